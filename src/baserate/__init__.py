@@ -1,0 +1,3 @@
+"""Classification where the event is rare."""
+
+__version__ = "0.1.0"

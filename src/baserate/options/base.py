@@ -1,0 +1,177 @@
+"""How options are declared, checked and handed to a workflow."""
+
+import difflib
+import functools
+import inspect
+import os
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields
+from datetime import date
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from baserate.errors import InputError
+
+Parameters = ParamSpec("Parameters")
+Chosen = TypeVar("Chosen", bound="Options")
+Result = TypeVar("Result")
+Parser = Callable[[Any], Any]
+
+
+def text(value: Any) -> str:
+    if isinstance(value, str | os.PathLike | Integral | date) and not isinstance(value, bool):
+        return str(value)
+    raise ValueError("text")
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(text, value if isinstance(value, list | tuple | set) else [value]))
+
+
+def switch(value: Any) -> bool:
+    if isinstance(value, bool):
+        return value
+    raise ValueError("true or false")
+
+
+def number_where(accept: Callable[[float], bool], wanted: str) -> Callable[[Any], float]:
+    """Make a parser for the numbers that `accept` allows. `90%` reads as 0.9."""
+
+    def parse(value: Any) -> float:
+        if isinstance(value, bool) or not isinstance(value, str | Real):
+            raise ValueError(wanted)
+        written = str(value).strip()
+        try:
+            parsed = float(written[:-1]) / 100 if written.endswith("%") else float(written)
+        except ValueError:
+            raise ValueError(wanted) from None
+        if not accept(parsed):
+            raise ValueError(wanted)
+        return parsed
+
+    return parse
+
+
+def whole_number(least: int) -> Callable[[Any], int]:
+    parse = number_where(lambda n: n.is_integer() and n >= least, f"a whole number from {least} up")
+    return lambda value: int(parse(value))
+
+
+def one_of(*choices: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if (choice := str(value).casefold()) in choices:
+            return choice
+        raise ValueError("one of " + ", ".join(choices))
+
+    return parse
+
+
+number = number_where(lambda n: abs(n) < float("inf"), "a number")
+positive_number = number_where(lambda n: 0 < n < float("inf"), "a number above 0")
+share = number_where(lambda n: 0 < n <= 1, "a share above 0 and up to 1, such as 0.9 or 90%")
+open_share = number_where(lambda n: 0 < n < 1, "a share between 0 and 1, such as 0.002 or 0.2%")
+
+
+def as_given(value: Any) -> Any:
+    return value
+
+
+def option(
+    help: str, metavar: str = "", parse: Parser = text, default: Any = None, *, shell: bool = True
+) -> Any:
+    """Declare an option. `parse` raises ValueError with a description of what it wanted.
+
+    Options parsed by `texts` repeat on the command line, and those parsed by `switch` are flags.
+    With `shell=False` the option exists in Python only.
+    """
+    metadata = {"help": help, "metavar": metavar, "parse": parse, "shell": shell}
+    return field(default=default, metadata=metadata)
+
+
+def flag(name: str) -> str:
+    """The command-line spelling of an option, as messages give it."""
+    return "--" + name.replace("_", "-")
+
+
+def suggestion(name: str, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(name, known, n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Base of the option groups. A command's options inherit from the groups that it takes."""
+
+    config: str | None = option("TOML file of options. Those given directly win.", "FILE")
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            object.__setattr__(self, declared.name, _parse(declared, getattr(self, declared.name)))
+
+    def given(self) -> dict[str, Any]:
+        """The options that differ from their defaults and have a command-line form."""
+        return {
+            declared.name: value
+            for declared in fields(self)
+            if declared.metadata["shell"]
+            and (value := getattr(self, declared.name)) is not None
+            and (type(value) is not type(declared.default) or value != declared.default)
+        }
+
+
+def _parse(declared: Field[Any], value: Any) -> Any:
+    if value is None:
+        return declared.default
+    try:
+        return declared.metadata["parse"](value)
+    except InputError:
+        raise
+    except ValueError as wanted:
+        raise InputError(f"{flag(declared.name)} must be {wanted}, and got {value!r}.") from None
+
+
+def choose(kind: type[Chosen], given: Mapping[str, Any]) -> Chosen:
+    """Build options from keywords, on top of the config file that they name."""
+    names = [declared.name for declared in fields(kind)]
+    for name in given:
+        if name not in names:
+            raise InputError(f"There is no option {name!r} here.{suggestion(name, names)}")
+    stated = {name: value for name, value in given.items() if value is not None}
+    stored = _read_config(Path(stated["config"])) if "config" in stated else {}
+    return kind(**{name: value for name, value in stored.items() if name in names} | stated)
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    """One file can serve every command, so only names that no command knows are refused."""
+    from baserate.options.registry import option_names
+
+    try:
+        stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the config file {path} as UTF-8 TOML: {error}") from None
+    known = option_names()
+    for name in stored:
+        if name not in known:
+            raise InputError(f"{path} sets an unknown option {name!r}.{suggestion(name, known)}")
+    return stored
+
+
+def takes(
+    kind: Callable[Parameters, Chosen],
+) -> Callable[[Callable[[Any, Chosen], Result]], Callable[Concatenate[Any, Parameters], Result]]:
+    """Turn `workflow(table, options)` into a function that takes each option as a keyword."""
+    signature = inspect.signature(kind)
+
+    def decorate(workflow: Callable[[Any, Chosen], Result]) -> Any:
+        @functools.wraps(workflow)
+        def call(table: Any, *args: Any, **keywords: Any) -> Result:
+            given = dict(signature.bind_partial(*args).arguments, **keywords)
+            return workflow(table, choose(kind, given))  # type: ignore[arg-type]
+
+        first = inspect.Parameter("table", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        call.__signature__ = inspect.Signature([first, *signature.parameters.values()])  # type: ignore[attr-defined]
+        return call
+
+    return decorate

@@ -1,0 +1,39 @@
+"""A figure together with the evidence behind it."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its confidence interval.
+
+    A rate also carries its counts: `count` events out of `total` cases or units of exposure.
+    An undefined figure has a NaN value and says why in `reason`.
+    """
+
+    value: float
+    low: float
+    high: float
+    method: str = ""
+    level: float = 0.95
+    count: float | None = None
+    total: float | None = None
+    reason: str | None = None
+
+    @classmethod
+    def undefined(cls, reason: str, count: float | None = None, total: float | None = None) -> Self:
+        return cls(math.nan, math.nan, math.nan, count=count, total=total, reason=reason)
+
+    @property
+    def defined(self) -> bool:
+        return not math.isnan(self.value)
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __str__(self) -> str:
+        if not self.defined:
+            return f"undefined ({self.reason})"
+        return f"{self.value:.4g} ({self.low:.4g} to {self.high:.4g})"
