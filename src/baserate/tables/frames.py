@@ -1,0 +1,91 @@
+"""Frames of any library as Polars frames, without pyarrow."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from narwhals import dependencies
+
+from baserate.errors import InputError
+
+
+def to_polars(frame: Any) -> pl.DataFrame:
+    """Convert a pandas, Polars, Arrow or narwhals frame, a dict of columns or a 2-D array.
+
+    Column names become text, and an array's columns are called 0, 1, 2 and so on.
+    """
+    if isinstance(frame, nw.DataFrame | nw.LazyFrame):
+        frame = frame.to_native()
+    if isinstance(frame, pl.DataFrame):
+        return frame
+    if isinstance(frame, pl.LazyFrame):
+        return frame.collect()
+    if dependencies.is_pandas_dataframe(frame):
+        names = distinct_names(frame.columns)
+        pairs = zip(names, frame.items(), strict=True)
+        return pl.DataFrame([_from_pandas(name, column) for name, (_, column) in pairs])
+    if isinstance(frame, np.ndarray) and frame.ndim == 2:
+        return pl.DataFrame([_from_array(str(i), column) for i, column in enumerate(frame.T)])
+    if dependencies.is_pyarrow_table(frame):
+        distinct_names(frame.column_names)
+    elif isinstance(frame, Mapping):
+        frame = dict(zip(distinct_names(list(frame)), frame.values(), strict=True))
+    elif not hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "dtype"):
+        raise InputError(
+            f"A table is a path or a pandas, Polars or Arrow frame, and got {type(frame).__name__}."
+        )
+    try:
+        return pl.DataFrame(frame, strict=False)
+    except (pl.exceptions.PolarsError, TypeError) as error:
+        raise InputError(f"Cannot make a table of these columns: {error}") from None
+
+
+def distinct_names(columns: Sequence[Any]) -> list[str]:
+    names = [str(name) for name in columns]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{count} columns are called {name!r}. Rename or remove the spare.")
+    return names
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _from_array(name, column.to_numpy())
+    if dtype.name == "category":
+        levels = _from_pandas(name, dtype.categories.to_series()).cast(pl.String)
+        codes = pl.Series(column.array.codes).cast(pl.Int64)
+        return levels.gather(codes.set(codes < 0, None)).cast(pl.Categorical)
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return pl.Series(name, column.array.__arrow_array__())
+    if getattr(dtype, "tz", None) is not None:
+        instants = _from_array(name, column.dt.tz_convert(None).to_numpy())
+        zone = getattr(dtype.tz, "key", "UTC")
+        return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    blank = column.isna().to_numpy()
+    if hasattr(dtype, "numpy_dtype"):
+        filled = column.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return pl.Series(name, filled).set(pl.Series(blank), None)
+    return _from_objects(name, np.where(blank, None, column.to_numpy(object)).tolist())  # type: ignore[call-overload]
+
+
+def _from_array(name: str, values: np.ndarray) -> pl.Series:
+    if values.dtype.kind == "O":
+        return _from_objects(name, [None if value != value else value for value in values])
+    if values.dtype.kind in "Mm" and np.datetime_data(values.dtype)[0] not in ("D", "us", "ns"):
+        values = values.astype(f"{values.dtype.kind}8[us]")
+    return pl.Series(name, values, nan_to_null=True)
+
+
+def _from_objects(name: str, values: list[Any]) -> pl.Series:
+    """Cells of mixed or unknown types become text, which is then read like text in a file."""
+    if len(set(map(type, values)) - {type(None)}) == 1:
+        try:
+            if (column := pl.Series(name, values)).dtype != pl.Object:
+                return column
+        except (pl.exceptions.PolarsError, TypeError, ValueError, OverflowError):
+            pass
+    return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)

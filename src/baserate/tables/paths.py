@@ -1,0 +1,35 @@
+"""The files behind a path, a glob or a folder."""
+
+import glob
+import os
+from pathlib import Path
+
+from baserate.errors import InputError
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx"}
+
+
+def is_table_file(path: Path) -> bool:
+    return path.suffix.lower() in _TABLE_SUFFIXES
+
+
+def find_files(source: Path) -> list[Path]:
+    """The file itself, or the files that a glob matches or a folder holds, in order of name."""
+    if os.path.isdir(source):  # noqa: PTH112  Unlike Path.is_dir, this never raises.
+        # Spark and Hive keep their own records under names that start with a dot or underscore.
+        files = [
+            file
+            for file in source.rglob("*")
+            if is_table_file(file)
+            and file.is_file()
+            and not any(part.startswith((".", "_")) for part in file.relative_to(source).parts)
+        ]
+        if not files:
+            raise InputError(f"The folder {source} holds no CSV, TSV, Parquet or xlsx file.")
+        return sorted(files)
+    if os.path.exists(source):  # noqa: PTH110
+        return [source]
+    matches = map(Path, glob.glob(str(source), recursive=True))  # noqa: PTH207
+    if files := sorted(file for file in matches if file.is_file()):
+        return files
+    raise InputError(f"There is no file {source}. Check the path.")
