@@ -1,0 +1,1 @@
+"""Scripts behind the published figures. Run one with `python -m benchmarks.NAME`."""
