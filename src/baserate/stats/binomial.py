@@ -1,0 +1,94 @@
+"""Proportions: k events in n independent cases."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from baserate.errors import InputError
+from baserate.stats.checks import (
+    Floats,
+    check_choice,
+    check_counts,
+    check_open_share,
+    plain_count,
+    tail_share,
+)
+from baserate.stats.estimate import Estimate
+
+
+def _clopper_pearson(k: Floats, n: Floats, tail: float) -> tuple[Floats, Floats]:
+    return special.betaincinv(k, n - k + 1, tail), special.betaincinv(k + 1, n - k, 1 - tail)
+
+
+def _jeffreys(k: Floats, n: Floats, tail: float) -> tuple[Floats, Floats]:
+    shape = k + 0.5, n - k + 0.5
+    return special.betaincinv(*shape, tail), special.betaincinv(*shape, 1 - tail)
+
+
+def _wilson(k: Floats, n: Floats, tail: float) -> tuple[Floats, Floats]:
+    z = -special.ndtri(tail)
+    centre = k + z**2 / 2
+    half = z * np.sqrt(k * (n - k) / np.where(n > 0, n, 1) + z**2 / 4)
+    return (centre - half) / (n + z**2), (centre + half) / (n + z**2)
+
+
+_METHODS = {"clopper-pearson": _clopper_pearson, "wilson": _wilson, "jeffreys": _jeffreys}
+
+
+def proportion_limits(
+    k: ArrayLike, n: ArrayLike, method: str = "clopper-pearson", level: float = 0.95
+) -> tuple[Floats, Floats]:
+    """The lower and upper limits of `proportion`, for arrays of counts. No cases gives 0 and 1."""
+    check_choice(method, _METHODS, "method")
+    events, cases = np.broadcast_arrays(check_counts(k, "k"), check_counts(n, "n"))
+    if (excess := events > cases).any():
+        raise InputError(
+            f"There cannot be {events[excess][0]:g} events in {cases[excess][0]:g} cases. "
+            "For events per unit of exposure, use rate()."
+        )
+    low, high = _METHODS[method](events, cases, tail_share(level))
+    return np.where(events == 0, 0.0, low), np.where(events == cases, 1.0, high)
+
+
+def proportion(
+    k: float, n: float, method: str = "clopper-pearson", level: float = 0.95
+) -> Estimate:
+    """The share k / n with an exact interval, or a "wilson" or "jeffreys" one.
+
+    >>> print(proportion(0, 10))
+    0 (0 to 0.3085)
+    """
+    low, high = proportion_limits(k, n, method, level)
+    if n == 0:
+        return Estimate.undefined("no cases", 0, 0)
+    count, total = plain_count(k), plain_count(n)
+    return Estimate(count / total, float(low), float(high), method, level, count, total)
+
+
+def zero_event_bound(n: float, level: float = 0.95) -> float:
+    """The exact one-sided upper limit on a proportion after no events in n cases.
+
+    >>> round(zero_event_bound(200), 5), rule_of_three(200)
+    (0.01487, 0.015)
+    """
+    risk = 1 - check_open_share(level, "level")
+    return -math.expm1(math.log(risk) / n) if check_counts(n, "n") else 1.0
+
+
+def rule_of_three(n: float) -> float:
+    """3 / n, the usual approximation to `zero_event_bound` at 95%, and never above 1."""
+    return 3 / max(float(check_counts(n, "n")), 3)
+
+
+def cases_needed(rate: float, level: float = 0.95, events: int = 0) -> int:
+    """How many cases, with at most `events` events, show that a proportion is below `rate`.
+
+    >>> cases_needed(0.01), cases_needed(0.01, events=1)
+    (299, 473)
+    """
+    rate, level = check_open_share(rate, "rate"), check_open_share(level, "level")
+    allowed = int(check_counts(events, "events"))
+    clean = special.btdtrib(allowed + 1, level, rate)
+    return allowed + max(1, math.ceil(clean * (1 - 1e-14)))

@@ -1,0 +1,54 @@
+"""Totals that a few large units dominate, such as the money lost to missed events."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from baserate.stats.checks import Floats, tail_share
+from baserate.stats.estimate import Estimate
+
+
+def usual_size(sizes: Floats) -> float:
+    """The mean size of a unit, where larger units count for more."""
+    total = float(sizes.sum())
+    return float(np.square(sizes).sum()) / total if total > 0 else 0.0
+
+
+def _skewed_quantile(second: float, third: float, chance: float) -> float:
+    """A quantile of the centred gamma distribution with these second and third cumulants."""
+    if abs(third) <= 1e-4 * second**1.5:
+        return math.sqrt(second) * float(special.ndtri(chance))
+    scale = third / (2 * second)
+    shape = second / scale**2
+    return scale * (float(special.gammaincinv(shape, chance if scale > 0 else 1 - chance)) - shape)
+
+
+def clustered_total(
+    values: ArrayLike,
+    sizes: ArrayLike | None = None,
+    level: float = 0.95,
+    unseen: tuple[float, float] | None = None,
+) -> Estimate:
+    """The sum of one value for each independent unit, with an interval that allows for skew.
+
+    The interval is for the expected total over as many cases; `sizes` holds the cases in each unit.
+    Each limit allows for one more unit than was seen. `unseen` says how far such a unit could
+    move the total down and up, and defaults to the usual negative and positive value. For rare
+    events of equal value this is the exact Poisson interval.
+    """
+    value = np.asarray(values, dtype=np.float64)
+    if not value.size:
+        return Estimate.undefined("no cases")
+    total, tail = float(value.sum()), tail_share(level)
+    size = np.ones_like(value) if sizes is None else np.asarray(sizes, dtype=np.float64)
+    residual = value - size * (total / size.sum())
+    squares = residual * residual
+    second, third = float(squares.sum()), 2 * float((squares * residual).sum())
+    down, up = unseen or (usual_size(-value[value < 0]), usual_size(value[value > 0]))
+    low, high = (
+        total + pad + _skewed_quantile(second + pad**2, third + 2 * pad**3, chance)
+        for pad, chance in ((-down, tail), (up, 1 - tail))
+    )
+    return Estimate(total, min(low, total), max(high, total), "padded gamma", level)
