@@ -55,9 +55,11 @@ def card_transactions(rows: int = 50_000, *, seed: int = 0, **settings: Any) -> 
     labels = draw_labelling(traffic, features["rule_score"].to_numpy(), scenario, rng)
     fraud, known = traffic.episode >= 0, labels.known_at <= scenario.read_at
     ever_labelled = fraud & np.isfinite(labels.known_at)
-    customers = "C" + pl.Series(np.arange(traffic.customer.max() + 1)).cast(pl.String).str.zfill(6)
+    first = seed % 10**6 * 10**8 + 1  # Two seeds share no id and no customer.
+    numbers = pl.Series(first + np.arange(traffic.customer.max() + 1))
+    customers = "C" + numbers.cast(pl.String).str.zfill(6)
     table = {
-        "id": np.arange(1, rows + 1),
+        "id": first + np.arange(rows),
         "ts": _moments(traffic.time, scenario),
         "customer": customers.gather(traffic.customer),
         "country": pl.Series(list(COUNTRIES)).gather(traffic.country),

@@ -1,0 +1,1 @@
+"""A rolling set of verified cases, with the bookkeeping that keeps it an honest test."""

@@ -1,0 +1,96 @@
+"""64-bit hashes of cells that depend on what a cell means, not on how it was stored.
+
+Model files and challenge sets hold these values, so they must never change.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+BLANK = np.uint64(0)
+_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+
+def key_text(keys: pl.Series) -> pl.Series:
+    """One spelling for an id: spreadsheets turn 007 into 7, and pandas turns 7 into 7.0."""
+    if keys.dtype.is_integer():
+        return keys.cast(pl.String)
+    if keys.dtype.is_float():
+        keys = keys.fill_nan(None)
+    return _tidy(keys).str.replace(r"^0*(\d+)(?:\.0*)?$", "${1}")
+
+
+def hash_keys(keys: pl.Series) -> np.ndarray:
+    """Hash ids or entities. A blank gives `BLANK`."""
+    return _hash_text(key_text(keys))
+
+
+def hash_rows(frame: pl.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    """Hash the cells of each row with their column names, whatever the order of the columns."""
+    names = _hash_text(_tidy(pl.Series(columns, dtype=pl.String)))
+    total = np.zeros(frame.height, dtype=np.uint64)
+    for column, name in zip(columns, names, strict=True):
+        total += _mix(hash_cells(frame[column]) ^ name)
+    return total
+
+
+def hash_cells(cells: pl.Series) -> np.ndarray:
+    """Numbers agree to single precision, moments to the second, and text in any letter case."""
+    if cells.dtype in (pl.Date, pl.Datetime):
+        seconds = cells.dt.epoch("s") + 2**62
+        return seconds.fill_null(0).to_numpy().astype(np.uint64)
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return _hash_numbers(cells)
+    if cells.dtype.is_temporal():
+        return _hash_numbers(cells.cast(pl.Duration("us")).to_physical())
+    words = cells.cast(pl.String).fill_null("")
+    if words.head(1_000).n_unique() > 500:
+        return _hash_words(words)
+    levels = words.unique()
+    return _hash_words(levels)[words.cast(pl.Enum(levels)).to_physical().to_numpy()]
+
+
+def _hash_words(cells: pl.Series) -> np.ndarray:
+    """Text that spells a number hashes as that number."""
+    words = _tidy(cells)
+    numbers = words.cast(pl.Float64, strict=False)
+    if words.is_in(list(_TRUTHS)).any():
+        numbers = numbers.fill_null(words.replace_strict(_TRUTHS, default=None))
+    return np.where(numbers.is_null().to_numpy(), _hash_text(words), _hash_numbers(numbers))
+
+
+def _tidy(cells: pl.Series) -> pl.Series:
+    words = cells.cast(pl.String).str.strip_chars().str.to_lowercase()
+    return words.set(words == "", None)
+
+
+def _hash_numbers(numbers: pl.Series) -> np.ndarray:
+    values = numbers.cast(pl.Float64).cast(pl.Float32).to_numpy() + np.float32(0)  # No minus zero.
+    return np.where(np.isnan(values), BLANK, values.view(np.uint32) + np.uint64(1))
+
+
+def _hash_text(words: pl.Series) -> np.ndarray:
+    """Fold each string into its length, eight bytes at a time, for all strings at once."""
+    left = words.str.len_bytes().fill_null(0).to_numpy().astype(np.int64)
+    joined = words.str.join("").item().encode() + bytes(8)
+    eights = np.ndarray(len(joined) - 7, dtype="<u8", buffer=joined, strides=(1,))
+    hashes = left.astype(np.uint64)
+    rows = np.flatnonzero(left)
+    at, left = (np.cumsum(left) - left)[rows], left[rows]
+    while len(rows):
+        spare_bits = (64 - 8 * np.minimum(left, 8)).astype(np.uint64)
+        hashes[rows] = _mix(_mix(hashes[rows]) ^ (eights[at] << spare_bits))
+        more = left > 8
+        rows, at, left = rows[more], at[more] + 8, left[more] - 8
+    return hashes
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    """The finaliser of SplitMix64: each input bit moves every output bit."""
+    values = values ^ (values >> 30)
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> 27
+    values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> 31
+    return values
