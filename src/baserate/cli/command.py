@@ -41,12 +41,13 @@ def command(kind: type[Options], group: typer.Typer = app) -> Callable[[Body], B
     def register(body: Body) -> Body:
         own = list(inspect.signature(body).parameters.values())[2:]
 
-        def run(json: bool, quiet: bool, **given: Any) -> None:
+        def run(**given: Any) -> None:
+            terminal = Terminal(json=given.pop("json"), quiet=given.pop("quiet"))
             arguments = {parameter.name: given.pop(parameter.name) for parameter in own}
             options = {
                 name: value for name, value in given.items() if value not in (None, False, [])
             }
-            with Terminal(json=json, quiet=quiet) as terminal:
+            with terminal:
                 body(terminal, options, **arguments)
 
         run.__signature__ = inspect.Signature([*own, *_parameters(kind)])  # type: ignore[attr-defined]
@@ -81,7 +82,7 @@ def _first_line(group: type) -> str:
 def _parameter(
     name: str, shape: Any, help: str, metavar: str, panel: str | None
 ) -> inspect.Parameter:
-    option = typer.Option(flag(name), help=help, metavar=metavar or None, rich_help_panel=panel)
+    option = typer.Option(flag(name), help=help, metavar=metavar or " ", rich_help_panel=panel)
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
