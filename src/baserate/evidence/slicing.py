@@ -1,0 +1,259 @@
+"""Rates, precision and recall for slices of a table, each with a verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from baserate.evidence import slice_cells
+from baserate.evidence.states import MATURE, USABLE
+from baserate.evidence.tallies import (
+    ROWS,
+    Figure,
+    Tally,
+    entity_cells,
+    key_names,
+    roll_up,
+    tally,
+    with_entity_squares,
+)
+from baserate.evidence.verdicts import (
+    ACCEPTABLE,
+    ALPHA,
+    INSUFFICIENT,
+    VERDICTS,
+    WORSE,
+    Standard,
+    judge,
+)
+from baserate.options.labels import Slicing
+from baserate.stats import Estimate, adjust_p_values
+from baserate.tables import Rows, role
+
+RATE_TOLERANCE = 2.0
+RECALL_TOLERANCE = 0.8
+_EMPTY = {"rate": "no usable rows", "recall": "no positives", "precision": "nothing flagged"}
+
+
+@dataclass(frozen=True)
+class Slices:
+    """One row of `table` for each slice: critical ones first, then those shown worse.
+
+    Each figure has its value, `_low`, `_high`, `_count` and `_total`. `overall` holds the same
+    figures for all rows, and `design_effect` says how many positives act as one.
+    """
+
+    table: pl.DataFrame
+    columns: tuple[str, ...]
+    overall: dict[str, Estimate]
+    standards: tuple[Standard, ...]
+    min_evidence: int
+    per_exposure: bool
+    design_effect: float
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of slices with each verdict."""
+        return {verdict: int((self.table["verdict"] == verdict).sum()) for verdict in VERDICTS}
+
+    @staticmethod
+    def estimate(row: dict[str, Any], figure: str) -> Estimate:
+        """One figure from a named row of `table`."""
+        if row[figure] is None:
+            return Estimate.undefined(_EMPTY[figure], 0, 0)
+        value, low, high, count, total = (
+            row[figure + suffix] for suffix in ("", "_low", "_high", "_count", "_total")
+        )
+        return Estimate(value, low, high, count=count, total=total)
+
+
+def slices(
+    rows: Rows | pl.DataFrame,
+    by: Sequence[str],
+    options: Slicing | None = None,
+    *,
+    flag: str | None = None,
+) -> Slices:
+    """Judge each value of the `by` columns, their crossings, and the critical slices.
+
+    `rows` has `role.LABEL`, and whichever of the state, review, exposure, weight and entity roles
+    apply. Without `flag`, slices are judged on their rate. With it (a Boolean column, null where
+    a row was not scored) they are judged on recall and precision.
+    """
+    options = options or Slicing()
+    rows = nw.from_native(rows.lazy()) if isinstance(rows, pl.DataFrame) else rows
+    present = rows.collect_schema().names()
+    critical = slice_cells.resolve_critical(options.critical_slices(), present)
+    by = list(dict.fromkeys(by))
+    columns = list(dict.fromkeys([*by, *(column for one in critical for column in one)]))
+    sums = _Sums.collect(rows, columns, flag)
+    standards = _standards(options, flag)
+    listed = slice_cells.groupings(by, options.crossings)
+    asked = [sums.in_order(one) for one in critical]
+    parts: list[pl.DataFrame] = []
+    for grouping in dict.fromkeys([*listed, *map(tuple, asked)]) or [()]:
+        wanted = [one for one in asked if tuple(one) == grouping]
+        part = _describe(sums, grouping, wanted, standards, options.min_evidence)
+        parts.append(part if grouping in listed else part.filter("critical"))
+        slice_cells.check_slice_count(sum(map(len, parts)), columns)
+    whole = sums.tallies(sums.groups(()))
+    return Slices(
+        _with_verdicts(pl.concat(parts), standards),
+        tuple(columns),
+        {name: one.estimate(_EMPTY[name]) for name, one in whole.items()},
+        standards,
+        options.min_evidence,
+        role.EXPOSURE in present,
+        whole["rate"].usual_effect,
+    )
+
+
+def _standards(options: Slicing, flag: str | None) -> tuple[Standard, ...]:
+    rate = Standard("rate", True, options.max_rate, RATE_TOLERANCE)
+    if flag is None:
+        return (rate,)
+    recall = Standard("recall", False, options.slice_recall, RECALL_TOLERANCE)
+    model = recall, Standard("precision", False, options.slice_precision)
+    return (*model, rate) if options.max_rate else model
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """All that the slices need from the rows, for each combination of the columns' values."""
+
+    columns: list[str]
+    figures: list[Figure]
+    cells: pl.DataFrame
+    entities: pl.DataFrame | None
+
+    @classmethod
+    def collect(cls, rows: Rows, columns: list[str], flag: str | None) -> "_Sums":
+        present = rows.collect_schema().names()
+
+        def given(name: str) -> nw.Expr | None:
+            return nw.col(name) if name in present else None
+
+        label = nw.col(role.LABEL)
+        usable = nw.col(USABLE) if USABLE in present else ~label.is_null()
+        figures = [Figure("rate", label, usable, given(role.WEIGHT), given(role.EXPOSURE))]
+        notable = label
+        if flag is not None:
+            flagged, notable = nw.col(flag), label | nw.col(flag)
+            scored = usable & ~flagged.is_null()
+            figures.append(Figure("recall", flagged, scored & label, given(role.WEIGHT)))
+            figures.append(Figure("precision", label, scored & flagged, given(role.WEIGHT)))
+        extras = {"mature": given(MATURE), "reviewed": given(role.REVIEWED)}
+        terms = {"positives": label.fill_null(False), "usable": usable}
+        terms |= {name: term for name, term in extras.items() if term is not None}
+        terms |= {name: term for figure in figures for name, term in figure.terms().items()}
+        cells, entities = slice_cells.collect_cells(rows, columns, terms), None
+        if role.ENTITY in present:
+            keys = slice_cells.slice_keys(rows, columns)
+            entities = entity_cells(rows.filter(usable), keys, figures, notable)
+        return cls(columns, figures, cells, entities)
+
+    def keys(self, grouping: Sequence[str]) -> list[str]:
+        names = key_names(len(self.columns))
+        return [names[self.columns.index(column)] for column in grouping]
+
+    def in_order(self, wanted: dict[str, str]) -> dict[str, str]:
+        """A critical slice, with its columns and values as the other slices have them."""
+        return {
+            column: slice_cells.spelled_as_found(
+                wanted[column], slice_cells.as_text(self.cells[key])
+            )
+            for column, key in zip(self.columns, self.keys(self.columns), strict=True)
+            if column in wanted
+        }
+
+    def groups(self, grouping: Sequence[str]) -> pl.DataFrame:
+        keys = self.keys(grouping)
+        groups = roll_up(self.cells, keys)
+        groups = groups.sort(keys, nulls_last=True) if keys else groups
+        if self.entities is not None:
+            groups = with_entity_squares(groups, self.entities, keys, self.figures)
+        return groups.with_columns(slice_cells.as_text(groups[key]) for key in keys)
+
+    def tallies(self, groups: pl.DataFrame) -> dict[str, Tally]:
+        return {figure.name: tally(groups, figure) for figure in self.figures}
+
+
+def _describe(
+    sums: _Sums,
+    grouping: tuple[str, ...],
+    critical: list[dict[str, str]],
+    standards: Sequence[Standard],
+    min_evidence: int,
+) -> pl.DataFrame:
+    """The figures and raw p-values of one grouping's slices."""
+    keys = sums.keys(grouping)
+    groups = _with_critical(sums.groups(grouping), keys, [tuple(one.values()) for one in critical])
+    named = dict(zip(grouping, keys, strict=True))
+    pieces = [pl.lit(f"{column}=") + pl.col(key) for column, key in named.items()]
+    values = [pl.col(named[c]) if c in named else pl.lit(None, pl.String) for c in sums.columns]
+
+    def share(name: str, otherwise: float | None) -> pl.Expr:
+        found = pl.col(name) / pl.col(ROWS) if name in groups else pl.lit(otherwise, pl.Float64)
+        return pl.when(pl.col(ROWS) > 0).then(found)
+
+    described = groups.select(
+        slice=pl.concat_str(pieces or [pl.lit("")], separator=", "),
+        values=pl.struct(
+            **{f"{i}": value for i, value in enumerate(values or [pl.lit("")])}
+        ).struct.rename_fields(sums.columns or ["0"]),
+        crossed=pl.lit(len(grouping), pl.Int64),
+        critical="critical",
+        rows=pl.col(ROWS).cast(pl.Int64),
+        usable_rows=pl.col("usable").cast(pl.Int64),
+        exposure="rate_whole" if sums.figures[0].per is not None else pl.lit(None, pl.Float64),
+        positives=pl.col("positives").cast(pl.Int64),
+        share_mature=share("mature", 1.0),
+        review_rate=share("reviewed", None),
+    )
+    tallies, added = sums.tallies(groups), {}
+    for name, one in tallies.items():
+        found = (one.value, *one.limits(), one.part, one.whole)
+        suffixes = ("", "_low", "_high", "_count", "_total")
+        added |= {name + suffix: column for suffix, column in zip(suffixes, found, strict=True)}
+    for standard in reversed(standards):
+        judgement = judge(tallies[standard.figure], standard, min_evidence)
+        added[f"worse_{standard.figure}"] = judgement.worse
+        if judgement.acceptable is not None:
+            added[f"acceptable_{standard.figure}"] = judgement.acceptable
+        added |= {"limit": judgement.limit, "evidence": judgement.evidence}
+    added["design_effect"] = tallies[standards[0].figure].design_effect
+    return described.hstack(pl.DataFrame(added, nan_to_null=True))
+
+
+def _with_critical(
+    groups: pl.DataFrame, keys: list[str], wanted: list[tuple[str, ...]]
+) -> pl.DataFrame:
+    """Mark the critical slices, adding an empty one for each that has no rows."""
+    if not wanted:
+        return groups.with_columns(critical=False)
+    asked = pl.DataFrame(list(dict.fromkeys(wanted)), schema=keys, orient="row")
+    joined = groups.join(
+        asked.with_columns(critical=True), keys, "full", coalesce=True, maintain_order="left_right"
+    )
+    return joined.with_columns(pl.col("critical").fill_null(False), pl.col(pl.Float64).fill_null(0))
+
+
+def _with_verdicts(table: pl.DataFrame, standards: Sequence[Standard]) -> pl.DataFrame:
+    """Apply Holm's correction over every slice and figure, once for each direction."""
+    raw_worse = table.select("^worse_.*$").select(f"worse_{one.figure}" for one in standards)
+    worse = np.nan_to_num(adjust_p_values(raw_worse.to_numpy()), nan=1)
+    # A slice must clear every standard, so its p-value is the largest.
+    acceptable = adjust_p_values(table.select("^acceptable_.*$").to_numpy().max(axis=1))
+    is_worse = worse.min(axis=1) <= ALPHA
+    verdict = np.select([is_worse, acceptable <= ALPHA], [WORSE, ACCEPTABLE], INSUFFICIENT)
+    figures = np.array([one.figure for one in standards])[(worse <= ALPHA).argmax(axis=1)]
+    judged = table.drop("^worse_.*$", "^acceptable_.*$").with_columns(
+        verdict=pl.Series(verdict, dtype=pl.String),
+        worse_in=pl.when(pl.Series(is_worse)).then(pl.Series(figures, dtype=pl.String)),
+        p_value=pl.Series(worse.min(axis=1)),
+    )
+    order = [~pl.col("critical"), pl.col("verdict") != WORSE, "crossed"]
+    return judged.sort(order, maintain_order=True)

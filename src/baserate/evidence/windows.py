@@ -1,0 +1,83 @@
+"""How long an event may take to be reported."""
+
+import calendar
+import re
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import narwhals as nw
+
+from baserate.errors import InputError
+
+LONGEST_YEARS = 100
+_PRESETS = {"reg-e": "60d", "uk-psr": "13m"}
+_UNITS = {"d": (1, 0), "w": (7, 0), "m": (0, 1), "y": (0, 12)}
+_WRITTEN = re.compile(r"(\d{1,9}) ?(d|days?|w|weeks?|m|mo|months?|y|years?)")
+
+
+@dataclass(frozen=True)
+class Window:
+    """A number of days or of calendar months. Its last day is still open.
+
+    >>> Window.parse("uk-psr").matures_on(date(2023, 1, 31))
+    datetime.date(2024, 3, 1)
+    """
+
+    days: int = 0
+    months: int = 0
+    preset: str | None = None
+
+    @classmethod
+    def parse(cls, written: str) -> "Window":
+        word = written.strip().casefold()
+        match = _WRITTEN.fullmatch(_PRESETS.get(word, word))
+        if match is None:
+            raise InputError(
+                "--maturity must be days (90d), calendar months (13m), reg-e or uk-psr, "
+                f"and got {written!r}."
+            )
+        days, months = (int(match[1]) * size for size in _UNITS[match[2][0]])
+        if days / 366 + months / 12 > LONGEST_YEARS:
+            raise InputError(f"--maturity can be {LONGEST_YEARS} years at most, and got {written}.")
+        return cls(days, months, word if word in _PRESETS else None)
+
+    @property
+    def from_statement(self) -> bool:
+        return self.preset == "reg-e"
+
+    @property
+    def shortest_days(self) -> int:
+        """The fewest days that the window spans, over the starts of a leap cycle."""
+        starts = [date(2021 + month // 12, month % 12 + 1, 1) for month in range(48)]
+        starts += [start - timedelta(1) for start in starts]
+        return min((self.matures_on(start) - start).days - 1 for start in starts)
+
+    def matures_on(self, start: date) -> date:
+        """The day after the window's last day. Months are added in one step and clamped."""
+        year, month = divmod(start.year * 12 + start.month - 1 + self.months, 12)
+        day = min(start.day, calendar.monthrange(year, month + 1)[1])
+        return date(year, month + 1, day) + timedelta(self.days + 1)
+
+    def maturity(self, start: nw.Expr) -> nw.Expr:
+        """`matures_on` for a column, as a time at midnight."""
+        day = start.dt.truncate("1d")
+        if self.months:
+            day = day.dt.offset_by(f"{self.months}mo")
+        return day.dt.offset_by(f"{self.days + 1}d")
+
+    def first_open_start(self, as_of: date) -> date:
+        """The earliest start whose window is open on `as_of`.
+
+        Subtracting months does not undo adding them, so this searches.
+        """
+        start = as_of - timedelta(self.days + 31 * self.months + 1)
+        while self.matures_on(start) <= as_of:
+            start += timedelta(1)
+        return start
+
+    def __str__(self) -> str:
+        size, unit = (self.months, "calendar month") if self.months else (self.days, "day")
+        length = f"{size} {unit}{'s' * (size != 1)}"
+        if self.from_statement:
+            length += " from the statement"
+        return f"{length} ({self.preset})" if self.preset else length
