@@ -1,0 +1,208 @@
+"""What all samplers share. A sampler only has to turn a `Problem` into a `RowPlan`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from baserate.errors import InputError
+from baserate.sampling import checks
+from baserate.sampling.classes import Classes
+from baserate.sampling.containers import Container, wrap
+from baserate.sampling.origin import Origin
+from baserate.sampling.plan import RowPlan, Rows
+from baserate.sampling.strategy import Strategy, Targets, classes_to_clean, rows_to_add
+
+MOST_NEW_ROWS = 10**8
+MOST_NEW_CELLS = 10**9
+
+Declared = TypeVar("Declared")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def parameters(cls: type[Declared]) -> type[Declared]:
+    """Write the constructor that scikit-learn expects: keywords, stored as they are."""
+    return dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """The new rows, with whatever followed them and where each came from."""
+
+    X: Any
+    y: Any
+    origin: Origin
+    sample_weight: Any = None
+    groups: Any = None
+    times: Any = None
+
+
+@dataclass
+class Problem:
+    """The checked input of one call. `targets` holds the sampling strategy by class code."""
+
+    X: Container
+    y: Container
+    classes: Classes
+    targets: Targets
+    random_state: Any
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return checks.generator(self.random_state)
+
+    @property
+    def every_row(self) -> Rows:
+        return np.arange(len(self.X))
+
+    def with_only(self, chosen: Sequence[Rows]) -> Rows:
+        """The rows of untouched classes and the `chosen` rows, in the order of the input."""
+        untouched = np.ones(len(self.classes.labels), bool)
+        untouched[list(self.targets)] = False
+        return np.sort(np.concatenate([np.flatnonzero(untouched[self.classes.codes]), *chosen]))
+
+
+class Sampler(BaseEstimator):
+    """Base of every sampler.
+
+    After `fit_resample`, `sample_indices_` holds the input row behind each output row, `origin_`
+    the full account of them, and `sampling_strategy_` the rows to add or keep for each class.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Check the input and work out `sampling_strategy_`, without resampling."""
+        self._problem(X, y)
+        return self
+
+    def fit_resample(
+        self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> tuple[Any, ...]:
+        """Return the resampled `X` and `y`, and then each of the other arguments that is given."""
+        new = self.resample(X, y, sample_weight=sample_weight, groups=groups, times=times)
+        followers = (new.sample_weight, new.groups, new.times)
+        return new.X, new.y, *(values for values in followers if values is not None)
+
+    def resample(
+        self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Resampled:
+        """Like `fit_resample`, with the results by name. New rows take after their seeds."""
+        new = self._resample(X, y)
+        self.origin_, self.sample_indices_ = new.origin, new.origin.source
+        followers = map(new.origin.carry, (sample_weight, groups, times))
+        return Resampled(new.X, new.y, new.origin, *followers)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The names of the columns, which a sampler leaves as they are."""
+        if input_features is None:
+            unnamed = [f"x{position}" for position in range(self.n_features_in_)]
+            input_features = getattr(self, "feature_names_in_", unnamed)
+        return np.asarray(input_features, dtype=object)
+
+    def _resample(self, X: Any, y: Any) -> Resampled:
+        problem = self._problem(X, y)
+        plan = self._plan(problem)
+        origin = Origin.of(plan, len(problem.X))
+        rows = problem.X.apply(plan, getattr(self, "n_jobs", None))
+        return Resampled(rows, problem.y.take(origin.source, origin.synthetic), origin)
+
+    def _problem(self, X: Any, y: Any) -> Problem:
+        rows, labels = wrap(X), wrap(y)
+        if len(rows) != len(labels):
+            raise InputError(f"X has {len(rows):,} rows and y has {len(labels):,}.")
+        if not len(rows) or not rows.width:
+            raise InputError(f"X is empty: its shape is {rows.shape}.")
+        classes = Classes.of(labels)
+        strategy = getattr(self, "sampling_strategy", "auto")
+        targets = self._targets(self._called(strategy, y), classes)
+        self.sampling_strategy_ = {classes.labels[code]: size for code, size in targets.items()}
+        self._note_columns(rows)
+        return Problem(rows, labels, classes, targets, getattr(self, "random_state", None))
+
+    def _note_columns(self, X: Container) -> None:
+        self.n_features_in_ = X.width
+        vars(self).pop("feature_names_in_", None)
+        if X.names is not None and all(isinstance(name, str) for name in X.names):
+            self.feature_names_in_ = np.array(X.names, dtype=object)
+
+    def _called(self, strategy: Any, y: Any) -> Any:
+        return strategy(y) if callable(strategy) else strategy
+
+    def _targets(self, strategy: Any, classes: Classes) -> Targets:
+        return {}
+
+    def _plan(self, problem: Problem) -> RowPlan:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "sampler"
+        tags.target_tags.required = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+@parameters
+class OverSampler(Sampler):
+    """Keeps every row, and adds new ones to each class in turn."""
+
+    sampling_strategy: Strategy = "auto"
+    random_state: Any = None
+
+    def _targets(self, strategy: Any, classes: Classes) -> Targets:
+        return rows_to_add(strategy, classes)
+
+    def _problem(self, X: Any, y: Any) -> Problem:
+        problem = super()._problem(X, y)
+        refuse_too_many(sum(problem.targets.values()), problem.X)
+        return problem
+
+    def _plan(self, problem: Problem) -> RowPlan:
+        parts = [self._grow(problem, code, size) for code, size in problem.targets.items() if size]
+        return RowPlan.join(problem.every_row, parts)
+
+    def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
+        """Plan `size` new rows of one class."""
+        raise NotImplementedError
+
+
+@parameters
+class Cleaner(Sampler):
+    """Removes the rows that a rule picks, and never a whole class."""
+
+    sampling_strategy: Strategy = "auto"
+
+    def _called(self, strategy: Any, y: Any) -> Any:
+        result = super()._called(strategy, y)
+        return list(result) if callable(strategy) and isinstance(result, Mapping) else result
+
+    def _targets(self, strategy: Any, classes: Classes) -> Targets:
+        return classes_to_clean(strategy, classes)
+
+    def _plan(self, problem: Problem) -> RowPlan:
+        kept = np.ones(len(problem.X), bool)
+        removed = self._removed(problem)
+        kept[removed] = False
+        classes = problem.classes
+        lost = np.bincount(classes.codes[~kept], minlength=len(classes.labels))
+        for code in np.flatnonzero(lost == classes.counts):
+            raise InputError(
+                f"{type(self).__name__} would remove all {classes.counts[code]:,} rows of class "
+                f"{classes.labels[code]!r}: none of them lies among its own kind. Use a gentler "
+                "rule, or leave that class out of sampling_strategy."
+            )
+        return RowPlan(np.flatnonzero(kept))
+
+    def _removed(self, problem: Problem) -> Rows:
+        raise NotImplementedError
+
+
+def refuse_too_many(rows: int, X: Container) -> None:
+    if rows > MOST_NEW_ROWS or rows * X.cells_per_row > MOST_NEW_CELLS:
+        raise InputError(
+            f"This would create {rows:,} rows of {X.width:,} columns. The limit is "
+            f"{MOST_NEW_ROWS:,} rows and {MOST_NEW_CELLS:,} cells. Ask for fewer rows, or "
+            "under-sample first."
+        )

@@ -1,0 +1,162 @@
+"""NumPy arrays of any shape, and lists. Columns are the cells of a row, flattened."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate.errors import InputError
+from baserate.sampling.containers.arithmetic import blend, narrow
+from baserate.sampling.containers.base import Column, Container, Kind, Mask
+from baserate.sampling.plan import RowPlan, Rows
+from baserate.threads import map_threads
+
+CELLS_IN_CACHE = 2**15
+CELLS_PER_TASK = 2**19
+
+
+class Array(Container):
+    """An array of numbers."""
+
+    def __init__(self, array: NDArray[Any], listed: bool = False) -> None:
+        self.array, self.listed, self.shape = array, listed, array.shape
+
+    @cached_property
+    def flat(self) -> NDArray[Any]:
+        return self.array.reshape(len(self), self.width)
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        return [Kind.NUMBER] * self.width
+
+    def column(self, position: int) -> Column:
+        return Column(self.flat[:, position])
+
+    def cells(self, position: int, rows: Rows) -> list[Any]:
+        return self.flat[rows, position].tolist()
+
+    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
+        matrix = self.flat if rows is None else self.flat[rows]
+        if list(columns) != list(range(self.width)):
+            matrix = matrix.take(columns, axis=1)
+        exact = np.float32 if np.can_cast(matrix.dtype, np.float32) else np.float64
+        return np.ascontiguousarray(matrix, dtype=exact)
+
+    def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
+        return self._restore(self._copy(rows, len(rows), 1))
+
+    def apply(self, plan: RowPlan, jobs: int | None = None) -> Any:
+        return self.extend(plan, jobs)
+
+    def extend(self, plan: RowPlan, jobs: int | None) -> Any:
+        output = self._copy(plan.kept, len(plan.source), jobs)
+        if len(plan.seeds):
+            self._fill(output[len(plan.kept) :], plan, jobs)
+        return self._restore(output)
+
+    def _copy(self, rows: Rows, size: int, jobs: int | None) -> NDArray[Any]:
+        flat = self.flat
+        by_column = flat.flags.f_contiguous and not flat.flags.c_contiguous
+        output = np.empty((size, self.width), flat.dtype, order="F" if by_column else "C")
+        head = output[: len(rows)]
+
+        def copy_column(j: int) -> None:
+            flat[:, j].take(rows, out=head[:, j], mode="clip")
+
+        def copy_rows(part: slice) -> None:
+            if flat.flags.c_contiguous:  # `take` would first copy any other array whole
+                flat.take(rows[part], axis=0, out=head[part], mode="clip")
+            else:
+                head[part] = flat[rows[part]]
+
+        if by_column and head.size > CELLS_IN_CACHE:
+            map_threads(copy_column, range(self.width), jobs if head.size > CELLS_PER_TASK else 1)
+        else:
+            _in_parts(copy_rows, head, CELLS_PER_TASK, jobs)
+        return output
+
+    def _fill(self, new: NDArray[Any], plan: RowPlan, jobs: int | None) -> None:
+        if plan.partners is None or plan.steps is None:
+            new[:] = narrow(plan.values.reshape(new.shape), new.dtype)
+        else:
+            flat, partners, steps = self.flat, plan.partners, plan.steps[:, None]
+
+            def interpolate(part: slice) -> None:
+                new[part] = blend(flat[plan.seeds[part]], flat[partners[part]], steps[part])
+
+            _in_parts(interpolate, new, CELLS_IN_CACHE, jobs)
+        for position, donors in plan.donors.items():
+            new[:, position] = self.flat[donors, position]
+
+    def _restore(self, flat: NDArray[Any]) -> Any:
+        array = flat.reshape(len(flat), *self.shape[1:])
+        return array.tolist() if self.listed else array
+
+
+def _in_parts(
+    work: Callable[[slice], None], output: NDArray[Any], cells: int, jobs: int | None
+) -> None:
+    size = max(1, cells // max(1, output.shape[1]))
+    parts = [slice(start, start + size) for start in range(0, len(output), size)]
+    together = CELLS_PER_TASK // cells
+    tasks = [parts[start : start + together] for start in range(0, len(parts), together)]
+    map_threads(lambda task: [work(part) for part in task], tasks, jobs)
+
+
+class ObjectArray(Array):
+    """An array of text, dates or Python objects. A column that holds only numbers is numeric."""
+
+    @cached_property
+    def _columns(self) -> list[tuple[Kind, Column]]:
+        return [read_cells(cells) for cells in self.flat.T]
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        return [kind for kind, _ in self._columns]
+
+    def column(self, position: int) -> Column:
+        return self._columns[position][1]
+
+    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
+        return Container.matrix(self, columns, rows)
+
+    def _fill(self, new: NDArray[Any], plan: RowPlan, jobs: int | None) -> None:
+        for position in range(self.width):
+            cells = self.new_cells(position, plan)
+            new[:, position] = self.flat[cells.donors, position]
+            if cells.values is not None:
+                new[cells.computed, position] = cells.values[cells.computed].astype(new.dtype)
+
+
+def read_cells(cells: NDArray[Any]) -> tuple[Kind, Column]:
+    """Decide what a column of text, dates or objects holds, and turn it into numbers."""
+    if cells.dtype.kind in "mM":
+        return Kind.TIME, Column(cells.astype(np.int64), np.isnat(cells))
+    if cells.dtype.kind == "c":
+        raise InputError("Complex numbers have no order. Pass their real and imaginary parts.")
+    listed = cells.tolist()
+    try:
+        codes = {cell: code for code, cell in enumerate(dict.fromkeys(listed))}
+    except TypeError:
+        raise InputError(
+            "A column holds lists or other cells that cannot be compared. Leave it out."
+        ) from None
+    coded = np.fromiter(map(codes.__getitem__, listed), np.intp, len(listed))
+    blank = np.array([_is_missing(cell) for cell in codes], bool)
+    missing = blank[coded] if blank.any() else None
+    levels = [False if absent else cell for cell, absent in zip(codes, blank, strict=True)]
+    if not all(isinstance(cell, Real | np.bool_) for cell in levels):
+        return Kind.CATEGORY, Column(coded, missing)
+    types = set(map(type, cells if missing is None else cells[~missing]))
+    numbers = np.array(levels, None if all(issubclass(t, Integral) for t in types) else float)
+    if numbers.dtype == object:  # integers beyond 64 bits are names, not amounts
+        return Kind.CATEGORY, Column(coded, missing)
+    return Kind.NUMBER, Column(numbers[coded], missing)
+
+
+def _is_missing(cell: Any) -> bool:
+    same = cell == cell
+    return cell is None or not (isinstance(same, bool | np.bool_) and same)

@@ -1,0 +1,105 @@
+"""What every container offers, and the work that is the same for all that hold columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate.sampling.containers.arithmetic import blend, narrow
+from baserate.sampling.plan import RowPlan, Rows
+
+Mask = NDArray[np.bool_]
+
+
+class Kind(Enum):
+    NUMBER = "number"
+    TIME = "time"
+    CATEGORY = "category"
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cells as numbers: themselves, ticks of the clock, or a code for each category."""
+
+    values: NDArray[Any]
+    missing: Mask | None = None
+
+    def floats(self, rows: Rows | slice = slice(None)) -> NDArray[Any]:
+        values = self.values[rows]
+        return values if self.missing is None else np.where(self.missing[rows], np.nan, values)
+
+
+@dataclass(frozen=True)
+class NewCells:
+    """One column of the new rows: copies of `donors`, but `values` wherever `computed`."""
+
+    donors: Rows
+    values: NDArray[Any] | None = None
+    computed: Mask | None = None
+
+
+class Container(ABC):
+    """Rows of cells. `names` is None where columns have only positions."""
+
+    shape: tuple[int, ...]
+    names: list[Any] | None = None
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @property
+    def width(self) -> int:
+        return int(np.prod(self.shape[1:]))
+
+    @property
+    def cells_per_row(self) -> float:
+        return self.width
+
+    @property
+    @abstractmethod
+    def kinds(self) -> list[Kind]: ...
+
+    @abstractmethod
+    def column(self, position: int) -> Column: ...
+
+    @abstractmethod
+    def cells(self, position: int, rows: Rows) -> list[Any]:
+        """Some cells of one column, as the caller wrote them."""
+
+    @abstractmethod
+    def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
+        """Copy rows. `synthetic` marks those that must not take over their source's index."""
+
+    @abstractmethod
+    def extend(self, plan: RowPlan, jobs: int | None) -> Any:
+        """Carry out a plan that has new rows."""
+
+    def apply(self, plan: RowPlan, jobs: int | None = None) -> Any:
+        """Carry out `plan`, and give the result in the container that the rows came in."""
+        return self.extend(plan, jobs) if len(plan.seeds) else self.take(plan.kept)
+
+    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
+        """Floats for some columns, with NaN in missing cells. Do not write to the result."""
+        chosen = slice(None) if rows is None else rows
+        matrix = np.empty((len(self) if rows is None else len(rows), len(columns)))
+        for start in range(0, len(columns), 8):  # eight columns fill a cache line of each row
+            floats = [self.column(j).floats(chosen) for j in columns[start : start + 8]]
+            matrix[:, start : start + 8] = np.array(floats, dtype=float).T
+        return matrix
+
+    def new_cells(self, position: int, plan: RowPlan) -> NewCells:
+        if position in plan.donors or self.kinds[position] is Kind.CATEGORY:
+            return NewCells(plan.donors.get(position, plan.nearer))
+        column = self.column(position)
+        if plan.partners is None or plan.steps is None:
+            given = plan.values[:, position]
+            return NewCells(plan.seeds, narrow(given, column.values.dtype), ~np.isnan(given))
+        values = blend(column.values[plan.seeds], column.values[plan.partners], plan.steps)
+        if column.missing is None:
+            return NewCells(plan.nearer, values, np.ones(len(values), bool))
+        present = ~(column.missing[plan.seeds] | column.missing[plan.partners])
+        return NewCells(plan.nearer, values, present)

@@ -1,0 +1,127 @@
+"""pandas frames and series. This module loads only when one is passed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from baserate.errors import InputError
+from baserate.sampling.containers.arrays import Array, read_cells
+from baserate.sampling.containers.base import Column, Container, Kind, Mask
+from baserate.sampling.plan import RowPlan, Rows
+
+
+class PandasFrame(Container):
+    def __init__(self, data: Any) -> None:
+        self.data, self.shape = data, data.shape
+        self.names = data.columns.tolist() if data.ndim == 2 else None
+
+    @cached_property
+    def _series(self) -> list[Any]:
+        return [self.data] if self.names is None else [cells for _, cells in self.data.items()]
+
+    @cached_property
+    def _uniform(self) -> Array | None:
+        """The frame as one array, if all its columns have one NumPy dtype."""
+        dtypes = set() if self.names is None else set(self.data.dtypes.tolist())
+        return Array(self.data.to_numpy()) if len(dtypes) == 1 and _is_plain(*dtypes) else None
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        return self._uniform.kinds if self._uniform else [_kind(cells) for cells in self._series]
+
+    def column(self, position: int) -> Column:
+        cells = self._series[position]
+        if _is_plain(cells.dtype):
+            return Column(cells.to_numpy())
+        if self.kinds[position] is Kind.CATEGORY:
+            return _coded(cells)
+        missing = cells.isna().to_numpy()
+        if cells.dtype == object:
+            return read_cells(cells.to_numpy())[1]
+        if self.kinds[position] is Kind.TIME:
+            return Column(cells.to_numpy(_clock(cells), na_value=None).view(np.int64), missing)
+        storage = getattr(cells.dtype, "numpy_dtype", None) or cells.dtype.subtype
+        return Column(cells.to_numpy(storage, na_value=storage.type(0)), missing)
+
+    def cells(self, position: int, rows: Rows) -> list[Any]:
+        return self._series[position].iloc[rows].tolist()
+
+    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
+        return (self._uniform or super()).matrix(columns, rows)
+
+    def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
+        taken = self.data.take(rows)
+        if synthetic is not None and synthetic.any():
+            taken.index = self._index(rows, synthetic)
+        return taken
+
+    def extend(self, plan: RowPlan, jobs: int | None) -> Any:
+        index = self._index(plan.source, np.arange(len(plan.source)) >= len(plan.kept))
+        if self._uniform:
+            frame = pd.DataFrame(self._uniform.extend(plan, jobs), index, copy=False)
+        else:
+            columns = {j: self._extended(j, plan) for j in range(self.width)}
+            frame = pd.DataFrame(columns, copy=False).set_axis(index)
+        if self.names is None:
+            return frame[0].rename(self.data.name)
+        frame.columns, frame.attrs = self.data.columns, self.data.attrs
+        return frame
+
+    def _extended(self, position: int, plan: RowPlan) -> Any:
+        old, new = self._series[position], self.new_cells(position, plan)
+        if _is_plain(old.dtype) and new.values is not None and np.all(new.computed):
+            return np.concatenate([old.to_numpy()[plan.kept], new.values])
+        rows = np.concatenate([plan.kept, new.donors])
+        sparse = isinstance(old.dtype, pd.SparseDtype)
+        cells = old.to_numpy()[rows] if sparse else old.array.take(rows)
+        if new.values is not None and new.computed is not None:
+            values = new.values[new.computed]
+            if self.kinds[position] is Kind.TIME:
+                values = _times(values.view(_clock(old)), old)
+            cells[len(plan.kept) + np.flatnonzero(new.computed)] = values
+        return pd.Series(cells, dtype=old.dtype, copy=False)
+
+    def _index(self, source: Rows, synthetic: Mask) -> Any:
+        """Synthetic rows continue an integer index. In any other, they have their seed's label."""
+        index = self.data.index
+        if _is_plain(index.dtype) and index.dtype.kind in "iu":
+            labels = index.to_numpy(np.int64 if index.dtype.itemsize < 8 else None)[source]
+            labels[synthetic] = np.arange(synthetic.sum(), dtype=labels.dtype) + index.max() + 1
+            return pd.Index(labels, name=index.name)
+        return index.take(source)
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _kind(cells: Any) -> Kind:
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
+        return read_cells(cells.to_numpy())[0]
+    if cells.dtype.kind in "mM":
+        return Kind.TIME
+    return Kind.NUMBER if cells.dtype.kind in "biuf" else Kind.CATEGORY
+
+
+def _coded(cells: Any) -> Column:
+    try:
+        codes = cells.factorize()[0]
+    except (TypeError, NotImplementedError):
+        raise InputError(f"Cells of column {cells.name!r} cannot be compared. Drop it.") from None
+    return Column(codes, codes < 0)
+
+
+def _clock(cells: Any) -> np.dtype[Any]:
+    """The NumPy dtype of a column of times. Zoned times are counted in UTC."""
+    unit = getattr(getattr(cells.dtype, "pyarrow_dtype", cells.array), "unit", "D")
+    return np.dtype(f"{cells.dtype.kind}8[{unit}]")
+
+
+def _times(values: Any, like: Any) -> Any:
+    times = pd.Series(values)
+    if getattr(getattr(like.dtype, "pyarrow_dtype", like.dtype), "tz", None):
+        times = times.dt.tz_localize("UTC")
+    return times.astype(like.dtype).array

@@ -1,0 +1,75 @@
+"""Where each output row came from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate.errors import InputError
+from baserate.sampling.containers import wrap
+from baserate.sampling.plan import RowPlan, Rows
+
+
+@dataclass(frozen=True)
+class Origin:
+    """One entry for each output row. Rows are named by their position in the input.
+
+    `source` is the row itself or, for a synthetic row, its seed. An interpolated row lies a share
+    `step` of the way from `source` to `partner`; other rows have partner -1 and step NaN.
+    """
+
+    input_rows: int
+    source: Rows
+    partner: Rows
+    step: NDArray[np.float64]
+    synthetic: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, plan: RowPlan, input_rows: int) -> "Origin":
+        size, kept = len(plan.source), len(plan.kept)
+        partner, step, synthetic = np.full(size, -1), np.full(size, np.nan), np.zeros(size, bool)
+        synthetic[kept:] = True
+        if plan.partners is not None:
+            partner[kept:], step[kept:] = plan.partners, plan.steps
+        return cls(input_rows, plan.source, partner, step, synthetic)
+
+    @property
+    def repeated(self) -> NDArray[np.bool_]:
+        """Which output rows are copies of a real row that came earlier in the output."""
+        real = np.flatnonzero(~self.synthetic)
+        repeated = ~self.synthetic
+        repeated[real[np.unique(self.source[real], return_index=True)[1]]] = False
+        return repeated
+
+    @property
+    def removed(self) -> Rows:
+        """The input rows that are not in the output."""
+        gone = np.ones(self.input_rows, bool)
+        gone[self.source[~self.synthetic]] = False
+        return np.flatnonzero(gone)
+
+    def carry(self, values: Any) -> Any:
+        """Make anything with one entry for each input row follow its rows. None stays None."""
+        if values is None:
+            return None
+        container = wrap(values)
+        if len(container) != self.input_rows:
+            raise InputError(
+                f"Weights, groups and times need one entry for each of the {self.input_rows:,} "
+                f"rows, and one of them has {len(container):,}."
+            )
+        return container.take(self.source, self.synthetic)
+
+    def then(self, later: "Origin") -> "Origin":
+        """Trace the output of a second sampler back to the input of the first.
+
+        A row made from synthetic rows names its parents' seeds, and has no step.
+        """
+        paired = later.partner >= 0
+        inherited = self.synthetic[later.source]
+        partner = np.where(paired, self.source[later.partner], self.partner[later.source])
+        step = np.where(later.synthetic, later.step, self.step[later.source])
+        step[later.synthetic & (inherited | (paired & self.synthetic[later.partner]))] = np.nan
+        synthetic = inherited | later.synthetic
+        return Origin(self.input_rows, self.source[later.source], partner, step, synthetic)

@@ -1,0 +1,100 @@
+"""Samplers that pick rows at random. They accept rows of any shape and content."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from baserate.errors import InputError
+from baserate.sampling import checks
+from baserate.sampling.base import OverSampler, Problem, Sampler, parameters, refuse_too_many
+from baserate.sampling.classes import Classes
+from baserate.sampling.containers import Kind
+from baserate.sampling.plan import RowPlan, no_rows
+from baserate.sampling.strategy import Strategy, Targets, rows_to_keep
+
+
+@parameters
+class RandomUnderSampler(Sampler):
+    """Keep a random part of the larger classes. With `replacement`, the draw is a bootstrap.
+
+    >>> X, y = RandomUnderSampler(random_state=0).fit_resample(np.eye(6), [0, 0, 0, 0, 1, 1])
+    >>> y
+    [0, 0, 1, 1]
+    """
+
+    sampling_strategy: Strategy = "auto"
+    random_state: Any = None
+    replacement: bool = False
+
+    def _targets(self, strategy: Any, classes: Classes) -> Targets:
+        replacement = checks.choice("replacement", self.replacement, (False, True))
+        return rows_to_keep(strategy, classes, replacement)
+
+    def _plan(self, problem: Problem) -> RowPlan:
+        refuse_too_many(sum(problem.targets.values()) - len(problem.X), problem.X)
+        draws = [
+            problem.rng.choice(problem.classes.rows(code), size, self.replacement, shuffle=False)
+            for code, size in problem.targets.items()
+        ]
+        return RowPlan(problem.with_only(draws))
+
+
+@parameters
+class RandomOverSampler(OverSampler):
+    """Repeat random rows of the smaller classes.
+
+    `shrinkage`, a number or one for each class, makes it the smoothed bootstrap of Menardi and
+    Torelli (2014): numbers and dates get normal noise, that many times Silverman's bandwidth.
+
+    >>> X, y = RandomOverSampler(random_state=0).fit_resample([[1], [2], [3], [9]], [0, 0, 0, 1])
+    >>> X
+    [[1], [2], [3], [9], [9], [9]]
+    """
+
+    shrinkage: float | Mapping[Any, float] | None = None
+    n_jobs: int | None = None
+
+    def _plan(self, problem: Problem) -> RowPlan:
+        copies, smoothed = [problem.every_row], []
+        shrinkages = {code: self._shrinkage(problem, code) for code in problem.targets}
+        by_label = {problem.classes.labels[code]: value for code, value in shrinkages.items()}
+        self.shrinkage_ = None if self.shrinkage is None else by_label
+        for code, size in problem.targets.items():
+            rows = problem.classes.rows(code)
+            picks = problem.rng.integers(len(rows), size=size)
+            if size and shrinkages[code]:
+                values = _smoothed(problem, rows, picks, shrinkages[code])
+                smoothed.append(RowPlan(no_rows(), rows[picks], values=values))
+            else:
+                copies.append(rows[picks])
+        return RowPlan.join(np.concatenate(copies), smoothed)
+
+    def _shrinkage(self, problem: Problem, code: int) -> float:
+        if not isinstance(self.shrinkage, Mapping):
+            return 0.0 if self.shrinkage is None else checks.amount("shrinkage", self.shrinkage)
+        label = problem.classes.labels[code]
+        if label not in self.shrinkage:
+            raise InputError(f"shrinkage has no number for class {label!r}. Give it one, or 0.")
+        return checks.amount("shrinkage", self.shrinkage[label])
+
+
+def _smoothed(problem: Problem, rows: Any, picks: Any, shrinkage: float) -> Any:
+    """Sparse rows get noise in their stored cells only, so that they stay sparse."""
+    X = problem.X
+    width = sum(kind is not Kind.CATEGORY for kind in X.kinds)
+    if not width:
+        raise InputError("shrinkage adds noise to numbers, and X has none. Leave it out.")
+    bandwidth = shrinkage * (4 / ((width + 2) * len(rows))) ** (1 / (width + 4))
+    matrix = X.matrix(range(X.width), rows)
+    if not isinstance(matrix, np.ndarray):
+        variance = matrix.power(2).mean(axis=0) - matrix.mean(axis=0) ** 2
+        values = matrix[picks]
+        spread = bandwidth * np.sqrt(variance.clip(0))[values.indices]
+        values.data += spread * problem.rng.standard_normal(values.nnz)
+        return values
+    spread = np.ma.masked_invalid(matrix).std(axis=0, dtype=float).filled(0)
+    values = problem.rng.standard_normal((len(picks), X.width), dtype=matrix.dtype)
+    values *= bandwidth * spread
+    values += matrix[picks]
+    return values

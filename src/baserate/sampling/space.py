@@ -1,0 +1,122 @@
+"""Place the rows of any container in a space where distances make sense."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate.errors import InputError
+from baserate.neighbors import Points
+from baserate.sampling import checks
+from baserate.sampling.base import Problem, Sampler, parameters
+from baserate.sampling.containers import Container, Kind
+from baserate.sampling.plan import Rows
+
+SCALES = (None, "standard", "range", "robust")
+LARGEST_VALUE = 1e150  # its square is still a float
+
+
+@parameters
+class DistanceSampler(Sampler):
+    """A sampler that measures distances between rows.
+
+    `scale` divides each column by its "standard" deviation, its "range", or its "robust"
+    interquartile range. `distance_columns` lists the columns that count, by name, position or
+    mask. `n_jobs` is the number of threads, and None means every core.
+    """
+
+    scale: str | None = None
+    distance_columns: Any = None
+    n_jobs: int | None = None
+
+    def _columns(self, X: Container) -> Sequence[int]:
+        if self.distance_columns is None:
+            return range(X.width)
+        columns = checks.positions("distance_columns", self.distance_columns, X)
+        if not columns:
+            raise InputError("distance_columns is empty. Name a column, or pass None for all.")
+        return columns
+
+    def _points(self, problem: Problem, rows: Rows | None = None) -> Points:
+        return place(problem.X, self._columns(problem.X), self.scale, rows)
+
+
+def place(
+    X: Container,
+    columns: Sequence[int],
+    scale: str | None = None,
+    rows: Rows | None = None,
+    categories: Sequence[int] = (),
+) -> Points:
+    """Make points of `rows`, or of all rows. The columns in `categories` hold codes.
+
+    Categories and dates have no unit. A mismatch, and one standard deviation of a date, count as
+    much as the median standard deviation of the numeric columns.
+    """
+    checks.choice("scale", scale, SCALES)
+    kinds = X.kinds if len(columns) == X.width else [X.kinds[j] for j in columns]
+    categorical, timed = np.zeros(len(columns), bool), np.zeros(len(columns), bool)
+    if categories or kinds.count(Kind.NUMBER) < len(kinds):
+        categorical = np.isin(columns, categories) | [kind is Kind.CATEGORY for kind in kinds]
+        timed = ~categorical & [kind is Kind.TIME for kind in kinds]
+    values = X.matrix(columns, rows)
+    points = Points.of(values, categorical=categorical)
+    _refuse_infinities(points, X, columns)
+    weights = np.ones(len(columns))
+    if scale is not None:
+        weights = _inverse(spreads(values if rows is None else X.matrix(columns), scale))
+    if categorical.any() or timed.any():
+        deviations = spreads(points.values, "standard")
+        typical = (deviations * weights)[~categorical & ~timed & (deviations > 0)]
+        unit = float(np.median(typical)) if len(typical) else 1.0
+        weights[categorical] = unit
+        weights[timed] = unit * _inverse(deviations[timed])
+    return points.weighted(weights)
+
+
+def spreads(values: Any, scale: str) -> NDArray[np.float64]:
+    """The spread of each column. Sums run in sorted order, so that row order cannot matter."""
+    if not isinstance(values, np.ndarray):
+        return _sparse_spreads(values, scale)
+    result = np.zeros(values.shape[1])
+    for position, column in enumerate(values.T):
+        cells = np.sort(column[np.isfinite(column)]).astype(float, copy=False)
+        if len(cells) and cells[0] < cells[-1]:
+            result[position] = _spread(cells - cells[len(cells) // 2], scale)
+    return result
+
+
+def _spread(cells: NDArray[np.float64], scale: str) -> float:
+    if scale == "range":
+        return cells[-1] - cells[0]
+    between_quartiles = np.ptp(np.quantile(cells, [0.25, 0.75])) if scale == "robust" else 0
+    return between_quartiles or cells.std()
+
+
+def _sparse_spreads(values: Any, scale: str) -> NDArray[np.float64]:
+    """Most quartiles of sparse columns are 0, so "robust" uses the standard deviation too."""
+    if np.isnan(values.data).any():
+        return spreads(values.toarray(), scale)
+    if scale == "range":
+        return (values.max(axis=0) - values.min(axis=0)).toarray().ravel()
+    order = np.argsort(values.data)
+    cells, columns, (rows, width) = values.data[order], values.indices[order], values.shape
+    means = np.bincount(columns, cells, width) / rows
+    squares = np.bincount(columns, (cells - means[columns]) ** 2, width)
+    return np.sqrt((squares + (rows - np.bincount(columns, minlength=width)) * means**2) / rows)
+
+
+def _inverse(spread: NDArray[np.float64]) -> NDArray[np.float64]:
+    return 1 / np.where(spread > 0, spread, 1)
+
+
+def _refuse_infinities(points: Points, X: Container, columns: Sequence[int]) -> None:
+    if points.largest <= LARGEST_VALUE:
+        return
+    position = columns[int((abs(points.values) > np.float64(LARGEST_VALUE)).sum(axis=0).argmax())]
+    raise InputError(
+        f"Column {X.names[position] if X.names else position!r} holds an infinite or enormous "
+        "value, so distances are undefined. Replace it with a missing value, or leave the column "
+        "out of distance_columns."
+    )
