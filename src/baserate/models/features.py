@@ -1,0 +1,222 @@
+"""The schema of a model's inputs, and raw columns as a matrix of numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from baserate.errors import InputError
+from baserate.models.inputs import as_dates
+
+Matrix = NDArray[np.float32]
+
+KINDS = ("number", "category", "date")
+MOST_LEVELS = 50_000
+MOST_GAPS = 15
+LARGEST = 1e30  # infinities become this, so that they still sort beyond every other value
+_TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0", "": None}
+_DAY = 86_400e6
+
+
+def words_of(name: str) -> list[str]:
+    """
+    >>> words_of("merchantID"), words_of("Created_at")
+    (['merchant', 'id'], ['created', 'at'])
+    """
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def level_key(value: Any) -> str | None:
+    """One spelling for a category, whatever its letter case and spacing. None for a blank."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if value is None or value != value:
+        return None
+    return " ".join(str(value).split()).casefold() or None
+
+
+def column_kind(column: pl.Series) -> str:
+    """Whether to read a column as a "number", a "category" or a "date"."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.Datetime | pl.Date):
+        return "date"
+    if dtype.is_integer() and words_of(column.name)[-1:] == ["id"]:
+        return "category"
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Duration, pl.Time):
+        return "number"
+    if dtype == pl.String and re.match(r"\s*[-+.\d]", column.drop_nulls().head(1).str.join()[0]):
+        text = column.filter(column.str.strip_chars() != "").str.strip_chars()
+        if not as_dates(text.head(20)).null_count() and not as_dates(text).null_count():
+            return "date"
+        numbers = text.cast(pl.Float64, strict=False)
+        if not numbers.null_count() and (numbers != numbers.round()).any():
+            return "number"
+    return "category"
+
+
+@dataclass(frozen=True)
+class Column:
+    """An input column. `levels` are a category's values, commonest first; `zone` is a date's."""
+
+    name: str
+    kind: str
+    levels: tuple[str, ...] = ()
+    zone: str | None = None
+
+    @classmethod
+    def learn(cls, column: pl.Series) -> "Column":
+        kind = column_kind(column)
+        if kind != "category":
+            return cls(column.name, kind, zone=getattr(column.dtype, "time_zone", None))
+        counts: Counter[Any] = Counter()
+        for value, count in column.alias("value").value_counts().iter_rows():
+            counts[level_key(value)] += count
+        del counts[None]
+        # A value seen once teaches nothing about itself, and something about unseen values.
+        repeated = sorted((-count, level) for level, count in counts.items() if count > 1)
+        return cls(column.name, kind, tuple(level for _, level in repeated[:MOST_LEVELS]))
+
+    def read(self, column: pl.Series) -> NDArray[Any]:
+        """Numbers, level codes or days since 1970, with NaN for a blank."""
+        if self.kind == "category":
+            return self._codes(column)
+        if self.kind == "number":
+            return self._numbers(column).to_numpy()
+        dates = self._checked(as_dates(column), column, "dates")
+        if self.zone and getattr(dates.dtype, "time_zone", None):
+            dates = dates.dt.convert_time_zone(self.zone)
+        return dates.dt.replace_time_zone(None).dt.epoch("us").to_numpy() / _DAY
+
+    def _numbers(self, column: pl.Series) -> pl.Series:
+        if column.dtype.is_float():
+            return column
+        if column.dtype == pl.Duration:
+            return column.dt.total_microseconds() / 1e6
+        if column.dtype == pl.Time:
+            return column.to_physical() / 3_600e9
+        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            return column.cast(pl.Float64)
+        text = column.cast(pl.String).str.strip_chars().str.to_lowercase().replace(_TRUTH)
+        return self._checked(text.cast(pl.Float64, strict=False), column, "numbers")
+
+    def _checked(self, parsed: pl.Series, written: pl.Series, kind: str) -> pl.Series:
+        if parsed.null_count() > written.null_count():
+            lost = written.filter(parsed.is_null()).drop_nulls().cast(pl.String)
+            if len(lost := lost.filter(~lost.str.strip_chars().is_in(["", "NaN"]))):
+                raise InputError(
+                    f"Column {self.name!r} held {kind} in training, and now holds {lost[0]!r}. "
+                    "Correct such cells, or leave them blank."
+                )
+        return parsed
+
+    def _codes(self, column: pl.Series) -> NDArray[Any]:
+        short = len(column) <= 256
+        values = column if short else column.drop_nulls().unique()
+        known = self._code_of_number if column.dtype.is_numeric() else self._code_of_level
+        keys = map(level_key, values.to_list())
+        codes = [np.nan if key is None else known.get(key, len(self.levels)) for key in keys]
+        if short:
+            return np.array(codes)
+        if not codes:
+            return np.full(len(column), np.nan)
+        return column.replace_strict(
+            values, pl.Series(codes, dtype=pl.Float32), default=None
+        ).to_numpy()
+
+    @cached_property
+    def _code_of_level(self) -> dict[Any, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _code_of_number(self) -> dict[Any, int]:
+        """A code such as "007" comes as 7 from a file in which every code is a number."""
+        numbers = pl.Series(self.levels, dtype=pl.String).cast(pl.Float64, strict=False)
+        return {level_key(value): code for code, value in enumerate(numbers)} | self._code_of_level
+
+
+@dataclass(frozen=True)
+class Features:
+    """The columns that a model reads, and how they become its matrix.
+
+    A number stays a number. A category becomes the position of its level, with one more code for
+    rare and unseen levels. A date gives only what recurs: its hour, its weekday, and the days
+    between it and other dates. Blanks become NaN.
+
+    >>> frame = pl.DataFrame({"amount": [1.5, None, 4.0], "shop": ["Web", "web ", "till"]})
+    >>> Features.learn(frame).encode(frame).tolist()
+    [[1.5, 0.0], [nan, 0.0], [4.0, 1.0]]
+    """
+
+    columns: tuple[Column, ...]
+
+    @classmethod
+    def learn(cls, frame: pl.DataFrame) -> "Features":
+        return cls(tuple(Column.learn(column) for column in frame))
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def recipes(self) -> list[tuple[str, tuple[int, ...]]]:
+        """For each column of the matrix, what it is and the input columns that it is made from."""
+        dates = [i for i, column in enumerate(self.columns) if column.kind == "date"]
+        plain = [(c.kind, (i,)) for i, c in enumerate(self.columns) if c.kind != "date"]
+        parts = [(part, (i,)) for i in dates for part in ("hour", "weekday")]
+        return [*plain, *parts, *[("gap", pair) for pair in combinations(dates, 2)][:MOST_GAPS]]
+
+    @property
+    def width(self) -> int:
+        return len(self.recipes)
+
+    @property
+    def level_counts(self) -> NDArray[np.int64]:
+        """The number of codes in each column of the matrix: 0 for a column of numbers."""
+        counts = [
+            len(self.columns[sources[0]].levels) + 1 if what == "category" else 0
+            for what, sources in self.recipes
+        ]
+        return np.array(counts, np.int64)
+
+    def encode(self, frame: pl.DataFrame) -> Matrix:
+        """The matrix for these rows. Columns are matched by name, and others are ignored."""
+        found = {column.name: column for column in frame.get_columns()}
+        if missing := [name for name in self.names if name not in found]:
+            raise InputError(
+                f"The model needs {', '.join(map(repr, missing[:10]))}, and the table has only "
+                f"{', '.join(map(repr, frame.columns[:30]))}. Add or rename the columns."
+            )
+        values = [column.read(found[column.name]) for column in self.columns]
+        matrix = np.empty((self.width, frame.height), np.float32)
+        with np.errstate(over="ignore"):
+            for row, (what, sources) in zip(matrix, self.recipes, strict=True):
+                row[:] = _derive(what, values[sources[0]], values[sources[-1]])
+        return np.ascontiguousarray(np.clip(matrix, -LARGEST, LARGEST, out=matrix).T)
+
+    def state(self) -> dict[str, Any]:
+        return {"columns": [asdict(c) | {"levels": list(c.levels)} for c in self.columns]}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Features":
+        columns = [Column(**c | {"levels": tuple(c["levels"])}) for c in state["columns"]]
+        for column in columns:
+            texts = (column.name, column.zone or "", *column.levels)
+            if column.kind not in KINDS or not all(isinstance(text, str) for text in texts):
+                raise InputError(f"The description of column {column.name!r} is damaged.")
+            pl.Series([0]).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(column.zone or "UTC")
+        return cls(tuple(columns))
+
+
+def _derive(what: str, first: NDArray[Any], last: NDArray[Any]) -> NDArray[Any]:
+    if what == "hour":
+        return np.floor(first % 1 * 24 + 1e-7)
+    if what == "weekday":
+        return (np.floor(first) + 3) % 7  # Monday is 0
+    return last - first if what == "gap" else first

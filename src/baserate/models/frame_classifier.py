@@ -1,0 +1,202 @@
+"""The scikit-learn side of a classifier that takes raw tables and yields a plain predictor."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from baserate.decisions import Calibration, Objective, choose_rule
+from baserate.errors import BaserateWarning, InputError
+from baserate.metrics.inputs import as_weights
+from baserate.models.features import Features, Matrix
+from baserate.models.inputs import as_frame, is_frame, is_sparse
+from baserate.models.members.base import Blend, Member, Scores
+from baserate.models.partitions import Labels
+from baserate.models.screening import screen_columns
+from baserate.models.stored import PlainPredictor
+from baserate.tables import binary_labels, label_key
+
+
+@dataclass(frozen=True)
+class Training:
+    """Encoded rows to learn from, with at least two of each class and one column."""
+
+    matrix: Matrix
+    level_counts: NDArray[np.int64]
+    y: Labels
+    weights: Scores
+    groups: Any
+    times: Any
+    seed: int
+
+
+class FrameClassifier(ClassifierMixin, BaseEstimator):
+    """Screens and encodes the columns, trains, calibrates and chooses the decision rule.
+
+    A subclass stores the parameters named below and defines `_train`.
+    """
+
+    costs: Any
+    objective: Any
+    random_state: Any
+    n_jobs: int | None
+    positive: Any = None
+    screen: bool = True
+
+    def _train(self, training: Training) -> tuple[Member, Scores]:
+        """The member, and each row's score from a member that did not train on it."""
+        raise NotImplementedError
+
+    def _calibrate(self, training: Training, held_out: Scores) -> Calibration:
+        return Calibration.fit(training.y, held_out, training.weights)
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
+        """Learn from `X`, a pandas, Polars or Arrow frame, an array or a sparse matrix.
+
+        `sample_weight` says how many cases each row stands for. `groups` gives each row's entity
+        and `times` its time, so that no part of the model is judged on a burst that it has seen.
+        """
+        objective = Objective.of(self.objective, self.costs)
+        frame = self._training_frame(X)
+        events = self._learn_classes(y, frame.height)
+        weights = _checked_weights(sample_weight, events)
+        costs = objective.costs and objective.costs.resolve(frame)
+        self.left_out_ = screen_columns(frame, times=times, groups=groups) if self.screen else {}
+        features = Features.learn(frame.drop(self.left_out_))
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        matrix = features.encode(frame)
+        training = Training(matrix, features.level_counts, events, weights, groups, times, seed)
+        if obstacle := _obstacle(training):
+            warnings.warn(f"{obstacle}, so every row gets the base rate.", BaserateWarning, 2)
+            member: Member = Blend((), np.zeros(0))
+            held_out = np.zeros(len(events))
+        else:
+            member, held_out = self._train(training)
+        self.predictor_ = PlainPredictor(features, member, self._calibrate(training, held_out))
+        self.out_of_fold_ = self.predictor_.calibration.apply(held_out)
+        self.rule_ = choose_rule(
+            events,
+            self.out_of_fold_,
+            objective,
+            calibrated=True,
+            table=costs,
+            times=times,
+            sample_weight=None if sample_weight is None else weights,
+            groups=groups,
+            strict=False,
+        )
+        if not self.rule_.floors_met:
+            warnings.warn(self.rule_.describe(), BaserateWarning, 2)
+        return self
+
+    def predict_proba(self, X: Any) -> Scores:
+        """The probability of each class, in the order of `classes_`, at the natural rate."""
+        rows = self._scoring_rows(X)
+        chance = self.predictor_.probabilities(rows, self.n_jobs)
+        return np.column_stack([1 - chance, chance] if self._event else [chance, 1 - chance])
+
+    def predict(self, X: Any, times: Any = None) -> NDArray[Any]:
+        """The positive class where `rule_` flags the row, which need not be the likelier class.
+
+        A capacity per period needs each row's `times`.
+        """
+        rows = self._scoring_rows(X)
+        chance = self.predictor_.probabilities(rows, self.n_jobs)
+        table = as_frame(rows) if self.rule_.objective.columns else None
+        flags = self.rule_.apply(chance, table, times=times).flag
+        return self.classes_[np.where(flags, self._event, 1 - self._event)]
+
+    def _training_frame(self, X: Any) -> pl.DataFrame:
+        rows = _checked_rows(X)
+        if not all(rows.shape):
+            raise InputError(f"X needs rows and columns, and has the shape {rows.shape}.")
+        self.n_features_in_ = rows.shape[1]
+        if is_frame(X):
+            self.feature_names_in_ = np.array(rows.columns, object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+        return as_frame(rows)
+
+    def _scoring_rows(self, X: Any) -> Any:
+        """Frames are matched to the training columns by name, and anything else by position."""
+        check_is_fitted(self, "predictor_")
+        rows = _checked_rows(X)
+        names = getattr(self, "feature_names_in_", None)
+        if names is not None and is_frame(rows):
+            return rows
+        if rows.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Pass the columns of the training data."
+            )
+        if names is None and not is_frame(rows):
+            return rows
+        frame = as_frame(rows, [str(i) for i in range(rows.shape[1])])
+        names = map(str, range(frame.width)) if names is None else names
+        return frame.rename(dict(zip(frame.columns, names, strict=True)))
+
+    def _learn_classes(self, y: Any, rows: int) -> Labels:
+        if y is None:
+            raise InputError("Fitting requires y to be passed, but the target y is None.")
+        labels = column_or_1d(np.asarray(y), warn=True)
+        if len(labels) != rows:
+            raise InputError(
+                f"X has {rows:,} rows and y has {len(labels):,}. Pass one label a row."
+            )
+        if labels.dtype.kind == "f" and (labels[np.isfinite(labels)] % 1).any():
+            raise InputError("Unknown label type: y is continuous. Pass two classes.")
+        try:
+            events, _ = binary_labels(labels, self.positive)
+        except InputError as error:
+            if "two classes" not in str(error):
+                raise
+            raise InputError(f"Only binary classification is supported. {error}") from None
+        if events.all() or not events.any():
+            raise InputError(f"y holds one class only, {labels[0]!r}. Add rows of the other class.")
+        others = labels[~events]
+        if self.positive is not None and len(set(map(label_key, set(others.tolist())))) > 1:
+            raise InputError("Only binary classification is supported. Pass y == the event.")
+        self.classes_ = np.sort(labels[[events.argmax(), events.argmin()]])
+        self._event = int(self.classes_[1] == labels[events.argmax()])
+        self.positive_ = self.classes_[self._event]
+        return events
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        inputs = tags.input_tags
+        inputs.allow_nan = inputs.sparse = inputs.string = True
+        return tags
+
+
+def _checked_rows(X: Any) -> Any:
+    if is_frame(X):
+        return as_frame(X)
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        X = np.array(X, object)
+    rows = check_array(X, dtype=None, accept_sparse=["csr", "csc"], ensure_all_finite=False)
+    return rows if is_sparse(rows) else np.asarray(rows)
+
+
+def _checked_weights(sample_weight: Any, y: Labels) -> Scores:
+    weights = as_weights(sample_weight, len(y))
+    if weights is None:
+        return np.ones(len(y))
+    if not (weights[y].any() and weights[~y].any()):
+        raise InputError("Every sample weight of one class is zero. Give both classes some weight.")
+    return weights
+
+
+def _obstacle(training: Training) -> str | None:
+    counted = training.y[training.weights > 0]
+    if min(counted.sum(), (~counted).sum()) < 2:
+        return "One row of a class is too few to learn from and to check on"
+    return None if training.matrix.shape[1] else "No column is left to learn from"

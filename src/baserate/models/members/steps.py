@@ -1,0 +1,109 @@
+"""Steps that prepare the feature matrix for a member."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from baserate.models.features import Matrix
+from baserate.models.members.base import Scores, Step, require, require_numbers, require_positions
+
+Positions = NDArray[np.int64]
+_QUANTILES = special.ndtr(np.linspace(-3, 3, 25))
+
+
+@dataclass(frozen=True, eq=False)
+class LevelValues(Step, kind="level_values"):
+    """Replaces each category's code by a number. A column's table ends with the blank's value."""
+
+    columns: Positions
+    sizes: Positions
+    values: Scores
+
+    def apply(self, matrix: Matrix) -> Matrix:
+        result = matrix.copy()
+        result[:, self.columns] = self.values[self.slots(matrix, self.columns, self.sizes)]
+        return result
+
+    @staticmethod
+    def slots(matrix: Matrix, columns: Positions, sizes: Positions) -> Positions:
+        """Where each cell of these columns stands in `values`."""
+        codes = np.fmin(matrix[:, columns], sizes - 1).clip(0).astype(np.int64)
+        return codes + (np.cumsum(sizes) - sizes)
+
+    def check(self, width: int) -> int:
+        require_positions(self.columns, width, None)
+        require_numbers(self.values, None)
+        require_positions(self.sizes - 1, len(self.values), len(self.columns))
+        require(self.sizes.sum() == len(self.values), "its tables do not fit together")
+        return width
+
+
+@dataclass(frozen=True, eq=False)
+class NormalScores(Step, kind="normal_scores"):
+    """A matrix without blanks or outliers, for members that measure distances or add up columns.
+
+    Each of `columns` is mapped from its `knots` to `heights` by straight lines, and a blank to 0.
+    Then come 0/1 columns: whether `marked[i]` holds the code `marks[i]`, where -1 means blank.
+    """
+
+    columns: Positions
+    knots: Scores
+    heights: Scores
+    marked: Positions
+    marks: Positions
+
+    @classmethod
+    def learn(cls, matrix: Matrix, level_counts: Any, most_levels: int = 50) -> "NormalScores":
+        """Map numbers to about a standard normal, and mark categories' commonest levels."""
+        sample = matrix[:: max(1, len(matrix) // 20_000)]
+        columns, knots, heights, marks = [], [], [], []
+        for j, cells in enumerate(sample.T):
+            present = np.sort(cells[~np.isnan(cells)]).astype(float)
+            if level_counts[j]:
+                marks += [(j, code) for code in np.unique(present)[:most_levels]]
+            elif len(present) and present[0] < present[-1]:
+                columns.append(j)
+                knots.append(_knots(present))
+                heights.append(_heights(present, knots[-1]))
+            if 0 < len(present) < len(cells):
+                marks.append((j, -1))
+        shape = (len(columns), len(_QUANTILES) + 2)
+        marked, codes = np.array(marks, np.int64).reshape(-1, 2).T.copy()
+        tables = np.reshape(knots, shape), np.reshape(heights, shape)
+        return cls(np.array(columns, np.int64), *tables, marked, codes)
+
+    def apply(self, matrix: Matrix) -> Matrix:
+        result = np.empty((len(self.columns) + len(self.marks), len(matrix)), np.float32)
+        for row, j, knots, heights in zip(
+            result, self.columns, self.knots, self.heights, strict=False
+        ):
+            row[:] = np.interp(matrix[:, j], knots, heights)
+        np.copyto(result, 0, where=np.isnan(result))
+        cells = matrix[:, self.marked]
+        result[len(self.columns) :] = np.where(
+            self.marks < 0, np.isnan(cells), cells == self.marks
+        ).T
+        return np.ascontiguousarray(result.T)
+
+    def check(self, width: int) -> int:
+        require_positions(self.columns, width, None)
+        require_numbers(self.knots, len(self.columns), None)
+        require_numbers(self.heights, *self.knots.shape)
+        require(self.knots.shape[1], "its tables do not fit together")
+        require_positions(self.marked, width, None)
+        require_numbers(self.marks, len(self.marked))
+        return len(self.columns) + len(self.marked)
+
+
+def _knots(ordered: Scores) -> Scores:
+    return np.r_[ordered[0], ordered[(_QUANTILES * len(ordered)).astype(int)], ordered[-1]]
+
+
+def _heights(ordered: Scores, knots: Scores) -> Scores:
+    """Tied values share the normal score of their middle rank."""
+    rank = np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")
+    heights = special.ndtri(rank / (2 * len(ordered)))
+    return heights - np.interp(ordered, knots, heights).mean()

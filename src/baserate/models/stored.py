@@ -1,0 +1,113 @@
+"""A fitted model as plain data. Restoring one runs no code and imports no training library."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from baserate.decisions import Calibration
+from baserate.errors import InputError
+from baserate.models.features import Features, Matrix
+from baserate.models.inputs import as_frame, blocks, is_frame, is_sparse, row_count
+from baserate.models.members.base import Member, Scores, check_member, damaged, restore_part
+from baserate.threads import map_threads
+
+
+class Predictor(Protocol):
+    """What a model file needs of a fitted learner."""
+
+    @property
+    def features(self) -> Features: ...
+
+    def probabilities(self, X: Any, jobs: int | None = None) -> Scores: ...
+
+    def importance(self, X: Any, sample_weight: Any = None) -> dict[str, float]: ...
+
+    def state(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class PlainPredictor:
+    """Raw columns to a matrix, the matrix to log-odds, and those to calibrated probabilities."""
+
+    features: Features
+    member: Member
+    calibration: Calibration
+
+    def probabilities(self, X: Any, jobs: int | None = None) -> Scores:
+        """The probability of the event for each row. Columns are matched by name."""
+        rows = as_frame(X) if is_frame(X) else X.tocsr() if is_sparse(X) else np.asarray(X)
+
+        def score(block: slice) -> Scores:
+            return self._from_matrix(self._encode(rows[block]))
+
+        return np.concatenate(
+            map_threads(score, blocks(row_count(rows), self.features.width), jobs)
+        )
+
+    def importance(self, X: Any, sample_weight: Any = None) -> dict[str, float]:
+        """Each input column's share of the model's movement on these rows, largest first.
+
+        Movement is how far the probabilities change when the column's values are swapped for
+        those of other rows. It needs no labels, so it is not flattered on training rows. It says
+        what the model relies on, not what causes the event.
+        """
+        matrix = self._encode(X)
+        rng = np.random.default_rng(0)
+        weights = (
+            np.ones(len(matrix)) if sample_weight is None else np.asarray(sample_weight, float)
+        )
+        pool = rng.permutation(len(matrix))[:20_000]
+        before = self._from_matrix(matrix[pool])
+        # Likely rows are few and move most, so they are drawn more often and then count less.
+        chance = weights[pool] * (before + np.average(before, weights=weights[pool]))
+        count = int(np.clip(40_000 // max(1, len(self.features.columns)), 100, 1_000))
+        drawn = rng.choice(len(pool), count, p=chance / chance.sum())
+        donors = matrix[rng.choice(len(matrix), count, p=weights / weights.sum())]
+        movement = {}
+        for position, name in enumerate(self.features.names):
+            swapped = matrix[pool[drawn]]
+            made = [i for i, (_, used) in enumerate(self.features.recipes) if position in used]
+            swapped[:, made] = donors[:, made]
+            change = np.abs(self._from_matrix(swapped) - before[drawn])
+            movement[name] = float(change @ (weights[pool] / chance)[drawn])
+        total = sum(movement.values()) or 1.0
+        return {
+            name: movement[name] / total for name in sorted(movement, key=lambda n: -movement[n])
+        }
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "features": self.features.state(),
+            "member": self.member.state(),
+            "calibration": self.calibration.state(),
+        }
+
+    def _encode(self, X: Any) -> Matrix:
+        return self.features.encode(as_frame(X, self.features.names))
+
+    def _from_matrix(self, matrix: Matrix) -> NDArray[np.float64]:
+        return self.calibration.apply(self.member.scores(matrix))
+
+
+def restore(state: Mapping[str, Any]) -> PlainPredictor:
+    """Rebuild a predictor from its `state()`. A damaged state raises `InputError`."""
+    try:
+        features = Features.from_state(state["features"])
+        member = restore_part(state["member"])
+        check_member(member, features.width)
+        return PlainPredictor(features, member, Calibration.from_state(state["calibration"]))
+    except InputError:
+        raise
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RecursionError,
+        pl.exceptions.PolarsError,
+    ):
+        raise damaged("a part is missing or malformed") from None
