@@ -13,6 +13,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         "report": ["Report"],
         "stats": ["Estimate"],
         "workflow.auditing": ["audit"],
+        "workflow.challenging": ["ChallengeSet"],
         "workflow.comparing": ["compare"],
         "workflow.evaluating": ["evaluate"],
         "workflow.fitting": ["fit"],

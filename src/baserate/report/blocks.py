@@ -24,10 +24,11 @@ class Cell:
 
 @dataclass(frozen=True)
 class Block:
-    """A block appears on the page. With `brief` it is in the terminal summary too."""
+    """With `brief`, a block is in the terminal summary too. Without `page`, it is only there."""
 
     _: KW_ONLY
     brief: bool = False
+    page: bool = True
 
 
 @dataclass(frozen=True)
