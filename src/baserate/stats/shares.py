@@ -127,6 +127,6 @@ def clustered_share(
     you: under a 1% audit a missed positive weighs 100, even if none was found.
 
     >>> print(clustered_share([5, 0, 4, 3], [5, 6, 4, 3]))  # 12 of 18, in four bursts
-    0.6667 (0.1483 to 0.9762)
+    0.6667 (0.1233 to 0.9883)
     """
     return ShareSums.of(parts, wholes).estimate(level, unseen)

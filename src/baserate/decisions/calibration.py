@@ -1,0 +1,153 @@
+"""From scores to probabilities, and from one prevalence to another."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from baserate.decisions.stored import restoring
+from baserate.errors import InputError
+from baserate.metrics.inputs import as_numbers
+from baserate.metrics.scored import Scored
+from baserate.stats.checks import Floats, check_choice, check_open_share
+from baserate.stats.logistic import binned, fit_logistic
+
+_EVENTS_PER_BEND, _MOST_BENDS = 30, 5
+# Penalties, in units of one positive row's log loss, on the slope and on each change of slope.
+_SLOPE_PENALTY, _BEND_PENALTIES = 0.01, (0.3, 3.0, 30.0, 300.0)
+_LEAST_SLOPE = 1e-3
+
+
+def shift_prevalence(probabilities: Any, old: float, new: float) -> Floats:
+    """Move probabilities that hold at the prevalence `old` to the prevalence `new`.
+
+    Exact when only the mix of the two classes has changed.
+
+    >>> shift_prevalence([0.5, 0.9], old=0.5, new=0.01).round(4).tolist()
+    [0.01, 0.0833]
+    """
+    old, new = check_open_share(old, "The old prevalence"), check_open_share(new, "prevalence")
+    chance = np.asarray(probabilities, dtype=np.float64)
+    check_probabilities(chance)
+    raised = chance * (new * (1 - old)) / (old * (1 - new))
+    return raised / (raised + (1 - chance))
+
+
+def check_probabilities(scores: Floats) -> None:
+    if scores.size and not (scores.min() >= 0 and scores.max() <= 1):
+        raise InputError(
+            f"Probabilities lie between 0 and 1, and these run from {scores.min():g} to "
+            f"{scores.max():g}. Calibrate the scores first, or pass calibrated=False."
+        )
+
+
+@dataclass(frozen=True)
+class _Link:
+    """Puts scores on a scale where the log odds are close to a straight line."""
+
+    name: str
+    centre: float
+    scale: float
+
+    def __call__(self, scores: Floats) -> Floats:
+        if self.name == "logit":
+            chance = np.clip(scores, 0, 1)
+            return np.log((chance + self.scale) / (1 - chance + self.scale))
+        standard = (scores - self.centre) / self.scale
+        return np.arcsinh(standard) if self.name == "asinh" else np.clip(standard, -1e6, 1e6)
+
+
+def _links_for(scores: Floats) -> list[_Link]:
+    if scores.min() >= 0 and scores.max() <= 1:
+        # A forest's 0 means "under one vote", so it goes half a step below the next score.
+        edge = np.minimum(scores, 1 - scores)
+        step = float(edge.min(where=edge > 0, initial=0.02))
+        return [_Link("logit", 0.0, max(step / 2, 1e-15) if edge.min() == 0 else 1e-15)]
+    low, centre, high = np.quantile(scores[:: 1 + len(scores) // 50_000], [0.25, 0.5, 0.75])
+    scale = float(high - low or np.ptp(scores) / 100 or 1)
+    return [_Link(name, float(centre), scale) for name in ("linear", "asinh")]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A continuous, strictly increasing map from any model's scores to probabilities.
+
+    The log odds are a line in the transformed score (Platt), which may bend once for every 30
+    positives, up to five times. It keeps the ranking, and never gives exactly 0.
+
+    >>> scores = np.arange(100.0)
+    >>> fitted = Calibration.fit((scores > 60) & (scores % 4 == 0), scores)
+    >>> round(float(fitted.apply(scores).mean()), 3)
+    0.09
+    """
+
+    link: _Link
+    knots: tuple[float, ...]
+    log_odds: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, y: Any, scores: Any, sample_weight: Any = None, positive: Any = None) -> Self:
+        """Fit on rows that the model did not train on, weighted to the natural rate."""
+        rows = Scored.of(y, scores, sample_weight, positive=positive)
+        if not all(rows.class_totals):
+            raise InputError("Calibration needs both classes, and these rows hold one class only.")
+        if rows.weights is not None:
+            rows = rows.take(rows.weights > 0)
+        fits = [(*_fit_curve(rows, link(rows.scores)), link) for link in _links_for(rows.scores)]
+        _, knots, log_odds, link = min(fits, key=lambda fit: fit[0])
+        return cls(link, tuple(knots.tolist()), tuple(log_odds.tolist()))
+
+    def apply(self, scores: Any) -> Floats:
+        """The probability for each score."""
+        linked = self.link(as_numbers(scores, "scores"))
+        knots, log_odds = np.array(self.knots), np.array(self.log_odds)
+        slopes = np.diff(log_odds) / np.diff(knots)
+        margin = log_odds[0] + slopes[0] * (linked - knots[0])
+        for knot, bend in zip(knots[1:-1], np.diff(slopes), strict=True):
+            margin += bend * np.maximum(linked - knot, 0)
+        return special.expit(np.clip(margin, -700, 36))
+
+    def state(self) -> dict[str, Any]:
+        points = {"knots": list(self.knots), "log_odds": list(self.log_odds)}
+        return {"link": dict(vars(self.link)), **points}
+
+    @classmethod
+    def from_state(cls, state: Any) -> Self:
+        with restoring("calibration"):
+            stored = state["link"]
+            link = _Link(stored["name"], float(stored["centre"]), float(stored["scale"]))
+            check_choice(link.name, ("logit", "linear", "asinh"), "link")
+            points = np.array([state["knots"], state["log_odds"]], dtype=np.float64)
+            finite = np.isfinite([*points.flat, link.centre, link.scale]).all()
+            shaped = points.ndim == 2 and 2 <= points.shape[1] <= 100
+            if not (finite and shaped and link.scale > 0 and (np.diff(points) > 0).all()):
+                raise ValueError("its curve does not rise")
+            return cls(link, *map(tuple, points.tolist()))
+
+
+def _fit_curve(rows: Scored, linked: Floats) -> tuple[float, Floats, Floats]:
+    """The loss, the knots and their log odds. Bends are stiffened until the curve rises."""
+    values, labels, weights = binned(linked, rows.labels, rows.weights)
+    balanced = weights / np.where(labels, *rows.class_totals) / 2
+    centre = balanced @ values
+    spread = np.sqrt(balanced @ (values - centre) ** 2) if np.ptp(values) > 1e-9 else 1.0
+    standard, weights = (values - centre) / spread, weights / rows.unseen_positive
+    events = (linked[rows.labels] - centre) / spread
+    count = min(min(len(events), len(rows) - len(events)) // _EVENTS_PER_BEND, _MOST_BENDS)
+    bends = np.unique(np.quantile(events, (np.arange(count) + 0.5) / max(count, 1)).round(3))
+
+    def design(at: Floats, bends: Floats) -> Floats:
+        return np.column_stack([np.ones_like(at), at, np.maximum(at[:, None] - bends, 0)])
+
+    for used, stiffness in [*((bends, penalty) for penalty in _BEND_PENALTIES), (bends[:0], 0)]:
+        penalty = np.diag([0, _SLOPE_PENALTY, *[stiffness] * len(used)])
+        coefficients, loss = fit_logistic(design(standard, used), labels, weights, penalty)
+        if np.cumsum(coefficients[1:]).min() >= _LEAST_SLOPE:
+            break
+    else:
+        mean = weights @ standard / weights.sum()
+        base = special.logit(weights @ labels / weights.sum())
+        coefficients = np.array([base - _LEAST_SLOPE * mean, _LEAST_SLOPE])
+    knots = np.array([used.min(initial=0) - 1, *used, used.max(initial=0) + 1])
+    return loss, centre + spread * knots, design(knots, used) @ coefficients

@@ -1,0 +1,115 @@
+"""A hard cap on the number of flags."""
+
+import math
+import re
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from baserate.decisions.times import as_times
+from baserate.errors import InputError
+from baserate.metrics.inputs import Codes, Flags
+from baserate.stats.checks import Floats, check_choice
+
+_CLOCK_UNITS = {"hour": "h", "day": "D", "week": "D", "month": "M"}
+_WRITTEN = re.compile(
+    r"(\d{1,3}(?:,\d{3})+|\d*\.?\d+)\s*(%?)\s*(?:(?:/|per\b|an?\b)\s*(hour|day|week|month|file))?"
+)
+_ROUNDING = 1 + 1e-12
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """At most `limit` flags per hour, day, week (from Monday), month or file.
+
+    With `percent`, the limit is that percentage of the period's cases, rounded down.
+
+    >>> print(Capacity.parse("50/day"))
+    50 a day
+    """
+
+    limit: float
+    per: str = "file"
+    percent: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice(self.per, (*_CLOCK_UNITS, "file"), "The period of a capacity")
+        if not isinstance(self.limit, Real) or not (
+            0 < self.limit <= 100 if self.percent else self.limit >= 1 and self.limit % 1 == 0
+        ):
+            raise InputError(
+                "A capacity must be a whole number from 1 up, or a percentage such as 2%, "
+                f"and got {self.limit!r}{'%' * self.percent}."
+            )
+        object.__setattr__(self, "limit", float(self.limit) if self.percent else int(self.limit))
+
+    @classmethod
+    def parse(cls, written: Any) -> Self:
+        """Read 50/day, 300 per week, 500, 500/file or 2%."""
+        if isinstance(written, cls):
+            return written
+        if not (match := _WRITTEN.fullmatch(str(written).strip().casefold())):
+            raise InputError(
+                f"Cannot read the capacity {written!r}. Write the most flags allowed per hour, "
+                "day, week, month or file, such as 50/day, 500 or 2%."
+            )
+        return cls(float(match[1].replace(",", "")), match[3] or "file", bool(match[2]))
+
+    @property
+    def needs_times(self) -> bool:
+        return self.per != "file"
+
+    def allowed(self, cases: float) -> int:
+        """The most flags in a period that holds this many cases."""
+        return math.floor(cases * self.limit / 100 * _ROUNDING if self.percent else self.limit)
+
+    def periods(self, times: Any, rows: int) -> Codes:
+        """Number each row's calendar period."""
+        if not self.needs_times:
+            return np.zeros(rows, np.intp)
+        moments = None if times is None else as_times(times, rows)
+        if moments is None or (rows and moments.dtype.kind != "M"):
+            raise InputError(
+                f"A capacity of {self} needs the date of each row"
+                f"{'' if moments is None else ', and the times are plain numbers'}. Name a date "
+                "column (--time, or times=), or cap the whole file, as in --capacity 500."
+            )
+        periods = moments.astype(f"datetime64[{_CLOCK_UNITS[self.per]}]").astype(np.intp)
+        return (periods + 3) // 7 if self.per == "week" else periods  # Day 0 was a Thursday.
+
+    def cap(
+        self, priority: Floats, eligible: Flags, periods: Codes, weights: Floats | None = None
+    ) -> tuple[Flags, Floats]:
+        """Keep the eligible rows of highest priority in each period; the earlier row wins a tie.
+
+        Also returns the share of each row that fits. Rows tied at the edge, or too heavy to fit
+        whole, split the room that is left, so that figures do not depend on the order of rows.
+        """
+        flag, share = eligible.copy(), eligible.astype(np.float64)
+        order = np.argsort(periods, kind="stable")
+        weight = np.ones(len(order)) if weights is None else weights
+        for period in np.split(order, np.flatnonzero(np.diff(periods[order])) + 1):
+            room, rows = self.allowed(weight[period].sum()), period[eligible[period]]
+            if weight[rows].sum() > room * _ROUNDING:
+                flag[rows], share[rows] = _fill(priority[rows], weight[rows], room)
+        return flag, share
+
+    def __str__(self) -> str:
+        amount = f"{self.limit:g}% of the cases" if self.percent else f"{self.limit:,}"
+        return f"{amount} {'an' if self.per == 'hour' else 'a'} {self.per}"
+
+
+def _fill(priority: Floats, weight: Floats, room: int) -> tuple[Flags, Floats]:
+    """Fill one period that has more eligible weight than room."""
+    enough = int(min(len(priority), room / max(weight.min(), 1e-12) + 2))
+    best = np.argpartition(priority, -enough)[-enough:]
+    best = best[np.argsort(-priority[best])]
+    overflow = np.searchsorted(np.cumsum(weight[best]), room * _ROUNDING, side="right")
+    edge = priority[best[min(overflow, enough - 1)]]
+    flag, tied = priority > edge, np.flatnonzero(priority == edge)
+    share, left = flag.astype(np.float64), max(room - weight[flag].sum(), 0)
+    share[tied] = left / weight[tied].sum()
+    flag[tied] = np.cumsum(weight[tied]) <= left * _ROUNDING
+    return flag, share

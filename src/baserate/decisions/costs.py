@@ -1,0 +1,122 @@
+"""What mistakes and reviews cost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from baserate.errors import InputError
+from baserate.metrics.inputs import as_column
+from baserate.metrics.row_costs import RowCosts
+from baserate.options.base import suggestion
+from baserate.options.decision import cost as parse_cost
+from baserate.stats.checks import Floats
+
+
+@dataclass(frozen=True)
+class Costs:
+    """The cost of a `miss` (an unflagged positive), a `false_alarm` and a `review` (any flag).
+
+    Each is a number or the name of a column. A number for `miss` alone counts in false alarms.
+    A negative cell in the `miss` column is a refund: missing it loses nothing.
+
+    >>> print(Costs(miss="amount", review=5))
+    a miss costs the row's amount and a review costs 5
+    """
+
+    miss: float | str | None = None
+    false_alarm: float | str | None = None
+    review: float | str | None = None
+
+    def __post_init__(self) -> None:
+        for name, given in self._stated().items():
+            try:
+                object.__setattr__(self, name, parse_cost(given))
+            except ValueError as wanted:
+                raise InputError(f"The cost {name!r} must be {wanted}: got {given!r}.") from None
+        if not self.miss:
+            raise InputError(
+                "If a miss costs nothing, no flag is worth raising. Give its cost as a number "
+                "above 0 or a column: --miss-cost, or Costs(miss=...)."
+            )
+        if self.false_alarm is None and self.review is None and not self.columns:
+            object.__setattr__(self, "false_alarm", 1.0)
+
+    def _stated(self) -> dict[str, Any]:
+        costs = {declared.name: getattr(self, declared.name) for declared in fields(self)}
+        return {name: cost for name, cost in costs.items() if cost is not None}
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that `resolve` needs."""
+        return tuple(dict.fromkeys(c for c in self._stated().values() if isinstance(c, str)))
+
+    @property
+    def break_even(self) -> float | None:
+        """The probability above which a flag pays. None when it differs by row."""
+        if self.columns:
+            return None
+        costs = self.resolve()
+        return float((costs.false_alarm + costs.review) / (costs.false_alarm + costs.miss))
+
+    def resolve(self, table: Any = None, *, first_row: int = 1) -> RowCosts:
+        """Look up the columns in a frame, or in a mapping of names to arrays.
+
+        Messages number the rows from `first_row`.
+        """
+        costs = {
+            name: _read_costs(table, cost, name, first_row) if isinstance(cost, str) else cost
+            for name, cost in self._stated().items()
+        }
+        return RowCosts(**costs)
+
+    def __str__(self) -> str:
+        *first, last = (
+            f"a {name.replace('_', ' ')} costs "
+            + (f"the row's {cost}" if isinstance(cost, str) else f"{cost:,.10g}")
+            for name, cost in self._stated().items()
+        )
+        return f"{', '.join(first)} and {last}" if first else last
+
+
+def _find_column(table: Any, column: str) -> Any:
+    """Letter case and stray spaces do not matter, as long as only one column matches."""
+    listed = table if isinstance(table, Mapping) else getattr(table, "column_names", None)
+    listed = getattr(table, "columns", None) if listed is None else listed
+    if listed is None:
+        raise InputError(
+            f"The costs name the column {column!r}, so they need a data frame that holds it. "
+            "Pass one, or give the costs as numbers."
+        )
+    names = list(listed)
+    alike = [name for name in names if str(name).strip().casefold() == column.strip().casefold()]
+    if column in names or len(alike) == 1:
+        return table[column if column in names else alike[0]]
+    known = list(map(str, names))
+    raise InputError(
+        f"The costs name the column {column!r}, and the table has only: "
+        f"{', '.join(known[:30])}{', ...' * (len(known) > 30)}.{suggestion(column, known)}"
+    )
+
+
+def _read_costs(table: Any, column: str, role: str, first_row: int) -> Floats:
+    where = f"The {role.replace('_', ' ')} cost column {column!r}"
+    cells = as_column(_find_column(table, column), where)
+    try:
+        if cells.dtype.kind in "mM":
+            raise TypeError("it holds times")
+        costs = cells.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{where} must hold numbers: {error}.") from None
+    faults = {"blank": np.isnan(costs), "infinite": np.isinf(costs)}
+    if role != "miss":
+        faults["negative"] = costs < 0
+    for fault, rows in faults.items():
+        if rows.any():
+            raise InputError(
+                f"{where} is {fault} in data row {first_row + rows.argmax():,} "
+                f"({np.count_nonzero(rows):,} in all). Give every row a cost of 0 or more, "
+                "or use one number for all rows."
+            )
+    return np.maximum(costs, 0)

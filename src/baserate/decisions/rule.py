@@ -1,0 +1,166 @@
+"""A decision rule: from scores to flags."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from baserate.decisions.calibration import Calibration, check_probabilities
+from baserate.decisions.objective import Objective
+from baserate.decisions.stored import restoring
+from baserate.metrics.inputs import Codes, Flags, as_numbers, as_weights
+from baserate.metrics.row_costs import RowCosts
+from baserate.stats.checks import Floats
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What a rule says of each row alone, before any capacity. It can be made batch by batch."""
+
+    priority: Floats
+    eligible: Flags
+    expected_saving: Floats | None
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """What a rule says of each row, in the order of the input.
+
+    `share` is the part of the row that was flagged, and is what figures should count. It differs
+    from `flag` only at the edge of a capacity, for tied rows and rows that stand for many cases.
+    """
+
+    flag: Flags
+    share: Floats
+    priority: Floats
+    expected_saving: Floats | None
+
+    @cached_property
+    def rank(self) -> Codes:
+        """1 for the row to look at first. The earlier row wins a tie."""
+        rank = np.empty(len(self.priority), np.intp)
+        rank[np.argsort(-self.priority, kind="stable")] = np.arange(1, len(rank) + 1)
+        return rank
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Flag a row whose score is at least `cutoff` and whose expected saving is above `min_saving`.
+
+    Make one with `choose_rule`. `calibrated` says that scores are probabilities; otherwise
+    `calibration` makes them so where costs need it. `floors_met` is False for a nearest attempt.
+
+    >>> from baserate.decisions import Costs
+    >>> rule = Rule(Objective(Costs("amount", review=5)), min_saving=0, calibrated=True)
+    >>> rule.apply([0.5, 0.02], {"amount": [8, 900]}).flag.tolist()
+    [False, True]
+    """
+
+    objective: Objective
+    cutoff: float = -math.inf
+    min_saving: float = -math.inf
+    calibrated: bool = False
+    calibration: Calibration | None = None
+    floors_met: bool = True
+
+    def assess(self, scores: Any, table: Any = None, *, first_row: int = 1) -> Assessment:
+        """Judge each row alone. `table` holds the cost columns, or is the resolved RowCosts."""
+        numbers = as_numbers(scores, "scores")
+        eligible = numbers >= self.cutoff
+        if self.objective.costs is None:
+            return Assessment(numbers, eligible, None)
+        if not isinstance(table, RowCosts):
+            table = self.objective.costs.resolve(table, first_row=first_row)
+        chance = self.calibration.apply(numbers) if self.calibration else numbers
+        check_probabilities(chance)
+        saving = table.saving(chance)
+        priority = saving if self.ranks_by_saving else numbers
+        return Assessment(priority, eligible & (saving > self.min_saving), saving)
+
+    def cap(self, assessed: Assessment, times: Any = None, sample_weight: Any = None) -> Decisions:
+        """Hold assessed rows to the capacity. Pass all the rows of a period together."""
+        flag, share = assessed.eligible, assessed.eligible.astype(np.float64)
+        if capacity := self.objective.capacity:
+            periods, weights = (
+                capacity.periods(times, len(flag)),
+                as_weights(sample_weight, len(flag)),
+            )
+            flag, share = capacity.cap(assessed.priority, flag, periods, weights)
+        return Decisions(flag, share, assessed.priority, assessed.expected_saving)
+
+    def apply(
+        self, scores: Any, table: Any = None, *, times: Any = None, sample_weight: Any = None
+    ) -> Decisions:
+        """Decide on every row. A capacity per period needs `times`, and counts weights as cases."""
+        return self.cap(self.assess(scores, table), times, sample_weight)
+
+    @property
+    def ranks_by_saving(self) -> bool:
+        """Whether priority is the expected saving, as when costs differ by row, or the score."""
+        return bool(self.objective.columns) and self.objective.goal in ("cost", "cutoff")
+
+    def with_threshold(self, threshold: float) -> Self:
+        """The same rule, flagging from this priority up."""
+        if self.ranks_by_saving:
+            return replace(self, min_saving=math.nextafter(threshold, -math.inf))
+        return replace(self, cutoff=threshold, min_saving=-math.inf)
+
+    def describe(self) -> str:
+        """What the rule does, in plain words. `objective.describe()` says why."""
+        score = "probability" if self.calibrated else "score"
+        order = "expected saving" if self.ranks_by_saving else score
+        capacity, test = self.objective.capacity, self._describe_test(score)
+        if self.cutoff == math.inf or self.min_saving > 1e308:
+            action = "Flag nothing: no cutoff did better."
+        elif test is None:
+            top = f"the rows of highest {order}, up to {capacity}"
+            action = f"Flag {top if capacity else 'every row'}."
+        else:
+            cap = f", up to {capacity}, highest {order} first" if capacity else ""
+            action = f"Flag a row when {test}{cap}."
+        unmet = f" No cutoff reached {self.objective.describe_floors()}; this one came nearest."
+        return action if self.floors_met else action + unmet
+
+    def _describe_test(self, score: str) -> str | None:
+        costs = self.objective.costs
+        if costs is None or self.min_saving == -math.inf:
+            return f"its {score} is at least {self.cutoff:.6g}" if self.cutoff > -math.inf else None
+        if self.min_saving != 0:
+            return f"its expected saving is above {self.min_saving:,.6g}"
+        if costs.break_even is not None:
+            return f"its probability is above {costs.break_even:.4g}"
+        miss, false_alarm, review = (
+            cost if isinstance(cost, str) else f"{cost or 0:,.10g}"
+            for cost in (costs.miss, costs.false_alarm, costs.review)
+        )
+        terms = [review] * bool(costs.review)
+        terms += [f"(1 − probability) × {false_alarm}"] * bool(costs.false_alarm)
+        return f"probability × {miss} is above {' + '.join(terms) or 0}"
+
+    def __str__(self) -> str:
+        return f"{self.describe()} {self.objective.describe()}"
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "objective": self.objective.state(),
+            "thresholds": np.array([self.cutoff, self.min_saving]),  # JSON has no infinity.
+            "calibrated": self.calibrated,
+            "calibration": self.calibration and self.calibration.state(),
+            "floors_met": self.floors_met,
+        }
+
+    @classmethod
+    def from_state(cls, state: Any) -> Self:
+        with restoring("rule"):
+            cutoff, min_saving = map(float, state["thresholds"])
+            calibrated, floors_met, stored = (
+                state[name] for name in ("calibrated", "floors_met", "calibration")
+            )
+            switches = isinstance(calibrated, bool) and isinstance(floors_met, bool)
+            if math.isnan(cutoff) or math.isnan(min_saving) or not switches:
+                raise ValueError("a threshold or a switch has no value")
+        objective = Objective.from_state(state.get("objective"))
+        calibration = None if stored is None else Calibration.from_state(stored)
+        return cls(objective, cutoff, min_saving, calibrated, calibration, floors_met)

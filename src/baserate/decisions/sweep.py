@@ -1,0 +1,109 @@
+"""What each candidate threshold would catch and cost."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from baserate.decisions.objective import Objective
+from baserate.metrics.inputs import Codes
+from baserate.metrics.scored import Scored
+from baserate.stats.checks import Floats
+from baserate.stats.shares import ShareSums
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`rows.scores` are priorities, `thresholds` descend, and `room` is the share within capacity.
+
+    A capacity keeps the same rows whatever the threshold, so it is applied once, beforehand.
+    """
+
+    rows: Scored
+    room: Floats
+    thresholds: Floats
+
+    @cached_property
+    def _steps(self) -> Codes:
+        """The first threshold that flags each row; one past the last if none does."""
+        ascending = self.thresholds[::-1].copy()
+        return len(ascending) - np.searchsorted(ascending, self.rows.scores, side="right")
+
+    def _running(self, steps: Codes, values: Floats) -> Floats:
+        return np.cumsum(np.bincount(steps, values, len(self.thresholds) + 1))[:-1]
+
+    def flagged_sum(self, values: Any) -> Floats:
+        """At each threshold, the weighted sum of the values of the flagged rows."""
+        return self._running(self._steps, self.rows.weigh(values * self.room))
+
+    @cached_property
+    def caught(self) -> Floats:
+        return self.flagged_sum(self.rows.labels)
+
+    @cached_property
+    def false_alarms(self) -> Floats:
+        return self.flagged_sum(~self.rows.labels)
+
+    def rate(self, name: str) -> Floats:
+        """Recall, specificity or precision, which counts as 0 when nothing is flagged."""
+        positives, negatives = self.rows.class_totals
+        if name == "recall":
+            return self.caught / positives
+        if name == "specificity":
+            return 1 - self.false_alarms / negatives
+        return self.caught / np.maximum(self.caught + self.false_alarms, 1e-300)
+
+    def lower_limit(self, name: str) -> Floats:
+        """The lower 95% limit of `rate`, as `Evaluation` would report it at each threshold."""
+        rows, events = self.rows, self.rows.labels
+        hits, false_alarms = events * self.room, ~events * self.room
+        if name == "recall":
+            return self._sums(events, hits, 0, events).lower_limit(unseen_miss=rows.unseen_positive)
+        wrong = self._sums(~events, false_alarms, 0, ~events)
+        unseen = rows.unseen_false_alarm(wrong.part, wrong.part_squares)
+        if name == "specificity":
+            return 1 - wrong.upper_limit(unseen_hit=unseen)
+        return self._sums(self.room > 0, hits, self.room, 0).lower_limit(unseen_miss=unseen)
+
+    def _sums(self, used: Any, part: Any, whole: Any, fixed_whole: Any) -> ShareSums:
+        """Sums over units at each threshold, for rows that add `part` and `whole` once flagged."""
+        at = np.flatnonzero(used)
+        units = at if self.rows.units is None else self.rows.units[at]
+        part, whole, fixed = (self.rows.weigh(values)[at] for values in (part, whole, fixed_whole))
+        # Each row makes two entries: its fixed whole before any threshold, and the rest at its own.
+        units, steps = np.r_[units, units], np.r_[np.zeros_like(at), self._steps[at]]
+        order = np.lexsort((steps, units))
+        units, steps = units[order], steps[order]
+        part, whole = np.r_[0 * part, part][order], np.r_[fixed, whole][order]
+        first = np.searchsorted(units, units)
+        part_before, whole_before = (_sum_before(added, first) for added in (part, whole))
+        growth = (
+            part,
+            whole,
+            part * (2 * part_before + part),
+            part * whole_before + whole * (part_before + part),
+            whole * (2 * whole_before + whole),
+        )
+        return ShareSums(*(self._running(steps, added) for added in growth))
+
+    def merit(self, objective: Objective) -> Floats:
+        """How well each threshold serves a goal other than cost. Higher is better."""
+        recall, specificity = self.rate("recall"), self.rate("specificity")
+        if objective.goal == "f-beta":
+            weighted_events = (objective.beta or 1) ** 2 * self.rows.class_totals[0]
+            return self.caught / (weighted_events + self.caught + self.false_alarms)
+        if objective.goal == "youden":
+            return recall + specificity
+        if objective.goal == "top-left":
+            return -np.hypot(1 - recall, 1 - specificity)
+        if objective.goal == "recall":
+            return recall
+        # Of thresholds with the same false alarms, the last catches the most.
+        return np.where(np.diff(self.false_alarms, append=np.inf) > 0, specificity, specificity - 2)
+
+
+def _sum_before(values: Floats, first: Codes) -> Floats:
+    """The sum of the earlier values in the same run, where `first` is the run's start."""
+    before = np.cumsum(values) - values
+    return before - before[first]

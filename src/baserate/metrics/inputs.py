@@ -1,0 +1,95 @@
+"""Turn what callers pass into checked arrays."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate.errors import InputError
+from baserate.stats.checks import Floats
+
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.intp]
+
+
+def as_column(values: Any, name: str, rows: int | None = None) -> NDArray[Any]:
+    column = np.asarray(values)
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.ndim != 1:
+        hint = " From predict_proba, pass the event's column: [:, 1]." * (column.ndim == 2)
+        raise InputError(f"{name} must be one column, and has the shape {column.shape}.{hint}")
+    check_length(column, name, rows)
+    return column
+
+
+def check_length(column: Any, name: str, rows: int | None) -> None:
+    if rows is not None and len(column) != rows:
+        raise InputError(f"{name} has {len(column):,} values for {rows:,} rows. Give one a row.")
+
+
+def as_numbers(values: Any, name: str, rows: int | None = None, *, blanks: bool = False) -> Floats:
+    """One finite number for each row. With `blanks`, NaN is allowed too."""
+    column = as_column(values, name, rows)
+    try:
+        numbers = column.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers: {error}.") from None
+    unusable = np.isinf(numbers) if blanks else ~np.isfinite(numbers)
+    if unusable.any():
+        first = int(unusable.argmax())
+        kind = "blank" if np.isnan(numbers[first]) else "infinite"
+        raise InputError(
+            f"{name} is {kind} at position {first}. Fill in or leave out the "
+            f"{np.count_nonzero(unusable):,} rows without a finite value."
+        )
+    return numbers
+
+
+def as_weights(sample_weight: Any, rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = as_numbers(sample_weight, "sample_weight", rows)
+    if rows and weights.min() < 0:
+        raise InputError(
+            f"sample_weight is negative at position {weights.argmin()}. A weight says how many "
+            "cases a row stands for, so it must be 0 or more."
+        )
+    if rows and not weights.any():
+        raise InputError("Every sample_weight is zero. Give some rows a weight above zero.")
+    return weights
+
+
+def as_units(groups: Any, rows: int) -> Codes | None:
+    """Give the rows of one entity one code, below 2 × rows. A row without an entity is its own."""
+    if groups is None:
+        return None
+    if hasattr(groups, "is_null") and hasattr(groups, "to_frame"):
+        check_length(groups, "groups", rows)
+        return _series_codes(groups)
+    values = as_column(groups, "groups", rows)
+    if values.dtype.kind in "iu" and rows and int(values.max()) - int(values.min()) < 2 * rows:
+        return np.subtract(values, values.min(), dtype=np.intp, casting="unsafe")
+    if values.dtype.kind in "OUST":
+        codes, blank = _object_codes(values)
+    else:
+        codes, blank = np.unique(values, return_inverse=True)[1], values != values
+    return np.where(blank, rows + np.arange(rows), codes)
+
+
+def _series_codes(groups: Any) -> Codes:
+    import narwhals as nw
+
+    frame = nw.from_native(groups, series_only=True).alias("entity").to_frame().with_row_index("at")
+    first = nw.col("at").min().over("entity")
+    own = nw.when(nw.col("entity").is_null()).then(nw.col("at")).otherwise(first)
+    return frame.select(own.alias("code"))["code"].to_numpy().astype(np.intp)
+
+
+def _object_codes(values: NDArray[Any]) -> tuple[Codes, Flags]:
+    first: dict[Any, int] = {}
+    codes = np.fromiter(map(first.setdefault, values.tolist(), itertools.count()), np.intp)
+    # NaN differs from itself, and pandas' NA gives NA for any comparison.
+    blanks = [at for value, at in first.items() if value is None or str(value == value) != "True"]
+    return codes, np.isin(codes, blanks)

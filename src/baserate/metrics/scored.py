@@ -1,0 +1,121 @@
+"""Labelled, scored rows, with the weights and entities that say how much evidence they hold."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from baserate.errors import InputError
+from baserate.metrics.inputs import Codes, Flags, as_numbers, as_units, as_weights
+from baserate.stats.checks import Floats, check_open_share
+from baserate.stats.totals import usual_size
+
+_TOP_NEGATIVES = 10
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Checked arrays. No `weights` means 1 each, and no `units` means independent rows."""
+
+    labels: Flags
+    scores: Floats
+    weights: Floats | None = None
+    units: Codes | None = None
+    positive: Any = True
+
+    @classmethod
+    def of(
+        cls,
+        y: Any,
+        scores: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        positive: Any = None,
+    ) -> Self:
+        from baserate.tables import binary_labels
+
+        labels, event = binary_labels(y, positive)
+        if not (rows := len(labels)):
+            raise InputError("There are no rows. Pass at least one label and its score.")
+        numbers = as_numbers(scores, "scores", rows)
+        return cls(labels, numbers, as_weights(sample_weight, rows), as_units(groups, rows), event)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Any) -> Self:
+        weights, units = (
+            None if kept is None else kept[rows] for kept in (self.weights, self.units)
+        )
+        labels, scores = self.labels[rows], self.scores[rows]
+        return replace(self, labels=labels, scores=scores, weights=weights, units=units)
+
+    def restated(self, prevalence: float | None) -> Self:
+        """Reweight the negatives so that the positives are this share of all cases."""
+        if prevalence is None:
+            return self
+        prevalence = check_open_share(prevalence, "prevalence")
+        positives, negatives = self.class_totals
+        if not positives or not negatives:
+            raise InputError("Restating to another prevalence needs rows of both classes.")
+        factor = positives / negatives * (1 - prevalence) / prevalence
+        return replace(self, weights=self.weigh(np.where(self.labels, 1.0, factor)))
+
+    def weigh(self, values: Any) -> Floats:
+        """Each row's value times its weight."""
+        spread = np.broadcast_to(np.asarray(values, dtype=np.float64), len(self))
+        return spread if self.weights is None else spread * self.weights
+
+    def by_unit(self, values: Any) -> Floats:
+        """The weighted sum of the values in each independent unit."""
+        weighted = self.weigh(values)
+        return weighted if self.units is None else np.bincount(self.units, weighted)
+
+    @cached_property
+    def events(self) -> Self:
+        """The positive rows."""
+        return self.take(np.flatnonzero(self.labels))
+
+    @cached_property
+    def class_totals(self) -> tuple[float, float]:
+        """The weight of the positives and of the negatives."""
+        if self.weights is None:
+            positives = int(np.count_nonzero(self.labels))
+            return positives, len(self) - positives
+        return float(self.events.weigh(1).sum()), float((self.weights * ~self.labels).sum())
+
+    @cached_property
+    def unseen_positive(self) -> float:
+        """The weight of a unit's positives, had the sample held one more such unit."""
+        return usual_size(self.events.by_unit(1))
+
+    @cached_property
+    def unseen_negative(self) -> float:
+        """The same for a high-scoring negative. Sampling may give those their own weight."""
+        if self.weights is None and self.units is None:
+            return 1.0
+        present = ~self.labels if self.weights is None else ~self.labels & (self.weights > 0)
+        scores = self.scores[present]
+        if not (top := min(_TOP_NEGATIVES, len(scores))):
+            return self.unseen_positive
+        scores.partition(-top)
+        highest = np.flatnonzero(present & (self.scores >= scores[-top]))
+        # Among many tied rows, an even spread keeps one entity from filling the list.
+        return usual_size(self.take(highest[:: len(highest) // top]).by_unit(1))
+
+    def unseen_false_alarm(self, total: Any, squares: Any) -> Any:
+        """The size of one more unit of false alarms, from the sum and squares of those seen."""
+        return (squares + self.unseen_negative**2) / (total + self.unseen_negative)
+
+
+def restated_weights(
+    y: Any, prevalence: float, sample_weight: Any = None, positive: Any = None
+) -> Floats:
+    """Weights under which the positives are the share `prevalence`. Only negatives change.
+
+    >>> restated_weights([1, 0, 0], prevalence=0.2).tolist()
+    [1.0, 2.0, 2.0]
+    """
+    rows = Scored.of(y, np.zeros(len(y)), sample_weight, positive=positive)
+    return rows.restated(prevalence).weigh(1)
