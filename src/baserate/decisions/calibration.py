@@ -8,7 +8,7 @@ from scipy import special
 
 from baserate.decisions.stored import restoring
 from baserate.errors import InputError
-from baserate.metrics.inputs import as_numbers
+from baserate.metrics.inputs import as_numbers, check_probabilities
 from baserate.metrics.scored import Scored
 from baserate.stats.checks import Floats, check_choice, check_open_share
 from baserate.stats.logistic import binned, fit_logistic
@@ -32,14 +32,6 @@ def shift_prevalence(probabilities: Any, old: float, new: float) -> Floats:
     check_probabilities(chance)
     raised = chance * (new * (1 - old)) / (old * (1 - new))
     return raised / (raised + (1 - chance))
-
-
-def check_probabilities(scores: Floats) -> None:
-    if scores.size and not (scores.min() >= 0 and scores.max() <= 1):
-        raise InputError(
-            f"Probabilities lie between 0 and 1, and these run from {scores.min():g} to "
-            f"{scores.max():g}. Calibrate the scores first, or pass calibrated=False."
-        )
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ import numpy as np
 from baserate.decisions.times import as_times
 from baserate.errors import InputError
 from baserate.metrics.inputs import Codes, Flags
+from baserate.metrics.top import ROUNDING, fill
 from baserate.stats.checks import Floats, check_choice
 
 _CLOCK_UNITS = {"hour": "h", "day": "D", "week": "D", "month": "M"}
 _WRITTEN = re.compile(
     r"(\d{1,3}(?:,\d{3})+|\d*\.?\d+)\s*(%?)\s*(?:(?:/|per\b|an?\b)\s*(hour|day|week|month|file))?"
 )
-_ROUNDING = 1 + 1e-12
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Capacity:
 
     def allowed(self, cases: float) -> int:
         """The most flags in a period that holds this many cases."""
-        return math.floor(cases * self.limit / 100 * _ROUNDING if self.percent else self.limit)
+        return math.floor(cases * self.limit / 100 * ROUNDING if self.percent else self.limit)
 
     def periods(self, times: Any, rows: int) -> Codes:
         """Number each row's calendar period."""
@@ -84,32 +84,16 @@ class Capacity:
     ) -> tuple[Flags, Floats]:
         """Keep the eligible rows of highest priority in each period; the earlier row wins a tie.
 
-        Also returns the share of each row that fits. Rows tied at the edge, or too heavy to fit
-        whole, split the room that is left, so that figures do not depend on the order of rows.
+        Also returns the share of each row that fits, which is what figures should count.
         """
         flag, share = eligible.copy(), eligible.astype(np.float64)
         order = np.argsort(periods, kind="stable")
         weight = np.ones(len(order)) if weights is None else weights
         for period in np.split(order, np.flatnonzero(np.diff(periods[order])) + 1):
             room, rows = self.allowed(weight[period].sum()), period[eligible[period]]
-            if weight[rows].sum() > room * _ROUNDING:
-                flag[rows], share[rows] = _fill(priority[rows], weight[rows], room)
+            flag[rows], share[rows] = fill(priority[rows], weight[rows], room)
         return flag, share
 
     def __str__(self) -> str:
         amount = f"{self.limit:g}% of the cases" if self.percent else f"{self.limit:,}"
         return f"{amount} {'an' if self.per == 'hour' else 'a'} {self.per}"
-
-
-def _fill(priority: Floats, weight: Floats, room: int) -> tuple[Flags, Floats]:
-    """Fill one period that has more eligible weight than room."""
-    enough = int(min(len(priority), room / max(weight.min(), 1e-12) + 2))
-    best = np.argpartition(priority, -enough)[-enough:]
-    best = best[np.argsort(-priority[best])]
-    overflow = np.searchsorted(np.cumsum(weight[best]), room * _ROUNDING, side="right")
-    edge = priority[best[min(overflow, enough - 1)]]
-    flag, tied = priority > edge, np.flatnonzero(priority == edge)
-    share, left = flag.astype(np.float64), max(room - weight[flag].sum(), 0)
-    share[tied] = left / weight[tied].sum()
-    flag[tied] = np.cumsum(weight[tied]) <= left * _ROUNDING
-    return flag, share

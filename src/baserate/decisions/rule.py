@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from baserate.decisions.calibration import Calibration, check_probabilities
+from baserate.decisions.calibration import Calibration
 from baserate.decisions.objective import Objective
 from baserate.decisions.stored import restoring
-from baserate.metrics.inputs import Codes, Flags, as_numbers, as_weights
+from baserate.metrics.inputs import Codes, Flags, as_numbers, as_weights, check_probabilities
 from baserate.metrics.row_costs import RowCosts
 from baserate.stats.checks import Floats
 

@@ -47,6 +47,22 @@ def as_numbers(values: Any, name: str, rows: int | None = None, *, blanks: bool 
     return numbers
 
 
+def check_probabilities(scores: Floats) -> None:
+    if scores.size and not (scores.min() >= 0 and scores.max() <= 1):
+        raise InputError(
+            f"Probabilities lie between 0 and 1, and these run from {scores.min():g} to "
+            f"{scores.max():g}. Calibrate the scores first."
+        )
+
+
+def as_shares(flags: Any, rows: int) -> Floats:
+    """The flagged share of each row, from booleans, shares or the Decisions of a rule."""
+    shares = as_numbers(getattr(flags, "share", flags), "flags", rows)
+    if shares.min() < 0 or shares.max() > 1:
+        raise InputError("flags must be true or false, or the flagged share of each row.")
+    return shares
+
+
 def as_weights(sample_weight: Any, rows: int) -> Floats | None:
     if sample_weight is None:
         return None

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from baserate.metrics.inputs import check_length
+from baserate.errors import InputError
+from baserate.metrics.inputs import Flags, check_length
 from baserate.stats.checks import Floats, check_counts
 
 
@@ -24,6 +25,15 @@ class RowCosts:
         for name, cost in list(vars(self).items()):
             object.__setattr__(self, name, check_counts(cost, f"The cost {name!r}")[()])
 
+    @classmethod
+    def of(cls, costs: Any, table: Any = None) -> Self:
+        """Take RowCosts as they are, and resolve Costs on the table."""
+        if isinstance(costs, cls):
+            return costs
+        if not hasattr(costs, "resolve"):
+            raise InputError(f"costs must be like Costs(miss=20, review=1), and got {costs!r}.")
+        return costs.resolve(table)
+
     def check_rows(self, rows: int) -> None:
         for name, cost in vars(self).items():
             if np.ndim(cost):
@@ -31,6 +41,11 @@ class RowCosts:
 
     def take(self, rows: Any) -> Self:
         return type(self)(*(cost[rows] if np.ndim(cost) else cost for cost in vars(self).values()))
+
+    def stakes(self, labels: Flags) -> tuple[Floats, Floats]:
+        """What each row costs when it is left alone, and when it is flagged."""
+        self.check_rows(len(labels))
+        return labels * self.miss, ~labels * self.false_alarm + self.review
 
     def saving(self, chance: Any) -> Floats:
         """What flagging each row saves, given its chance of being positive (or its label)."""

@@ -1,0 +1,129 @@
+"""Areas under the ROC and precision-recall curves.
+
+Davis and Goadrich (2006); Keilwagen, Grosse and Grau (2014) for the integral.
+"""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from baserate.errors import BaserateWarning, InputError
+from baserate.metrics.counts import ScoreCounts
+from baserate.stats.checks import Floats, check_choice
+
+_MOST_STEPS = 50_000_000
+
+
+def _steps(counts: ScoreCounts) -> tuple[Floats, Floats, Floats, Floats]:
+    """At each threshold: the positives and negatives above it, then those tied with it."""
+    events, tied = counts.positives[1::2], counts.negatives[1::2]
+    above = np.cumsum(counts.negatives)[:-1:2]
+    return np.r_[0.0, np.cumsum(events)[:-1]], above, events, tied
+
+
+def roc_area(counts: ScoreCounts) -> float:
+    _, above, events, tied = _steps(counts)
+    positives, negatives = counts.totals
+    return max(0.0, 1 - float((events * (above + tied / 2)).sum()) / (positives * negatives))
+
+
+def step_area(counts: ScoreCounts) -> float:
+    caught, above, events, tied = _steps(counts)
+    precision = (caught + events) / (caught + events + above + tied)
+    return min(1.0, float((events * precision).sum()) / counts.totals[0])
+
+
+def integral_area(counts: ScoreCounts) -> float:
+    caught, above, events, tied = _steps(counts)
+    flagged, per_event = caught + above, 1 + tied / events
+    growth = np.log1p((events + tied) / np.where(flagged > 0, flagged, np.inf))
+    area = (events + (caught - flagged / per_event) * growth) / per_event
+    return min(1.0, float(area.sum()) / counts.totals[0])
+
+
+def davis_goadrich_area(counts: ScoreCounts) -> float:
+    """NaN unless the positives can be added one at a time."""
+    caught, above, events, tied = _steps(counts)
+    # A weight that every positive shares is only a unit of measure.
+    sizes = counts.positive_squares[1::2] / events
+    unit = sizes[0] if np.allclose(sizes, sizes[0], rtol=1e-9, atol=0) else 1.0
+    repeats = np.rint(events / unit)
+    if not np.allclose(events / unit, repeats, rtol=1e-9, atol=0):
+        return math.nan
+    if repeats.sum() > _MOST_STEPS:
+        return integral_area(counts)  # Steps this fine are the integral, to eight digits.
+    cell = np.repeat(np.arange(len(events)), repeats.astype(np.intp))
+    start = np.arange(len(cell)) * unit
+    slope = (tied / events)[cell]
+    wrong = above[cell] + (start - caught[cell]) * slope
+    after = (start + unit) / (start + unit + wrong + unit * slope)
+    before = np.divide(start, start + wrong, out=after.copy(), where=start + wrong > 0)
+    return float((before + after).mean() / 2)
+
+
+PR_AREAS = {
+    "davis-goadrich": davis_goadrich_area,
+    "integral": integral_area,
+    "average-precision": step_area,
+}
+
+
+def undefined(name: str, reason: str) -> float:
+    """NaN, with a warning that gives the reason."""
+    warnings.warn(f"{name} is undefined: {reason}.", BaserateWarning, stacklevel=3)
+    return math.nan
+
+
+def roc_auc(y: Any, scores: Any, sample_weight: Any = None, *, positive: Any = None) -> float:
+    """The chance that a positive outscores a negative, with ties counting one half.
+
+    >>> roc_auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    0.75
+    """
+    counts = ScoreCounts.of(y, scores, sample_weight, positive)
+    return undefined("ROC AUC", counts.lacking) if counts.lacking else roc_area(counts)
+
+
+def average_precision(
+    y: Any,
+    scores: Any,
+    sample_weight: Any = None,
+    *,
+    positive: Any = None,
+    prevalence: float | None = None,
+) -> float:
+    """The mean precision at the positives' scores, optionally restated at another prevalence.
+
+    >>> average_precision([1] + [0] * 99, [0.5] * 100)  # no skill: the prevalence
+    0.01
+    """
+    method = "average-precision"
+    return pr_auc(y, scores, method, sample_weight, positive=positive, prevalence=prevalence)
+
+
+def pr_auc(
+    y: Any,
+    scores: Any,
+    method: str = "davis-goadrich",
+    sample_weight: Any = None,
+    *,
+    positive: Any = None,
+    prevalence: float | None = None,
+) -> float:
+    """The area under the precision-recall curve, by "davis-goadrich" steps or as an "integral".
+
+    Both interpolate true and false positives, and never precision itself.
+    """
+    check_choice(method, PR_AREAS, "method")
+    counts = ScoreCounts.of(y, scores, sample_weight, positive)
+    if not counts.totals[0]:
+        return undefined("The precision-recall area", "no positives")
+    area = PR_AREAS[method](counts if prevalence is None else counts.restated(prevalence))
+    if math.isnan(area):
+        raise InputError(
+            "The Davis-Goadrich area adds one positive at a time, so their weights must be whole "
+            "numbers. Pass method='integral'."
+        )
+    return area

@@ -1,0 +1,115 @@
+"""Two models on the same rows, compared by paired differences."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from baserate.metrics.curves import dominance
+from baserate.metrics.evaluation import Evaluation
+from baserate.metrics.influence import Area, roc_gradient, step_gradient
+from baserate.metrics.scored import Scored
+from baserate.stats.checks import Floats, tail_share
+from baserate.stats.estimate import Estimate
+
+
+@dataclass(frozen=True)
+class DeLong:
+    """The textbook test of two ROC areas (DeLong et al., 1988; Obuchowski, 1997, for entities).
+
+    `z` and `p_value` are NaN when the difference has no variance.
+    """
+
+    difference: Estimate
+    z: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class ScoreComparison:
+    """Differences are first minus second.
+
+    `dominance` names the curve that is nowhere below the other in these rows, "first" or "second",
+    or is "cross" or "identical". `areas_disagree` says that ROC AUC prefers one model and average
+    precision the other.
+    """
+
+    first: Evaluation
+    second: Evaluation
+    roc_auc_difference: Estimate
+    average_precision_difference: Estimate
+    delong: DeLong
+    dominance: str
+    areas_disagree: bool
+
+    @property
+    def winner(self) -> str | None:
+        """The model that one interval shows to be better and neither shows to be worse, or None."""
+        differences = self.roc_auc_difference, self.average_precision_difference
+        ahead, behind = any(d.low > 0 for d in differences), any(d.high < 0 for d in differences)
+        return None if ahead == behind else "first" if ahead else "second"
+
+
+def compare_scores(y: Any, first: Any, second: Any, **options: Any) -> ScoreComparison:
+    """Compare two models' scores for the same rows. The options are those of `Evaluation`.
+
+    >>> compare_scores([1, 1, 0, 0], [4, 3, 2, 1], [4, 2, 3, 1]).dominance
+    'first'
+    """
+    one = Evaluation(y, first, **options)
+    return compare_evaluations(one, one.rescored(second))
+
+
+def compare_evaluations(first: Evaluation, second: Evaluation) -> ScoreComparison:
+    """The same, for an evaluation and one that was `rescored` from it."""
+    if reason := first.counts.lacking:
+        unknown = Estimate.undefined(reason)
+        test = DeLong(unknown, math.nan, math.nan)
+        return ScoreComparison(first, second, unknown, unknown, test, "identical", False)
+    pair = first, second
+    placements = [side.ranking.row_influence(roc_gradient) for side in pair]
+    precisions = [side.ranking.row_influence(step_gradient) for side in pair]
+    roc = _difference(pair, "roc_auc", roc_gradient, placements)
+    precision = _difference(pair, "average_precision", step_gradient, precisions)
+    test = _delong(first.scored, roc.value, placements[0] - placements[1], first.level)
+    disagree = roc.value * precision.value < 0 and min(abs(roc.value), abs(precision.value)) > 1e-12
+    curves = dominance(first.counts, second.counts)
+    return ScoreComparison(first, second, roc, precision, test, curves, disagree)
+
+
+def _difference(
+    pair: tuple[Evaluation, Evaluation], name: str, area: Area, influences: list[Floats]
+) -> Estimate:
+    """Combine the two padded intervals through their correlation (Zou and Donner, 2008)."""
+    one, other = (getattr(side, name) for side in pair)
+    rows = pair[0].scored
+    covariance = float((rows.by_unit(influences[0]) * rows.by_unit(influences[1])).sum())
+
+    def margin(upper: bool) -> float:
+        """How far the first may lie above (or below) its value, and the second the other way."""
+        a = one.high - one.value if upper else one.value - one.low
+        b = other.value - other.low if upper else other.high - other.value
+        # The pads vary independently, which keeps a small sample's correlation from reaching 1.
+        variances = pair[0].ranking.padded(area, upper), pair[1].ranking.padded(area, not upper)
+        scale = math.sqrt(variances[0].variance * variances[1].variance)
+        correlation = min(max(covariance / scale, -1.0), 1.0) if scale else 0.0
+        return math.sqrt(max(a * a + b * b - 2 * correlation * a * b, 0))
+
+    value = one.value - other.value
+    return Estimate(
+        value, value - margin(False), value + margin(True), "paired " + one.method, one.level
+    )
+
+
+def _delong(rows: Scored, difference: float, influence: Floats, level: float) -> DeLong:
+    units = [np.count_nonzero(rows.by_unit(side)) for side in (rows.labels, ~rows.labels)]
+    if min(units) < 2:
+        return DeLong(Estimate.undefined("fewer than 2 of a class"), math.nan, math.nan)
+    unbiased = np.where(rows.labels, *(math.sqrt(count / (count - 1)) for count in units))
+    error = math.sqrt(np.square(rows.by_unit(influence * unbiased)).sum())
+    half = -float(special.ndtri(tail_share(level))) * error
+    z = difference / error if error > 1e-12 else math.nan
+    interval = Estimate(difference, difference - half, difference + half, "delong", level)
+    return DeLong(interval, z, 2 * float(special.ndtr(-abs(z))))

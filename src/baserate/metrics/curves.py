@@ -1,0 +1,80 @@
+"""Curves with few enough points to plot, and enough to be joined by straight lines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from baserate.metrics.counts import ScoreCounts
+from baserate.metrics.inputs import Codes
+from baserate.stats.checks import Floats
+
+POINTS = 500
+
+
+@dataclass(frozen=True)
+class RocCurve:
+    false_positive_rate: Floats
+    recall: Floats
+
+
+@dataclass(frozen=True)
+class PrCurve:
+    """`chance` is the precision of a ranking without skill: the prevalence."""
+
+    recall: Floats
+    precision: Floats
+    chance: float
+
+
+def thinned(*coordinates: Floats, points: int = POINTS) -> Codes:
+    """Pick points evenly along a path, and keep both ends of every long stride."""
+    if len(coordinates[0]) <= points:
+        return np.arange(len(coordinates[0]))
+    strides = sum(
+        np.abs(np.diff(axis, prepend=axis[0])) / (np.ptp(axis) or 1) for axis in coordinates
+    )
+    length = np.cumsum(strides)
+    marks = np.searchsorted(length, np.linspace(0, length[-1], points // 2, endpoint=False)[1:])
+    return np.unique(np.r_[0, np.maximum(marks - 1, 0), marks, len(length) - 1])
+
+
+def roc_points(counts: ScoreCounts, points: int = POINTS) -> RocCurve:
+    """The ROC curve, with detail kept at the low false-positive rates where rare events live."""
+    if counts.lacking:
+        return RocCurve(np.empty(0), np.empty(0))
+    caught, wrong = counts.corners
+    false_positive_rate, recall = wrong / wrong[-1], caught / caught[-1]
+    kept = thinned(false_positive_rate, recall, np.log(false_positive_rate + 1e-6), points=points)
+    return RocCurve(false_positive_rate[kept], recall[kept])
+
+
+def pr_points(counts: ScoreCounts, points: int = POINTS) -> PrCurve:
+    """The precision-recall curve. Within tied scores it follows the counts, so it sags."""
+    positives, negatives = counts.totals
+    if not positives:
+        return PrCurve(np.empty(0), np.empty(0), 0.0)
+    caught, wrong = counts.corners
+    end = int(np.argmax(caught == caught[-1])) + 1
+    caught, flagged = caught[:end], (caught + wrong)[:end]
+    # Precision is smooth in the log of the number flagged, so a geometric grid traces it.
+    between = np.geomspace(flagged[1], flagged[-1], points)
+    at = np.union1d(flagged[1:], between)
+    found = np.interp(at, flagged, caught)
+    recall, precision = np.r_[0.0, found / caught[-1]], np.r_[found[0] / at[0], found / at]
+    kept = thinned(recall, precision, points=points)
+    return PrCurve(recall[kept], precision[kept], positives / (positives + negatives))
+
+
+def dominance(first: ScoreCounts, second: ScoreCounts) -> str:
+    """Which curve is nowhere below the other: "first", "second", "identical", or "cross".
+
+    The answer is the same for the ROC and the precision-recall curves (Davis and Goadrich).
+    """
+    paths = [(caught + wrong, caught) for caught, wrong in (first.corners, second.corners)]
+    flagged = np.sort(np.r_[paths[0][0], paths[1][0]])
+    lead = np.interp(flagged, *paths[0]) - np.interp(flagged, *paths[1])
+    slack = 1e-12 * flagged[-1]
+    ahead, behind = lead.max() > slack, lead.min() < -slack
+    return (
+        "cross" if ahead and behind else "first" if ahead else "second" if behind else "identical"
+    )

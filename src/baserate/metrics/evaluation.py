@@ -1,0 +1,256 @@
+"""Every figure for one set of scores, each computed when first asked for."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from baserate.errors import InputError
+from baserate.metrics import probabilities
+from baserate.metrics.costing import CostCurve, CostSummary, Ledger, cost_points
+from baserate.metrics.counts import ScoreCounts
+from baserate.metrics.curves import PrCurve, RocCurve, pr_points, roc_points
+from baserate.metrics.inputs import as_numbers, as_shares
+from baserate.metrics.operating import OperatingPoint, Tally
+from baserate.metrics.probabilities import CalibrationBin
+from baserate.metrics.ranking import Ranking, Skill
+from baserate.metrics.row_costs import RowCosts
+from baserate.metrics.scored import Scored
+from baserate.metrics.top import fill
+from baserate.stats.checks import Floats, check_counts, check_open_share
+from baserate.stats.estimate import Estimate
+
+_TRADE_OFF_RECALLS = (0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+# In cross-validation each row is scored by a model fitted to the others, so a chance likeness
+# between two rows counts twice.
+_OUT_OF_FOLD_INFLATION = 2.0
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    """Flagging the scores from `cutoff` up."""
+
+    cutoff: float
+    point: OperatingPoint
+    cost: CostSummary | None
+
+
+class Evaluation:
+    """Judge any model's scores. Rates and areas are Estimates, with intervals at `level`.
+
+    `sample_weight` says how many cases a row stands for; it is still one piece of evidence.
+    With `groups`, the entity is the independent unit. `amounts` gives the share of money caught.
+    `prevalence` restates the figures at the true event rate. Say `out_of_fold` for scores from
+    cross-validation, whose luck the test of skill must allow for.
+
+    >>> result = Evaluation([1, 0, 1, 0, 0, 0], [0.9, 0.8, 0.7, 0.3, 0.2, 0.1])
+    >>> result.roc_auc.value, result.at_cutoff(0.7).recall.count, result.skill.shown
+    (0.875, 2, False)
+    """
+
+    def __init__(
+        self,
+        y: Any,
+        scores: Any,
+        *,
+        sample_weight: Any = None,
+        groups: Any = None,
+        amounts: Any = None,
+        prevalence: float | None = None,
+        positive: Any = None,
+        level: float = 0.95,
+        out_of_fold: bool = False,
+    ):
+        given = Scored.of(y, scores, sample_weight, groups, positive)
+        money = None if amounts is None else as_numbers(amounts, "amounts", len(given), blanks=True)
+        self._settings = check_open_share(level, "level"), prevalence, out_of_fold
+        self._given, self.scored, self._amounts = given, given.restated(prevalence), money
+
+    def _with(self, given: Scored, scored: Scored, amounts: Floats | None) -> Self:
+        other = copy.copy(self)
+        other.__dict__ = {"_settings": self._settings}
+        other._given, other.scored, other._amounts = given, scored, amounts
+        return other
+
+    def subset(self, rows: Any) -> Self:
+        """The evaluation of some rows, by mask or position. Restated rows keep their weights."""
+        picked = np.asarray(rows)
+        given = self._given.take(picked)
+        if not len(given):
+            raise InputError("The subset holds no rows.")
+        amounts = None if self._amounts is None else self._amounts[picked]
+        return self._with(given, self.scored.take(picked), amounts)
+
+    def rescored(self, scores: Any) -> Self:
+        """The evaluation of another model's scores for the same rows."""
+        numbers = as_numbers(scores, "scores", self.rows)
+        given, scored = (replace(rows, scores=numbers) for rows in (self._given, self.scored))
+        return self._with(given, scored, self._amounts)
+
+    @property
+    def level(self) -> float:
+        return self._settings[0]
+
+    @property
+    def restated(self) -> bool:
+        """Whether the figures are at a given prevalence, and not at that of the rows."""
+        return self._settings[1] is not None
+
+    @property
+    def rows(self) -> int:
+        return len(self.scored)
+
+    @property
+    def positives(self) -> int:
+        """The number of positive rows, whatever their weights."""
+        return len(self.scored.events)
+
+    @property
+    def positive(self) -> Any:
+        """The label that was taken as the event."""
+        return self.scored.positive
+
+    @cached_property
+    def effective_positives(self) -> float:
+        """How many independent positives of equal weight would hold as much evidence."""
+        return self.scored.class_totals[0] / (self.scored.unseen_positive or 1)
+
+    @cached_property
+    def observed_prevalence(self) -> Estimate:
+        """The share of positives in the rows, before any restating."""
+        return Tally(self._given, self.level).event_rate()
+
+    @cached_property
+    def prevalence(self) -> Estimate:
+        """The share of positives at which the figures hold."""
+        if not self.restated:
+            return self.observed_prevalence
+        share = self.scored.class_totals[0] / sum(self.scored.class_totals)
+        return Estimate(share, share, share, "given", self.level)
+
+    @cached_property
+    def counts(self) -> ScoreCounts:
+        return replace(ScoreCounts.of_rows(self.scored), fixed_prevalence=self.restated)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(self.counts, self.level, self.scored)
+
+    @property
+    def average_precision(self) -> Estimate:
+        return self.ranking.average_precision
+
+    @property
+    def roc_auc(self) -> Estimate:
+        return self.ranking.roc_auc
+
+    @property
+    def pr_integral(self) -> Estimate:
+        return self.ranking.pr_integral
+
+    @property
+    def pr_davis_goadrich(self) -> Estimate:
+        return self.ranking.pr_davis_goadrich
+
+    @cached_property
+    def skill(self) -> Skill:
+        """Whether the ranking is shown to beat chance. On noise it is, at most 1 time in 20."""
+        return self.ranking.skill(_OUT_OF_FOLD_INFLATION if self._settings[2] else 1.0)
+
+    @cached_property
+    def roc_curve(self) -> RocCurve:
+        return roc_points(self.counts)
+
+    @cached_property
+    def pr_curve(self) -> PrCurve:
+        return pr_points(self.counts)
+
+    @cached_property
+    def is_probability(self) -> bool:
+        """Whether the scores lie between 0 and 1. If not, calibration figures are undefined."""
+        return bool(self.scored.scores.min() >= 0 and self.scored.scores.max() <= 1)
+
+    def _as_probability(self, figure: Callable[[Scored, float], Estimate]) -> Estimate:
+        if not self.is_probability:
+            return Estimate.undefined("the scores are not probabilities")
+        return figure(self.scored, self.level)
+
+    @cached_property
+    def brier(self) -> Estimate:
+        return self._as_probability(probabilities.brier_estimate)
+
+    @cached_property
+    def log_loss(self) -> Estimate:
+        return self._as_probability(probabilities.log_loss_estimate)
+
+    @cached_property
+    def calibration_slope(self) -> Estimate:
+        """1 is ideal; below 1, the probabilities are too extreme."""
+        return self._as_probability(probabilities.slope_estimate)
+
+    @cached_property
+    def observed_over_expected(self) -> Estimate:
+        """The positives seen for each one that the probabilities predict. 1 is ideal."""
+        return self._as_probability(probabilities.observed_over_expected)
+
+    @cached_property
+    def calibration_curve(self) -> list[CalibrationBin]:
+        return (
+            probabilities.calibration_bins(self.scored, self.level) if self.is_probability else []
+        )
+
+    @cached_property
+    def _tally(self) -> Tally:
+        return Tally(self.scored, self.level, self._amounts)
+
+    def operating_point(self, flags: Any) -> OperatingPoint:
+        """What these flags achieve. They may be booleans, or the Decisions of a rule."""
+        return self._tally.point(as_shares(flags, self.rows))
+
+    def at_cutoff(self, cutoff: float) -> OperatingPoint:
+        """Flagging the scores from `cutoff` up."""
+        return self.operating_point(self.scored.scores >= cutoff)
+
+    def at_top(self, k: float) -> OperatingPoint:
+        """Flagging the k cases of highest score. Rows tied at the edge count in proportion."""
+        room = float(check_counts(k, "k"))
+        return self._tally.point(fill(self.scored.scores, self.scored.weigh(1), room)[1])
+
+    def cost(self, flags: Any, costs: Any) -> CostSummary:
+        """The cost of these flags, and the saving. `costs` is RowCosts, or Costs of numbers."""
+        return Ledger(self.scored, RowCosts.of(costs), self.level).summary(
+            as_shares(flags, self.rows)
+        )
+
+    def cost_curve(self, costs: Any, priority: Any = None) -> CostCurve:
+        """The total cost as rows are flagged in order of `priority`, or else of score."""
+        order = (
+            self.scored.scores if priority is None else as_numbers(priority, "priority", self.rows)
+        )
+        return cost_points(self.scored, RowCosts.of(costs), order)
+
+    def trade_off(self, cutoffs: Any = None, costs: Any = None) -> list[TradeOff]:
+        """One line for each cutoff, highest first. By default they catch from 10% to 95%."""
+        chosen = self._spread_cutoffs() if cutoffs is None else as_numbers(cutoffs, "cutoffs")
+        ledger = None if costs is None else Ledger(self.scored, RowCosts.of(costs), self.level)
+        lines = []
+        for cutoff in np.unique(chosen)[::-1].tolist():
+            shares = as_shares(self.scored.scores >= cutoff, self.rows)
+            cost = None if ledger is None else ledger.summary(shares)
+            lines.append(TradeOff(cutoff, self._tally.point(shares), cost))
+        return lines
+
+    def _spread_cutoffs(self) -> Floats:
+        if not len(self.counts.thresholds):
+            return np.empty(0)
+        recall = np.cumsum(self.counts.positives[1::2]) / self.counts.totals[0]
+        return self.counts.thresholds[np.searchsorted(recall + 1e-12, _TRADE_OFF_RECALLS)]
+
+    def __repr__(self) -> str:
+        return (
+            f"Evaluation of {self.rows:,} rows with {self.positives:,} positives: average "
+            f"precision {self.average_precision}, ROC AUC {self.roc_auc}"
+        )

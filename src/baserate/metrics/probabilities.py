@@ -1,0 +1,121 @@
+"""How good scores are as probabilities."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from baserate.metrics.operating import mapped
+from baserate.metrics.scored import Scored
+from baserate.stats.checks import Floats, tail_share
+from baserate.stats.estimate import Estimate
+from baserate.stats.logistic import binned, fit_logistic
+from baserate.stats.shares import ShareSums
+from baserate.stats.totals import clustered_total, usual_size
+
+_EVENTS_PER_BIN, _MOST_BINS = 15, 10
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True)
+class CalibrationBin:
+    """The rows with probabilities from `lowest` to `highest`: their mean, and the rate observed."""
+
+    lowest: float
+    highest: float
+    rows: int
+    predicted: float
+    observed: Estimate
+
+
+def squared_errors(rows: Scored) -> Floats:
+    return np.square(rows.scores - rows.labels)
+
+
+def log_losses(rows: Scored) -> Floats:
+    """A probability of 0 for what happened counts as the machine epsilon."""
+    return -np.log(np.maximum(np.where(rows.labels, rows.scores, 1 - rows.scores), _EPSILON))
+
+
+def brier_estimate(rows: Scored, level: float) -> Estimate:
+    sums = ShareSums.of(rows.by_unit(squared_errors(rows)), rows.by_unit(1))
+    unseen = max(rows.unseen_positive, rows.unseen_negative * rows.scores.max() ** 2)
+    return mapped(sums.estimate(level, (unseen, None)), float)
+
+
+def log_loss_estimate(rows: Scored, level: float) -> Estimate:
+    losses, sizes = rows.by_unit(log_losses(rows)), rows.by_unit(1)
+    # An unseen positive might have been given no more than the usual row.
+    surprise = -math.log(max(float(np.median(rows.scores[:: 1 + len(rows) // 10_000])), 1e-6))
+    unseen = max(surprise * rows.unseen_positive, usual_size(losses))
+    total, cases = clustered_total(losses, sizes, level, (0, unseen)), float(sizes.sum())
+    return mapped(total, lambda loss: max(loss, 0.0) / cases)
+
+
+def observed_over_expected(rows: Scored, level: float) -> Estimate:
+    expected = rows.by_unit(rows.scores)
+    if not (predicted := float(expected.sum())):
+        return Estimate.undefined("every probability is 0")
+    unseen = rows.unseen_positive or rows.unseen_negative
+    seen = clustered_total(rows.by_unit(rows.labels), expected, level, (0, unseen))
+    return mapped(seen, lambda events: max(events, 0.0) / predicted)
+
+
+def _log_odds(chance: Floats) -> Floats:
+    """An exact 0 or 1 is taken as half a step beyond the most extreme other value."""
+    edge = np.minimum(chance, 1 - chance)
+    least = max(float(edge.min(where=edge > 0, initial=0.5)) / 2, _EPSILON)
+    return special.logit(np.clip(chance, least, 1 - least))
+
+
+def slope_estimate(rows: Scored, level: float) -> Estimate:
+    """The slope of the outcome's log odds on the predicted log odds. Below 1 is overconfident."""
+    rows = rows if rows.weights is None else rows.take(rows.weights > 0)
+    if not all(rows.class_totals):
+        return Estimate.undefined("one class only")
+    predicted = _log_odds(rows.scores)
+    events, others = predicted[rows.labels], predicted[~rows.labels]
+    if events.min() >= others.max() or events.max() <= others.min():
+        return Estimate.undefined("the scores are constant, or separate the classes completely")
+    spread = predicted.std()
+    standard = (predicted - events.mean()) / spread
+    values, labels, weights = binned(standard, rows.labels, rows.weights)
+    design = np.column_stack([np.ones_like(values), values])
+    (intercept, slope), _ = fit_logistic(design, labels, weights, np.zeros((2, 2)))
+    error = _slope_error(rows, standard, special.expit(intercept + slope * standard))
+    units = min(rows.class_totals[0] / rows.unseen_positive, len(others))
+    half = -special.stdtrit(max(units - 1, 1), tail_share(level)) * error
+    value, low, high = (float(limit / spread) for limit in (slope, slope - half, slope + half))
+    return Estimate(value, low, high, "sandwich t", level)
+
+
+def _slope_error(rows: Scored, values: Floats, fitted: Floats) -> float:
+    """The sandwich error over units, or the model's own if larger, as with few events."""
+    curvature = rows.weigh(fitted * (1 - fitted))
+    centred = values - (curvature * values).sum() / curvature.sum()
+    information = (curvature * centred**2).sum()
+    observed = np.square(rows.by_unit((rows.labels - fitted) * centred)).sum()
+    modelled = information * usual_size(rows.events.weigh(1))
+    return math.sqrt(max(observed, modelled)) / information
+
+
+def calibration_bins(rows: Scored, level: float) -> list[CalibrationBin]:
+    """Bins expect about equal numbers of events: equal numbers of rows would hide the top."""
+    count = int(np.clip(len(rows.events) // _EVENTS_PER_BIN, 3, _MOST_BINS))
+    fine = ((np.clip(_log_odds(rows.scores), -25, 25) + 25) * 100).astype(np.intp)
+    cases, expected = np.bincount(fine, rows.weigh(1)), np.bincount(fine, rows.weigh(rows.scores))
+    mass = 0.15 * cases / cases.sum() + 0.85 * expected / (expected.sum() or 1)
+    bins = ((np.cumsum(mass) - mass / 2) * count).astype(np.int8)[fine]
+    members = (rows.take(np.flatnonzero((bins == at) & (rows.weigh(1) > 0))) for at in range(count))
+    return [_describe_bin(inside, rows, level) for inside in members if len(inside)]
+
+
+def _describe_bin(inside: Scored, rows: Scored, level: float) -> CalibrationBin:
+    others = inside.by_unit(~inside.labels)
+    other_size = rows.unseen_false_alarm(others.sum(), np.square(others).sum())
+    sums = ShareSums.of(inside.by_unit(inside.labels), inside.by_unit(1))
+    observed = sums.estimate(level, (rows.unseen_positive or other_size, other_size))
+    predicted = float(np.average(inside.scores, weights=inside.weights))
+    lowest, highest = float(inside.scores.min()), float(inside.scores.max())
+    return CalibrationBin(lowest, highest, len(inside), predicted, observed)

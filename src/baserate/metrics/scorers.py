@@ -1,0 +1,91 @@
+"""Scorers for scikit-learn's searches and cross-validation."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from baserate.errors import InputError
+from baserate.metrics import areas, predictions, score_functions
+from baserate.options.base import suggestion
+
+_OF_RANKINGS: dict[str, Callable[..., Any]] = {
+    "average_precision": areas.average_precision,
+    "roc_auc": areas.roc_auc,
+    "pr_auc": areas.pr_auc,
+    "precision_at_k": score_functions.precision_at_k,
+    "recall_at_k": score_functions.recall_at_k,
+    "sensitivity_at_specificity": score_functions.sensitivity_at_specificity,
+    "recall_at_precision": score_functions.recall_at_precision,
+}
+_OF_PROBABILITIES: dict[str, Callable[..., Any]] = {
+    "brier": score_functions.brier_score,
+    "log_loss": score_functions.log_loss,
+}
+_OF_CLASSES: dict[str, Callable[..., Any]] = {
+    "sensitivity": predictions.sensitivity_score,
+    "specificity": predictions.specificity_score,
+    "precision": predictions.precision_score,
+    "lift": predictions.lift_score,
+    "f1": predictions.f1_score,
+    "f_beta": predictions.fbeta_score,
+    "geometric_mean": predictions.geometric_mean_score,
+    "index_balanced_accuracy": predictions.index_balanced_accuracy,
+    "mcc": predictions.matthews_corrcoef,
+}
+_METRICS = _OF_RANKINGS | _OF_PROBABILITIES | _OF_CLASSES
+_METRICS["expected_cost"] = score_functions.expected_cost
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Called as `scorer(estimator, X, y)`. Higher is better, so losses and costs are negated."""
+
+    name: str
+    options: dict[str, Any]
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        from baserate.tables import binary_labels
+
+        metric, options = _METRICS[self.name], {**self.options, "sample_weight": sample_weight}
+        if self.name in _OF_CLASSES:
+            return metric(y, estimator.predict(X), **options)
+        labels, event = binary_labels(y, options.pop("positive", None))
+        if self.name == "expected_cost":
+            return -metric(labels, estimator.predict(X) == event, table=X, **options)
+        value = metric(labels, self._scores(estimator, X, event), **options)
+        return -value if self.name in _OF_PROBABILITIES else value
+
+    def _scores(self, estimator: Any, X: Any, event: Any) -> Any:
+        """The event's own column: scikit-learn would take "legit", as it sorts after "fraud"."""
+        column = 0 if estimator.classes_[0] == event else 1
+        if hasattr(estimator, "predict_proba") or self.name in _OF_PROBABILITIES:
+            return np.asarray(estimator.predict_proba(X))[:, column]
+        return estimator.decision_function(X) * (1 if column else -1)
+
+    def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
+
+
+def scorer(name: str, **options: Any) -> Scorer:
+    """A `scoring=` argument for the metric of this name. Options go to the metric.
+
+    >>> scorer("sensitivity_at_specificity", min_specificity=0.99).name
+    'sensitivity_at_specificity'
+    """
+    if name not in _METRICS:
+        known = sorted(_METRICS)
+        raise InputError(
+            f"There is no scorer {name!r}.{suggestion(name, known)} Choose from {', '.join(known)}."
+        )
+    try:
+        inspect.signature(_METRICS[name]).bind(None, None, **options)
+    except TypeError as error:
+        raise InputError(f"The scorer {name!r} cannot be made: {error}.") from None
+    return Scorer(name, options)
