@@ -1,7 +1,6 @@
 """Options of the `challenge` commands."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from baserate.options.base import (
     Options,
@@ -92,13 +91,13 @@ class ChallengeRunOptions(Scored, Reading):
     confident: bool = option(
         "Hold the confidence limits to the gate, not the estimates.", "", switch, False
     )
-    against: Any = option(
+    against: object = option(
         "A model or score file to compare with. Default: the last one accepted.", "MODEL", as_given
     )
     accept: bool = option(
         "Compare later runs with this model, whatever its result.", "", switch, False
     )
-    trained_on: Any = option(
+    trained_on: object = option(
         "The table behind a score file, so that its cases can be left out.", "FILE", as_given
     )
     by: tuple[str, ...] = option("A further column to slice by. Repeats.", "COL", texts, ())

@@ -1,6 +1,6 @@
 """What a challenge set holds at one version."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,7 +9,7 @@ import polars as pl
 
 from baserate.errors import InputError
 from baserate.evidence.challenge.fingerprints import same_columns
-from baserate.evidence.challenge.hashing import key_text
+from baserate.evidence.slice_cells import as_text, slice_name, spelled_as_found
 from baserate.evidence.windows import Window
 from baserate.options.challenge import Upkeep
 from baserate.options.labels import Slicing
@@ -70,6 +70,17 @@ class Contents:
         looks = self.cases.filter(state=ACTIVE)["looks"].to_numpy()
         return max(0, self.settings.budget - int(looks.max())) if len(looks) else 0
 
+    def check_slices(self, by: Sequence[str] = ()) -> None:
+        """Slices of one case each would show the cases without retiring them."""
+        self.critical_slices()
+        for name in (*self.settings.by, *by):
+            cells = self.column(name, "--by")
+            if cells.n_unique() > min(MOST_SLICES, max(10, len(cells) / 2)):
+                raise InputError(
+                    f"--by {name} cuts {len(cells):,} cases into {cells.n_unique():,} slices. "
+                    "Choose a column with fewer values."
+                )
+
     def column(self, name: str, option: str) -> pl.Series:
         if not (found := same_columns([name], self.cells)):
             columns = ", ".join(self.cells.columns)
@@ -79,30 +90,20 @@ class Contents:
     def critical_slices(self) -> list[Slice]:
         slices = []
         for wanted in Slicing(critical=tuple(self.settings.critical)).critical_slices():
-            mask = np.ones(self.cases.height, dtype=bool)
+            mask, spelled = np.ones(self.cases.height, dtype=bool), {}
             for column, value in wanted.items():
-                cells = key_text(self.column(column, "--critical"))
-                mask &= cells.eq_missing(key_text(pl.Series([value]))[0]).to_numpy()
-            slices.append(Slice(", ".join(map("=".join, wanted.items())), True, mask))
+                cells = as_text(self.column(column, "--critical"))
+                spelled[cells.name] = spelled_as_found(value, cells)
+                mask &= (cells == spelled[cells.name]).to_numpy()
+            slices.append(Slice(slice_name(spelled), True, mask))
         return slices
 
     def slices(self, by: Sequence[str] = ()) -> list[Slice]:
         """The critical slices, with or without cases, then each value of each slicing column."""
-        found = {one.name.casefold(): one for one in self.critical_slices()}
+        found = {one.name: one for one in self.critical_slices()}
         for column in (*self.settings.by, *by):
-            for one in _levels(self.column(column, "--by")):
-                found.setdefault(one.name.casefold(), one)
+            cells = as_text(self.column(column, "--by"))
+            for level in cells.unique().sort():
+                name = slice_name({cells.name: level})
+                found.setdefault(name, Slice(name, False, (cells == level).to_numpy()))
         return list(found.values())
-
-
-def _levels(cells: pl.Series) -> Iterator[Slice]:
-    keys = key_text(cells)
-    firsts = sorted(keys.arg_unique(), key=lambda row: keys[row] or "")
-    if len(firsts) > MOST_SLICES:
-        raise InputError(
-            f"--by {cells.name} gives {len(firsts):,} slices, and a challenge set takes "
-            f"{MOST_SLICES}. Choose a column with fewer values."
-        )
-    for row in firsts:
-        value = "(blank)" if keys[row] is None else cells[row]
-        yield Slice(f"{cells.name}={value}", False, keys.eq_missing(keys[row]).to_numpy())

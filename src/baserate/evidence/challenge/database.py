@@ -41,25 +41,45 @@ Access = Literal["read", "write", "create"]
 @contextmanager
 def transaction(path: PathLike, access: Access = "read") -> Iterator[sqlite3.Connection]:
     """All that happens in the block is kept, or none of it. Writers take turns."""
-    file = Path(path).expanduser()
     if access == "create":
-        _make_folder(file)
-    elif not file.is_file():
+        _make_folder(Path(path).expanduser())
+    elif not is_made(path):
         raise InputError(f"There is no challenge set at {path}. Make one with: challenge add")
+    with _connect(path) as database:
+        # The default rollback journal keeps the set in one file that is safe to copy.
+        database.execute("PRAGMA synchronous = EXTRA")
+        database.execute("PRAGMA trusted_schema = OFF")
+        database.execute("PRAGMA foreign_keys = ON")
+        database.execute("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
+        if _is_empty(database):
+            _create(database)
+        _check_format(database, path)
+        yield database
+        database.execute("COMMIT")
+
+
+def is_made(path: PathLike) -> bool:
+    """A first write that failed or was killed leaves an empty file, which counts as none."""
+    if not os.path.isfile(Path(path).expanduser()):  # noqa: PTH113  Path.is_file may raise.
+        return False
+    with _connect(path) as database:
+        return not _is_empty(database)
+
+
+@contextmanager
+def _connect(path: PathLike) -> Iterator[sqlite3.Connection]:
+    file = Path(path).expanduser().absolute()
     try:
         with closing(sqlite3.connect(file, WAIT_SECONDS, isolation_level=None)) as database:
-            # The default rollback journal keeps the set in one file that is safe to copy.
-            database.execute("PRAGMA synchronous = EXTRA")
-            database.execute("PRAGMA trusted_schema = OFF")
-            database.execute("PRAGMA foreign_keys = ON")
-            database.execute("BEGIN" if access == "read" else "BEGIN IMMEDIATE")
-            _check_format(database, path, may_create=access == "create")
             yield database
-            database.execute("COMMIT")
     except sqlite3.Error as error:
         raise InputError(
-            f"Cannot use the challenge set {path}: {error}. It is unchanged."
+            f"Cannot use {path} as a challenge set: {error}. It is unchanged."
         ) from None
+
+
+def _is_empty(database: sqlite3.Connection) -> bool:
+    return not database.execute("SELECT count(*) FROM sqlite_master").fetchall()[0][0]
 
 
 def _make_folder(file: Path) -> None:
@@ -69,17 +89,14 @@ def _make_folder(file: Path) -> None:
         raise InputError(f"Cannot write {file}: {error.strerror}. Choose another path.") from None
 
 
-def _check_format(database: sqlite3.Connection, path: PathLike, may_create: bool) -> None:
+def _check_format(database: sqlite3.Connection, path: PathLike) -> None:
     (application,) = database.execute("PRAGMA application_id").fetchone()
     (written,) = database.execute("PRAGMA user_version").fetchone()
-    empty = database.execute("SELECT 1 FROM sqlite_master").fetchone() is None
-    if empty and may_create:
-        _create(database)
-    elif application != APPLICATION_ID:
+    if application != APPLICATION_ID:
         raise InputError(f"{path} is not a challenge set. Make one with: challenge add")
-    elif written > FORMAT:
+    if written > FORMAT:
         raise InputError(
-            f"{path} has format {written}, and this baserate reads up to {FORMAT}. Upgrade baserate."
+            f"{path} has format {written}, and this baserate reads up to {FORMAT}. Upgrade it."
         )
 
 

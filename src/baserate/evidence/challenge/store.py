@@ -22,7 +22,8 @@ _CASES = """
         (SELECT count(*) FROM answers JOIN runs USING (run)
             WHERE number = c.number AND charged AND version <= :version)
     FROM cases c JOIN moves m USING (number)
-    WHERE m.version = (SELECT max(version) FROM moves WHERE number = c.number AND version <= :version)
+    WHERE m.version =
+        (SELECT max(version) FROM moves WHERE number = c.number AND version <= :version)
     ORDER BY c.number"""
 _CASE_TYPES = {
     "number": int, "key": str, "entity": str, "positive": bool, "source": str, "verified_on": str,
@@ -32,7 +33,7 @@ _RUN_TYPES = {
     "run": int, "made_at": str, "version": int, "model": str, "digest": str, "against": str,
     "charged": bool, "passed": bool, "accepted": bool, "verdict": str, "figures": str,
 }  # fmt: skip
-_ANSWER_TYPES = {"number": int, "flagged": bool, "picked": bool}
+ANSWER_TYPES = {"number": int, "flagged": bool, "picked": bool}
 
 
 @contextmanager
@@ -83,7 +84,7 @@ class Store:
 
     def answers(self, run: int) -> pl.DataFrame:
         query = "SELECT number, flagged, picked FROM answers WHERE run = :run ORDER BY number"
-        return self._frame(query, _ANSWER_TYPES, run=run)
+        return self._frame(query, ANSWER_TYPES, run=run)
 
     def begin_version(
         self, action: str, settings: Settings, types: Mapping[str, str] | None = None

@@ -1,0 +1,96 @@
+"""What a challenge set can test: a fitted model, or a file of some other model's scores."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from baserate.errors import InputError
+from baserate.evidence.challenge.contents import Contents
+from baserate.evidence.challenge.fingerprints import Overlap
+from baserate.evidence.challenge.hashing import key_text
+from baserate.evidence.challenge.holdout import cases_in
+from baserate.evidence.challenge.judging import Answers
+from baserate.evidence.challenge.proposals import FLAG, SCORE, with_answers
+from baserate.options.challenge import ChallengeRunOptions
+from baserate.tables import collect, open_table, role
+from baserate.tables.paths import is_table_file
+
+if TYPE_CHECKING:
+    from baserate.workflow.model import Model
+
+CASE_KEY = "baserate_case"
+"""The key column of a set that was made without --id."""
+
+
+def contender(source: Any, options: ChallengeRunOptions, name: str | None) -> "Fitted | ScoreFile":
+    if hasattr(source, "fingerprints"):
+        return Fitted(name or "the model", source)
+    if not isinstance(source, str | os.PathLike):
+        return ScoreFile(name or "the scores", source, options)
+    if is_table_file(Path(source)):
+        return ScoreFile(name or str(source), source, options)
+    from baserate.workflow.model import load
+
+    return Fitted(name or str(source), load(source))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    name: str
+    model: "Model"
+
+    def trained_on(self, contents: Contents) -> Overlap:
+        keys = contents.settings
+        return self.model.fingerprints.find(contents.cells, id=keys.id, entity=keys.entity)
+
+    def answer(self, contents: Contents) -> Answers:
+        scored = self.model.apply(contents.cells)
+        return _answers(self.name, contents, scored["probability"], scored["flag"])
+
+
+@dataclass(frozen=True)
+class ScoreFile:
+    name: str
+    source: Any
+    options: ChallengeRunOptions
+
+    def trained_on(self, contents: Contents) -> Overlap:
+        if self.options.trained_on is None:
+            return Overlap.of(contents.cases.height, {})
+        keys = [name for name in (contents.settings.id, contents.settings.entity) if name]
+        table = open_table(self.options.trained_on, self.options, text=keys)
+        return cases_in(contents, collect(table.rows.drop(role.ROW)))
+
+    def answer(self, contents: Contents) -> Answers:
+        key = contents.settings.id or CASE_KEY
+        table = open_table(self.source, self.options, needed=[key], text=[key])
+        column = table.column(key, "id")
+        rows = collect(with_answers(table, table.rows, self.options).select(column, SCORE, FLAG))
+        given = rows.select(SCORE, FLAG, key=key_text(rows[column])).drop_nulls(FLAG)
+        found = contents.cases.select("key").join(
+            given.unique(["key", FLAG]), on="key", how="left", maintain_order="left"
+        )
+        if given.is_empty():
+            raise InputError(f"{table.name} has no flags. Pass --flag, or --score and --cutoff.")
+        if found.height > contents.cases.height:
+            twice = found.filter(pl.col("key").is_duplicated())["key"][0]
+            raise InputError(f"{table.name} both flags and passes case {twice!r}. Keep one row.")
+        if missing := found[FLAG].null_count():
+            raise InputError(
+                f"{table.name} has no answer for {missing:,} of the {found.height:,} cases, and "
+                "a result on the rest could be hand-picked. Score all of: challenge export"
+            )
+        return _answers(self.name, contents, found[SCORE], found[FLAG])
+
+
+def _answers(name: str, contents: Contents, scores: pl.Series, flags: pl.Series) -> Answers:
+    picked_at = contents.cases["picked_at"].to_numpy()
+    # A file may hold the scores rounded, or none: then any proposed case may be its own choice.
+    own = np.isclose(scores.to_numpy(), picked_at, rtol=1e-5, atol=1e-6)
+    picked = own | (scores.is_null().to_numpy() & ~np.isnan(picked_at))
+    table = {"number": contents.cases["number"], "flagged": flags.cast(bool), "picked": picked}
+    return Answers(name, pl.DataFrame(table))
