@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from baserate.evidence.delay import kaplan_meier as kaplan_meier
     from baserate.evidence.labelling import Labelling as Labelling
     from baserate.evidence.labelling import State as State
+    from baserate.evidence.review import ReviewWeighted as ReviewWeighted
+    from baserate.evidence.review import review_weighted as review_weighted
     from baserate.evidence.slicing import Slices as Slices
     from baserate.evidence.slicing import slices as slices
     from baserate.evidence.states import MATURE as MATURE
@@ -24,6 +26,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
     {
         "delay": ["DelayCurve", "delay_curve", "kaplan_meier"],
         "labelling": ["Labelling", "State"],
+        "review": ["ReviewWeighted", "review_weighted"],
         "slicing": ["Slices", "slices"],
         "states": ["MATURE", "STATE", "USABLE", "LabelStates", "label_states"],
         "windows": ["Window"],

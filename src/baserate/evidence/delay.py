@@ -1,7 +1,7 @@
 """How long events take to be reported.
 
-Kaplan and Meier (1958) for rows still waiting; Lagakos, Barraj and De Gruttola (1988) for
-delays too long to have been seen; Turnbull (1976) for delays too short to be on file.
+Kaplan-Meier for rows still waiting, its reverse-time form for delays too long to have been seen,
+and a self-consistency iteration for delays too short to be on file.
 """
 
 from dataclasses import dataclass

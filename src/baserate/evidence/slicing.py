@@ -43,16 +43,21 @@ class Slices:
     """One row of `table` for each slice: critical ones first, then those shown worse.
 
     Each figure has its value, `_low`, `_high`, `_count` and `_total`. `overall` holds the same
-    figures for all rows, and `design_effect` says how many positives act as one.
+    figures for all rows, `levels` counts each column's values, and `design_effect` says how many
+    positives act as one.
     """
 
     table: pl.DataFrame
-    columns: tuple[str, ...]
+    levels: dict[str, int]
     overall: dict[str, Estimate]
     standards: tuple[Standard, ...]
     min_evidence: int
     per_exposure: bool
     design_effect: float
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.levels)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -102,7 +107,7 @@ def slices(
     whole = sums.tallies(sums.groups(()))
     return Slices(
         _with_verdicts(pl.concat(parts), standards),
-        tuple(columns),
+        {column: sums.cells[sums.keys([column])[0]].n_unique() for column in columns},
         {name: one.estimate(_EMPTY[name]) for name, one in whole.items()},
         standards,
         options.min_evidence,

@@ -65,6 +65,24 @@ class LabelStates:
             "Pass a later --as-of or a shorter --maturity, or add older rows."
         )
 
+    def positives(self) -> pl.DataFrame:
+        """The role columns of the rare class."""
+        added = [name for name in self.rows.collect_schema() if name.startswith(role.PREFIX)]
+        found = self.rows.filter(nw.col(STATE) == State.POSITIVE.value).select(added)
+        return collect(found).sort(role.ROW)
+
+    def listing(self) -> Rows:
+        """For users: each row's position from 1, id, state and maturity date."""
+        roles = self.labelling.roles
+        columns = {"row": nw.col(role.ROW) + 1}
+        if role.ID in roles:
+            columns["id"] = nw.col(role.ID)
+        names = {state.value: state.key for state in State}
+        columns["state"] = nw.col(STATE).replace_strict(names, return_dtype=nw.String)
+        if self.labelling.window:
+            columns["matures_on"] = self.labelling.matures_on().dt.date()
+        return self.rows.select(**columns, usable=nw.col(USABLE))
+
     def at_cut(
         self, frame: pl.DataFrame, cut: datetime | float
     ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

@@ -163,23 +163,23 @@ def tally(groups: pl.DataFrame, figure: Figure) -> Tally:
     part, whole, trials = sums("part"), sums("whole"), None
     if figure.per is not None:
         trials = _TRIALS_PER_EVENT * max(part.sum(), 1) / (whole.sum() or 1)
-    scale = trials or 1
     overall = float(ratio(part.sum(), whole.sum()))
-    p, misses = overall / scale, np.maximum(whole * scale - part, 0)
-    plain = np.maximum(part * (1 - p) ** 2 + misses * p**2, whole * overall * (1 - p))
-    spreads, size = [], np.ones(len(part))
-    usual = 1.0
+    p = 0.0 if trials else overall
+    # Squared gaps from the overall rate: as independent rows show them, and as they should be.
+    plain = part * (1 - p) ** 2 + np.maximum(whole - part, 0) * p**2
+    typical = np.maximum(plain, whole * overall * (1 - p))
+    spreads, usual, heaviness = [], 1.0, np.ones(len(part))
     if figure.weight is not None:
         hits, squares = sums("part_squares"), sums("whole_squares")
-        spreads.append(hits * (1 - p) ** 2 + (squares - hits) * p**2 * (trials is None))
         cases = sums("cases") if trials else whole
-        usual = float(ratio(squares.sum(), cases.sum(), 1.0))
-        size = ratio(squares, cases, usual) / usual
-        usual = float(ratio(spreads[0].sum(), plain.sum())) or usual
+        weight = float(ratio(squares.sum(), cases.sum(), 1.0))
+        heaviness = ratio(squares, cases, weight) / weight
+        spreads.append(hits * (1 - p) ** 2 + (squares - hits) * p**2)
+        usual = float(ratio(spreads[0].sum(), plain.sum(), weight))
     if f"{figure.name}_pp" in groups.columns:
         spreads.append(_entity_spread(overall, whole, *map(sums, ("pp", "pw", "ww", "w"))))
-    usual = max([usual, *(float(ratio(spread.sum(), plain.sum())) for spread in spreads)])
-    effect = np.max([usual * size, *(ratio(spread, plain) for spread in spreads)], axis=0)
+        usual = max(usual, float(ratio(spreads[-1].sum(), plain.sum())))
+    effect = np.max([usual * heaviness, *(ratio(one, typical) for one in spreads)], axis=0)
     return Tally(part, whole, effect, usual, trials)
 
 

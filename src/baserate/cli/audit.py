@@ -1,0 +1,40 @@
+"""`baserate audit`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from baserate.cli.command import File, command
+from baserate.cli.console import Terminal
+from baserate.cli.folder import Folder
+from baserate.options.audit import AuditOptions
+
+_FOLDER = "Folder for report.html, report.json, review_sample.csv and problem_rows.csv."
+_STATES = "Also write states.parquet: each row's state, and the date on which it matures."
+
+
+@command(AuditOptions)
+def audit(
+    terminal: Terminal,
+    options: dict[str, Any],
+    file: File,
+    output: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="DIR", help=_FOLDER)
+    ] = None,
+    states: Annotated[bool, typer.Option("--states", help=_STATES)] = False,
+) -> None:
+    """Show what the labels mean: states, late labels, review coverage, slices and faults."""
+    from baserate.errors import InputError
+    from baserate.tables import write_table
+    from baserate.workflow import auditing
+
+    if states and output is None:
+        raise InputError("--states writes a file, so it needs a folder. Pass -o DIR.")
+    lists = {
+        "review_sample.csv": auditing.Audit.review_sample,
+        "problem_rows.csv": auditing.Audit.problem_rows,
+    } | ({"states.parquet": auditing.Audit.row_states} if states else {})
+    folder = Folder(output, [file, *filter(None, [options.get("labels")])], list(lists))
+    result = auditing.audit(file, **options)
+    writers = [lambda path, rows=rows: write_table(rows(result), path) for rows in lists.values()]
+    folder.deliver(terminal, result.report, *writers)

@@ -1,0 +1,297 @@
+"""Prevalence and recall from reviewed rows, each weighted by the inverse of its chance of review.
+
+Horvitz and Thompson (1952). As in Fay and Feuer (1997), each limit allows for one more event of
+the largest weight, so a thin audit that finds nothing does not look certain.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import narwhals as nw
+import polars as pl
+from scipy import special
+
+from baserate.evidence.labelling import State
+from baserate.evidence.states import MATURE, STATE
+from baserate.stats import Estimate, ShareSums
+from baserate.tables import Rows, collect, role
+
+# A band's weights are scaled to its known size once it has this many reviews.
+_ENOUGH_TO_SCALE = 20
+# A band that should have had this many reviews and had none was never really open to review.
+_SURELY_MISSING = 10
+_METHOD = "inverse review probability"
+_CELL = ["band", "flag"]
+
+
+@dataclass(frozen=True)
+class ReviewWeighted:
+    """What the reviews say about the mature, exposed rows, labelled or not.
+
+    The estimates are for the rows that could have been reviewed. Where `unreachable` rows could
+    not, the bounds are for all rows, and allow anything to be true of those that are unchecked.
+    Without review probabilities nothing is `weighted`, and only the bounds mean much.
+    """
+
+    weighted: bool
+    rows: float
+    reviewed: int
+    unreachable: float
+    labelled_rate: float
+    prevalence: Estimate
+    label_frequency: Estimate
+    prevalence_bounds: tuple[float, float] | None
+    bands: pl.DataFrame
+    recall: Estimate | None = None
+    precision: Estimate | None = None
+    recall_bounds: tuple[float, float] | None = None
+
+
+def review_weighted(rows: Rows | pl.DataFrame, *, flag: str | None = None) -> ReviewWeighted | None:
+    """Estimate from the rows of `LabelStates`, or None if they say nothing about review.
+
+    Pass the rows with a blank target too, as those may be the unreviewed ones. `flag` names a
+    Boolean column, and rows where it is null are left out.
+    """
+    rows = nw.from_native(rows.lazy()) if isinstance(rows, pl.DataFrame) else rows
+    present = rows.collect_schema().names()
+    if role.REVIEWED not in present and role.REVIEW_PROBABILITY not in present:
+        return None
+    prepared = _prepare(rows, present, flag)
+    cells = _collect_cells(prepared)
+    if cells.is_empty():
+        return None
+    cells, outside = _sort_out(cells)
+    found = collect(prepared.filter(nw.col("checked") & nw.col("positive")))
+    found = found.join(cells.select(*_CELL, "scale"), _CELL).with_columns(
+        pl.col("inverse") * pl.col("scale")
+    )
+    sides = {side: _Side.of(cells, found, outside, side) for side in (True, False)}
+    weighted = role.REVIEW_PROBABILITY in present
+    return _estimates(cells, found, sides[True], sides[False], weighted, flag is not None)
+
+
+def _prepare(rows: Rows, present: list[str], flag: str | None) -> Rows:
+    state = nw.col(STATE)
+    rows = rows.filter(nw.col(MATURE) & (state != State.UNEXPOSED.value))
+    if flag is not None:
+        rows = rows.filter(~nw.col(flag).is_null())
+    positive = state == State.POSITIVE.value
+    if role.REVIEWED in present:
+        checked = nw.col(role.REVIEWED) & (positive | (state == State.CONFIRMED_NEGATIVE.value))
+    else:
+        checked = state != State.UNKNOWN.value
+    stated = role.REVIEW_PROBABILITY in present
+    chance = nw.col(role.REVIEW_PROBABILITY) if stated else checked.cast(nw.Float64)
+    weight = nw.col(role.WEIGHT) if role.WEIGHT in present else nw.lit(1.0)
+    open_chance = nw.when(chance > 0).then(chance)
+    return rows.select(
+        band=(open_chance.log(2) + 1e-9).floor().cast(nw.Int32),
+        flag=nw.col(flag) if flag else nw.lit(False),
+        unit=nw.col(role.ENTITY if role.ENTITY in present else role.ROW),
+        weight=weight,
+        chance=chance,
+        inverse=weight / open_chance,
+        checked=checked,
+        positive=positive,
+        reviewing=nw.col(role.REVIEWED) if role.REVIEWED in present else checked,
+    )
+
+
+def _collect_cells(rows: Rows) -> pl.DataFrame:
+    weight, inverse = nw.col("weight"), nw.col("inverse")
+    checked, positive = nw.col("checked"), nw.col("positive")
+    sums = {
+        "size": weight,
+        "expected": nw.col("chance"),
+        "unstated": nw.when(nw.col("chance").is_null()).then(weight),
+        "passed_over": (~nw.col("reviewing")).cast(nw.Int64),
+        "reviews": checked.cast(nw.Int64),
+        "found": (checked & positive).cast(nw.Int64),
+        "labelled": nw.when(positive).then(weight),
+        "cleared": nw.when(checked & ~positive).then(weight),
+        "represented": nw.when(checked).then(inverse),
+        "miss_squares": nw.when(checked & ~positive).then(inverse * inverse),
+    }
+    cells = (
+        rows.with_columns(**sums)
+        .group_by(_CELL)
+        .agg(nw.len().alias("rows"), nw.col(*sums).sum(), heaviest=inverse.max())
+    )
+    return collect(cells).with_columns(pl.exclude(_CELL).fill_null(0))
+
+
+def _sort_out(cells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Split the cells into those that reviews speak for, with their `scale`, and the others."""
+    never = (pl.col("expected") >= _SURELY_MISSING) & (pl.col("reviews") == 0)
+    closed = pl.col("band").is_null() | never
+    inside, outside = cells.filter(~closed), cells.filter(closed)
+    if inside["passed_over"].sum() > 0 or inside["band"].min() in (0, None):
+        enough = (pl.col("reviews") >= _ENOUGH_TO_SCALE) & (pl.col("represented") > 0)
+        scale = pl.when(enough).then(pl.col("size") / pl.col("represented")).otherwise(1.0)
+        heaviest = pl.min_horizontal(pl.col("heaviest") * scale, "size")
+        return inside.with_columns(scale=scale, heaviest=heaviest), outside
+    # Only the reviewed rows state their chance, so their weights say how many they stand for.
+    beyond = inside["represented"].sum() - inside["size"].sum()
+    unstated = float(outside["unstated"].sum())
+    noise = 3 * math.sqrt(inside["miss_squares"].sum())
+    left = 0.0 if unstated <= beyond + noise else 1 - beyond / unstated
+    blank_share = pl.col("unstated") / pl.col("size")
+    kept = (1 - blank_share * (1 - left)).fill_nan(0)
+    outside = outside.with_columns(pl.col("size", "labelled", "cleared") * kept)
+    return inside.with_columns(scale=1.0, size="represented"), outside
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The totals among the flagged rows, or among the others."""
+
+    size: float
+    events: float
+    shortfall: float
+    event_squares: float
+    miss_squares: float
+    heaviest: float
+    labelled: float
+    outside: float
+    outside_events: tuple[float, float]
+
+    @classmethod
+    def of(
+        cls, cells: pl.DataFrame, found: pl.DataFrame, outside: pl.DataFrame, flag: bool
+    ) -> "_Side":
+        side = pl.col("flag") == flag
+        scaled = cells.with_columns(pl.col("miss_squares") * pl.col("scale") ** 2).filter(side)
+        inside, beyond = (
+            frame.sum().row(0, named=True) for frame in (scaled, outside.filter(side))
+        )
+        units = found.filter(side).group_by("unit").agg(pl.col("inverse").sum())["inverse"]
+        # There cannot be fewer events than have been labelled, by review or by report.
+        shortfall = max(inside["labelled"] - units.sum(), 0)
+        return cls(
+            size=inside["size"],
+            events=min(units.sum() + shortfall, inside["size"]),
+            shortfall=shortfall,
+            event_squares=(units * units).sum() + shortfall,
+            miss_squares=inside["miss_squares"],
+            heaviest=max(scaled["heaviest"], default=0.0),
+            labelled=inside["labelled"],
+            outside=beyond["size"],
+            outside_events=(beyond["labelled"], beyond["size"] - beyond["cleared"]),
+        )
+
+    @property
+    def share(self) -> ShareSums:
+        misses = self.size - self.events
+        return ShareSums.of_rows(self.events, misses, self.event_squares, self.miss_squares)
+
+    @property
+    def unseen(self) -> float:
+        """The size of an event that the reviews may have missed: a row, or a usual burst."""
+        return max(self.heaviest, self.event_squares / self.events if self.events else 0)
+
+    def event_bounds(self) -> tuple[float, float]:
+        low, high = self.share.limits(unseen=(self.unseen, self.heaviest))
+        fewest, most = self.outside_events
+        return float(low) * self.size + fewest, float(high) * self.size + most
+
+
+def _estimates(
+    cells: pl.DataFrame,
+    found: pl.DataFrame,
+    flagged: _Side,
+    others: _Side,
+    weighted: bool,
+    scored: bool,
+) -> ReviewWeighted:
+    inverse = pl.col("inverse")
+    units = found.group_by("unit").agg(
+        hit=inverse.filter("flag").sum(), miss=inverse.filter(~pl.col("flag")).sum()
+    )
+    mixed = float((units["hit"] * units["miss"]).sum())
+    size, events = flagged.size + others.size, flagged.events + others.events
+    squares = flagged.event_squares + others.event_squares + 2 * mixed
+    whole = ShareSums.of_rows(
+        events, size - events, squares, flagged.miss_squares + others.miss_squares
+    )
+    unseen = max(flagged.unseen, others.unseen), max(flagged.heaviest, others.heaviest)
+    prevalence = _named(whole, unseen, "no row could be reviewed")
+    outside = flagged.outside + others.outside
+    (least_caught, most_caught), (least_missed, most_missed) = (
+        side.event_bounds() for side in (flagged, others)
+    )
+    labelled, rows = flagged.labelled + others.labelled, size + outside
+    model = {
+        "recall": _recall(flagged, others),
+        "precision": _named(flagged.share, (flagged.unseen, flagged.heaviest), "nothing flagged"),
+        "recall_bounds": (
+            _share(least_caught, most_missed, 0),
+            _share(most_caught, least_missed, 1),
+        )
+        if outside
+        else None,
+    }
+    return ReviewWeighted(
+        weighted=weighted,
+        rows=rows,
+        reviewed=int(cells["reviews"].sum()),
+        unreachable=outside,
+        labelled_rate=(labelled + flagged.outside_events[0] + others.outside_events[0]) / rows,
+        prevalence=prevalence,
+        label_frequency=_label_frequency(labelled, size, prevalence),
+        prevalence_bounds=((least_caught + least_missed) / rows, (most_caught + most_missed) / rows)
+        if outside
+        else None,
+        bands=_bands(cells),
+        **(model if scored else {}),  # type: ignore[arg-type]
+    )
+
+
+def _recall(flagged: _Side, others: _Side) -> Estimate:
+    """Caught over caught and missed, each of which is a scaled gamma variable."""
+    caught, events = flagged.events, flagged.events + others.events
+    if not events:
+        return Estimate.undefined("no review found a positive")
+    low, high = _least_share(flagged, others), 1 - _least_share(others, flagged)
+    return Estimate(caught / events, low, high, _METHOD, count=caught, total=events)
+
+
+def _least_share(side: _Side, rest: _Side) -> float:
+    """The lower limit of one side's share of the events, with one unseen event on the other."""
+    padded, squares = rest.events + rest.unseen, rest.event_squares + rest.unseen**2
+    if not side.events or not padded:
+        return float(side.events > 0)
+    size, rest_size = side.event_squares / side.events, squares / padded
+    limit = float(special.betaincinv(side.events / size, padded / rest_size, 0.025))
+    return _share(size * limit, rest_size * (1 - limit), 0)
+
+
+def _share(part: float, rest: float, empty: float) -> float:
+    return part / (part + rest) if part + rest else empty
+
+
+def _named(sums: ShareSums, unseen: tuple[float, float], empty: str) -> Estimate:
+    found = sums.estimate(unseen=unseen, empty=empty)
+    return replace(found, method=_METHOD) if found.defined else found
+
+
+def _label_frequency(labelled: float, size: float, prevalence: Estimate) -> Estimate:
+    """The share of all events that have a label."""
+    if not labelled or not prevalence.defined:
+        return Estimate.undefined("no review found a positive")
+    value, low, high = (
+        labelled / max(share * size, labelled)
+        for share in (prevalence.value, prevalence.high, prevalence.low)
+    )
+    return Estimate(value, low, high, "audit", count=labelled, total=labelled / value)
+
+
+def _bands(cells: pl.DataFrame) -> pl.DataFrame:
+    """The rows, reviews and positives found, for rows with much the same chance of review."""
+    sums = cells.group_by("band").agg(pl.col("rows", "expected", "reviews", "found").sum())
+    return sums.sort("band", descending=True).select(
+        review_probability=pl.col("expected") / pl.col("rows"),
+        rows="rows",
+        reviewed="reviews",
+        positives="found",
+    )

@@ -1,0 +1,104 @@
+"""Elkan and Noto (2008), Learning classifiers from only positive and unlabeled data."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import has_fit_parameter
+
+from baserate.errors import InputError
+from baserate.models.splitters import EntitySplit, PositiveSplit
+from baserate.models.unlabelled.base import (
+    Marks,
+    UnlabelledClassifier,
+    fit_weighted,
+    positive_scores,
+)
+from baserate.models.unlabelled.correction import as_weighted_rows
+from baserate.sampling.containers import wrap
+from baserate.stats.checks import Floats
+from baserate.threads import map_threads
+
+
+class ElkanNotoClassifier(UnlabelledClassifier):
+    """Their first method: the calibrated chance of a label, divided by the label frequency.
+
+    Args:
+        estimator: Any classifier. Default: logistic regression on standardised columns.
+        label_frequency: A share, the result of `audited_frequency`, "top-bin" (a lower bound
+            that allows for overlap), or the paper's "e1", "e2" or "e3".
+        cv: Folds for the held-out scores. Their models are averaged.
+        positive: The class of the labelled rows. Default: 1, true or yes, else the rarer.
+
+    >>> from baserate.datasets import gaussian_classes
+    >>> X, y = gaussian_classes(4_000, 3, rate=0.2, auc=0.9999)
+    >>> labelled = y * (np.arange(4_000) % 2)
+    >>> round(ElkanNotoClassifier(random_state=0).fit(X, labelled).label_frequency_.value, 1)
+    0.5
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        label_frequency: Any = "top-bin",
+        cv: int = 5,
+        positive: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.estimator = estimator
+        self.label_frequency = label_frequency
+        self.cv = cv
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _default_estimator(self) -> Any:
+        return make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
+
+    def _fit_scorer(self, X: Any, labelled: Marks, groups: Any, seed: int) -> Floats:
+        splitter = (PositiveSplit if groups is None else EntitySplit)(self.cv, random_state=seed)
+        folds, scores = splitter.folds(labelled, groups), np.empty(len(labelled))
+        table = wrap(X)
+
+        def fit_fold(fold: Any) -> Any:
+            learner = self._learner(seed).fit(table.take(fold.train), labelled[fold.train])
+            scores[fold.test] = positive_scores(learner, table.take(fold.test))
+            return learner
+
+        self.estimators_ = map_threads(fit_fold, folds, self.n_jobs)
+        return scores
+
+    def _scores(self, X: Any) -> Floats:
+        return np.mean([positive_scores(learner, X) for learner in self.estimators_], axis=0)
+
+
+class WeightedElkanNotoClassifier(ElkanNotoClassifier):
+    """Their second method: refit with each unlabelled row as part positive and part negative.
+
+    The parameters are those of `ElkanNotoClassifier`. The estimator must take `sample_weight`
+    and give probabilities.
+    """
+
+    def _fit_scorer(self, X: Any, labelled: Marks, groups: Any, seed: int) -> Floats:
+        learner = self._learner(seed)
+        last = learner[-1] if isinstance(learner, Pipeline) else learner
+        if not (has_fit_parameter(last, "sample_weight") and hasattr(last, "predict_proba")):
+            raise InputError(
+                f"{type(last).__name__} must take sample_weight and have predict_proba. "
+                "Choose another estimator, or use ElkanNotoClassifier."
+            )
+        return super()._fit_scorer(X, labelled, groups, seed)
+
+    def _refit(self, X: Any, seed: int) -> None:
+        frequency = self.label_frequency_.value
+        rows, y, weights = as_weighted_rows(self.labelled_, self.label_chances_, frequency)
+        if y.all():
+            rows, y, weights = np.append(rows, 0), np.append(y, False), np.append(weights, 1e-9)
+        self.estimator_ = fit_weighted(self._learner(seed), wrap(X).take(rows), y, weights)
+
+    def _event_probabilities(self, X: Any) -> Floats:
+        return positive_scores(self.estimator_, X)

@@ -1,0 +1,158 @@
+"""The sections that open and close an audit: rates, kinds of rarity, and what to collect."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import polars as pl
+
+from baserate.evidence.rarity import RARE, Rarity
+from baserate.evidence.slicing import Slices
+from baserate.report.blocks import Block, Cell, Facts, Grid, Section, Text
+from baserate.report.formats import cell, count, number, percent, plural
+from baserate.report.slices import TONES, rate_format
+from baserate.stats import Estimate
+from baserate.tables import role
+
+_MOST_PLANNED = 12
+_ADVICE = {
+    "outcome": "Judge models by precision, recall and cost, not accuracy, and move the cutoff "
+    "before you resample.",
+    "exposure": "Train and measure on the exposed rows, and compare rates for equal exposure.",
+    "measurement": "Mend the labels before the model: wait for the window, repair joins, and "
+    "review a random sample.",
+    "slice": "Make no claim for those slices until the collection plan is met.",
+    "definition": "Choose the unit that the decision is about, and state it with every rate.",
+}
+_TO_TELL = {
+    "outcome": "Gather more mature, exposed rows.",
+    "exposure": "Pass --exposed or --exposure.",
+    "measurement": "Review a random sample, and pass --reviewed and --review-probability.",
+    "slice": "Pass --by or --critical.",
+    "definition": "Pass --entity or --amount.",
+}
+_SIGNS: dict[str, Callable[[float], str]] = {
+    "unexposed": lambda share: f"{percent(share)} of rows had no chance to show the event.",
+    "barely_exposed": lambda share: f"{percent(share)} of rows have a tenth of the usual exposure or less.",
+    "label_frequency": lambda share: f"Reviews put the share of events with a label at {percent(share)}.",
+    "still_to_come": lambda events: f"About {plural(round(events), 'positive')} still to be reported.",
+    "window_catches": lambda share: f"The window catches only {percent(share)} of the reports.",
+    "pending": lambda share: f"{percent(share)} of rows are pending.",
+    "unknown": lambda share: f"{percent(share)} of rows have no label.",
+    "gaps": lambda gaps: f"Labels stop in {plural(gaps, 'place')}.",
+}  # fmt: skip
+
+
+def rates_section(rates: Mapping[str, Estimate], names: Mapping[str, str]) -> Section:
+    units = {
+        "rows": "Of rows",
+        "entities": f"Of entities ({names.get(role.ENTITY)})",
+        "amount": f"Of money ({names.get(role.AMOUNT)})",
+        "exposure": f"For each unit of {names.get(role.EXPOSURE)}",
+    }
+    tiles = [(units[u], cell(r, number if u == "exposure" else percent)) for u, r in rates.items()]
+    text = "Labelled positives among the mature, exposed rows, with 95% intervals"
+    text += " that allow for bursts within an entity." if "entities" in rates else "."
+    return Section("How rare is the event?", [Facts(tiles, tiles=True, brief=True), Text(text)])
+
+
+def rarity_figures(kinds: Mapping[str, Rarity]) -> dict[str, Any]:
+    return {
+        kind: {
+            "shown": found.shown,
+            "signs": found.signs,
+            "finding": _finding(kind, found),
+            "advice": _advice(kind, found),
+        }
+        for kind, found in kinds.items()
+    }
+
+
+def rarity_section(kinds: Mapping[str, Rarity]) -> Section:
+    answers = {True: Cell("yes", tone="bad"), False: Cell("no", tone="good"), None: "cannot tell"}
+    rows = [
+        [kind.capitalize(), answers[found.shown], _finding(kind, found), _advice(kind, found)]
+        for kind, found in kinds.items()
+    ]
+    grid = Grid(["Kind", "Shown", "Evidence", "What to do"], rows, words=range(4), brief=True)
+    return Section("Kinds of rarity", [grid])
+
+
+def _advice(kind: str, found: Rarity) -> str:
+    return {True: _ADVICE[kind], False: "", None: _TO_TELL[kind]}[found.shown]
+
+
+def _finding(kind: str, found: Rarity) -> str:
+    signs = found.signs
+    if kind == "outcome" and signs:
+        side = {True: "under", False: "over", None: "and could be on either side of"}[found.shown]
+        return f"{percent(signs['rate'])} of mature, exposed rows, {side} {percent(RARE)}."
+    if kind == "slice" and signs:
+        return f"Too few positives to judge {count(signs['thin'])} of {plural(signs['slices'], 'slice')}."
+    if kind == "definition" and found.shown is not None:
+        rates = ", but ".join(f"{percent(rate)} by {unit}" for unit, rate in signs.items())
+        return (rates or "No unit is shown to double the rate of another") + "."
+    if kind == "measurement" and found.shown is False:
+        return "Reviews show that nearly every event has a label."
+    return " ".join(_SIGNS[sign](value) for sign, value in signs.items())
+
+
+def plan_section(plan: pl.DataFrame, strata: pl.DataFrame, sliced: Slices) -> Section:
+    blocks: list[Block] = [_plan_grid(plan, sliced)] if plan.height else []
+    if strata.is_empty():
+        return Section("Collection plan", [*blocks, Text("Every row is verified already.")])
+    drawn, unverified = strata["sampled"].sum(), strata["rows"].sum()
+    text = (
+        f"Review a random {count(drawn)} of the {plural(unverified, 'unverified row')}. The output "
+        "folder's review_sample.csv lists them with their review probabilities."
+    )
+    rows = [
+        [
+            row["stratum"],
+            count(row["rows"]),
+            count(row["sampled"]),
+            percent(row["review_probability"]),
+        ]
+        for row in strata.iter_rows(named=True)
+    ]
+    caption = "A row belongs to the first stratum that fits it."
+    grid = Grid(["Stratum", "Unverified rows", "Sampled", "Review probability"], rows, caption)
+    return Section("Collection plan", [*blocks, Text(text, brief=True), grid])
+
+
+def _plan_grid(plan: pl.DataFrame, sliced: Slices) -> Grid:
+    critical = plan["critical"].any()
+    shown = (
+        plan
+        if critical
+        else plan.sort("more_if_typical", nulls_last=True, maintain_order=True).head(_MOST_PLANNED)
+    )
+
+    def needed(row: dict[str, Any], column: str) -> Cell:
+        if row[column] == 0:
+            return Cell("none", row["verdict"], TONES[row["verdict"]])
+        return Cell("out of reach" if row[column] is None else count(row[column]))
+
+    rows = [
+        [
+            row["slice"],
+            count(row["usable_rows"]),
+            "–" if row["limit"] is None else rate_format(sliced)(row["limit"]),
+            needed(row, "more_if_clean"),
+            needed(row, "more_if_typical"),
+        ]
+        for row in shown.iter_rows(named=True)
+    ]
+    headers = [
+        "Slice",
+        "Usable rows",
+        "To show under",
+        "More, if all clean",
+        "More, at the usual rate",
+    ]
+    caption = "Further mature rows until the slice would be shown acceptable."
+    if not critical:
+        caption += (
+            f" These are the closest of {plural(plan.height, 'undecided slice')}. Name the ones "
+            "that matter with --critical."
+        )
+    return Grid(headers, rows, caption, brief=bool(critical))

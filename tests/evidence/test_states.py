@@ -1,0 +1,141 @@
+from datetime import date, datetime, time, timedelta
+
+import narwhals as nw
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from baserate.errors import InputError
+from baserate.evidence import Labelling, State, Window
+from baserate.tables import collect, role
+from tests.evidence.tables import moments, state_names, states_of
+
+OLD, NEW, LATER = "2024-01-10", "2024-06-20", "2024-08-01"
+STORY = [
+    # label, happened, known, reviewed, exposed, state on 30 June under a window of 60 days
+    (1, OLD, OLD, True, False, "unexposed"),
+    (None, OLD, None, True, True, "unknown"),
+    (1, OLD, "2024-06-30 23:59", False, True, "positive"),
+    (1, NEW, NEW, False, None, "positive"),
+    (1, OLD, None, False, True, "positive"),
+    (0, NEW, NEW, True, True, "confirmed_negative"),
+    (0, OLD, None, True, True, "confirmed_negative"),
+    (0, NEW, LATER, True, True, "pending"),
+    (1, NEW, "2024-07-01", True, True, "pending"),
+    (0, NEW, None, False, True, "pending"),
+    (1, LATER, None, False, True, "pending"),
+    (1, OLD, LATER, True, True, "presumed_negative"),
+    (0, OLD, None, False, True, "presumed_negative"),
+]
+
+
+def story(**given):
+    label, happened, known, reviewed, exposed, _ = zip(*STORY, strict=True)
+    columns = {"y": label, "t": moments(*happened), "k": moments(*known)}
+    roles = {"time": "t", "known_at": "k", "reviewed": "r", "exposed": "e"}
+    return states_of(columns | {"r": reviewed, "e": exposed}, **roles, **given)
+
+
+def test_first_matching_state_wins():
+    states = story(as_of="2024-06-30", maturity="60d")
+    assert state_names(states) == [row[-1] for row in STORY]
+    assert sum(states.counts.values()) == len(STORY)
+    assert states.counts["pending"] == 4
+
+
+def test_immature_cohorts_go_whole_and_later_outcomes_do_not_exist():
+    usable = collect(story(as_of="2024-06-30", maturity="60d").usable)
+    assert usable[role.ROW].to_list() == [2, 4, 6, 11, 12]
+    assert usable[role.LABEL].to_list() == [True, True, False, False, False]
+
+
+def test_without_a_window_only_rows_yet_to_happen_are_pending():
+    assert story(as_of="2024-06-30").counts["pending"] == 1
+
+
+def test_a_fold_trains_on_what_was_known_at_its_cut():
+    states = story(as_of="2024-12-31", maturity="60d")
+    frame = collect(states.usable)
+    usable, labels = states.at_cut(frame, datetime(2024, 6, 30))
+    assert frame[role.ROW].filter(usable).to_list() == [2, 4, 6, 11, 12]
+    assert labels[usable].tolist() == [False, True, False, False, False]
+
+
+def test_default_date_is_the_latest_in_the_table_and_ignores_placeholders():
+    columns = {"y": [0, 1, 0], "t": moments(OLD, OLD, NEW), "k": moments(None, LATER, "9999-12-31")}
+    states = states_of(columns, time="t", known_at="k", maturity="60d")
+    assert (states.as_of.date(), states.as_of_given) == (date(2024, 8, 1), False)
+    assert state_names(states) == ["presumed_negative", "positive", "pending"]
+
+
+def test_without_options_labels_are_taken_as_they_are():
+    states = states_of({"y": [0, 1, None]})
+    assert states.as_of is None
+    assert state_names(states) == ["presumed_negative", "positive", "unknown"]
+    usable, labels = states.at_cut(collect(states.rows), 1.0)
+    assert (usable.tolist(), labels.tolist()) == ([True, True, False], [False, True, False])
+
+
+@pytest.mark.parametrize(("written", "key"), [("60d", "plus_60_days"), ("13m", "plus_13_months")])
+def test_windows_match_the_reference_calendar(reference, written, key):
+    window = Window.parse(written)
+    for case in reference["calendar"]["cases"]:
+        columns = {"y": [0], "t": moments(case["start"] + " 23:30")}
+        closed = date.fromisoformat(case[key]) + timedelta(1)
+        assert window.matures_on(date.fromisoformat(case["start"])) == closed
+        for as_of, state in ((case[key], "pending"), (closed, "presumed_negative")):
+            states = states_of(columns, time="t", maturity=written, as_of=as_of)
+            assert state_names(states) == [state]
+        assert collect(states.rows.select(states.labelling.matures_on())).item().date() == closed
+
+
+def test_reg_e_counts_from_the_statement(reference):
+    case = reference["calendar"]["statement_example"]
+    columns = {"y": [0, 0], "t": moments(*[case["transaction"]] * 2)}
+    columns["s"] = moments(case["statement_sent"], None)
+    given = {"time": "t", "maturity": "reg-e", "statement_date": "s"}
+    assert state_names(states_of(columns, as_of=case["last_day"], **given)) == ["pending"] * 2
+    later = given | {"as_of": "2024-04-02"}
+    assert state_names(states_of(columns, **later)) == ["presumed_negative", "pending"]
+    assert state_names(states_of(columns, statement_lag=30, **later)) == ["presumed_negative"] * 2
+
+
+@pytest.mark.parametrize("preset", ["reg-e", "uk-psr"])
+def test_thirty_days_old_is_pending_under_both_presets(preset):
+    columns = {"y": [0], "t": moments("2024-05-31")}
+    states = states_of(columns, time="t", maturity=preset, statement_lag="0d", as_of="2024-06-30")
+    assert state_names(states) == ["pending"]
+
+
+@given(st.dates(date(2023, 1, 1), date(2025, 12, 31)), st.sampled_from(["0d", "45d", "1m", "13m"]))
+def test_one_date_and_a_date_for_each_row_agree(day, written):
+    as_of = datetime.combine(day, time.max)
+    happened = pl.datetime_range(as_of - timedelta(420), as_of + timedelta(3), "7h", eager=True)
+    rows = nw.from_native(pl.DataFrame({role.TIME: happened, role.LABEL: False, "own": as_of}))
+    labelling = Labelling(frozenset([role.TIME]), Window.parse(written))
+    both = rows.select(one=labelling.state(as_of), each=labelling.state(nw.col("own")))
+    assert (both["one"] == both["each"]).all()
+    assert set(both["one"]) == {State.PENDING, State.PRESUMED_NEGATIVE}
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"maturity": "60d"}, "--time"),
+        ({"maturity": "soon", "time": "t"}, "90d"),
+        ({"maturity": "9999y", "time": "t"}, "100 years"),
+        ({"maturity": "reg-e", "time": "t"}, "--statement-lag"),
+        ({"maturity": "60d", "time": "n"}, "holds numbers"),
+        ({"as_of": "2024-01-01"}, "--known-at"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(given, message):
+    with pytest.raises(InputError, match=message):
+        states_of({"y": [0], "t": moments(OLD), "n": [3.5]}, **given)
+
+
+def test_a_table_with_nothing_mature_says_so():
+    states = states_of({"y": [0, 1], "t": moments(OLD, NEW)}, time="t", maturity="13m")
+    with pytest.raises(InputError, match="1 positive, 1 pending"):
+        states.require_usable()
