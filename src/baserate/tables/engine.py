@@ -1,11 +1,14 @@
 """All that differs between query engines. Every other query is written once, in narwhals."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
 
 import narwhals as nw
 import polars as pl
 
+from baserate.errors import InputError
 from baserate.tables import role
 
 Rows = nw.LazyFrame[Any]
@@ -13,12 +16,42 @@ Rows = nw.LazyFrame[Any]
 
 def collect(rows: Rows | pl.LazyFrame) -> pl.DataFrame:
     """Run a query, streaming its input, and return the result."""
-    return as_polars_query(rows).collect(engine="streaming")
+    with _readable():
+        return as_polars_query(rows).collect(engine="streaming")
 
 
-def collect_all(queries: Sequence[Rows]) -> list[pl.DataFrame]:
+def collect_all(queries: Sequence[Rows | pl.LazyFrame]) -> list[pl.DataFrame]:
     """Run several queries, in one pass over the input that they share."""
-    return pl.collect_all(map(as_polars_query, queries), engine="streaming")
+    with _readable():
+        return pl.collect_all(map(as_polars_query, queries), engine="streaming")
+
+
+def sink(rows: pl.LazyFrame, path: Path, separator: str | None, compress: bool = False) -> None:
+    """Stream rows into a CSV file, or into a Parquet file if there is no separator."""
+    with _readable():
+        if separator is None:
+            rows.sink_parquet(path, engine="streaming")
+        else:
+            rows.sink_csv(
+                path,
+                separator=separator,
+                compression="gzip" if compress else "uncompressed",
+                check_extension=False,
+                engine="streaming",
+            )
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    """A Parquet file's footer can be sound while its pages are not, which only a query finds."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        if "os error" in str(error):
+            raise OSError(str(error)) from None
+        if "parquet" not in str(error).lower():
+            raise
+        raise InputError(f"A Parquet file is damaged. Export it again. ({error})") from None
 
 
 def as_polars_query(rows: Rows | pl.LazyFrame) -> pl.LazyFrame:
@@ -28,7 +61,24 @@ def as_polars_query(rows: Rows | pl.LazyFrame) -> pl.LazyFrame:
 def numbered(rows: pl.LazyFrame) -> pl.LazyFrame:
     """Add `role.ROW`, the position of each row."""
     indexed = rows.with_row_index(role.ROW)
-    return indexed.select(pl.exclude(role.ROW), pl.col(role.ROW).cast(pl.Int64))
+    return indexed.select(~pl.selectors.first(), pl.first().cast(pl.Int64))
+
+
+def with_hash(rows: Rows, name: str, columns: Sequence[str]) -> Rows:
+    """Add an Int64 hash of `columns`. Compare it only with hashes from the same run."""
+    hashed = pl.struct(pl.selectors.by_name(columns)).hash().reinterpret(signed=True)
+    return nw.from_native(as_polars_query(rows).with_columns(hashed.alias(name)))
+
+
+def with_local(
+    rows: Rows,
+    frame: pl.DataFrame,
+    on: str | Sequence[str],
+    how: Literal["semi", "anti", "inner", "left"] = "semi",
+) -> Rows:
+    """Join a small collected frame to the rows where they are, keeping their order."""
+    query = as_polars_query(rows).join(frame.lazy(), on=on, how=how, maintain_order="left")
+    return nw.from_native(query)
 
 
 def with_draw(rows: Rows, name: str, seed: int = 0) -> Rows:

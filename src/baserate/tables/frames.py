@@ -1,7 +1,6 @@
 """Frames of any library as Polars frames, without pyarrow."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import narwhals as nw
@@ -10,6 +9,7 @@ import polars as pl
 from narwhals import dependencies
 
 from baserate.errors import InputError
+from baserate.tables.names import checked_names
 
 
 def to_polars(frame: Any) -> pl.DataFrame:
@@ -24,15 +24,15 @@ def to_polars(frame: Any) -> pl.DataFrame:
     if isinstance(frame, pl.LazyFrame):
         return frame.collect()
     if dependencies.is_pandas_dataframe(frame):
-        names = distinct_names(frame.columns)
+        names = checked_names(frame.columns)
         pairs = zip(names, frame.items(), strict=True)
         return pl.DataFrame([_from_pandas(name, column) for name, (_, column) in pairs])
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
         return pl.DataFrame([_from_array(str(i), column) for i, column in enumerate(frame.T)])
     if dependencies.is_pyarrow_table(frame):
-        distinct_names(frame.column_names)
+        checked_names(frame.column_names)
     elif isinstance(frame, Mapping):
-        frame = dict(zip(distinct_names(list(frame)), frame.values(), strict=True))
+        frame = dict(zip(checked_names(list(frame)), frame.values(), strict=True))
     elif not hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "dtype"):
         raise InputError(
             f"A table is a path or a pandas, Polars or Arrow frame, and got {type(frame).__name__}."
@@ -41,14 +41,6 @@ def to_polars(frame: Any) -> pl.DataFrame:
         return pl.DataFrame(frame, strict=False)
     except (pl.exceptions.PolarsError, TypeError) as error:
         raise InputError(f"Cannot make a table of these columns: {error}") from None
-
-
-def distinct_names(columns: Sequence[Any]) -> list[str]:
-    names = [str(name) for name in columns]
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"{count} columns are called {name!r}. Rename or remove the spare.")
-    return names
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:

@@ -1,6 +1,5 @@
 """Which value of a target is the event. NumPy only, so that metrics load quickly."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,7 +14,12 @@ YES, NO = "1", "0"
 _SYNONYMS = {"true": YES, "yes": YES, "false": NO, "no": NO}
 _INITIALS = ({"y": YES, "n": NO}, {"t": YES, "f": NO})
 _BLANKS = {"", "nan", "nat", "<na>", "na", "n/a", "#n/a", "null", "?"}
+_UNDECIDED = {"unknown", "pending", "unlabelled", "unlabeled", "missing", "tbd"}
 _BLOCK = 1 << 16
+
+
+class TooManyClassesError(InputError):
+    """A target holds more than two values."""
 
 
 def label_key(value: Any) -> str | None:
@@ -32,7 +36,7 @@ def label_key(value: Any) -> str | None:
         number = float(word.replace(",", "."))
     except ValueError:
         return _SYNONYMS.get(word, word)
-    return str(int(number)) if math.isfinite(number) and number.is_integer() else word
+    return str(int(number)) if number.is_integer() else word
 
 
 def label_keys(values: Iterable[Any]) -> dict[Any, str | None]:
@@ -61,12 +65,12 @@ def sort_classes(counts: Mapping[Any, int], positive: Any, subject: str, option:
     for value, key in keys.items():
         if key is not None:
             totals[key] = totals.get(key, 0) + counts[value]
+    if len(totals) > 2 and (positive is None or _has_strays(totals)):
+        raise TooManyClassesError(
+            f"{subject} must hold two classes, and holds {listed(counts)}. Correct the stray values"
+            + ("." if _has_strays(totals) else f", or pass {option} to set one against the rest.")
+        )
     if positive is None:
-        if len(totals) > 2:
-            raise InputError(
-                f"{subject} must hold two classes, and holds {listed(counts)}. Correct the stray "
-                f"values, or pass {option} to set one value against all the others."
-            )
         event = _usual_event(totals)
     else:
         asked = label_key(positive)
@@ -82,6 +86,12 @@ def sort_classes(counts: Mapping[Any, int], positive: Any, subject: str, option:
     elif positive is None and (NO in totals or "-1" in totals):
         positive = True if isinstance(others[0], bool) else 1
     return Classes(positive, events, others, [value for value in keys if keys[value] is None])
+
+
+def _has_strays(totals: Mapping[str, int]) -> bool:
+    """Whether a third value is no class, and so must not be counted with the negatives."""
+    words = [key for key in totals if not key.lstrip("-").isdigit()]
+    return bool(words and YES in totals and NO in totals) or not _UNDECIDED.isdisjoint(words)
 
 
 def _usual_event(totals: Mapping[str, int]) -> str:
@@ -117,7 +127,7 @@ def binary_labels(y: Any, positive: Any = None) -> tuple[NDArray[np.bool_], Any]
             return is_one, labels.dtype.type(1).item()
     masks = _masks(labels)
     counts = {value: int(np.count_nonzero(mask)) for value, mask in masks.items()}
-    classes = sort_classes(counts or _counts(labels), positive, "The target", "positive=")
+    classes = sort_classes(counts or Counter(labels.tolist()), positive, "The target", "positive=")
     if classes.blanks:
         first = next(i for i, value in enumerate(labels.tolist()) if label_key(value) is None)
         raise InputError(
@@ -152,7 +162,3 @@ def _masks(labels: NDArray[Any], most: int = 4) -> dict[Any, NDArray[np.bool_]]:
             break
         covered |= mask
     return masks if covered.all() else {}
-
-
-def _counts(labels: NDArray[Any]) -> dict[Any, int]:
-    return Counter(labels.tolist())

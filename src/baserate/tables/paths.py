@@ -6,11 +6,27 @@ from pathlib import Path
 
 from baserate.errors import InputError
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx"}
+_FORMATS = {
+    ".csv": "csv",
+    ".gz": "csv",
+    ".tsv": "tsv",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "xlsx",
+}
+
+
+def table_format(path: str | os.PathLike[str]) -> str:
+    """The format that an output's extension names: csv, tsv, parquet or xlsx."""
+    if not is_table_file(Path(path)):
+        raise InputError(
+            f"The extension of {path} names no format. Use .csv, .tsv, .csv.gz, .parquet or .xlsx."
+        )
+    return "tsv" if str(path).lower().endswith(".tsv.gz") else _FORMATS[Path(path).suffix.lower()]
 
 
 def is_table_file(path: Path) -> bool:
-    return path.suffix.lower() in _TABLE_SUFFIXES
+    return path.suffix.lower() in _FORMATS
 
 
 def find_files(source: Path) -> list[Path]:

@@ -1,63 +1,182 @@
 """A typed table, from any source."""
 
-import os
-from collections.abc import Iterable
+import difflib
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import narwhals as nw
 import polars as pl
 
+from baserate import progress
 from baserate.errors import InputError
 from baserate.options.base import flag
 from baserate.options.reading import Reading
 from baserate.tables import role
-from baserate.tables.engine import Rows, numbered
-from baserate.tables.frames import to_polars
+from baserate.tables.conversion import convert
+from baserate.tables.engine import Rows, collect, numbered
+from baserate.tables.header import UNNAMED
+from baserate.tables.kinds import EMPTY, TEXT, Kind
+from baserate.tables.names import checked_names, match_names, name_key, refuse_reserved, shown
+from baserate.tables.opening import open_source
+from baserate.tables.source import Source
+from baserate.tables.totals import refuse_totals
 
 
 @dataclass
 class Table:
+    """Typed rows: in memory when small, and a scan of the files when large.
+
+    `rows` holds `columns` and `role.ROW`. Blanks and NaN are null, and infinities are kept.
+    A column that could not be read stays text, and `trouble` says why.
+    `kinds` describes each column in JSON terms, for `open_table` to read the next file alike.
+    """
+
     rows: Rows
     columns: list[str]
-    name: str
-    in_memory: bool = True
-    notes: list[str] = field(default_factory=list)
-    trouble: dict[str, str] = field(default_factory=dict)
+    source: Source = field(repr=False)
+    kinds: dict[str, dict[str, str]]
+    trouble: dict[str, str]
+    notes: list[str]
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def height(self) -> int:
+        return self.source.height
+
+    @property
+    def in_memory(self) -> bool:
+        return self.source.in_memory
+
+    def place(self, row: int) -> str:
+        """Where the row with this `role.ROW` stands, such as `line 12 of txns.csv`."""
+        return self.source.place(row)
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, whatever its letter case and stray spaces."""
+        return match_names([name], self.columns).get(name)
 
     def column(self, name: str, option: str = "") -> str:
-        for column in [name] * (name in self.columns) + self.columns:
-            if column.strip().casefold() == name.strip().casefold():
-                return column
-        raise InputError(f"{flag(option)}: no column {name!r} among {self.columns}.")
+        """Like `find`, but raise an error that lists the columns if there is none."""
+        if (found := self.find(name)) is None:
+            raise _no_column(name, option, self.columns, self.source)
+        return found
 
     def require(self, columns: Iterable[str]) -> None:
-        for column in columns:
-            if column in self.trouble:
-                raise InputError(self.trouble[column])
+        """Raise the trouble that was held back for any of these columns."""
+        if self.trouble:
+            for column in match_names(list(columns), self.columns).values():
+                if column in self.trouble:
+                    raise InputError(self.trouble[column])
 
-    def as_written(self) -> Rows:
-        return self.rows
+    def as_written(self, typed: bool = False) -> Rows:
+        """The cells as they were given, with `role.ROW`, for outputs that repeat the input.
+
+        A text file's cells are all strings. With `typed`, which suits Parquet, xlsx and frames,
+        its numbers and dates are values.
+        """
+        if typed and (self.source.separator or self.source.last_rows is not None):
+            return self.rows.select(*self.columns, role.ROW)
+        return nw.from_native(numbered(self.source.scan(()).select(self.columns)))
 
 
 def open_table(
     source: Any,
     reading: Reading | None = None,
     *,
-    needed: Iterable[str] = (),
-    text: Iterable[str] = (),
+    needed: Collection[str] = (),
+    text: Collection[str] = (),
+    kinds: Mapping[str, Any] | None = None,
+    only_named: bool = False,
 ) -> Table:
-    name = "the table"
-    if isinstance(source, str | os.PathLike):
-        name = str(source)
-        if name.endswith(".parquet"):
-            source = pl.read_parquet(name)
-        else:
-            source = pl.read_csv(name, try_parse_dates=True, infer_schema_length=None)
-    frame = to_polars(source)
-    return Table(nw.from_native(numbered(frame.lazy())), frame.columns, name)
+    """Open a file, a glob, a folder, or a pandas, Polars or Arrow frame.
+
+    Trouble in the `needed` columns is raised, and in the others it is a note. The `text` columns
+    are never read as numbers. `kinds` holds what to expect of columns: another table's `kinds`,
+    or type names such as "number". All of these names help to find the header, and those that
+    the table lacks are passed over. With `only_named`, a large table may leave out the others.
+
+    >>> table = open_table({"id": ["007", "008"], "amount": ["1.234,50 €", "n/a"]})
+    >>> collect(table.rows.select(table.columns)).rows()
+    [('007', 1234.5), ('008', None)]
+    """
+    reading = reading or Reading()
+    stated = {name: Kind.from_state(kind) for name, kind in (kinds or {}).items()}
+    stated |= dict.fromkeys([*text, *reading.text], Kind(TEXT))
+    named = [*needed, *stated]
+    opened = open_source(source, reading, named)
+    schema = dict(opened.scan(()).collect_schema())
+    _check_shape(opened, list(schema))
+    found = match_names(named, list(schema))
+    for name in reading.text:
+        if name not in found:
+            raise _no_column(name, "text", list(schema), opened)
+    if only_named and not opened.in_memory and found.keys() >= set(named):
+        kept = {*found.values(), role.SYNTHETIC}
+        schema = {name: dtype for name, dtype in schema.items() if name in kept}
+    expected = {found[name]: kind for name, kind in stated.items() if name in found}
+    table = _typed(opened, schema, expected, reading)
+    table.require(needed)
+    return table
+
+
+def _check_shape(source: Source, columns: list[str]) -> None:
+    refuse_reserved(checked_names(columns, source.name), source.name)
+    if not source.height or not columns:
+        name = source.name.replace("the table", "The table")
+        raise InputError(f"{name} has no rows of data. Check the export or the query.")
+
+
+def _typed(
+    source: Source, schema: dict[str, pl.DataType], expected: dict[str, Kind], reading: Reading
+) -> Table:
+    with progress.task(f"Reading {source.name}"):
+        typed, findings = convert(source, schema, expected, reading)
+        # A trailing separator makes a column with neither a name nor cells.
+        findings = {
+            name: finding
+            for name, finding in findings.items()
+            if not (name.startswith(UNNAMED) and finding.kind.type == EMPTY)
+        }
+        rows = numbered(typed.select(list(findings)))
+        rows = rows.collect().lazy() if source.in_memory else rows
+        if reading.skip_footer is None:
+            refuse_totals(source, rows.drop(role.ROW))
+    notes = [note for finding in findings.values() if (note := finding.trouble or finding.note)]
+    return Table(
+        nw.from_native(rows),
+        list(findings),
+        source,
+        {name: finding.kind.state() for name, finding in findings.items()},
+        {name: finding.trouble for name, finding in findings.items() if finding.trouble},
+        source.notes + notes,
+    )
+
+
+def _no_column(name: str, option: str, columns: list[str], source: Source) -> InputError:
+    by_key = {name_key(column): column for column in columns}
+    close = difflib.get_close_matches(name_key(name), by_key, n=1)
+    advice = f" Did you mean {by_key[close[0]]!r}?" if close else ""
+    if source.separator and name.isdigit() and "0" not in columns:
+        advice = " If the file has no header, pass --no-header."
+    elif source.separator and len(columns) == 1:
+        advice = " If the line should be split, name the separator with --separator."
+    asked = f" for {flag(option)}" if option else ""
+    return InputError(
+        f"There is no column {name!r}{asked} in {source.name}, which has {shown(columns)}.{advice}"
+    )
 
 
 def refuse_synthetic(table: Table) -> None:
-    if role.SYNTHETIC in table.columns:
-        raise InputError(f"{table.name} holds rows that `resample` made. Use the original file.")
+    """Refuse rows that a sampler made: figures measured on them say nothing about real cases."""
+    if (marker := table.find(role.SYNTHETIC)) is None:
+        return
+    is_made = nw.col(marker).cast(nw.String).str.to_lowercase().is_in(["1", "1.0", "true"])
+    if count := collect(table.rows.select(is_made.sum())).item():
+        raise InputError(
+            f"{count:,} rows of {table.name} were made by resampling, as the column {marker!r} "
+            "shows, and figures measured on them would be too good. Use the original table."
+        )

@@ -1,0 +1,90 @@
+"""Dates as people write them: 2025-04-03, 3/4/25, 3 Apr 2025, April 3rd, 2025 4:05 PM +02:00."""
+
+import polars as pl
+
+ORDERS = ("dmy", "mdy", "ymd")
+
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate(_NAMES.split(), 1)
+    for spelling in (name, name[:3], name[:4], str(number), f"{number:02}")
+}
+_DAY = r"(?:st|nd|rd|th)?"
+_PATTERN = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?P<a>[0-9]{{4}}|[0-9]{{1,2}}|[a-z]{{3,9}}){_DAY}(?P<mark>[-/. ]) ?"
+    rf"(?P<b>[0-9]{{1,2}}|[a-z]{{3,9}}){_DAY}[-/., ] ?(?P<c>[0-9]{{4}}|[0-9]{{1,2}})"
+    r"(?:[t ,]+(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
+    r"(?::(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]+))?)?\s?(?P<half>[ap]m)?"
+    r" ?(?P<zone>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<ahead>[0-9]{2}):?(?P<extra>[0-9]{2})?)?)?$"
+)
+_LAST_SHORT_YEAR = 68  # As in POSIX: 68 is 2068, and 69 is 1969.
+
+
+def split(cell: pl.Expr) -> pl.Expr:
+    """The parts of each stripped cell, as a struct. The functions below take this."""
+    return cell.str.to_lowercase().str.extract_groups(_PATTERN)
+
+
+def has_time(parts: pl.Expr) -> pl.Expr:
+    return parts.struct["hour"].is_not_null()
+
+
+def has_offset(parts: pl.Expr) -> pl.Expr:
+    return parts.struct["zone"].is_not_null() | parts.struct["sign"].is_not_null()
+
+
+def may_start_with_year(parts: pl.Expr) -> pl.Expr:
+    """Whether a short year could come first, as in 25-04-03. Nobody writes that with slashes."""
+    return (parts.struct["mark"] == "-") & (parts.struct["b"] < "a")
+
+
+def day(parts: pl.Expr, order: str) -> pl.Expr:
+    """The date. `order` matters only where neither a long year nor a month's name decides."""
+    a, b, c = (parts.struct[name] for name in "abc")
+    year_first = (a.str.len_bytes() == 4) & (a < "a")
+    if order == "ymd":
+        year_first |= (c.str.len_bytes() < 4) & (a < "a")
+    month_first = ~year_first & ((a >= "a") | ((b < "a") & pl.lit(order == "mdy")))
+    written_year = pl.when(year_first).then(a).otherwise(c)
+    year = written_year.cast(pl.Int32, strict=False)
+    century = pl.when(year <= _LAST_SHORT_YEAR).then(2000).otherwise(1900)
+    digits = written_year.str.len_bytes()
+    year = pl.when(digits == 4).then(year).when(digits == 2).then(year + century)
+    month = pl.when(month_first).then(a).otherwise(b)
+    number = month.replace_strict(_MONTHS, default=None, return_dtype=pl.Int32)
+    of_month = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    return pl.concat_str(year, number, of_month, separator="-").str.to_date(
+        "%Y-%m-%d", strict=False
+    )
+
+
+def time_of_day(parts: pl.Expr) -> pl.Expr:
+    """The time since midnight, or null if no clock shows it."""
+    hour, minute, second = (_whole(parts, name) for name in ("hour", "minute", "second"))
+    half = parts.struct["half"]
+    hours = (
+        pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "pm"))
+    )
+    micro = parts.struct["fraction"].str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
+    seconds = (hours * 60 + minute) * 60 + second
+    possible = (minute < 60) & (second <= 60) & (seconds <= 86_400)
+    return pl.when(possible).then(seconds * 1_000_000 + micro).cast(pl.Duration("us"))
+
+
+def moment(parts: pl.Expr, order: str, zone: str) -> pl.Expr:
+    """The time on the clocks of `zone`. A time without an offset is on those clocks already."""
+    shown = day(parts, order).cast(pl.Datetime("us")) + time_of_day(parts)
+    sign = pl.when(parts.struct["sign"] == "-").then(-1).otherwise(1)
+    offset = pl.duration(minutes=sign * (60 * _whole(parts, "ahead") + _whole(parts, "extra")))
+    instant = (shown - offset).dt.replace_time_zone("UTC")
+    return pl.when(has_offset(parts)).then(on_clock(instant, zone)).otherwise(shown)
+
+
+def on_clock(instant: pl.Expr, zone: str) -> pl.Expr:
+    return instant.dt.convert_time_zone(zone).dt.replace_time_zone(None)
+
+
+def _whole(parts: pl.Expr, name: str) -> pl.Expr:
+    return parts.struct[name].cast(pl.Int64).fill_null(0)

@@ -1,0 +1,179 @@
+"""The careful way to type a column: judge it by its census, and say what stands in the way."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from baserate.options.reading import Reading
+from baserate.tables import dates, numerals, role
+from baserate.tables.census import Census
+from baserate.tables.engine import collect, numbered
+from baserate.tables.kinds import (
+    BOOLEAN,
+    DATE,
+    EMPTY,
+    NUMBER,
+    TEXT,
+    TIME,
+    TRUTHS,
+    Finding,
+    Kind,
+    tidy_text,
+)
+from baserate.tables.names import quoted
+from baserate.tables.source import Source
+
+_ANSWERS = (
+    TRUTHS | dict.fromkeys(("1", "1.0", "yes"), True) | dict.fromkeys(("0", "0.0", "no"), False)
+)
+
+
+def only(values: Iterable[str | None]) -> str | None:
+    """The value on which all that have one agree."""
+    distinct = set(values) - {None}
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+@dataclass
+class Habits:
+    """The decimal mark and the date order that a file's other columns have shown."""
+
+    decimal: str | None
+    date_order: str | None
+
+
+@dataclass
+class Judge:
+    """Decides on one text column."""
+
+    name: str
+    census: Census
+    expected: Kind
+    habits: Habits
+    cells: pl.LazyFrame
+    source: Source
+    reading: Reading
+
+    @property
+    def cell(self) -> pl.Expr:
+        return numerals.filled(pl.col(self.name))
+
+    def finding(self) -> Finding:
+        census, wanted = self.census, self.expected.type
+        if wanted == BOOLEAN or (wanted == EMPTY and census.truths == census.filled > 0):
+            return self._boolean()
+        if wanted == DATE:
+            return self._date()
+        if wanted == NUMBER:
+            return self._number()
+        if not census.filled:
+            if census.written and wanted == EMPTY:
+                return self._text()
+            return Finding(Kind(EMPTY), pl.lit(None, pl.Float64))
+        dated = max(census.dmy, census.mdy, census.ymd)
+        if wanted == TIME:
+            return self._number() if census.numbers > dated else self._date()
+        return self._date() if 2 * dated > census.filled else self._number_or_text()
+
+    def _number_or_text(self) -> Finding:
+        census = self.census
+        words = census.filled - census.numbers
+        if census.codes and (census.integers == census.numbers or census.codes > census.integers):
+            if census.integers == census.filled and not self._any(self.cell.str.contains("^0.")):
+                return self._number()
+            reason = "a number would lose its leading zeros or its last digits"
+            return self._text(f"Column {self.name!r} is read as text, because {reason}.")
+        few_words = census.numbers > words and (words == 1 or 9 * words <= census.numbers)
+        varied = census.numbers_seen >= max(10, 5 * census.words_seen)
+        if not words or few_words or varied:
+            return self._number()
+        if 2 * census.units > census.filled and census.units_seen >= 20:
+            has_unit = self.cell.str.contains(numerals.WITH_UNIT)
+            return self._trouble(has_unit, "a number with a unit. Remove the units")
+        if 5 * census.numbers >= census.filled:
+            return self._text(f"Column {self.name!r} mixes numbers and words, and is read as text.")
+        return self._text()
+
+    def _text(self, note: str | None = None) -> Finding:
+        return Finding(Kind(TEXT), tidy_text(pl.col(self.name)), note=note)
+
+    def _boolean(self) -> Finding:
+        values = self.cell.str.to_lowercase().replace_strict(_ANSWERS, default=None)
+        unread = values.is_null() & self.cell.is_not_null()
+        if self.census.truths < self.census.filled and self._any(unread):
+            return self._trouble(unread, "which is neither true nor false. Correct it")
+        return Finding(Kind(BOOLEAN), values)
+
+    def _number(self) -> Finding:
+        census = self.census
+        unsure = census.point == census.comma and census.with_point + census.with_comma > 0
+        settled = self.reading.decimal or (self._usual_mark() if unsure else None)
+        # Several points in one number, in a file of decimal points, are a spreadsheet's damage.
+        damaged = not census.with_comma and self.habits.decimal == "."
+        mark = settled or ("," if census.comma > census.point and not damaged else ".")
+        if (census.point if mark == "." else census.comma) < census.filled:
+            unread = ~self.cell.str.contains(numerals.pattern(mark))
+            style = f" with a decimal {'point' if mark == '.' else 'comma'}" * (
+                census.point != census.comma or bool(self.reading.decimal)
+            )
+            problem = f"which is no number{style}. Correct it, or name it as blank with --missing"
+            return self._trouble(unread, problem)
+        if unsure and not settled:
+            problem = "whose mark may set off decimals or thousands. Pass --decimal point or comma"
+            return self._trouble(self.cell.str.contains("[.,]"), problem)
+        if census.first_currency != census.last_currency:
+            other = self.cell.str.extract(numerals.CURRENCY, 0) == census.last_currency
+            problem = f"while other cells are in {census.first_currency}. Convert to one currency"
+            return self._trouble(other, problem)
+        marked = census.with_point + census.with_comma > 0
+        return Finding(Kind(NUMBER, mark if marked else None), self._numbers(mark))
+
+    def _usual_mark(self) -> str | None:
+        """Where fields are split by semicolons, 1.234 is as often a thousand as not."""
+        plain = not self.census.with_comma and self.source.separator != ";"
+        return self.habits.decimal or self.expected.decimal or ("." if plain else None)
+
+    def _numbers(self, mark: str) -> pl.Expr:
+        census = self.census
+        if census.integers == census.filled > 0:
+            return self.cell.cast(pl.Int64, strict=False)
+        if census.plain == census.filled and mark == ".":
+            return self.cell.cast(pl.Float64, strict=False)
+        decimals = census.with_point if mark == "." else census.with_comma
+        return numerals.parse(self.cell, mark, whole=not decimals and not census.fractional)
+
+    def _date(self) -> Finding:
+        census, parts = self.census, dates.split(self.cell)
+        best = census.best_orders()
+        hints = [
+            order for order in (self.habits.date_order, self.expected.date_order) if order in best
+        ]
+        settled = self.reading.date_order or census.proven_order() or next(iter(hints), None)
+        order, zone = settled or best[0], self.reading.time_zone or self.expected.time_zone
+        values = (
+            dates.moment(parts, order, zone or "UTC") if census.times else dates.day(parts, order)
+        )
+        if getattr(census, order) < census.filled:
+            style = f" in the order {order}" * (census.dmy != census.mdy)
+            problem = f"which is no date{style}. Correct it, or name it as blank with --missing"
+            return self._trouble(values.is_null() & self.cell.is_not_null(), problem)
+        if not settled and (census.swappable or ("ymd" in best and census.dashed)):
+            rival = "mdy" if census.swappable and order == "dmy" else "ymd"
+            problem = f"and no date shows the order. Pass --date-order {' or '.join(best)}"
+            return self._trouble(dates.day(parts, order) != dates.day(parts, rival), problem)
+        if 0 < census.offsets < census.times and zone is None:
+            problem = "which has no offset while other times do. Name its clock with --time-zone"
+            return self._trouble(dates.has_time(parts) & ~dates.has_offset(parts), problem)
+        return Finding(Kind(DATE, date_order=settled, time_zone=zone), values)
+
+    def _any(self, condition: pl.Expr) -> bool:
+        return bool(collect(self.cells.select(condition.any())).item())
+
+    def _trouble(self, condition: pl.Expr, problem: str) -> Finding:
+        """Name the first cell at fault. The column stays text, so that no cell is lost."""
+        first = numbered(self.cells).filter(condition).select(self.name, role.ROW).head(1)
+        cell, row = collect(first).row(0)
+        way_out = ", or read the column as text with --text" * (self.expected.type == EMPTY)
+        message = f"Column {self.name!r} holds {quoted(cell)} at {self.source.place(row)}"
+        return Finding(Kind(TEXT), tidy_text(pl.col(self.name)), f"{message}, {problem}{way_out}.")

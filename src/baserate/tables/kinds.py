@@ -1,0 +1,84 @@
+"""What a column holds, and how its cells become values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import polars as pl
+
+from baserate.errors import InputError
+from baserate.tables.dates import ORDERS
+
+NUMBER, DATE, BOOLEAN, TEXT, EMPTY, OTHER = "number", "date", "boolean", "text", "empty", "other"
+TIME = "time"
+"""Only ever expected, never found: dates or numbers, where 20250403 and 2025-04 are dates."""
+
+TRUTHS = {"true": True, "false": False}
+_ALLOWED = {
+    "type": (NUMBER, DATE, BOOLEAN, TEXT, EMPTY, OTHER, TIME),
+    "decimal": (None, ".", ","),
+    "date_order": (None, *ORDERS),
+}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A column's type, and whatever its cells showed about the way that they were written."""
+
+    type: str = EMPTY
+    decimal: str | None = None
+    date_order: str | None = None
+    time_zone: str | None = None
+
+    def state(self) -> dict[str, str]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any] | str) -> Self:
+        """Take what `state` gave, or just the name of a type."""
+        given = {"type": state} if isinstance(state, str) else state
+        if not (
+            isinstance(given, Mapping)
+            and set(given) <= {declared.name for declared in fields(cls)}
+            and all(given.get(name) in allowed for name, allowed in _ALLOWED.items())
+        ):
+            raise InputError(f"{state!r} describes no kind of column.")
+        return cls(**given)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The verdict on one column. `values` is None if the cells can stay as they are."""
+
+    kind: Kind
+    values: pl.Expr | None = None
+    trouble: str | None = None
+    note: str | None = None
+
+
+def type_of(dtype: pl.DataType) -> str:
+    if dtype.is_numeric():
+        return NUMBER
+    by_class: dict[Any, str] = {
+        pl.Boolean: BOOLEAN,
+        pl.Null: EMPTY,
+        pl.Date: DATE,
+        pl.Datetime: DATE,
+    }
+    by_class |= dict.fromkeys((pl.String, pl.Categorical, pl.Enum), TEXT)
+    return by_class.get(dtype.base_type(), OTHER)
+
+
+def tidy_text(cell: pl.Expr) -> pl.Expr:
+    """Text without stray spaces, with accents in one Unicode form, and null where empty."""
+    stripped = cell.str.strip_chars()
+    # Normalising is slow, and ASCII never needs it.
+    accented = pl.when(cell.str.len_bytes() != cell.str.len_chars()).then(stripped)
+    return pl.when(stripped != "").then(pl.coalesce(accented.str.normalize("NFC"), stripped))
+
+
+def as_text(cell: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Any column as text. 7.0 gives 7, because one blank turns pandas' integers into floats."""
+    if dtype.is_float():
+        return cell.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return cell.cast(pl.String)

@@ -1,0 +1,47 @@
+"""Numbers as people write them: 1,234.50 or 1.234,50 or (€ 12) or 7.5%."""
+
+import polars as pl
+
+MISSING = [
+    *["", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "\\n"],
+    *["<na>", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!"],
+]
+"""What stands for a blank among numbers or dates, in lower case. In text, NA is Namibia."""
+
+CURRENCY = (
+    r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN"
+    r"|ZAR|SGD|HKD|kr\.?|zł)"
+)
+WITH_UNIT = r"^[-+]?[0-9]+(?:[.,][0-9]+ ?| )[\p{L}°/]{1,6}$"
+UNSURE = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+"""A thousand and something, or one and a bit."""
+CODE = r"^(?:0[0-9]+|[0-9]{19,})$"
+"""Digits that a number would not keep."""
+
+
+def pattern(decimal: str) -> str:
+    """A whole cell that is a number with this decimal mark."""
+    point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{group} \u00a0\u202f'’][0-9]{{3}})+"
+    lakhs = r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if decimal == "." else ""
+    digits = rf"(?:(?:[0-9]+|{grouped}{lakhs})(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][-+]?[0-9]+)?"
+    sign, before, after = "[-+−]?", rf"(?:{CURRENCY}\s?)?", rf"(?:\s?(?:{CURRENCY}|%))?"
+    amount = f"{before}{digits}{after}"
+    infinity = rf"{sign}(?i:inf|infinity)"
+    return rf"^(?:{sign}{amount}|{before}{sign}{digits}|\({amount}\)|{amount}-|{infinity})$"
+
+
+def parse(cell: pl.Expr, decimal: str, whole: bool) -> pl.Expr:
+    """Read stripped cells that all fit `pattern(decimal)`, or are null."""
+    bare = cell.str.replace_all(rf"{CURRENCY}|[^0-9A-Za-z{decimal}+\-]", "").str.strip_chars("+-")
+    size = bare.str.replace(",", ".", literal=True).cast(
+        pl.Int64 if whole else pl.Float64, strict=False
+    )
+    value = pl.when(cell.str.contains(r"^[^0-9]*[-−(]|-$")).then(-size).otherwise(size)
+    return value if whole else pl.when(cell.str.ends_with("%")).then(value / 100).otherwise(value)
+
+
+def filled(cell: pl.Expr) -> pl.Expr:
+    """The stripped cell, or null where it stands for a blank."""
+    stripped = cell.str.strip_chars()
+    return pl.when(~stripped.str.to_lowercase().is_in(MISSING)).then(stripped)

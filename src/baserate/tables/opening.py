@@ -1,0 +1,161 @@
+"""From whatever the user passed to one source of cells."""
+
+import gzip
+import os
+import zlib
+from bisect import bisect_right
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import narwhals as nw
+import polars as pl
+
+from baserate import progress
+from baserate.errors import InputError
+from baserate.options.reading import Reading
+from baserate.tables.engine import collect
+from baserate.tables.frames import to_polars
+from baserate.tables.names import checked_names, match_names, shown
+from baserate.tables.paths import find_files
+from baserate.tables.source import Source
+
+MEMORY_BYTES = 256 * 2**20
+"""Files that hold more than this are streamed."""
+
+_PARQUET, _GZIP = b"PAR1", b"\x1f\x8b"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def open_source(given: Any, reading: Reading, wanted: Collection[str]) -> Source:
+    if isinstance(given, str | os.PathLike):
+        return _open_files(Path(given).expanduser(), reading, wanted)
+    native = given.to_native() if isinstance(given, nw.LazyFrame) else given
+    if isinstance(native, pl.LazyFrame):
+        height = collect(native.select(pl.len())).item()
+        return Source("the table", lambda _: native, height, _position, in_memory=False)
+    frame = to_polars(native)
+    return Source("the table", lambda _: frame.lazy(), frame.height, _position)
+
+
+def _position(row: int) -> str:
+    return f"row {row:,} (counting from 0)"
+
+
+def _open_files(path: Path, reading: Reading, wanted: Collection[str]) -> Source:
+    files, parts = find_files(path), []
+    file = files[0]
+    try:
+        size = 0
+        for file in files:
+            size += _unpacked_size(file)
+        for file in progress.track(files, f"Opening {path.name}"):
+            part = _open_file(file, reading, wanted, size <= MEMORY_BYTES)
+            parts.append(part if files == [path] else _with_partition(part, file, path))
+    except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"{file} is damaged or cut short ({reason}). Copy it again.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror or error}.") from None
+    return parts[0] if len(parts) == 1 else _joined(parts, str(path))
+
+
+def _signature(file: Path) -> bytes:
+    if not file.is_file():
+        raise InputError(f"{file} is no ordinary file. Save the table to a file first.")
+    with file.open("rb") as opened:
+        return opened.read(4)
+
+
+def _is_parquet(file: Path) -> bool:
+    return _signature(file) == _PARQUET or file.suffix.lower() == ".parquet"
+
+
+def _unpacked_size(file: Path) -> int:
+    size = file.stat().st_size
+    if _is_parquet(file):
+        rows = pl.scan_parquet(file, glob=False)
+        return max(
+            size, 8 * len(rows.collect_schema()) * int(rows.select(pl.len()).collect().item())
+        )
+    if _signature(file).startswith(_GZIP):
+        with file.open("rb") as packed:
+            packed.seek(max(size - 4, 0))  # The size stored there wraps at 4 GiB.
+            return max(3 * size, int.from_bytes(packed.read(), "little"))
+    return size
+
+
+def _open_file(file: Path, reading: Reading, wanted: Collection[str], in_memory: bool) -> Source:
+    """The content decides the format, since exports are often misnamed."""
+    if _is_parquet(file):
+        rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+        rows = rows.collect().lazy() if in_memory else rows
+        height = rows.select(pl.len()).collect().item()
+        return Source(
+            str(file), lambda _: rows, height, lambda row: f"row {row + 1:,} of {file}", in_memory
+        )
+    if _signature(file) in _WORKBOOKS:
+        from baserate.tables.workbook import open_workbook
+
+        return open_workbook(file, reading, wanted)
+    from baserate.tables.delimited import open_delimited
+
+    return open_delimited(file, reading, wanted, in_memory)
+
+
+def _with_partition(part: Source, file: Path, root: Path) -> Source:
+    """Add the columns that folders such as `year=2025` stand for, below the path given."""
+    folders = [folder for folder in file.parent.parts if "=" in folder and folder not in root.parts]
+    stored = part.scan(()).collect_schema()
+    added = [
+        pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(name)
+        for name, value in (map(unquote, folder.split("=", 1)) for folder in folders)
+        if name not in stored
+    ]
+    return replace(part, scan=lambda floats: part.scan(floats).with_columns(added))
+
+
+def _joined(parts: list[Source], name: str) -> Source:
+    """Stack files whose columns have the same names, in any order or letter case."""
+    columns = checked_names(parts[0].scan(()).collect_schema(), parts[0].name)
+    spellings = [_spellings(part, columns, parts[0].name) for part in parts]
+    starts = [0, *accumulate(part.height for part in parts)]
+
+    def scan(floats: Collection[str]) -> pl.LazyFrame:
+        aligned = [
+            part.scan({own[column] for column in floats}).select(
+                pl.col(own[column]).alias(column) for column in columns
+            )
+            for part, own in zip(parts, spellings, strict=True)
+            if part.height or not starts[-1]
+        ]
+        return pl.concat(aligned, how="vertical_relaxed")
+
+    def place(row: int) -> str:
+        index = bisect_right(starts, row) - 1
+        return parts[index].place(row - starts[index])
+
+    try:
+        scan(()).collect_schema()
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"The files of {name} give a column different types: {reason}") from None
+    notes = [note for part in parts for note in part.notes]
+    in_memory = all(part.in_memory for part in parts)
+    separator = parts[0].separator if all(part.separator for part in parts) else None
+    return Source(name, scan, starts[-1], place, in_memory, None, separator, notes, parts)
+
+
+def _spellings(part: Source, columns: list[str], first: str) -> dict[str, str]:
+    own = part.scan(()).collect_schema().names()
+    matches = match_names(columns, own)
+    odd = [column for column in columns if column not in matches]
+    if odd := odd + sorted(set(own) - set(matches.values())):
+        raise InputError(
+            f"{part.name} and {first} differ in the columns {shown(odd)}. "
+            "Give every file the same columns, or narrow the path."
+        )
+    return matches

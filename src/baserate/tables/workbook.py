@@ -1,0 +1,125 @@
+"""Workbooks: choose the sheet, find its table, and keep the types of its cells."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from baserate.errors import InputError
+from baserate.options.reading import Reading
+from baserate.tables.header import ROWS_SEARCHED, Header, find_header
+from baserate.tables.names import match_names, shown
+from baserate.tables.source import LAST_ROWS, Source
+
+
+@dataclass
+class _Sheet:
+    name: str
+    cells: pl.DataFrame
+    header: Header
+
+
+def open_workbook(path: Path, reading: Reading, wanted: Collection[str]) -> Source:
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        sheet, notes = _choose_sheet(book, reading, wanted, path)
+        where = f"sheet {sheet.name!r} of {path}"
+        names = sheet.header.names(reading.no_header, f"Row {sheet.header.index + 1} of {where}")
+        first = sheet.header.index + (not reading.no_header)
+        blank = sheet.cells.select(
+            pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
+        )
+        filled = (~blank.to_series()).arg_true()
+        rows = filled.filter(filled >= first)
+        rows = rows.head(max(len(rows) - (reading.skip_footer or 0), 0))
+        cells = _typed(book, sheet, first, rows) if len(rows) else sheet.cells.clear()
+    except fastexcel.FastExcelError as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(
+            f"{path} is damaged or is no workbook ({reason}). Save it again."
+        ) from None
+    cells.columns = names
+    if filled[0] < sheet.header.index:
+        start = sheet.header.index + 1
+        notes.append(f"The table starts in row {start} of {where}. The rows above are left out.")
+
+    def place(row: int) -> str:
+        return f"row {rows[row] + 1:,} of {where}"
+
+    return Source(
+        str(path),
+        lambda _: cells.lazy(),
+        len(rows),
+        place,
+        True,
+        cells.tail(LAST_ROWS),
+        notes=notes,
+    )
+
+
+def _choose_sheet(
+    book: fastexcel.ExcelReader, reading: Reading, wanted: Collection[str], path: Path
+) -> tuple[_Sheet, list[str]]:
+    """The sheet that holds most of the wanted names. Without any, the only large one."""
+    sheets = []
+    for name in _candidates(book.sheet_names, reading.sheet, path):
+        cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        if header := find_header(cells.head(ROWS_SEARCHED).fill_null("").rows(), wanted):
+            sheets.append(_Sheet(name, cells, header))
+    if not sheets:
+        raise InputError(f"{path} holds no table. Save it again, or choose another --sheet.")
+
+    def size(sheet: _Sheet) -> int:
+        return sheet.cells.height * sheet.cells.width
+
+    best = max(sheets, key=lambda sheet: (sheet.header.matches, size(sheet)))
+    rivals = [sheet for sheet in sheets if sheet.header.matches == best.header.matches]
+    rivals = [s for s in rivals if s.header.cells == best.header.cells or 4 * size(s) > size(best)]
+    if len(rivals) > 1:
+        names = shown([sheet.name for sheet in rivals])
+        raise InputError(f"{path} has tables on the sheets {names}. Choose one with --sheet.")
+    return best, [f"Read the sheet {best.name!r} of {path}."] * (len(sheets) > 1)
+
+
+def _candidates(names: list[str], asked: str | None, path: Path) -> list[str]:
+    if asked is None:
+        return names
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    if name := (by_number | match_names([asked], names)).get(asked):
+        return [name]
+    raise InputError(f"{path} has no sheet {asked!r}. Give --sheet one of {shown(names)}.")
+
+
+def _typed(book: fastexcel.ExcelReader, sheet: _Sheet, first: int, rows: pl.Series) -> pl.DataFrame:
+    """Columns of one type keep it. The others stay text, and are then read like a text file's."""
+
+    def load(dtypes: "fastexcel.DType | None") -> pl.DataFrame:
+        return book.load_sheet(
+            sheet.name,
+            header_row=None,
+            skip_rows=first,
+            n_rows=rows[-1] + 1 - first,
+            schema_sample_rows=None,
+            dtypes=dtypes,
+        ).to_polars()[rows - first]
+
+    columns, numbers = [], None
+    for text, typed in zip(sheet.cells[rows], load(None), strict=True):
+        if (
+            typed.dtype.is_float()
+            and (typed == typed.round()).all()
+            and (typed.abs() < 2**53).all()
+        ):
+            columns.append(typed.cast(pl.Int64))
+        elif typed.dtype not in (pl.String, pl.Null):
+            columns.append(typed)
+        elif (rounded := text.cast(pl.Float64, strict=False)).count():
+            # As text, numbers come with nine decimals only.
+            numbers = load("float") if numbers is None else numbers
+            exact = numbers[text.name]
+            columns.append(text.zip_with((rounded == exact).fill_null(True), exact.cast(pl.String)))
+        else:
+            columns.append(text)
+    return pl.DataFrame(columns)
