@@ -14,7 +14,13 @@ from baserate.sampling.classes import Classes
 from baserate.sampling.containers import Container, wrap
 from baserate.sampling.origin import Origin
 from baserate.sampling.plan import RowPlan, Rows
-from baserate.sampling.strategy import Strategy, Targets, classes_to_clean, rows_to_add
+from baserate.sampling.strategy import (
+    Strategy,
+    Targets,
+    classes_to_clean,
+    rows_to_add,
+    rows_to_keep,
+)
 
 MOST_NEW_ROWS = 10**8
 MOST_NEW_CELLS = 10**9
@@ -49,6 +55,7 @@ class Problem:
     classes: Classes
     targets: Targets
     random_state: Any
+    given: tuple[Any, Any]  # X and y as they were passed
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -90,9 +97,16 @@ class Sampler(BaseEstimator):
     ) -> Resampled:
         """Like `fit_resample`, with the results by name. New rows take after their seeds."""
         new = self._resample(X, y)
-        self.origin_, self.sample_indices_ = new.origin, new.origin.source
+        self.origin_ = new.origin
         followers = map(new.origin.carry, (sample_weight, groups, times))
         return Resampled(new.X, new.y, new.origin, *followers)
+
+    @property
+    def sample_indices_(self) -> Rows:
+        """The input row behind each output row: the row itself, or a synthetic row's seed."""
+        if not self.origin_.known:
+            raise AttributeError("There is no sample_indices_: a function chose the rows.")
+        return self.origin_.source
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the columns, which a sampler leaves as they are."""
@@ -119,7 +133,7 @@ class Sampler(BaseEstimator):
         targets = self._targets(self._called(strategy, y), classes)
         self.sampling_strategy_ = {classes.labels[code]: size for code, size in targets.items()}
         self._note_columns(rows)
-        return Problem(rows, labels, classes, targets, getattr(self, "random_state", None))
+        return Problem(rows, labels, classes, targets, getattr(self, "random_state", None), (X, y))
 
     def _note_columns(self, X: Container) -> None:
         self.n_features_in_ = X.width
@@ -166,6 +180,16 @@ class OverSampler(Sampler):
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
         """Plan `size` new rows of one class."""
         raise NotImplementedError
+
+
+@parameters
+class UnderSampler(Sampler):
+    """Cuts classes down to the sizes that `sampling_strategy` gives."""
+
+    sampling_strategy: Strategy = "auto"
+
+    def _targets(self, strategy: Any, classes: Classes) -> Targets:
+        return rows_to_keep(strategy, classes)
 
 
 @parameters

@@ -65,6 +65,16 @@ def _position(name: str, item: Any, X: Container) -> int:
     raise InputError(f"{name} holds {item!r}, and X has the columns {X.names[:50]}.{hint}")
 
 
+def seeded(estimator: Any, rng: np.random.Generator) -> Any:
+    """A copy of `estimator`, in which every `random_state` that was left open has a seed."""
+    from sklearn.base import clone
+
+    copy = clone(estimator)
+    names = [name for name, value in copy.get_params().items() if value is None]
+    seeds = {name: int(rng.integers(2**31)) for name in names if name.endswith("random_state")}
+    return copy.set_params(**seeds)
+
+
 def generator(random_state: Any) -> np.random.Generator:
     """As in scikit-learn, None draws from NumPy's global state."""
     if random_state is None or isinstance(random_state, np.random.RandomState):

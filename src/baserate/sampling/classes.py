@@ -21,6 +21,8 @@ class Classes:
 
     @classmethod
     def of(cls, y: Container) -> "Classes":
+        if not len(y):
+            raise InputError("y is empty.")
         if y.width != 1:
             return cls._one_hot(y)
         column = y.column(0)
@@ -33,9 +35,13 @@ class Classes:
                 f"y has {missing.sum():,} missing labels, the first in row {missing.argmax()}. "
                 "Drop those rows, or give them a label."
             )
-        if y.kinds[0] is Kind.NUMBER and values.dtype.kind == "f" and (values != values // 1).any():
+        if (
+            y.kinds[0] is Kind.NUMBER
+            and values.dtype.kind == "f"
+            and (values != np.rint(values)).any()
+        ):
             raise InputError("y holds fractions, as for regression. A sampler needs class labels.")
-        codes = _dense_codes(values)
+        codes = dense_codes(values)
         examples = np.empty(codes.max() + 1, np.intp)
         examples[codes] = np.arange(len(codes))
         return cls._sorted(y.cells(0, examples), codes)
@@ -80,10 +86,11 @@ class Classes:
         return self.labels.index(label)
 
 
-def _dense_codes(values: NDArray[Any]) -> NDArray[np.intp]:
+def dense_codes(values: NDArray[Any]) -> NDArray[np.intp]:
     """Number the distinct values from 0. A narrow range of them needs no sort."""
     low, high = float(values.min()), float(values.max())
-    if not (abs(low) < 2**31 and high - low < 2**16):
+    narrow = abs(low) < 2**31 and high - low < 2**16
+    if not narrow or (values.dtype.kind == "f" and (values != np.rint(values)).any()):
         return np.unique(values, return_inverse=True)[1]
     shifted = values.astype(np.intp)
     if low:

@@ -34,6 +34,15 @@ class Origin:
             partner[kept:], step[kept:] = plan.partners, plan.steps
         return cls(input_rows, plan.source, partner, step, synthetic)
 
+    @classmethod
+    def unknown(cls, output_rows: int, input_rows: int) -> "Origin":
+        return cls.of(RowPlan(np.full(output_rows, -1)), input_rows)
+
+    @property
+    def known(self) -> bool:
+        """False if a `FunctionSampler` did not say which rows it chose. `source` is then -1."""
+        return bool(self.source.min(initial=0) >= 0)
+
     @property
     def repeated(self) -> NDArray[np.bool_]:
         """Which output rows are copies of a real row that came earlier in the output."""
@@ -53,6 +62,11 @@ class Origin:
         """Make anything with one entry for each input row follow its rows. None stays None."""
         if values is None:
             return None
+        if not self.known:
+            raise InputError(
+                "Weights, groups and times cannot follow rows that a function chose unseen. Have "
+                "it return X, y and the position of each row in the input."
+            )
         container = wrap(values)
         if len(container) != self.input_rows:
             raise InputError(
@@ -66,6 +80,8 @@ class Origin:
 
         A row made from synthetic rows names its parents' seeds, and has no step.
         """
+        if not later.known:
+            return Origin.unknown(len(later.source), self.input_rows)
         paired = later.partner >= 0
         inherited = self.synthetic[later.source]
         partner = np.where(paired, self.source[later.partner], self.partner[later.source])

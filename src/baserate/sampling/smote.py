@@ -3,18 +3,21 @@
 Chawla, Bowyer, Hall and Kegelmeyer (2002), "SMOTE: synthetic minority over-sampling technique".
 """
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from baserate.errors import InputError
+from baserate.errors import BaserateWarning, InputError
 from baserate.neighbors import Index, Points
 from baserate.sampling import checks
-from baserate.sampling.base import OverSampler, Problem, Sampler, parameters, refuse_too_many
+from baserate.sampling.base import OverSampler, Problem, parameters, refuse_too_many
 from baserate.sampling.plan import RowPlan, Rows, no_rows
 from baserate.sampling.space import DistanceSampler
+
+TIE_POOL = 60
 
 
 def share_out(total: int, weights: NDArray[Any], rng: np.random.Generator) -> Rows:
@@ -33,7 +36,14 @@ def neighbours_among(points: Points, k: int, rng: np.random.Generator, jobs: int
     A point that shares no column with enough others stands in for the neighbours it lacks.
     """
     order = rng.permutation(len(points))
-    found = Index(points.take(order), jobs=jobs).nearest(k).rows
+    index = Index(points.take(order), labels=np.zeros_like(order), jobs=jobs)
+    near = index.nearest(k)
+    found = near.rows
+    crowded = np.flatnonzero(near.tied[:, 0] > k)
+    if len(crowded):  # or the first few of a large tie would be everyone's neighbours
+        pool = index.nearest(min(k + TIE_POOL, len(points) - 1), rows=crowded)
+        drawn = np.lexsort((rng.random(pool.rows.shape), pool.squared_distances))[:, :k]
+        found[crowded] = np.take_along_axis(pool.rows, drawn, axis=1)
     neighbours = np.empty_like(found)
     neighbours[order] = np.where(found >= 0, order[found], order[:, None])
     return neighbours
@@ -47,22 +57,34 @@ def interpolate(seeds: Rows, neighbours: Rows, shares: Rows, rng: np.random.Gene
     return RowPlan(no_rows(), seeds[which], partners, rng.random(len(which)))
 
 
-def checked_neighbours(sampler: Sampler, problem: Problem, code: int, parameter: str) -> int:
-    """Read a number of neighbours, and check that the class has that many other rows."""
-    k = checks.neighbour_count(parameter, getattr(sampler, parameter))
-    found = problem.classes.counts[code]
-    if found <= k:
-        fewer = f"Pass {parameter}={found - 1}, or use" if found > 1 else "Use"
-        raise InputError(
-            f"{type(sampler).__name__} needs {k + 1} rows of class "
-            f"{problem.classes.labels[code]!r} for {parameter}={k}, and found {found}. "
-            f"{fewer} RandomOverSampler."
-        )
-    return k
+@parameters
+class Interpolator(DistanceSampler, OverSampler):
+    """What SMOTE and its variants share. They differ in how often each row seeds."""
+
+    def _neighbourhoods(
+        self, problem: Problem, code: int, parameter: str = "k_neighbors"
+    ) -> tuple[Rows, Rows]:
+        """The rows of a class, and the nearest rows of that class to each."""
+        k = self._class_neighbours(problem, code, parameter)
+        rows = problem.classes.rows(code)
+        points = self._points(problem, rows)
+        return rows, rows[neighbours_among(points, k, problem.rng, self.n_jobs)]
+
+    def _shares(self, problem: Problem, code: int, size: int, weights: Any, wanted: str) -> Rows:
+        """Share out `size` by `weights`, or equally if no row is what the method `wanted`."""
+        if not weights.any():
+            warnings.warn(
+                f"{type(self).__name__} found no {wanted} in class "
+                f"{problem.classes.labels[code]!r}, so all its rows seed, as in plain SMOTE.",
+                BaserateWarning,
+                stacklevel=2,
+            )
+            weights = np.ones(len(weights))
+        return share_out(size, weights, problem.rng)
 
 
 @parameters
-class SMOTE(DistanceSampler, OverSampler):
+class SMOTE(Interpolator):
     """Add rows between each row of a smaller class and its `k_neighbors` nearest in that class.
 
     Every row seeds equally often. Integers and dates are rounded to the nearest. Categories, and
@@ -81,13 +103,6 @@ class SMOTE(DistanceSampler, OverSampler):
         rows, neighbours = self._neighbourhoods(problem, code)
         shares = share_out(size, np.ones(len(rows)), problem.rng)
         return interpolate(rows, neighbours, shares, problem.rng)
-
-    def _neighbourhoods(self, problem: Problem, code: int) -> tuple[Rows, Rows]:
-        """The rows of a class, and the nearest rows of that class to each."""
-        k = checked_neighbours(self, problem, code, "k_neighbors")
-        rows = problem.classes.rows(code)
-        points = self._points(problem, rows)
-        return rows, rows[neighbours_among(points, k, problem.rng, self.n_jobs)]
 
 
 @parameters
@@ -110,7 +125,7 @@ class ChawlaSMOTE(DistanceSampler):
 
     def _plan(self, problem: Problem) -> RowPlan:
         classes, rng = problem.classes, problem.rng
-        k = checked_neighbours(self, problem, classes.minority, "k_neighbors")
+        k = self._class_neighbours(problem, classes.minority, "k_neighbors")
         rare = classes.rows(classes.minority)
         size = round(len(rare) * checks.amount("percent_over", self.percent_over) / 100)
         refuse_too_many(size, problem.X)

@@ -38,6 +38,29 @@ class DistanceSampler(Sampler):
             raise InputError("distance_columns is empty. Name a column, or pass None for all.")
         return columns
 
+    def _voters(self, problem: Problem, parameter: str, counts_itself: bool = True) -> int:
+        """Read a number of neighbours, and check that there are so many other rows."""
+        k = checks.neighbour_count(parameter, getattr(self, parameter), counts_itself)
+        if len(problem.X) <= k:
+            raise InputError(
+                f"{type(self).__name__} needs {k + 1} rows for {parameter}={k}, and found "
+                f"{len(problem.X)}. Pass {parameter}={len(problem.X) - 1}."
+            )
+        return k
+
+    def _class_neighbours(self, problem: Problem, code: int, parameter: str) -> int:
+        """Read a number of neighbours, and check that the class has so many other rows."""
+        k = checks.neighbour_count(parameter, getattr(self, parameter))
+        found = problem.classes.counts[code]
+        if found <= k:
+            fewer = f"Pass {parameter}={found - 1}, or use" if found > 1 else "Use"
+            raise InputError(
+                f"{type(self).__name__} needs {k + 1} rows of class "
+                f"{problem.classes.labels[code]!r} for {parameter}={k}, and found {found}. "
+                f"{fewer} RandomOverSampler."
+            )
+        return k
+
     def _points(self, problem: Problem, rows: Rows | None = None) -> Points:
         return place(problem.X, self._columns(problem.X), self.scale, rows)
 
@@ -61,6 +84,8 @@ def place(
         categorical = np.isin(columns, categories) | [kind is Kind.CATEGORY for kind in kinds]
         timed = ~categorical & [kind is Kind.TIME for kind in kinds]
     values = X.matrix(columns, rows)
+    if categories:
+        values = _recoded(values, np.flatnonzero(np.isin(columns, categories)))
     points = Points.of(values, categorical=categorical)
     _refuse_infinities(points, X, columns)
     weights = np.ones(len(columns))
@@ -73,6 +98,15 @@ def place(
         weights[categorical] = unit
         weights[timed] = unit * _inverse(deviations[timed])
     return points.weighted(weights)
+
+
+def _recoded(values: Any, positions: Rows) -> NDArray[np.float64]:
+    """Any number may name a category, and `Points` wants whole ones."""
+    values = np.array(values if isinstance(values, np.ndarray) else values.toarray(), float)
+    for position in positions:
+        codes = np.unique(values[:, position], return_inverse=True)[1]
+        values[:, position] = np.where(np.isnan(values[:, position]), np.nan, codes)
+    return values
 
 
 def spreads(values: Any, scale: str) -> NDArray[np.float64]:

@@ -22,11 +22,11 @@ class Array(Container):
     """An array of numbers."""
 
     def __init__(self, array: NDArray[Any], listed: bool = False) -> None:
-        self.array, self.listed, self.shape = array, listed, array.shape
+        self.data, self.listed, self.shape = array, listed, array.shape
 
     @cached_property
     def flat(self) -> NDArray[Any]:
-        return self.array.reshape(len(self), self.width)
+        return self.data.reshape(len(self), self.width)
 
     @cached_property
     def kinds(self) -> list[Kind]:
@@ -79,9 +79,9 @@ class Array(Container):
         return output
 
     def _fill(self, new: NDArray[Any], plan: RowPlan, jobs: int | None) -> None:
-        if plan.partners is None or plan.steps is None:
+        if plan.values is not None:
             new[:] = narrow(plan.values.reshape(new.shape), new.dtype)
-        else:
+        elif plan.partners is not None and plan.steps is not None:
             flat, partners, steps = self.flat, plan.partners, plan.steps[:, None]
 
             def interpolate(part: slice) -> None:

@@ -45,6 +45,7 @@ class NewCells:
 class Container(ABC):
     """Rows of cells. `names` is None where columns have only positions."""
 
+    data: Any
     shape: tuple[int, ...]
     names: list[Any] | None = None
 
@@ -77,6 +78,14 @@ class Container(ABC):
     @abstractmethod
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
         """Carry out a plan that has new rows."""
+
+    def as_array(self) -> Any:
+        """All cells as one NumPy array, or as a sparse matrix."""
+        return np.asarray(self.data)
+
+    def rebuild(self, array: Any) -> Any:
+        """Undo `as_array`, for other rows of the same columns."""
+        return array
 
     def apply(self, plan: RowPlan, jobs: int | None = None) -> Any:
         """Carry out `plan`, and give the result in the container that the rows came in."""

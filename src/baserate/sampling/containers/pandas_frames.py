@@ -70,6 +70,12 @@ class PandasFrame(Container):
         frame.columns, frame.attrs = self.data.columns, self.data.attrs
         return frame
 
+    def rebuild(self, array: Any) -> Any:
+        if self.names is None:
+            return pd.Series(array, name=self.data.name).astype(self.data.dtype)
+        frame = pd.DataFrame(array).astype(dict(enumerate(self.data.dtypes)))
+        return frame.set_axis(self.data.columns, axis=1)
+
     def _extended(self, position: int, plan: RowPlan) -> Any:
         old, new = self._series[position], self.new_cells(position, plan)
         if _is_plain(old.dtype) and new.values is not None and np.all(new.computed):

@@ -48,6 +48,29 @@ class PolarsFrame(Container):
         tail: Any = new[0] if self.names is None else pl.DataFrame(new)
         return pl.concat([self.data[plan.kept], tail], rechunk=False)
 
+    def as_array(self) -> Any:
+        return (
+            self._series[0].to_numpy()
+            if self.names is None
+            else pl.DataFrame(self._series).to_numpy()
+        )
+
+    def rebuild(self, array: Any) -> Any:
+        columns = self._rebuilt(array)
+        return columns[0] if self.names is None else pl.DataFrame(columns)
+
+    def _rebuilt(self, array: Any) -> list[pl.Series]:
+        columns = np.reshape(array, (len(array), self.width)).T
+        return [
+            pl.Series(
+                old.name,
+                cells.tolist() if cells.dtype == object else cells,
+                nan_to_null=old.has_nulls(),
+                strict=False,
+            ).cast(old.dtype)
+            for old, cells in zip(self._series, columns, strict=True)
+        ]
+
     def _new_series(self, position: int, plan: RowPlan) -> pl.Series:
         old, new = self._series[position], self.new_cells(position, plan)
         if new.values is None or new.computed is None:
@@ -62,27 +85,33 @@ class PolarsFrame(Container):
 
 class ArrowTable(PolarsFrame):
     def __init__(self, data: Any) -> None:
-        self.arrow = data
+        self.data = data
         self.names = getattr(data, "column_names", None)
         self.shape = (len(data),) if self.names is None else data.shape
 
     @cached_property
     def _series(self) -> list[pl.Series]:
-        return list(map(pl.Series, [self.arrow] if self.names is None else self.arrow.columns))
+        arrays = [self.data] if self.names is None else self.data.columns
+        return [pl.Series(cells).rename(str(position)) for position, cells in enumerate(arrays)]
 
     def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
-        return self.arrow.take(rows)
+        return self.data.take(rows)
 
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
-        columns = [self._extended(j, plan) for j in range(self.width)]
+        return self._assembled([self._extended(j, plan) for j in range(self.width)])
+
+    def rebuild(self, array: Any) -> Any:
+        return self._assembled([cells.to_arrow() for cells in self._rebuilt(array)])
+
+    def _assembled(self, columns: list[Any]) -> Any:
         if self.names is None:
             return columns[0]
-        return type(self.arrow).from_arrays(columns, schema=self.arrow.schema)
+        return type(self.data).from_arrays(columns, schema=self.data.schema)
 
     def _extended(self, position: int, plan: RowPlan) -> Any:
         import pyarrow as pa
 
-        old = self.arrow if self.names is None else self.arrow.column(position)
+        old = self.data if self.names is None else self.data.column(position)
         old = old.combine_chunks() if isinstance(old, pa.ChunkedArray) else old
         if self.kinds[position] is Kind.CATEGORY or pa.types.is_dictionary(old.type):
             return old.take(np.concatenate([plan.kept, plan.donors.get(position, plan.nearer)]))

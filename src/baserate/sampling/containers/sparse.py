@@ -42,12 +42,15 @@ class Sparse(Container):
             matrix = matrix[:, list(columns)].sorted_indices()
         return sparse.csr_array(matrix, dtype=float)
 
+    def as_array(self) -> Any:
+        return self.csr
+
     def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
         return self.csr[rows].asformat(self.format)
 
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
         if plan.partners is None or plan.steps is None:
-            new = sparse.csr_array(plan.values)
+            new = sparse.csr_array(self.csr[plan.seeds] if plan.values is None else plan.values)
             new.data = narrow(new.data, self.csr.dtype)
         else:
             new = self._between(plan.seeds, plan.partners, plan.steps)

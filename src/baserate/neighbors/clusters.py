@@ -1,0 +1,108 @@
+"""k-means on `Points`, so with missing values, categories and sparse rows too."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from baserate.neighbors.index import Index
+from baserate.neighbors.points import Floats, Points, Rows
+
+SEEDING_ROUNDS = 16
+TRIALS_PER_CENTRE = 6
+MOST_ITERATIONS = 100
+LEAST_GAIN = 1e-3
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """The centres, and for each row its nearest centre and the squared distance to it."""
+
+    centres: Points
+    labels: Rows
+    squared_distances: Floats
+
+    @classmethod
+    def around(cls, centres: Points, points: Points, jobs: int | None = None) -> "Clusters":
+        """A row that shares no column with any centre joins the first."""
+        near = Index(centres.like(points), jobs=jobs).nearest(1, points)
+        found = near.rows[:, 0] >= 0
+        return cls(
+            centres, near.rows[:, 0] * found, np.where(found, near.squared_distances[:, 0], 0)
+        )
+
+
+def k_means(points: Points, k: int, rng: np.random.Generator, jobs: int | None = None) -> Clusters:
+    """Lloyd's iterations from a greedy seeding, until one gains less than 0.1% of the inertia."""
+    clusters = Clusters.around(points.take(_seeds(points, k, rng, jobs)), points, jobs)
+    for _ in range(MOST_ITERATIONS):
+        inertia = clusters.squared_distances.sum()
+        clusters = Clusters.around(_centres(points, clusters), points, jobs)
+        if clusters.squared_distances.sum() >= inertia * (1 - LEAST_GAIN):
+            break
+    return clusters
+
+
+def cluster_means(values: Any, labels: Rows, k: int) -> Any:
+    """The mean of each column in each cluster, over the cells that are present."""
+    shares = 1 / np.bincount(labels, minlength=k)[labels]
+    starts = np.arange(len(labels) + 1)
+    members = sparse.csc_array((shares, labels, starts), shape=(k, len(labels)))
+    if sparse.issparse(values):
+        return (members.tocsr() @ values).sorted_indices()
+    means = members @ values
+    gaps = np.flatnonzero(np.isnan(means).any(axis=0))
+    if len(gaps):
+        present = ~np.isnan(values[:, gaps])
+        with np.errstate(invalid="ignore"):
+            means[:, gaps] = (members @ np.where(present, values[:, gaps], 0)) / (members @ present)
+    return means
+
+
+def _seeds(points: Points, k: int, rng: np.random.Generator, jobs: int | None) -> Rows:
+    """Greedy k-means++ in rounds: draw rows by squared distance, keep those that gain most."""
+    seeds = newest = rng.integers(len(points), size=1)
+    gaps = np.full(len(points), np.inf)
+    while len(seeds) < k:
+        near = Index(points.take(newest), jobs=jobs).nearest(1, points, within=gaps)
+        gaps = np.minimum(gaps, near.squared_distances[:, 0])
+        gaps[newest] = 0
+        chances = np.cumsum(np.where(gaps < np.inf, gaps, 0))
+        if not chances[-1]:  # every row is a centre already
+            return np.concatenate([seeds, np.full(k - len(seeds), seeds[0])])
+        size = min(k - len(seeds), 2 * len(seeds), -(-k // SEEDING_ROUNDS))
+        draws = rng.random(size * TRIALS_PER_CENTRE) * chances[-1]
+        trials = np.unique(np.searchsorted(chances, draws, side="right"))
+        near = Index(points.take(trials), jobs=jobs).nearest(1, points, within=gaps)
+        won = (near.rows[:, 0] >= 0) & (gaps < np.inf)
+        gains = np.bincount(
+            near.rows[won, 0], gaps[won] - near.squared_distances[won, 0], len(trials)
+        )
+        newest = trials[np.argsort(-gains, kind="stable")[:size]]
+        seeds = np.concatenate([seeds, newest])
+    return seeds
+
+
+def _centres(points: Points, clusters: Clusters) -> Points:
+    """Means of numbers and modes of categories. An empty cluster moves to a far row."""
+    k, labels = len(clusters.centres), clusters.labels
+    empty = np.flatnonzero(np.bincount(labels, minlength=k) == 0)
+    if len(empty):
+        labels = labels.copy()
+        labels[np.argsort(-clusters.squared_distances, kind="stable")[: len(empty)]] = empty
+    means = cluster_means(points.values, labels, k)
+    for position in np.flatnonzero(points.categorical):
+        means[:, position] = _modes(points.values[:, position], labels, k)
+    return replace(points, values=means)
+
+
+def _modes(codes: Floats, labels: Rows, k: int) -> Floats:
+    present = ~np.isnan(codes)
+    levels, numbered = np.unique(codes[present], return_inverse=True)
+    cells, counts = np.unique(numbered * k + labels[present], return_counts=True)
+    commonest_first = cells[np.argsort(-counts, kind="stable")]
+    clusters, first = np.unique(commonest_first % k, return_index=True)
+    modes = np.full(k, np.nan)
+    modes[clusters] = levels[commonest_first[first] // k]
+    return modes

@@ -1,0 +1,142 @@
+"""Exact nearest neighbours."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from baserate.errors import InputError
+from baserate.neighbors.kernels import NOBODY, Search
+from baserate.neighbors.points import Floats, Points, Rows
+from baserate.neighbors.postings import Postings
+from baserate.neighbors.tree import Tree
+from baserate.threads import map_threads, thread_count
+
+BATCH = 2048
+CELLS_WORTH_THREADS = 2 * 10**7
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """A line for each query, nearest first, and the lower row first among equals.
+
+    Where too few were found, the row is -1 and the distance infinite. `tied` counts, by label,
+    the further rows that are exactly as far as the last one.
+    """
+
+    squared_distances: Floats
+    rows: Rows
+    tied: Rows
+
+    @property
+    def at_edge(self) -> Any:
+        """Which of `rows` are as far as the last."""
+        return (self.rows >= 0) & (self.squared_distances == self.squared_distances[:, -1:])
+
+    def votes(self, labels: Rows) -> Floats:
+        """See `Index.votes`. `labels` are those of the index."""
+        at_edge = self.at_edge
+        cells = labels[self.rows] + self.tied.shape[1] * np.arange(len(self.rows))[:, None]
+        closer, edge = (
+            np.bincount(cells[chosen], minlength=self.tied.size).reshape(self.tied.shape)
+            for chosen in ((self.rows >= 0) & ~at_edge, at_edge)
+        )
+        places, sharing = edge.sum(axis=1, keepdims=True), edge + self.tied
+        among = np.maximum(sharing.sum(axis=1, keepdims=True), 1)
+        return (closer * among + places * sharing) / among
+
+
+class Index:
+    """An index of `points`, or of the given `rows` of them. `labels` are codes from 0.
+
+    >>> index = Index(Points.of([[0.0], [1.0], [3.0], [7.0]]))
+    >>> index.nearest(1).rows.ravel().tolist()
+    [1, 0, 1, 2]
+    >>> index.nearest(2, Points.of([[6.0]])).squared_distances.tolist()
+    [[1.0, 9.0]]
+    """
+
+    def __init__(
+        self,
+        points: Points,
+        rows: Rows | None = None,
+        labels: Rows | None = None,
+        jobs: int | None = None,
+    ) -> None:
+        self.points, self.threads = points, thread_count(jobs)
+        self.rows = np.arange(len(points)) if rows is None else _ascending(rows)
+        self.labels = np.empty(0, np.intp) if labels is None else np.array(labels, np.intp)
+        self.classes = int(self.labels.max(initial=-1)) + 1
+        self._store = (
+            Postings(points, self.rows)
+            if points.is_sparse
+            else Tree(points, self.rows, self.labels, jobs)
+        )
+
+    @property
+    def distinct(self) -> Rows:
+        """One row for each set of identical rows, with close rows together: the fastest queries."""
+        return self._store.distinct
+
+    def leaders(self, rows: Rows) -> Rows:
+        """The row of `distinct` that stands for each of `rows`."""
+        return self._store.leaders(rows)
+
+    def nearest(
+        self,
+        k: int,
+        queries: Points | None = None,
+        rows: Rows | None = None,
+        *,
+        within: Any = np.inf,
+        enough: Any = 0.0,
+    ) -> Neighbours:
+        """The `k` nearest indexed rows to the `rows` of `queries`.
+
+        Without `queries`, `rows` are rows of the index's own points, by default the indexed ones,
+        and a row is never its own neighbour. Only rows `within` that squared distance count. A
+        query stops early, with any `k` rows, once they are all closer than its `enough`.
+        """
+        source = self.points if queries is None else queries.like(self.points)
+        if source.width != self.points.width:
+            raise InputError(f"The queries have {source.width} columns, not {self.points.width}.")
+        if rows is None:
+            rows = self.rows if queries is None else np.arange(len(queries))
+        rows = np.array(rows, np.intp)
+        distances, found = np.empty((len(rows), k)), np.full((len(rows), k), NOBODY)
+        distances.T[:] = within
+        stops = np.full(len(rows), np.minimum(enough, within), float)
+        tied = np.zeros((len(rows), self.classes), np.intp)
+
+        def run(part: slice) -> None:
+            state = (distances[part], found[part], tied[part])
+            search = Search(rows[part], queries is None, stops[part], self.labels, *state)
+            self._store.search(source, search)
+            if (absent := found[part] == NOBODY).any():
+                distances[part][absent], found[part][absent] = np.inf, -1
+
+        if len(self.rows):
+            map_threads(run, *self._batches(len(rows)))
+        else:
+            distances[:], found[:] = np.inf, -1
+        return Neighbours(distances, found, tied)
+
+    def votes(self, k: int, queries: Points | None = None, rows: Rows | None = None) -> Floats:
+        """For each query, the votes of its `k` nearest rows for each label.
+
+        Rows that tie for the last places share the votes that are left, so that neither the order
+        of the rows nor the names of the labels matter.
+        """
+        return self.nearest(k, queries, rows).votes(self.labels)
+
+    def _batches(self, count: int) -> tuple[list[slice], int]:
+        work = count * (len(self.distinct) + 256) * min(self.points.width + 8, 512)
+        threads = self.threads if work > CELLS_WORTH_THREADS else 1
+        batches = -(-count // (BATCH * threads)) * threads
+        size = -(-count // max(1, batches))
+        return [slice(start, start + size) for start in range(0, count, max(1, size))], threads
+
+
+def _ascending(rows: Rows) -> Rows:
+    rows = np.array(rows, np.intp)
+    return rows if (rows[1:] > rows[:-1]).all() else np.unique(rows)

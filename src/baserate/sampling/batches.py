@@ -1,0 +1,54 @@
+"""Batches of row positions with equally many rows of each class."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from baserate.sampling import checks
+from baserate.sampling.classes import Classes
+from baserate.sampling.containers import wrap
+from baserate.sampling.plan import Rows
+
+
+class BalancedBatches:
+    """Lists of row positions, for a training loop or as a PyTorch `batch_sampler`.
+
+    Each pass is an epoch with a new shuffle. It has `batches` batches, by default enough to show
+    the whole of the largest class. No row is drawn again until all of its class have been.
+
+    >>> y = np.array([0] * 6 + [1] * 2)
+    >>> [int(y[batch].sum()) for batch in BalancedBatches(y, batch_size=4, random_state=0)]
+    [2, 2, 2]
+    """
+
+    def __init__(
+        self, y: Any, batch_size: int = 32, *, batches: int | None = None, random_state: Any = None
+    ) -> None:
+        self._classes = Classes.of(wrap(y))
+        counts = self._classes.counts
+        self.batch_size = checks.whole("batch_size", batch_size)
+        enough = -(-int(counts.max()) * len(counts) // self.batch_size)
+        self.batches = enough if batches is None else checks.whole("batches", batches)
+        self._seed, self._epoch = int(checks.generator(random_state).integers(2**63)), 0
+
+    def __len__(self) -> int:
+        return self.batches
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the shuffle of the next pass, to resume training or to keep processes in step."""
+        self._epoch = checks.whole("epoch", epoch, 0)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        rng = np.random.default_rng([self._seed, self._epoch])
+        self._epoch += 1
+        turns = -(-self.batches * self.batch_size // len(self._classes.labels))
+        codes = rng.permutation(len(self._classes.labels))
+        dealt = np.column_stack([_cycle(self._classes.rows(code), turns, rng) for code in codes])
+        batches = dealt.ravel()[: self.batches * self.batch_size].reshape(self.batches, -1)
+        return (batch.tolist() for batch in rng.permuted(batches, axis=1))
+
+
+def _cycle(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
+    laps = np.tile(rows, (-(-size // len(rows)), 1))
+    return rng.permuted(laps, axis=1).ravel()[:size]

@@ -1,0 +1,114 @@
+"""Which rows their neighbours outvote, found without listing every row's neighbours.
+
+A row wins h of k votes just when its h-th nearest friend, a row of its own class, is closer than
+its (k - h + 1)-th nearest foe. So find one of these distances, on the cheaper side, and search the
+other side only within that radius and only until enough rows turn up.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate.neighbors import Index, Neighbours, Points
+from baserate.sampling.plan import Rows, no_rows
+
+PROBES = 16
+ROWS_WORTH_SIDES = 600
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`unanimous`: more than half a vote for other classes removes a row. Otherwise it goes when
+    one other class has more votes than its own."""
+
+    k: int
+    unanimous: bool
+
+    @property
+    def friends_needed(self) -> int:
+        return self.k if self.unanimous else (self.k + 1) // 2
+
+    def loses(self, votes: NDArray[np.float64], codes: Rows) -> NDArray[np.bool_]:
+        own = votes[np.arange(len(codes)), codes]
+        return own < np.rint(votes.sum(axis=1)) - 0.5 if self.unanimous else own < votes.max(axis=1)
+
+
+class Editor:
+    """Rounds of editing. A row is judged again only if a friend that vouched for it has gone."""
+
+    def __init__(
+        self, points: Points, codes: Rows, targets: Collection[int], jobs: int | None = None
+    ) -> None:
+        self.points, self.codes, self.targets, self.jobs = points, codes, list(targets), jobs
+        self.alive = np.ones(len(codes), bool)
+        self._rule: Rule | None = None
+
+    def outvoted(self, rule: Rule) -> Rows:
+        """The living rows of the target classes that lose their vote among the living."""
+        doubtful, losers, unsettled = self._doubtful(rule), [no_rows()], [no_rows()]
+        for code in self.targets:
+            own = self.codes == code
+            rows = np.flatnonzero(doubtful & own)
+            if len(self.codes) >= ROWS_WORTH_SIDES and len(rows):
+                lost, rows = self._compare_sides(rule, own, rows)
+                losers.append(lost)
+            unsettled.append(rows)
+        return np.concatenate([*losers, self._count_votes(rule, np.concatenate(unsettled))])
+
+    def _doubtful(self, rule: Rule) -> NDArray[np.bool_]:
+        if rule != self._rule:
+            self._rule = rule
+            self._witnesses = np.full((len(self.codes), rule.friends_needed), -1, np.int32)
+            return self.alive
+        return self.alive & ~np.append(self.alive, False)[self._witnesses].all(axis=1)
+
+    def _compare_sides(self, rule: Rule, own: NDArray[np.bool_], rows: Rows) -> tuple[Rows, Rows]:
+        """Return the rows that surely lose, and those that need a count of the votes."""
+        friends = Index(self.points, np.flatnonzero(self.alive & own), jobs=self.jobs)
+        foes = Index(self.points, np.flatnonzero(self.alive & ~own), jobs=self.jobs)
+        leaders, asked = friends.leaders(rows), np.zeros(len(own), bool)
+        asked[leaders] = True
+        queries = friends.distinct[asked[friends.distinct]]
+        friend, foe = _race(friends, foes, queries, rule.friends_needed, rule.k)
+        ours, theirs = friend.squared_distances[:, -1], foe.squared_distances[:, -1]
+        places = np.empty(len(own), np.intp)
+        places[queries] = np.arange(len(queries))
+        places = places[leaders]
+        safe, beaten = (ours < theirs)[places], (ours > theirs)[places]
+        self._witnesses[rows] = friend.rows.take(places, axis=0)
+        self._witnesses[rows[~safe]] = -1
+        if not rule.unanimous and self.codes.max() > 1:  # the foes may split their votes
+            beaten[:] = False
+        return rows[beaten], rows[~safe & ~beaten]
+
+    def _count_votes(self, rule: Rule, rows: Rows) -> Rows:
+        if not len(rows):
+            return rows
+        index = Index(self.points, np.flatnonzero(self.alive), self.codes, self.jobs)
+        leaders, places = np.unique(index.leaders(rows), return_inverse=True)
+        return rows[rule.loses(index.votes(rule.k, rows=leaders), self.codes[leaders])[places]]
+
+
+def _race(friends: Index, foes: Index, rows: Rows, h: int, k: int) -> tuple[Neighbours, Neighbours]:
+    """The h nearest friends and the k - h + 1 nearest foes, exact enough to tell who is closer."""
+    sides = [(friends, h), (foes, k - h + 1)]
+    order = 1 if _friends_are_cheaper(friends, foes, rows, h) else -1
+    (first, first_count), (second, second_count) = sides[::order]
+    found = first.nearest(first_count, rows=rows)
+    radius = found.squared_distances[:, -1]
+    other = second.nearest(second_count, rows=rows, within=radius, enough=radius)
+    return (found, other) if order == 1 else (other, found)
+
+
+def _friends_are_cheaper(friends: Index, foes: Index, rows: Rows, h: int) -> bool:
+    """The smaller side is cheaper. Between like sizes, very close friends are found quickly."""
+    sizes = len(friends.distinct), len(foes.distinct)
+    if max(sizes) > 4 * min(sizes):
+        return sizes[0] < sizes[1]
+    probes = rows[:: len(rows) // PROBES + 1]
+    ours, theirs = (
+        np.median(side.nearest(h, rows=probes).squared_distances[:, -1]) for side in (friends, foes)
+    )
+    return bool(4 * ours < theirs)

@@ -1,0 +1,69 @@
+"""A sampler from any function."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from baserate.errors import InputError
+from baserate.sampling.base import Resampled, Sampler, parameters
+from baserate.sampling.containers import wrap
+from baserate.sampling.origin import Origin
+from baserate.sampling.plan import RowPlan
+
+
+@parameters
+class FunctionSampler(Sampler):
+    """Resample with `func(X, y, **kw_args)`, which returns the new `X` and `y`.
+
+    If it also returns the input position of each row, then weights, groups and the index can
+    follow. With `validate`, the labels are checked, `func` gets arrays, and frames are rebuilt
+    from its result. Without, it gets `X` and `y` as they are.
+
+    >>> FunctionSampler(func=lambda X, y: (X[1:], y[1:])).fit_resample(np.eye(3), [0, 0, 1])[1]
+    array([0, 1])
+    """
+
+    func: Callable[..., Any] | None = None
+    accept_sparse: bool = True
+    kw_args: Mapping[str, Any] | None = None
+    validate: bool = True
+
+    def fit(self, X: Any, y: Any) -> Any:
+        if not self.accept_sparse and hasattr(X, "tocsr"):
+            raise InputError("X is sparse, and accept_sparse is False. Pass X.toarray().")
+        return super().fit(X, y) if self.validate else self
+
+    def _resample(self, X: Any, y: Any) -> Resampled:
+        self.fit(X, y)
+        count = np.shape(X)[0] if hasattr(X, "shape") else len(X)
+        if self.func is None:
+            return Resampled(X, y, Origin.of(RowPlan(np.arange(count)), count))
+        given = (wrap(X).as_array(), wrap(y).as_array()) if self.validate else (X, y)
+        result = self.func(*given, **(self.kw_args or {}))
+        if not isinstance(result, tuple | list) or len(result) not in (2, 3):
+            raise InputError("func must return X and y, and may add each row's input position.")
+        origin = _origin(result, count)
+        if not self.validate:
+            return Resampled(result[0], result[1], origin)
+        return Resampled(_restored(X, result[0], origin), _restored(y, result[1], origin), origin)
+
+
+def _origin(result: Any, count: int) -> Origin:
+    if len(result) == 2:
+        return Origin.unknown(len(result[1]), count)
+    rows = np.asarray(result[2])
+    valid = rows.dtype.kind in "iu" and rows.shape == (len(result[1]),)
+    if not valid or not ((rows >= 0) & (rows < count)).all():
+        raise InputError(f"func must give one position from 0 to {count - 1} for each output row.")
+    return Origin.of(RowPlan(rows.astype(np.intp)), count)
+
+
+def _restored(given: Any, array: Any, origin: Origin) -> Any:
+    container = wrap(given)
+    if not isinstance(array, np.ndarray) or array.shape[1:] != container.shape[1:]:
+        return array
+    rebuilt = container.rebuild(array)
+    if origin.known and hasattr(rebuilt, "iloc"):
+        rebuilt.index = given.index[origin.source]
+    return rebuilt

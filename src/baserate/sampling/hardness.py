@@ -1,0 +1,76 @@
+"""Keep the rows that a classifier finds easiest.
+
+Smith, Martinez and Giraud-Carrier (2014), "An instance level analysis of data complexity".
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from baserate.errors import InputError
+from baserate.sampling import checks
+from baserate.sampling.base import Problem, UnderSampler, parameters
+from baserate.sampling.near_miss import lowest
+from baserate.sampling.plan import RowPlan
+from baserate.sampling.space import DistanceSampler
+from baserate.threads import map_threads
+
+CELLS_WORTH_THREADS = 20_000
+
+
+@parameters
+class InstanceHardnessThreshold(DistanceSampler, UnderSampler):
+    """Keep the rows to whose own class `estimator` gives the highest out-of-fold probability.
+
+    The default is a random forest, on `cv` folds. Ties are broken at random, so that the classes
+    get exactly the sizes asked for.
+    """
+
+    estimator: Any = None
+    random_state: Any = None
+    cv: int = 5
+
+    def _plan(self, problem: Problem) -> RowPlan:
+        classes = problem.classes
+        self.estimator_ = self._estimator(problem)
+        if all(size == classes.counts[code] for code, size in problem.targets.items()):
+            return RowPlan(problem.every_row)
+        ease, chosen = self._own_class_probabilities(problem), []
+        for code, size in problem.targets.items():
+            rows = problem.rng.permutation(classes.rows(code))
+            chosen.append(rows[lowest(-ease[rows], size)])
+        return RowPlan(problem.with_only(chosen))
+
+    def _estimator(self, problem: Problem) -> Any:
+        if self.estimator is None:
+            from sklearn.ensemble import RandomForestClassifier
+
+            return checks.seeded(RandomForestClassifier(), problem.rng)
+        if not hasattr(self.estimator, "predict_proba"):
+            raise InputError(f"estimator needs predict_proba, and {self.estimator!r} has none.")
+        return checks.seeded(self.estimator, problem.rng)
+
+    def _own_class_probabilities(self, problem: Problem) -> NDArray[np.float64]:
+        classes, cv = problem.classes, checks.whole("cv", self.cv, 2)
+        if classes.counts.min() < 2:
+            raise InputError(
+                f"InstanceHardnessThreshold needs 2 rows of class "
+                f"{classes.labels[classes.minority]!r}, and found 1. Use RandomUnderSampler."
+            )
+        features, labels = self._points(problem).features(), np.array(classes.labels)[classes.codes]
+        folds, order = np.empty(len(labels), np.intp), problem.rng.permutation(len(labels))
+        for code in range(len(classes.labels)):
+            folds[order[classes.codes[order] == code]] = np.arange(classes.counts[code]) % cv
+        ease = np.empty(len(labels))
+
+        def predict(fold: int) -> None:
+            test, train = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+            model = clone(self.estimator_).fit(features[train], labels[train])
+            probabilities = model.predict_proba(features[test])
+            ease[test] = probabilities[np.arange(len(test)), classes.codes[test]]
+
+        jobs = self.n_jobs if features.size > CELLS_WORTH_THREADS else 1
+        map_threads(predict, range(folds.max() + 1), jobs)
+        return ease.round(12)  # the order of the classes must not show in the last bit
