@@ -1,5 +1,6 @@
 """Periods and slices in which labels stop arriving, as after a missed join."""
 
+import math
 from dataclasses import dataclass
 from datetime import date
 
@@ -11,15 +12,17 @@ from scipy import special
 from baserate.evidence.labelling import State
 from baserate.evidence.late import LateLabels
 from baserate.evidence.slice_cells import as_text, slice_keys
+from baserate.evidence.slicing import Slices
 from baserate.evidence.states import MATURE, STATE, LabelStates
 from baserate.evidence.tallies import ROWS, sum_by
-from baserate.evidence.timeline import TICK, Timeline
+from baserate.evidence.timeline import TICK, Clock, Timeline
 from baserate.evidence.verdicts import ALPHA
 from baserate.stats.checks import Floats
 from baserate.tables import collect
 
 MOST_LEFT = 0.1
 """Labels have stopped when no more than this share of those expected is there."""
+_UNTIMED = -(2**40)
 _MOST_CELLS = 1_000_000
 # A stretch may hold this many ticks with a stray label.
 _STRAYS = (0, 1, 3, 9, 27)
@@ -40,55 +43,49 @@ class Gap:
 
 @dataclass(frozen=True)
 class _Stretch:
-    start: int
-    stop: int
-    observed: float
+    first: int
+    last: int
+    rows: int
+    observed: int
     expected: float
-    p_value: float
 
 
 def label_gaps(
-    states: LabelStates,
-    line: Timeline | None,
-    late: LateLabels | None,
-    levels: dict[str, int],
-    design_effect: float,
+    states: LabelStates, line: Timeline | None, late: LateLabels | None, sliced: Slices
 ) -> list[Gap]:
-    """Search the whole table, and each of the `levels` of each column, at a joint 5% level."""
-    tables: dict[str | None, pl.DataFrame] = {}
-    if line is not None:
-        tables[None] = _series(line.ticks.with_columns(level=pl.lit("")), late)
-    for column, count in levels.items():
-        timed = line is not None and count * line.ticks[TICK].n_unique() <= _MOST_CELLS
-        counts = _counts_by(states, column, line if timed else None)
-        tables[column] = _series(counts, late if timed else None)
-    lacking = {"positives": ("due", design_effect)}
+    """Search the whole table, then each value of each slicing column, at a joint 5% level."""
+    whole = None if line is None else _series(line.ticks.with_columns(level=pl.lit("")), late)
+    columns = {
+        column: _series_by(states, column, len(levels), line, late)
+        for column, levels in sliced.levels.items()
+    }
+    lacking = {"positives": ("due", sliced.design_effect)}
     if states.counts[State.UNKNOWN.key]:
         lacking["labels"] = (ROWS, 1.0)
-    # Half of the risk goes to the whole table, and half to all the slices together.
-    shares = {False: len(tables) > 1 or line is None, True: line is not None}
-    risk = ALPHA / len(lacking) / max(sum(shares.values()), 1)
-    gaps: list[Gap] = []
+    risk = ALPHA / len(lacking) / (2 if line and columns else 1)
+    risk_in_slice = risk / max(sum(map(len, sliced.levels.values())), 1)
+    clock, gaps = line.clock if line else Clock(), []
     for lacks, (chances, effect) in lacking.items():
-        cleared: list[tuple[int, int]] = []
-        for column, table in tables.items():
-            for first, last in cleared:
-                table = table.filter(~pl.col(TICK).is_between(first, last))
-            level = risk if column is None else risk / sum(levels.values())
-            for name, ticks, *found in _search(table, lacks, chances, effect, level, bool(column)):
-                dates = [line.clock.moment(t) for t in ticks] if line and ticks else [None, None]
-                gaps.append(Gap(lacks, column and f"{column}={name}", *dates, *found))
-                if column is None:
-                    cleared.append(ticks)
-    return sorted(gaps, key=lambda gap: (gap.slice is not None, -gap.expected))
+        search = _Search(lacks, chances, effect, clock)
+        everywhere = [] if whole is None else search.stretches(whole, risk)
+        gaps += [search.gap(None, stretch) for stretch in everywhere]
+        # A gap in the whole table is in every slice too, and is reported once.
+        elsewhere = [~pl.col(TICK).is_between(one.first, one.last) for one in everywhere]
+        for column, table in columns.items():
+            gaps += search.slices(column, table.filter(True, *elsewhere), risk_in_slice)
+    return sorted(gaps, key=lambda gap: (gap.slice is not None, -gap.expected, gap.slice))
 
 
-def _counts_by(states: LabelStates, column: str, line: Timeline | None) -> pl.DataFrame:
+def _series_by(
+    states: LabelStates, column: str, levels: int, line: Timeline | None, late: LateLabels | None
+) -> pl.DataFrame:
     (level,) = slice_keys(states.rows, [column]).values()
     keys = {"level": level, "state": nw.col(STATE), "mature": nw.col(MATURE)}
-    counts = collect(sum_by(states.rows, keys | ({TICK: line.clock.tick()} if line else {}), {}))
-    tick = pl.col(TICK) if line else pl.lit(-(2**40))
-    return counts.with_columns(as_text(counts["level"]), tick.cast(pl.Int64).alias(TICK))
+    if line is None or levels * line.ticks[TICK].n_unique() > _MOST_CELLS:
+        counts, late = collect(sum_by(states.rows, keys, {})).with_columns(tick=_UNTIMED), None
+    else:
+        counts = collect(sum_by(states.rows, keys | {TICK: line.clock.tick()}, {}))
+    return _series(counts.with_columns(as_text(counts["level"]), pl.col(TICK).cast(pl.Int64)), late)
 
 
 def _series(counts: pl.DataFrame, late: LateLabels | None) -> pl.DataFrame:
@@ -109,70 +106,78 @@ def _series(counts: pl.DataFrame, late: LateLabels | None) -> pl.DataFrame:
     return terms.group_by("level", TICK).sum().sort("level", TICK)
 
 
-def _search(
-    table: pl.DataFrame, lacks: str, chances: str, effect: float, level: float, sliced: bool
-) -> list[tuple]:
-    """Each gap as its level, first and last tick, rows, observed and expected labels."""
-    table = table.filter((pl.col(chances) > 0) | (pl.col(lacks) > 0))
-    events, exposure, ticks, rows = (table[n].to_numpy() for n in (lacks, chances, TICK, "seen"))
-    runs = table["level"].rle().struct.unnest()
-    stops, found = np.cumsum(runs["len"].to_numpy(), dtype=np.int64), []
-    totals = events.sum(), exposure.sum()
-    for name, start, stop in zip(runs["value"], stops - runs["len"].to_numpy(), stops, strict=True):
-        own = slice(start, stop)
-        if sliced and (whole := _silent_slice(events[own], exposure[own], totals, effect, level)):
-            found.append((name, None, int(rows[own].sum()), int(events[own].sum()), whole))
-            continue
-        open_to = exposure[own].copy()
-        own_events = events[own].copy()
-        while (gap := _emptiest(own_events, open_to, effect, level / (1 + sliced))) is not None:
-            span = slice(gap.start, gap.stop)
-            ends = int(ticks[own][gap.start]), int(ticks[own][gap.stop - 1])
-            found.append((name, ends, int(rows[own][span].sum()), int(gap.observed), gap.expected))
-            open_to[span] = own_events[span] = 0
-    return found
+@dataclass(frozen=True)
+class _Search:
+    """Looks for too little of the column `lacks`, which should follow the column `chances`."""
+
+    lacks: str
+    chances: str
+    effect: float
+    clock: Clock
+
+    def gap(self, name: str | None, found: _Stretch) -> Gap:
+        first, last = map(self.clock.moment, (found.first, found.last))
+        return Gap(self.lacks, name, first, last, found.rows, found.observed, found.expected)
+
+    def slices(self, column: str, table: pl.DataFrame, risk: float) -> list[Gap]:
+        """Half of the risk goes to slices with no labels at all, and half to stretches."""
+        sums = table.group_by("level").agg(pl.col(self.lacks, self.chances, "seen").sum())
+        total, share = sums[self.lacks].sum(), pl.col(self.chances) / pl.col(self.chances).sum()
+        unlikely = (1 - share) ** (total / self.effect) <= risk / 2
+        silent = sums.with_columns(expected=total * share / (1 - share)).filter(
+            pl.col(self.lacks) == 0, unlikely, share < 1
+        )
+        gaps = [
+            Gap(self.lacks, f"{column}={level}", None, None, int(rows), 0, expected)
+            for level, rows, expected in silent.select("level", "seen", "expected").rows()
+        ]
+        busy = sums.filter(pl.col(self.lacks) > -self.effect * math.log(risk / 2))
+        timed = table.filter(pl.col(TICK) != _UNTIMED).join(
+            busy, "level", "semi", maintain_order="left"
+        )
+        for (level,), series in timed.group_by("level"):
+            gaps += [self.gap(f"{column}={level}", one) for one in self.stretches(series, risk / 2)]
+        return gaps
+
+    def stretches(self, series: pl.DataFrame, risk: float) -> list[_Stretch]:
+        """The gaps in one series, each found with the clearer ones taken out."""
+        events, chances, ticks, rows = (
+            series[name].to_numpy() for name in (self.lacks, self.chances, TICK, "seen")
+        )
+        left, found = np.flatnonzero((chances > 0) | (events > 0)), []
+        while best := _emptiest(events[left], chances[left], self.effect, risk):
+            inside, expected = left[best[0]], best[1]
+            counts = int(rows[inside].sum()), int(events[inside].sum())
+            found.append(_Stretch(int(ticks[inside[0]]), int(ticks[inside[-1]]), *counts, expected))
+            left = np.delete(left, best[0])
+        return found
 
 
-def _silent_slice(
-    events: Floats, exposure: Floats, totals: tuple[float, float], effect: float, level: float
-) -> float | None:
-    """The labels expected at the other rows' rate, if the slice has none and that is too few."""
-    share = exposure.sum() / totals[1]
-    if events.any() or share >= 1 or (1 - share) ** (totals[0] / effect) > level / 2:
-        return None
-    return float(totals[0] * share / (1 - share))
+def _emptiest(
+    events: Floats, chances: Floats, effect: float, risk: float
+) -> tuple[slice, float] | None:
+    """The significant stretch that best fits a gap, and the labels expected in it.
 
-
-def _emptiest(events: Floats, exposure: Floats, effect: float, level: float) -> _Stretch | None:
-    """The stretch between labels that chance explains least, if it is significant at `level`.
-
-    Given their number, labels fall in proportion to exposure, so the share of the exposure
-    between one label and a later one has a Beta distribution.
+    Given their number, labels fall in proportion to their chances, so the share of those between
+    one label and a later one has a Beta distribution.
     """
-    total = events.sum()
-    if total / effect < -np.log(level):
+    total, fewest = events.sum(), -effect * math.log(risk)
+    if total < fewest or not chances.any():
         return None
     marks = np.concatenate([[-1], np.flatnonzero(events), [len(events)]])
     starts = np.concatenate([marks[: -1 - strays] + 1 for strays in _STRAYS])
     stops = np.concatenate([marks[1 + strays :] for strays in _STRAYS])
-    labels, chances = (np.append(0, np.cumsum(sums)) for sums in (events, exposure))
-    observed, share = (
+    labels, passed = (np.append(0, np.cumsum(sums)) for sums in (events, chances / chances.sum()))
+    seen, share = (
         labels[stops] - labels[starts],
-        (chances[stops] - chances[starts]) / chances[-1],
+        np.minimum(passed[stops] - passed[starts], 1 - 1e-12),
     )
-    expected = (total - observed) * share / np.maximum(1 - share, 1e-12)
-    tries = len(starts)
-    keep = np.flatnonzero((observed <= MOST_LEFT * expected) & (expected > -effect * np.log(level)))
-    if not len(keep):
+    expected = (total - seen) * share / (1 - share)
+    kept = np.flatnonzero((seen <= MOST_LEFT * expected) & (expected > fewest))
+    p_values = special.betaincc(seen[kept] / effect + 1, (total - seen[kept]) / effect, share[kept])
+    kept = kept[p_values * len(starts) <= risk]
+    if not len(kept):
         return None
-    inside, outside = observed[keep] / effect + 1, (total - observed[keep]) / effect
-    # Among the significant ones, the largest shortfall that holds the fewest strays fits best.
-    p_values = special.betaincc(inside, outside, share[keep]) * tries
-    fit = special.xlogy(observed[keep], observed[keep] / (total * share[keep])) + special.xlogy(
-        total - observed[keep], (1 - observed[keep] / total) / np.maximum(1 - share[keep], 1e-12)
-    )
-    if not (p_values <= level).any():
-        return None
-    chosen = int(np.where(p_values <= level, fit, -np.inf).argmax())
-    best = keep[chosen]
-    return _Stretch(starts[best], stops[best], observed[best], expected[best], p_values[chosen])
+    part, due = seen[kept] / total, share[kept]
+    best = kept[(special.rel_entr(part, due) + special.rel_entr(1 - part, 1 - due)).argmax()]
+    return slice(starts[best], stops[best]), float(expected[best])

@@ -45,6 +45,15 @@ def _duplicate_ids(cases: Cases, height: int) -> Finding:
 
 
 def _opposite_labels(states: LabelStates, content: list[str]) -> Finding:
+    """A few columns of times and measurements usually clear a table, far sooner than all would."""
+    schema = states.rows.collect_schema()
+    telling = [c for c in content if schema[c].is_temporal() or schema[c].is_float()][:3]
+    if 0 < len(telling) < len(content) and not (found := _twins(states, telling)).rows:
+        return found
+    return _twins(states, content)
+
+
+def _twins(states: LabelStates, content: list[str]) -> Finding:
     """Only the positives' hashes come back, and the negatives are matched against them."""
     state = nw.col(STATE)
     hashed = with_hash(states.rows, HASH, content)

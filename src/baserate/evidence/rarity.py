@@ -24,7 +24,7 @@ _TWICE = 2.0
 
 @dataclass(frozen=True)
 class Rarity:
-    """Whether one kind is `shown`, or None if the table cannot tell, and the figures behind that."""
+    """Whether one kind is `shown`, or None if the table cannot tell, and the figures why."""
 
     shown: bool | None
     signs: dict[str, float]
@@ -69,7 +69,7 @@ def measurement_rarity(
     if late and late.curve.levelled and (late.window_catches or 1) < 1 - NOTABLE:
         signs["window_catches"] = late.window_catches or 1
     for state in ("pending", "unknown"):
-        if counts[state] >= NOTABLE * exposed and not (state == "pending" and late):
+        if counts[state] >= NOTABLE * exposed:
             signs[state] = counts[state] / exposed
     if gaps:
         signs["gaps"] = len(gaps)
@@ -77,7 +77,12 @@ def measurement_rarity(
         return Rarity(True, signs)
     # Only a review that every row could have had can show that nothing is hidden.
     complete = review is not None and not review.unreachable and frequency.low >= 1 - NOTABLE
-    return Rarity(False if complete else None, {})
+    known = (
+        {"label_frequency": frequency.value}
+        if review and review.weighted and frequency.defined
+        else {}
+    )
+    return Rarity(False if complete else None, known)
 
 
 def slice_rarity(sliced: Slices) -> Rarity:

@@ -1,6 +1,7 @@
 """A stratified random sample of the unverified rows, to send for review."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -84,39 +85,32 @@ def design_review(
     )
 
 
-def _matcher(rows: Rows, column: str) -> dict[str, nw.Expr]:
-    """For each value of `column` as it is shown, commonest first, the test for it."""
+def _holds(rows: Rows, column: str, value: Any) -> nw.Expr:
     (key,) = slice_keys(rows, [column]).values()
-    levels = collect(sum_by(rows, {"level": key}, {})).sort(ROWS, "level", descending=True)["level"]
-    return {
-        shown: key.is_null() if value is None else key == value
-        for shown, value in zip(as_text(levels), levels, strict=True)
-    }
+    return key.is_null() if value is None else key == value
 
 
 def _critical_rules(rows: Rows, sliced: Slices) -> dict[str, nw.Expr]:
+    """The smallest slice comes first, so that a larger one does not swallow it."""
     critical = sliced.table.filter("critical", pl.col(ROWS) > 0).sort(ROWS, maintain_order=True)
-    wanted = {
-        name: {c: v for c, v in values.items() if v is not None}
-        for name, values in critical.select("slice", "values").rows()
-    }
-    tests = {
-        column: _matcher(rows, column) for column in {c for one in wanted.values() for c in one}
-    }
-    return {
-        name: nw.all_horizontal(
-            *(tests[c][value] for c, value in values.items()), ignore_nulls=False
-        )
-        for name, values in wanted.items()
-        if all(value in tests[column] for column, value in values.items())
-    }
+    rules = {}
+    for name, shown in critical.select("slice", "values").rows():
+        tests = [
+            _holds(rows, column, levels.filter(as_text(levels) == shown[column])[0])
+            for column, levels in sliced.levels.items()
+            if shown[column] is not None
+        ]
+        rules[name] = nw.all_horizontal(*tests, ignore_nulls=False)
+    return rules
 
 
 def _level_rules(rows: Rows, sliced: Slices) -> dict[str, nw.Expr]:
     if sliced.table["critical"].any() or not sliced.columns:
         return {}
-    tests = list(_matcher(rows, sliced.columns[0]).items())[:_MOST_LEVELS]
-    return {f"{sliced.columns[0]}={value}": test for value, test in tests}
+    column = sliced.columns[0]
+    levels = sliced.levels[column].head(_MOST_LEVELS)
+    named = zip(as_text(levels), levels, strict=True)
+    return {f"{column}={shown}": _holds(rows, column, value) for shown, value in named}
 
 
 def allocate(rows: np.ndarray, size: int) -> np.ndarray:

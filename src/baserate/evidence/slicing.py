@@ -43,12 +43,12 @@ class Slices:
     """One row of `table` for each slice: critical ones first, then those shown worse.
 
     Each figure has its value, `_low`, `_high`, `_count` and `_total`. `overall` holds the same
-    figures for all rows, `levels` counts each column's values, and `design_effect` says how many
-    positives act as one.
+    figures for all rows, `levels` lists each column's values (commonest first), and
+    `design_effect` says how many positives act as one.
     """
 
     table: pl.DataFrame
-    levels: dict[str, int]
+    levels: dict[str, pl.Series]
     overall: dict[str, Estimate]
     standards: tuple[Standard, ...]
     min_evidence: int
@@ -107,7 +107,7 @@ def slices(
     whole = sums.tallies(sums.groups(()))
     return Slices(
         _with_verdicts(pl.concat(parts), standards),
-        {column: sums.cells[sums.keys([column])[0]].n_unique() for column in columns},
+        {column: sums.levels(column) for column in columns},
         {name: one.estimate(_EMPTY[name]) for name, one in whole.items()},
         standards,
         options.min_evidence,
@@ -163,6 +163,10 @@ class _Sums:
     def keys(self, grouping: Sequence[str]) -> list[str]:
         names = key_names(len(self.columns))
         return [names[self.columns.index(column)] for column in grouping]
+
+    def levels(self, column: str) -> pl.Series:
+        (key,) = self.keys([column])
+        return roll_up(self.cells, [key]).sort(ROWS, key, descending=[True, False])[key]
 
     def in_order(self, wanted: dict[str, str]) -> dict[str, str]:
         """A critical slice, with its columns and values as the other slices have them."""

@@ -68,8 +68,8 @@ class LabelStates:
     def positives(self) -> pl.DataFrame:
         """The role columns of the rare class."""
         added = [name for name in self.rows.collect_schema() if name.startswith(role.PREFIX)]
-        found = self.rows.filter(nw.col(STATE) == State.POSITIVE.value).select(added)
-        return collect(found).sort(role.ROW)
+        found = self.rows.select(added).filter(nw.col(STATE) == State.POSITIVE.value)
+        return collect(found.drop(role.ID, strict=False)).sort(role.ROW)
 
     def listing(self) -> Rows:
         """For users: each row's position from 1, id, state and maturity date."""

@@ -127,6 +127,9 @@ class Tally:
             low, high = proportion_limits(events, cases)
         else:
             low, high = rate_limits(events, np.where(cases > 0, cases / self.trials, 1))
+        # However bursty the events are, a group that has any has at least one burst.
+        few = np.flatnonzero((events > 0) & (events < 1))
+        low[few] = -np.expm1(np.log(0.975) * events[few] / cases[few]) * (self.trials or 1)
         for index in np.flatnonzero((events == 0) & (cases > 0)):
             high[index] = zero_event_bound(cases[index]) * (self.trials or 1)
         return np.where(cases > 0, low, np.nan), np.where(cases > 0, high, np.nan)

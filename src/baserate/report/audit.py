@@ -1,6 +1,6 @@
 """The sections that open and close an audit: rates, kinds of rarity, and what to collect."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from baserate.evidence.rarity import RARE, Rarity
 from baserate.evidence.slicing import Slices
 from baserate.report.blocks import Block, Cell, Facts, Grid, Section, Text
-from baserate.report.formats import cell, count, number, percent, plural
+from baserate.report.formats import Format, cell, count, number, percent, plural
 from baserate.report.slices import TONES, rate_format
 from baserate.stats import Estimate
 from baserate.tables import role
@@ -26,20 +26,20 @@ _ADVICE = {
 _TO_TELL = {
     "outcome": "Gather more mature, exposed rows.",
     "exposure": "Pass --exposed or --exposure.",
-    "measurement": "Review a random sample, and pass --reviewed and --review-probability.",
+    "measurement": "Review a random sample, or a larger one, and pass --review-probability.",
     "slice": "Pass --by or --critical.",
     "definition": "Pass --entity or --amount.",
 }
-_SIGNS: dict[str, Callable[[float], str]] = {
-    "unexposed": lambda share: f"{percent(share)} of rows had no chance to show the event.",
-    "barely_exposed": lambda share: f"{percent(share)} of rows have a tenth of the usual exposure or less.",
-    "label_frequency": lambda share: f"Reviews put the share of events with a label at {percent(share)}.",
-    "still_to_come": lambda events: f"About {plural(round(events), 'positive')} still to be reported.",
-    "window_catches": lambda share: f"The window catches only {percent(share)} of the reports.",
-    "pending": lambda share: f"{percent(share)} of rows are pending.",
-    "unknown": lambda share: f"{percent(share)} of rows have no label.",
-    "gaps": lambda gaps: f"Labels stop in {plural(gaps, 'place')}.",
-}  # fmt: skip
+_SIGNS: dict[str, tuple[str, Format]] = {
+    "unexposed": ("{} of rows had no chance to show the event.", percent),
+    "barely_exposed": ("{} of rows have a tenth of the usual exposure or less.", percent),
+    "label_frequency": ("Reviews put the share of events with a label near {}.", percent),
+    "still_to_come": ("Positives still to be reported: about {}.", count),
+    "window_catches": ("The window catches only {} of the reports.", percent),
+    "pending": ("{} of rows are pending.", percent),
+    "unknown": ("{} of rows have no label.", percent),
+    "gaps": ("Labels stop in {}.", lambda gaps: plural(gaps, "place")),
+}
 
 
 def rates_section(rates: Mapping[str, Estimate], names: Mapping[str, str]) -> Section:
@@ -87,13 +87,16 @@ def _finding(kind: str, found: Rarity) -> str:
         side = {True: "under", False: "over", None: "and could be on either side of"}[found.shown]
         return f"{percent(signs['rate'])} of mature, exposed rows, {side} {percent(RARE)}."
     if kind == "slice" and signs:
-        return f"Too few positives to judge {count(signs['thin'])} of {plural(signs['slices'], 'slice')}."
+        judged = plural(signs["slices"], "slice")
+        if not signs["thin"]:
+            return f"None of {judged} lacks positives."
+        return f"Too few positives to judge {count(signs['thin'])} of {judged}."
     if kind == "definition" and found.shown is not None:
         rates = ", but ".join(f"{percent(rate)} by {unit}" for unit, rate in signs.items())
         return (rates or "No unit is shown to double the rate of another") + "."
     if kind == "measurement" and found.shown is False:
         return "Reviews show that nearly every event has a label."
-    return " ".join(_SIGNS[sign](value) for sign, value in signs.items())
+    return " ".join(_SIGNS[sign][0].format(_SIGNS[sign][1](value)) for sign, value in signs.items())
 
 
 def plan_section(plan: pl.DataFrame, strata: pl.DataFrame, sliced: Slices) -> Section:

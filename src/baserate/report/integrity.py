@@ -99,8 +99,8 @@ def _gap(gap: Gap) -> str:
     if gap.lacks == "positives":
         cause += ", their labels may be late, or the event may really be absent"
     return (
-        f"{gap.lacks.capitalize()} stop{place}: {count(gap.observed)} in {plural(gap.rows, 'row')}, "
-        f"where about {number(gap.expected, 2)} were expected. {cause}."
+        f"{gap.lacks.capitalize()} stop{place}: {count(gap.observed)} in "
+        f"{plural(gap.rows, 'row')}, where about {number(gap.expected, 2)} were expected. {cause}."
     )
 
 

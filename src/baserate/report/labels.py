@@ -114,8 +114,8 @@ def states_section(states: LabelStates, periods: pl.DataFrame | None, period: st
     return Section("Label states", blocks)
 
 
-def bar_widths(starts: pl.Series) -> Any:
-    """Widths for bars that begin at each start and leave a small gap."""
+def _bar_width(starts: pl.Series) -> float:
+    """A width for bars that begin at each start and leave a small gap."""
     steps = np.diff(starts.to_physical().to_numpy())
     return 0.9 * float(steps.min()) if len(steps) else 1.0
 
@@ -125,7 +125,7 @@ def _draw_states(axes: "Axes", periods: pl.DataFrame) -> None:
     for state, colour in zip(State, _COLOURS, strict=True):
         if (rows := periods[state.key].to_numpy()).any():
             style = {"color": colour, "label": spoken(state.key), "align": "edge"}
-            axes.bar(starts, rows, bar_widths(periods["start"]), below, **style)
+            axes.bar(starts, rows, _bar_width(periods["start"]), below, **style)
             below = below + rows
     axes.set(ylabel="Rows", ylim=(0, 1.35 * below.max()))
     plotting.label_ticks(axes, "y", count)

@@ -9,7 +9,6 @@ from baserate.evidence.late import LEAST_ARRIVED, SUGGESTED_SHARE, LateLabels
 from baserate.report import plotting
 from baserate.report.blocks import Block, Cell, Facts, Grid, Plot, Section, Text
 from baserate.report.formats import cell, count, moment, percent, plural
-from baserate.report.labels import bar_widths
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -103,13 +102,13 @@ def _draw_curve(axes: "Axes", late: LateLabels) -> None:
 
 
 def _draw_cohorts(axes: "Axes", cohorts: pl.DataFrame) -> None:
-    width, known = bar_widths(cohorts["start"]), cohorts.drop_nulls("eventual")
-    starts = known["start"].to_list()
-    axes.bar(starts, known["eventual"], width, color=plotting.SKY, alpha=0.5, label="Expected")
-    axes.bar(
-        cohorts["start"].to_list(), cohorts["observed"], width, color=plotting.BLUE, label="So far"
-    )
-    axes.vlines(starts, known["low"], known["high"], color=plotting.INK, linewidth=1.2)
+    cohorts = cohorts.with_row_index("place")
+    known = cohorts.drop_nulls("eventual")
+    axes.bar(known["place"], known["eventual"], color=plotting.SKY, alpha=0.5, label="Expected")
+    axes.bar(cohorts["place"], cohorts["observed"], color=plotting.BLUE, label="So far")
+    axes.vlines(known["place"], known["low"], known["high"], color=plotting.INK, linewidth=1.2)
+    named = cohorts.reverse().gather_every(1 + (cohorts.height - 1) // 4)
+    axes.set_xticks(named["place"], [moment(start) for start in named["start"]])
     axes.margins(y=0.2)
     axes.set_ylabel("Positives")
     plotting.label_ticks(axes, "y", count)

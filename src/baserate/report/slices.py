@@ -119,7 +119,8 @@ def _rule(standard: Standard, form: Format) -> str:
     name = standard.figure
     bad, good = ("above", "below") if standard.higher_is_worse else ("below", "above")
     if standard.limit is not None:
-        return f"A slice's {name} is worse if shown {bad} {form(standard.limit)}, and acceptable if shown {good} it."
+        limit = form(standard.limit)
+        return f"A slice's {name} is worse if shown {bad} {limit}, and acceptable if {good} it."
     rule = f"A slice's {name} is worse if shown {bad} that of the other rows"
     if standard.tolerance:
         rule += f", and else acceptable if shown {good} {standard.tolerance:g} times theirs"
@@ -139,6 +140,7 @@ def _method(sliced: Slices) -> str:
 
 def _draw(axes: "Axes", sliced: Slices, table: pl.DataFrame) -> None:
     judged = sliced.standards[0].figure
+    table = table.sort(judged, descending=judged == "rate")
     table = table.with_columns(place=-np.arange(table.height))
     for verdict, colour in _COLOURS.items():
         if (some := table.filter(pl.col("verdict") == verdict)).height:
