@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import combinations
@@ -13,7 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from baserate.errors import InputError
-from baserate.models.inputs import as_dates
+from baserate.models.inputs import as_dates, blocks
+from baserate.threads import map_threads
 
 Matrix = NDArray[np.float32]
 
@@ -157,8 +158,8 @@ class Features:
     columns: tuple[Column, ...]
 
     @classmethod
-    def learn(cls, frame: pl.DataFrame) -> "Features":
-        return cls(tuple(Column.learn(column) for column in frame))
+    def learn(cls, frame: pl.DataFrame, skip: Container[str] = ()) -> "Features":
+        return cls(tuple(Column.learn(column) for column in frame if column.name not in skip))
 
     @property
     def names(self) -> list[str]:
@@ -185,7 +186,7 @@ class Features:
         ]
         return np.array(counts, np.int64)
 
-    def encode(self, frame: pl.DataFrame) -> Matrix:
+    def encode(self, frame: pl.DataFrame, jobs: int | None = 1) -> Matrix:
         """The matrix for these rows. Columns are matched by name, and others are ignored."""
         found = {column.name: column for column in frame.get_columns()}
         if missing := [name for name in self.names if name not in found]:
@@ -193,12 +194,23 @@ class Features:
                 f"The model needs {', '.join(map(repr, missing[:10]))}, and the table has only "
                 f"{', '.join(map(repr, frame.columns[:30]))}. Add or rename the columns."
             )
-        values = [column.read(found[column.name]) for column in self.columns]
-        matrix = np.empty((self.width, frame.height), np.float32)
+        matrix = np.empty((frame.height, self.width), np.float32)
+        sources = [found[name] for name in self.names]
+        stretches = list(blocks(*matrix.shape))
+
+        def fill(rows: slice) -> None:
+            self._fill(matrix[rows], [s[rows] for s in sources] if stretches[1:] else sources)
+
+        map_threads(fill, stretches, jobs)
+        return matrix
+
+    def _fill(self, matrix: Matrix, sources: list[pl.Series]) -> None:
+        values = [column.read(source) for column, source in zip(self.columns, sources, strict=True)]
+        by_column = np.empty(matrix.shape[::-1], np.float32)
         with np.errstate(over="ignore"):
-            for row, (what, sources) in zip(matrix, self.recipes, strict=True):
-                row[:] = _derive(what, values[sources[0]], values[sources[-1]])
-        return np.ascontiguousarray(np.clip(matrix, -LARGEST, LARGEST, out=matrix).T)
+            for cells, (what, used) in zip(by_column, self.recipes, strict=True):
+                cells[:] = _derive(what, values[used[0]], values[used[-1]])
+        matrix[:] = np.clip(by_column, -LARGEST, LARGEST, out=by_column).T
 
     def state(self) -> dict[str, Any]:
         return {"columns": [asdict(c) | {"levels": list(c.levels)} for c in self.columns]}

@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from baserate.decisions import Calibration, Objective, choose_rule
 from baserate.errors import BaserateWarning, InputError
 from baserate.metrics.inputs import as_weights
+from baserate.metrics.row_costs import RowCosts
 from baserate.models.features import Features, Matrix
-from baserate.models.inputs import as_frame, is_frame, is_sparse
+from baserate.models.inputs import as_column, as_frame, is_frame, is_sparse
 from baserate.models.members.base import Blend, Member, Scores
 from baserate.models.partitions import Labels
 from baserate.models.screening import screen_columns
@@ -25,7 +26,7 @@ from baserate.tables import binary_labels, label_key
 
 @dataclass(frozen=True)
 class Training:
-    """Encoded rows to learn from, with at least two of each class and one column."""
+    """Encoded rows to learn from, all with some weight: two or more of each class."""
 
     matrix: Matrix
     level_counts: NDArray[np.int64]
@@ -34,6 +35,7 @@ class Training:
     groups: Any
     times: Any
     seed: int
+    costs: RowCosts | None = None
 
 
 class FrameClassifier(ClassifierMixin, BaseEstimator):
@@ -69,19 +71,18 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         events = self._learn_classes(y, frame.height)
         weights = _checked_weights(sample_weight, events)
         costs = objective.costs and objective.costs.resolve(frame)
-        self.left_out_ = screen_columns(frame, times=times, groups=groups) if self.screen else {}
-        features = Features.learn(frame.drop(self.left_out_))
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        matrix = features.encode(frame)
-        training = Training(matrix, features.level_counts, events, weights, groups, times, seed)
-        if obstacle := _obstacle(training):
-            warnings.warn(f"{obstacle}, so every row gets the base rate.", BaserateWarning, 2)
-            member: Member = Blend((), np.zeros(0))
-            held_out = np.zeros(len(events))
+        counted = weights > 0
+        if counted.all():
+            self.out_of_fold_ = self._learn(frame, events, weights, groups, times, costs)
         else:
-            member, held_out = self._train(training)
-        self.predictor_ = PlainPredictor(features, member, self._calibrate(training, held_out))
-        self.out_of_fold_ = self.predictor_.calibration.apply(held_out)
+            entity, moment = (
+                None if values is None else as_column(values, len(events), name).filter(counted)
+                for name, values in (("groups", groups), ("times", times))
+            )
+            rows = frame.filter(counted), events[counted], weights[counted], entity, moment
+            learned = self._learn(*rows, costs and costs.take(counted))
+            self.out_of_fold_ = self.predictor_.probabilities(frame, self.n_jobs)
+            self.out_of_fold_[counted] = learned
         self.rule_ = choose_rule(
             events,
             self.out_of_fold_,
@@ -96,6 +97,24 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         if not self.rule_.floors_met:
             warnings.warn(self.rule_.describe(), BaserateWarning, 2)
         return self
+
+    def _learn(
+        self, frame: pl.DataFrame, y: Labels, weights: Scores, groups: Any, times: Any, costs: Any
+    ) -> Scores:
+        """Set the predictor, and return the out-of-fold probabilities."""
+        self.left_out_ = screen_columns(frame, times=times, groups=groups) if self.screen else {}
+        features = Features.learn(frame, skip=self.left_out_)
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        matrix = features.encode(frame, self.n_jobs)
+        training = Training(matrix, features.level_counts, y, weights, groups, times, seed, costs)
+        if obstacle := _obstacle(training):
+            warnings.warn(f"{obstacle}, so every row gets the base rate.", BaserateWarning, 3)
+            member: Member = Blend((), np.zeros(0))
+            held_out = np.zeros(len(y))
+        else:
+            member, held_out = self._train(training)
+        self.predictor_ = PlainPredictor(features, member, self._calibrate(training, held_out))
+        return self.predictor_.calibration.apply(held_out)
 
     def predict_proba(self, X: Any) -> Scores:
         """The probability of each class, in the order of `classes_`, at the natural rate."""
@@ -196,7 +215,6 @@ def _checked_weights(sample_weight: Any, y: Labels) -> Scores:
 
 
 def _obstacle(training: Training) -> str | None:
-    counted = training.y[training.weights > 0]
-    if min(counted.sum(), (~counted).sum()) < 2:
+    if np.bincount(training.y).min() < 2:
         return "One row of a class is too few to learn from and to check on"
     return None if training.matrix.shape[1] else "No column is left to learn from"

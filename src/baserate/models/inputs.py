@@ -12,7 +12,7 @@ from baserate.tables import to_polars
 
 ISO_LAYOUTS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S%.f%#z")
 MOST_SPARSE_COLUMNS = 2_000
-BLOCK_CELLS = 1 << 23
+BLOCK_CELLS = 1 << 21
 
 
 def is_frame(X: Any) -> bool:
@@ -51,7 +51,7 @@ def _from_sparse(X: Any, wanted: Collection[str] | None) -> pl.DataFrame:
 
 def blocks(rows: int, columns: int) -> Iterator[slice]:
     """Stretches of rows small enough to encode and score at once."""
-    step = max(1, BLOCK_CELLS // max(columns, 64))
+    step = max(2_048, BLOCK_CELLS // max(columns, 64))
     return (slice(start, start + step) for start in range(0, max(rows, 1), step))
 
 

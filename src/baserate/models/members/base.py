@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.models.features import Matrix
+from baserate.models.inputs import blocks
+from baserate.threads import map_threads
 
 Scores = NDArray[np.float64]
 
@@ -52,6 +54,11 @@ class Step(Part):
     def check(self, width: int) -> int:
         """Raise `InputError` unless this can take `width` columns. Return how many it gives."""
         raise NotImplementedError
+
+
+def score_in_blocks(member: Member, matrix: Matrix, jobs: int | None) -> Scores:
+    parts = map_threads(lambda rows: member.scores(matrix[rows]), blocks(*matrix.shape), jobs)
+    return np.concatenate(parts)
 
 
 def restore_part(state: Mapping[str, Any]) -> Any:

@@ -16,29 +16,26 @@ _QUANTILES = special.ndtr(np.linspace(-3, 3, 25))
 
 @dataclass(frozen=True, eq=False)
 class LevelValues(Step, kind="level_values"):
-    """Replaces each category's code by a number. A column's table ends with the blank's value."""
+    """Adds a number for each category in `columns`. Each one's table ends with that of a blank."""
 
     columns: Positions
     sizes: Positions
     values: Scores
 
     def apply(self, matrix: Matrix) -> Matrix:
-        result = matrix.copy()
-        result[:, self.columns] = self.values[self.slots(matrix, self.columns, self.sizes)]
-        return result
+        return np.hstack([matrix, self.values[self.slots(matrix)]], dtype=np.float32)
 
-    @staticmethod
-    def slots(matrix: Matrix, columns: Positions, sizes: Positions) -> Positions:
-        """Where each cell of these columns stands in `values`."""
-        codes = np.fmin(matrix[:, columns], sizes - 1).clip(0).astype(np.int64)
-        return codes + (np.cumsum(sizes) - sizes)
+    def slots(self, matrix: Matrix) -> Positions:
+        """Where each cell of `columns` stands in `values`."""
+        codes = np.fmin(matrix[:, self.columns], self.sizes - 1).clip(0).astype(np.int64)
+        return codes + (np.cumsum(self.sizes) - self.sizes)
 
     def check(self, width: int) -> int:
         require_positions(self.columns, width, None)
         require_numbers(self.values, None)
         require_positions(self.sizes - 1, len(self.values), len(self.columns))
         require(self.sizes.sum() == len(self.values), "its tables do not fit together")
-        return width
+        return width + len(self.columns)
 
 
 @dataclass(frozen=True, eq=False)

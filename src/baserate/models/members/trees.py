@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.models.features import Matrix
 from baserate.models.members.base import Member, Scores, require, require_numbers, require_positions
+from baserate.neighbors.compiled import kernel, read_only
 
 _BATCH = 128
 
@@ -100,7 +100,7 @@ class Trees(Member, kind="trees"):
         )
 
     def scores(self, matrix: Matrix) -> Scores:
-        return _walk(np.ascontiguousarray(matrix, np.float32), *self._tables)
+        return _walk(read_only(np.ascontiguousarray(matrix, np.float32)), *self._tables)
 
     @cached_property
     def _tables(self) -> tuple[NDArray[Any], ...]:
@@ -124,7 +124,7 @@ class Trees(Member, kind="trees"):
         require(np.all(self.children >= np.arange(count)[:, None]), "a tree has a loop")
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _walk(
     matrix: Matrix, roots: Any, column: Any, threshold: Any, children: Any, value: Any
 ) -> Scores:

@@ -1,0 +1,112 @@
+"""Train the members on folds, and weigh them by how they do on the rows they did not see."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate.models.default.boosting import boost
+from baserate.models.default.forest import grow_forest
+from baserate.models.default.network import train_network
+from baserate.models.default.rates import LevelRates
+from baserate.models.default.study import Fitted, Study
+from baserate.models.default.thinning import thin
+from baserate.models.frame_classifier import Training
+from baserate.models.members.base import Blend, Chain, Member, Scores, score_in_blocks
+from baserate.models.members.steps import NormalScores
+from baserate.models.partitions import Labels, partition
+from baserate.stats.logistic import fit_logistic
+from baserate.threads import map_threads
+
+MANY_EVENTS = 2_000  # beyond this a forest adds little, and is large to store and slow to score
+STEEPEST_ODDS = 200
+PULL_TO_EQUAL = 30.0
+LEAST_WEIGHT = 0.02
+
+
+def train_blend(training: Training, jobs: int | None) -> tuple[Member, Scores]:
+    """The blend, and each row's score from the members that did not train on it."""
+    y, events = training.y, min(training.y.sum(), (~training.y).sum())
+    count = 5 if events <= MANY_EVENTS and len(y) < 100_000 else 4
+    fold = partition(y, count, groups=training.groups, times=training.times, seed=training.seed)
+    rates = LevelRates(training, training.weights / training.weights[y].mean(), fold)
+    kept, weights = thin(training, jobs)
+    matrices = rates.matrices(training.matrix[kept], fold[kept])
+    study = Study(matrices, y[kept], _eased(y[kept], weights), fold[kept], training.seed, jobs)
+    boosted, gains = boost(study)
+
+    level_counts = np.r_[training.level_counts, np.zeros(len(rates.columns), int)]
+    scaling = NormalScores.learn(matrices[0], level_counts, most_levels=20)
+    gains[:, rates.columns] += gains[:, len(training.level_counts) :]
+    scaled_study, scaled = _train_on_scaled(study, scaling, gains, len(y))
+    columns = [boosted.held_out(study), *(member.held_out(scaled_study) for member in scaled)]
+    shares = blend_weights(np.column_stack(columns), study.y, study.weights)
+
+    def assemble(held_out: int | None) -> Member:
+        parts = [m.whole if held_out is None else m.by_fold[held_out] for m in (boosted, *scaled)]
+        others = Chain(scaling, _weighted(parts[1:], shares[1:]))
+        blend = _weighted([parts[0], others], np.array([shares[0], shares[1:].any()], float))
+        step = rates.without() if held_out is None else rates.without(held_out)
+        return Chain(step, blend) if len(rates.columns) else blend
+
+    scores = np.empty(len(y))
+    scores[kept] = np.column_stack(columns) @ shares
+    skipped = np.ones(len(y), bool)
+    skipped[kept] = False
+
+    def score_skipped(k: int) -> None:
+        rows = np.flatnonzero(skipped & (fold == k))
+        scores[rows] = score_in_blocks(assemble(k), training.matrix[rows], jobs=1)
+
+    map_threads(score_skipped, study.folds if skipped.any() else (), jobs)
+    return assemble(None), scores
+
+
+def _train_on_scaled(
+    study: Study,
+    scaling: NormalScores,
+    gains: NDArray[np.float64],
+    rows: int,
+) -> tuple[Study, list[Fitted]]:
+    """The members that need numbers of one scale and no blanks."""
+    sources = np.r_[scaling.columns, scaling.marked]
+    if not len(sources):
+        return study, []
+    shared = scaling.apply(study.matrices[0])
+    matrices = [shared if m is study.matrices[0] else scaling.apply(m) for m in study.matrices]
+    study, gains = replace(study, matrices=matrices), gains[:, sources]
+    members = [train_network(study, gains)]
+    if study.rarer_count <= MANY_EVENTS:
+        per_level = gains / np.bincount(sources)[sources]
+        members.append(grow_forest(study, per_level, 40 if rows < 100_000 else 20))
+    return study, members
+
+
+def _eased(y: Labels, weights: Scores) -> Scores:
+    """Weights on which a positive counts 1, and the classes are not too far apart to climb.
+
+    Scaling one class's weights only shifts the log-odds, and calibration shifts them back.
+    """
+    odds = weights[~y].sum() / weights[y].sum()
+    eased = np.clip(odds, 1 / STEEPEST_ODDS, STEEPEST_ODDS) / odds
+    weights = np.where(y, weights, weights * eased)
+    return weights / weights[y if odds > 1 else ~y].mean()
+
+
+def blend_weights(scores: NDArray[np.float64], y: Labels, weights: Scores) -> Scores:
+    """Non-negative shares by logistic regression, pulled toward equal and adding up to 1."""
+    count = scores.shape[1]
+    penalty = np.zeros((count + 1, count + 1))
+    penalty[1:, 1:] = PULL_TO_EQUAL * (np.eye(count) - 1 / count) + 0.1 * np.eye(count)
+    design, used = np.column_stack([np.ones(len(y)), scores]), list(range(count + 1))
+    while len(used) > 1:
+        fit = fit_logistic(design[:, used], y * 1.0, weights, penalty[np.ix_(used, used)])[0][1:]
+        if fit.min() > LEAST_WEIGHT * fit.max() > 0:
+            return np.bincount(used[1:], fit / fit.sum(), count + 1)[1:]
+        used.pop(1 + int(fit.argmin()))
+    return np.full(count, 1 / count)
+
+
+def _weighted(members: list[Member], weights: Scores) -> Blend:
+    used = np.flatnonzero(weights)
+    return Blend(tuple(members[i] for i in used), weights[used])

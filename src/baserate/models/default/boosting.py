@@ -1,0 +1,90 @@
+"""Boosted trees from LightGBM. All folds grow in step, and stop together."""
+
+from typing import Any
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate.models.default.study import Fitted, Study
+from baserate.models.members.trees import Trees
+from baserate.threads import map_threads
+
+STRIDE = 10
+# Steps are capped in size, not shrunk by a penalty: a leaf of rare events has so little curvature
+# that the usual penalties would stop it from ever learning.
+SETTINGS = {
+    "objective": "binary",
+    "metric": "binary_logloss",
+    "lambda_l2": 0.1,
+    "max_delta_step": 2.0,
+    "min_data_in_leaf": 3,
+    "feature_pre_filter": False,
+    "force_col_wise": True,
+    "num_threads": 1,
+    "verbose": -1,
+}
+
+
+def boost(study: Study) -> tuple[Fitted, NDArray[np.float64]]:
+    """The boosted member, and for each fold every column's gain relative to the average."""
+    settings, most_rounds = _settings(study)
+    bins = lightgbm.Dataset(_spread(study.matrices[0]), params=settings).construct()
+    boosters = map_threads(lambda k: _start(study, k, settings, bins), study.folds, study.jobs)
+    shares = np.bincount(study.fold, study.weights)
+    least, best, rounds = np.inf, STRIDE, 0
+    while rounds < most_rounds and rounds - best < max(2 * STRIDE, 0.15 * rounds):
+        rounds += STRIDE
+        if (loss := shares @ map_threads(_advance, boosters, study.jobs)) < least:
+            least, best = loss * (1 - 2e-4), rounds
+    trees = [Trees.from_lightgbm(booster.model_to_string(best)) for booster in boosters]
+    gains = np.array([booster.feature_importance("gain", best) for booster in boosters]) + 1e-9
+    whole = Trees.join(trees, [1 / len(trees)] * len(trees))
+    return Fitted(list(trees), whole), gains / gains.mean(axis=1, keepdims=True)
+
+
+def _settings(study: Study) -> tuple[dict[str, Any], int]:
+    """More events support larger trees. Then longer steps and fewer rounds keep the time down."""
+    events, width = study.rarer_count, study.matrices[0].shape[1]
+    shape = {"num_leaves": 15, "max_depth": 4, "learning_rate": 0.1, "bagging_fraction": 0.9}
+    most_rounds = 300
+    if events > 2_000:
+        shape = {"num_leaves": 24, "max_depth": 6, "learning_rate": 0.15, "bagging_fraction": 1.0}
+        most_rounds = 120
+    if events > 20_000:
+        shape = {"num_leaves": 40, "max_depth": 8, "learning_rate": 0.2, "bagging_fraction": 1.0}
+        most_rounds = 80
+    columns = {
+        "feature_fraction": 1.0 if width < 3 else float(np.clip(60 / width, 0.1, 0.7)),
+        "max_bin": 255 if width < 200 else 63,
+    }
+    return SETTINGS | shape | columns | {"bagging_freq": 1}, most_rounds
+
+
+def _spread(matrix: NDArray[Any], most: int = 30_000) -> NDArray[Any]:
+    return np.ascontiguousarray(matrix[:: 1 + len(matrix) // most])
+
+
+def _start(study: Study, fold: int, settings: dict[str, Any], bins: Any) -> Any:
+    def dataset(rows: NDArray[np.intp], log_odds: float) -> Any:
+        return lightgbm.Dataset(
+            study.matrices[fold][rows],
+            study.y[rows].astype(np.float32),
+            reference=bins,
+            weight=study.weights[rows],
+            init_score=np.full(len(rows), log_odds),
+            params=settings,
+        )
+
+    rows = study.training_rows(fold)
+    seed = int(study.random(0, fold).integers(2**31))
+    train = dataset(rows, study.base_log_odds(rows))
+    booster = lightgbm.Booster(settings | {"seed": seed}, train)
+    return booster.add_valid(dataset(study.held_out_rows(fold), study.base_log_odds()), "held out")
+
+
+def _advance(booster: Any) -> float:
+    booster.reset_parameter({"verbose": -1})  # LightGBM keeps its log level per thread
+    for _ in range(STRIDE):
+        booster.update()
+    return booster.eval_valid()[0][2]

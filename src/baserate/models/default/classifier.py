@@ -1,0 +1,63 @@
+"""The default learner as a scikit-learn classifier."""
+
+from typing import Any
+
+from baserate.decisions import Calibration
+from baserate.models.default.blending import train_blend
+from baserate.models.default.caution import cautious_calibration
+from baserate.models.frame_classifier import FrameClassifier, Training
+from baserate.models.members.base import Member, Scores
+
+
+class RareEventClassifier(FrameClassifier):
+    """Calibrated probabilities and a decision rule for a rare event, straight from a raw table.
+
+    It takes blanks, infinities, text, dates and booleans as they are, and has nothing to tune.
+
+    Parameters:
+        costs: A `Costs`. Costs that differ by row name columns of X.
+        objective: An `Objective`, for floors, a capacity or another goal. With neither, `predict`
+            uses the cutoff with the best F1.
+        positive: The label of the event. By default 1, true or yes, or else the rarer label.
+        screen: Leave out ids, row counters, raw times, free text and constant columns.
+        random_state: The same seed gives the same model, whatever `n_jobs`.
+        n_jobs: Threads to use. By default, every core.
+
+    Attributes:
+        predictor_: The model as plain data, with `probabilities`, `importance` and `state`.
+        rule_: The decision rule that `predict` applies.
+        out_of_fold_: Each training row's probability, from members that did not train on it.
+        left_out_: The reason for each column that was screened out.
+        positive_: The label that was taken as the event.
+
+    >>> from baserate.datasets import card_transactions
+    >>> from baserate.decisions import Costs
+    >>> table = card_transactions(rows=3_000).table
+    >>> X = table.select("id", "ts", "amount", "category", "distance_km")
+    >>> model = RareEventClassifier(Costs(miss="amount", review=5)).fit(X, table["fraud"] == 1)
+    >>> list(model.left_out_), model.rule_.describe()
+    (['id'], 'Flag a row when probability × amount is above 5.')
+    """
+
+    def __init__(
+        self,
+        costs: Any = None,
+        objective: Any = None,
+        *,
+        positive: Any = None,
+        screen: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.costs = costs
+        self.objective = objective
+        self.positive = positive
+        self.screen = screen
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _train(self, training: Training) -> tuple[Member, Scores]:
+        return train_blend(training, self.n_jobs)
+
+    def _calibrate(self, training: Training, held_out: Scores) -> Calibration:
+        return cautious_calibration(training, held_out)

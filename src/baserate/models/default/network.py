@@ -1,0 +1,116 @@
+"""A network with one hidden layer, for the smooth and slanting effects that trees only step along.
+
+The networks of all folds are one stack of arrays, so that they train at once and stop together.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from baserate.models.default.study import Fitted, Study, log_loss
+from baserate.models.members.network import Network
+
+Stack = NDArray[np.float32]
+
+UNITS, BATCH, STRIDE, MOST_STEPS = 32, 128, 25, 1_000
+LEARNING_RATE, DECAY = 0.02, 0.1
+MOST_INPUTS, MOST_CHECKED = 150, 4_000
+
+
+def train_network(study: Study, gains: NDArray[np.float64]) -> Fitted:
+    """Columns with larger `gains` in a fold get a wider prior there, and the least are left out."""
+    inputs = np.sort(np.argsort(-gains, axis=1, kind="stable")[:, :MOST_INPUTS], axis=1)
+    scales = np.sqrt(np.take_along_axis(gains, inputs, axis=1) + 0.02)
+    scales /= np.sqrt((scales**2).mean(axis=1, keepdims=True))
+    designs = [
+        np.column_stack([np.ones(len(matrix), np.float32), matrix[:, used] * scale.astype("f")])
+        for matrix, used, scale in zip(study.matrices, inputs, scales, strict=True)
+    ]
+    first, second, bias = _stop_early(study, designs)
+    networks = []
+    for k in study.folds:
+        weights = np.zeros((gains.shape[1], UNITS), np.float32)
+        weights[inputs[k]] = first[k, 1:] * scales[k, :, None]
+        networks.append(Network(weights, first[k, 0], second[k, :, 0], float(bias[k, 0, 0])))
+    return Fitted(list(networks), Network.mean(networks))
+
+
+def _stop_early(study: Study, designs: list[Stack]) -> list[Stack]:
+    checks, base = [], study.base_log_odds()
+    for k in study.folds:
+        rows, weights = _checked_rows(study, k)
+        checks.append((designs[k][rows], study.y[rows], weights))
+    least, best_step, best = np.inf, 0, []
+    for step, (first, second, bias) in _descend(study, designs):
+        loss = sum(
+            log_loss(base + (np.maximum(X @ first[k], 0) @ second[k] + bias[k])[:, 0], y, weights)
+            for k, (X, y, weights) in enumerate(checks)
+        )
+        if loss < least or not best:
+            least, best_step, best = loss * (1 - 2e-4), step, [first, second, bias]
+        if step - best_step >= max(3 * STRIDE, 0.3 * step):
+            break
+    return best
+
+
+def _checked_rows(study: Study, fold: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Held-out rows, evenly thinned to a limit for each class, and their weights."""
+    held_out = study.held_out_rows(fold)
+    classes = [held_out[study.y[held_out] == label] for label in (True, False)]
+    strides = [1 + len(rows) // MOST_CHECKED for rows in classes]
+    kept = [rows[::stride] for rows, stride in zip(classes, strides, strict=True)]
+    rows = np.concatenate(kept)
+    return rows, study.weights[rows] * np.repeat(strides, list(map(len, kept)))
+
+
+def _descend(study: Study, designs: list[Stack]) -> Iterator[tuple[int, list[Stack]]]:
+    """Adam on batches rich in positives. Yields a running average of the parameters."""
+    rng, folds, width = study.random(2), len(designs), designs[0].shape[1]
+    events = round(BATCH * np.clip(special.expit(study.base_log_odds()), 0.25, 0.75))
+    labels = (np.arange(BATCH) < events).astype(np.float32)[:, None]
+    batch_log_odds = float(special.logit(events / BATCH))
+    decay = np.float32(DECAY / study.rarer_count)
+    first = (rng.normal(size=(folds, width, UNITS)) / np.sqrt(width)).astype(np.float32)
+    second = rng.normal(0, 0.05, (folds, UNITS, 1)).astype(np.float32)
+    parameters = [first, second, np.zeros((folds, 1, 1), np.float32)]
+    pace, spread, average = ([np.zeros_like(p) for p in parameters] for _ in range(3))
+    for step, (X, weights) in enumerate(_batches(study, designs, events, rng), start=1):
+        hidden = np.maximum(X @ first, 0)
+        error = weights * (special.expit(hidden @ second + parameters[2] + batch_log_odds) - labels)
+        gradients = [
+            X.mT @ (error * second.mT * (hidden > 0)) + decay * first,
+            hidden.mT @ error + decay * second,
+            error.sum(axis=1, keepdims=True),
+        ]
+        rate = LEARNING_RATE * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        for i, gradient in enumerate(gradients):
+            pace[i] += 0.1 * (gradient - pace[i])
+            spread[i] += 0.01 * (gradient * gradient + 1e-20 - spread[i])
+            parameters[i] -= rate * pace[i] / (np.sqrt(spread[i]) + 1e-6)
+            average[i] += (parameters[i] - average[i]) * min(1, 6 / step)
+        if step % STRIDE == 0:
+            yield step, [values.copy() for values in average]
+
+
+def _batches(
+    study: Study, designs: list[Stack], events: int, rng: np.random.Generator
+) -> Iterator[tuple[Stack, Stack]]:
+    """Rows for every fold, the first `events` of them positive, with weights that add to 1."""
+    pools = [
+        [np.flatnonzero((study.fold != k) & (study.y == label)) for label in (True, False)]
+        for k in study.folds
+    ]
+    means = np.array([[study.weights[pool].mean() for pool in pair] for pair in pools])
+    scale = 1 / (BATCH * np.repeat(means, [events, BATCH - events], axis=1))
+    for _ in range(MOST_STEPS // STRIDE):
+        rows = [
+            np.hstack(
+                [rng.choice(up, (STRIDE, events)), rng.choice(down, (STRIDE, BATCH - events))]
+            )
+            for up, down in pools
+        ]
+        X = np.stack([design[drawn] for design, drawn in zip(designs, rows, strict=True)], axis=1)
+        weights = (study.weights[np.stack(rows, axis=1)] * scale).astype(np.float32)
+        yield from zip(X, weights[..., None], strict=True)
