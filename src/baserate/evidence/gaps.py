@@ -18,7 +18,7 @@ from baserate.evidence.tallies import ROWS, sum_by
 from baserate.evidence.timeline import TICK, Clock, Timeline
 from baserate.evidence.verdicts import ALPHA
 from baserate.stats.checks import Floats
-from baserate.tables import collect
+from baserate.tables import collect, role
 
 MOST_LEFT = 0.1
 """Labels have stopped when no more than this share of those expected is there."""
@@ -26,6 +26,7 @@ _UNTIMED = -(2**40)
 _MOST_CELLS = 1_000_000
 # A stretch may hold this many ticks with a stray label.
 _STRAYS = (0, 1, 3, 9, 27)
+_BLOCKS = 20
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,11 @@ class _Stretch:
 
 
 def label_gaps(
-    states: LabelStates, line: Timeline | None, late: LateLabels | None, sliced: Slices
+    states: LabelStates,
+    line: Timeline | None,
+    late: LateLabels | None,
+    sliced: Slices,
+    positives: pl.DataFrame,
 ) -> list[Gap]:
     """Search the whole table, then each value of each slicing column, at a joint 5% level."""
     whole = None if line is None else _series(line.ticks.with_columns(level=pl.lit("")), late)
@@ -59,14 +64,14 @@ def label_gaps(
         column: _series_by(states, column, len(levels), line, late)
         for column, levels in sliced.levels.items()
     }
-    lacking = {"positives": ("due", sliced.design_effect)}
+    lacking = {"positives": ("due", _burst(positives, sliced), max(sliced.design_effect, 1))}
     if states.counts[State.UNKNOWN.key]:
-        lacking["labels"] = (ROWS, 1.0)
+        lacking["labels"] = (ROWS, 1.0, 1.0)
     risk = ALPHA / len(lacking) / (2 if line and columns else 1)
     risk_in_slice = risk / max(sum(map(len, sliced.levels.values())), 1)
     clock, gaps = line.clock if line else Clock(), []
-    for lacks, (chances, effect) in lacking.items():
-        search = _Search(lacks, chances, effect, clock)
+    for lacks, (chances, effect, dispersion) in lacking.items():
+        search = _Search(lacks, chances, effect, dispersion, clock)
         everywhere = [] if whole is None else search.stretches(whole, risk)
         gaps += [search.gap(None, stretch) for stretch in everywhere]
         # A gap in the whole table is in every slice too, and is reported once.
@@ -74,6 +79,14 @@ def label_gaps(
         for column, table in columns.items():
             gaps += search.slices(column, table.filter(True, *elsewhere), risk_in_slice)
     return sorted(gaps, key=lambda gap: (gap.slice is not None, -gap.expected, gap.slice))
+
+
+def _burst(positives: pl.DataFrame, sliced: Slices) -> float:
+    """A gap is a time without bursts, so their mean size matters, and not their spread."""
+    if role.ENTITY not in positives or positives.is_empty():
+        return 1.0
+    size = positives.height / positives[role.ENTITY].n_unique()
+    return max(min(size, sliced.design_effect), 1.0)
 
 
 def _series_by(
@@ -108,11 +121,15 @@ def _series(counts: pl.DataFrame, late: LateLabels | None) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class _Search:
-    """Looks for too little of the column `lacks`, which should follow the column `chances`."""
+    """Looks for too little of the column `lacks`, which should follow the column `chances`.
+
+    Labels come `effect` at a time, and bursts alone give counts their `usual_dispersion`.
+    """
 
     lacks: str
     chances: str
     effect: float
+    usual_dispersion: float
     clock: Clock
 
     def gap(self, name: str | None, found: _Stretch) -> Gap:
@@ -147,10 +164,25 @@ class _Search:
         left, found = np.flatnonzero((chances > 0) | (events > 0)), []
         while best := _emptiest(events[left], chances[left], self.effect, risk):
             inside, expected = left[best[0]], best[1]
+            rest = np.delete(left, best[0])
+            # A rate that swings widely at other times can dip this low by itself.
+            swing = _dispersion(events[rest], chances[rest]) / self.usual_dispersion
+            if swing > 1 and not _emptiest(events[left], chances[left], self.effect * swing, risk):
+                break
             counts = int(rows[inside].sum()), int(events[inside].sum())
             found.append(_Stretch(int(ticks[inside[0]]), int(ticks[inside[-1]]), *counts, expected))
-            left = np.delete(left, best[0])
+            left = rest
         return found
+
+
+def _dispersion(events: Floats, chances: Floats) -> float:
+    """How far the counts in equal blocks of time vary, as a multiple of pure chance."""
+    blocks = np.minimum(np.cumsum(chances) / (chances.sum() or 1) * _BLOCKS, _BLOCKS - 1).astype(
+        int
+    )
+    seen, due = (np.bincount(blocks, sums) for sums in (events, chances))
+    seen, due = seen[due > 0], due[due > 0] * events.sum() / (chances.sum() or 1)
+    return float(np.mean((seen - due) ** 2 / due)) if len(due) else 1.0
 
 
 def _emptiest(

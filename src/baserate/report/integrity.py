@@ -10,6 +10,10 @@ from baserate.report.blocks import Block, Bullets, Facts, Section, Text, Verdict
 from baserate.report.formats import count, listed, moment, number, plural
 
 _MOST_GAPS = 8
+_ABOUT_GAPS = (
+    "A gap can mean a missed join, labels that are still to come, or an event that is really "
+    "absent there. Check it at the source before those rows count as negative."
+)
 # What each check is called when it passes, and what it says when it fails.
 _WORDS = {
     "duplicate_ids": (
@@ -75,6 +79,8 @@ def integrity_section(
     if faults:
         headline = f"{plural(len(faults), 'thing')} to check."
         blocks += [Verdict(headline, tone="caution", brief=True), Bullets(faults, brief=True)]
+    if gaps:
+        blocks.append(Text(_ABOUT_GAPS, brief=True))
     if passed:
         blocks.append(Text(f"Looked for and not found: {listed(passed, 20)}.", brief=not faults))
     if join:
@@ -92,15 +98,13 @@ def _failure(found: Finding) -> str:
 
 
 def _gap(gap: Gap) -> str:
+    rows, expected = plural(gap.rows, "row"), f"about {number(gap.expected, 2)} were expected"
+    if gap.first is None or gap.last is None:
+        return f"No {gap.lacks} at all in {gap.slice}: {rows}, where {expected}."
     place = f" in {gap.slice}" if gap.slice else ""
-    if gap.first is not None and gap.last is not None:
-        place += f" from {moment(gap.first)} to {moment(gap.last)}"
-    cause = "A join may have missed them"
-    if gap.lacks == "positives":
-        cause += ", their labels may be late, or the event may really be absent"
     return (
-        f"{gap.lacks.capitalize()} stop{place}: {count(gap.observed)} in "
-        f"{plural(gap.rows, 'row')}, where about {number(gap.expected, 2)} were expected. {cause}."
+        f"{gap.lacks.capitalize()} stop{place} from {moment(gap.first)} to {moment(gap.last)}: "
+        f"{count(gap.observed)} in {rows}, where {expected}."
     )
 
 

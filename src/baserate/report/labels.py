@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MEANINGS = {
     "positive": "The event happened, and is known",
     "confirmed_negative": "Reviewed, and found negative",
-    "presumed_negative": "Never reported, and never checked",
+    "presumed_negative": "No report, and no review",
     "pending": "Could still be reported",
     "unknown": "The target is blank",
     "unexposed": "Had no chance to show the event",

@@ -13,7 +13,7 @@ from baserate.report.formats import cell, count, moment, percent, plural
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_COHORTS = 12
+_MOST_ESTIMATED, _MOST_WITHHELD = 8, 3
 
 
 def late_figures(late: LateLabels) -> dict[str, Any]:
@@ -60,15 +60,23 @@ def late_section(late: LateLabels, period: str, closed_only: bool) -> Section:
         )
     )
     if late.cohorts.height:
-        recent = late.cohorts.tail(_MOST_COHORTS)
-        blocks.append(Plot("Positives still to come", lambda axes: _draw_cohorts(axes, recent)))
-        blocks.append(_cohort_grid(late, recent, period))
+        blocks.append(
+            Plot("Positives still to come", lambda axes: _draw_cohorts(axes, late.cohorts))
+        )
+        blocks.append(_cohort_grid(late, period))
     else:
         blocks.append(Text("Every cohort is older than the longest delay, so none is filling."))
     return Section("Late labels", blocks)
 
 
-def _cohort_grid(late: LateLabels, recent: pl.DataFrame, period: str) -> Grid:
+def _cohort_grid(late: LateLabels, period: str) -> Grid:
+    """The latest cohorts with an estimate, and the first few without."""
+    estimated, withheld = (
+        late.cohorts.filter(pl.col("withheld").is_null() == side) for side in (True, False)
+    )
+    shown = pl.concat([estimated.tail(_MOST_ESTIMATED), withheld.head(_MOST_WITHHELD)]).sort(
+        "start"
+    )
     rows = [
         [
             moment(row["start"]),
@@ -78,13 +86,15 @@ def _cohort_grid(late: LateLabels, recent: pl.DataFrame, period: str) -> Grid:
             if row["withheld"]
             else Cell(count(row["eventual"]), f"{count(row['low'])} to {count(row['high'])}"),
         ]
-        for row in recent.iter_rows(named=True)
+        for row in shown.iter_rows(named=True)
     ]
     caption = (
         f"The count within {plural(late.curve.longest, 'day')}, the longest delay that the table "
         f"can measure, if delays stay as they were. It is withheld until {percent(LEAST_ARRIVED)} "
         "has arrived and that share is known well enough."
     )
+    if shown.height < late.cohorts.height:
+        caption += " The JSON report lists every cohort."
     headers = [f"{period.capitalize()} from", "Positives so far", "Share arrived", "Eventual count"]
     return Grid(headers, rows, caption)
 
@@ -108,6 +118,7 @@ def _draw_cohorts(axes: "Axes", cohorts: pl.DataFrame) -> None:
     axes.bar(cohorts["place"], cohorts["observed"], color=plotting.BLUE, label="So far")
     axes.vlines(known["place"], known["low"], known["high"], color=plotting.INK, linewidth=1.2)
     named = cohorts.reverse().gather_every(1 + (cohorts.height - 1) // 4)
+    axes.set_xlim(-0.7, cohorts.height + 0.05 * cohorts.height - 0.4)
     axes.set_xticks(named["place"], [moment(start) for start in named["start"]])
     axes.margins(y=0.2)
     axes.set_ylabel("Positives")

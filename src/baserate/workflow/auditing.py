@@ -156,7 +156,7 @@ def audit(table: Any, options: AuditOptions) -> Audit:
         late = late_labels(states, line, positives, options.seed)
         review = review_weighted(states.rows)
         advance(1)
-        gaps = label_gaps(states, line, late, sliced)
+        gaps = label_gaps(states, line, late, sliced, positives)
         findings = check_rows(cases, states)
         advance(1)
         return Audit(
