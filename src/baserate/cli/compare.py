@@ -1,0 +1,20 @@
+"""`baserate compare`."""
+
+from typing import Any
+
+from baserate.cli.command import File, ReportFolder, command
+from baserate.cli.console import Terminal
+from baserate.cli.folder import Folder
+from baserate.options.compare import CompareOptions
+
+
+@command(CompareOptions)
+def compare(
+    terminal: Terminal, options: dict[str, Any], file: File, output: ReportFolder = None
+) -> None:
+    """Find out which remedy for imbalance helps on this table, if any."""
+    from baserate.workflow import comparing
+
+    others = filter(None, map(options.get, ("labels", "challenge", "config")))
+    folder = Folder(output, [file, *others])
+    folder.deliver(terminal, comparing.compare(file, **options).report)

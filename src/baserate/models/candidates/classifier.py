@@ -1,0 +1,95 @@
+"""A recipe as a classifier that takes raw tables, and whose predictor can be stored."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from baserate import progress
+from baserate.decisions import Objective
+from baserate.errors import InputError
+from baserate.models.candidates.catalogue import DEFAULT_LEARNER, Recipe
+from baserate.models.candidates.learners import as_member
+from baserate.models.candidates.training import Ingredients, resample, scaled, train
+from baserate.models.default import RareEventClassifier
+from baserate.models.frame_classifier import FrameClassifier, Training
+from baserate.models.members.base import Chain, Member, Scores
+from baserate.models.partitions import partition
+from baserate.threads import map_threads
+
+_FOLDS = 5
+
+
+class CandidateClassifier(FrameClassifier):
+    """A named learner with named remedies, calibrated and given a rule as the default learner is.
+
+    >>> from baserate.datasets import gaussian_classes
+    >>> X, y = gaussian_classes(2000, 3, rate=0.05, seed=0)
+    >>> model = CandidateClassifier("logistic", ["smote", "tomek"]).fit(X, y)
+    >>> round(float(model.predict_proba(X)[:, 1].mean()), 2)
+    0.05
+    """
+
+    def __init__(
+        self,
+        learner: str = "boosting",
+        remedies: Iterable[str] = (),
+        *,
+        costs: Any = None,
+        objective: Any = None,
+        positive: Any = None,
+        screen: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.learner = learner
+        self.remedies = remedies
+        self.costs = costs
+        self.objective = objective
+        self.positive = positive
+        self.screen = screen
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _train(self, training: Training) -> tuple[Member, Scores]:
+        t, recipe = training, Recipe.of(self.learner, self.remedies)
+        if recipe.learner == DEFAULT_LEARNER:
+            raise InputError("The default learner is RareEventClassifier. Use that class.")
+        step, matrix = scaled(t.matrix, t.level_counts)
+        rows = Ingredients.of(matrix, t.y, t.weights, t.costs, len(step.marks))
+        fold = partition(t.y, _FOLDS, groups=t.groups, times=t.times, seed=t.seed)
+        held_out = np.empty(len(fold))
+
+        def fit_without(left_out: int | None) -> Member:
+            part = rows.take(np.flatnonzero(fold != left_out))
+            drawn = resample(part, recipe.at("sample"), t.seed)
+            member = as_member(train(recipe, part, drawn, t.seed))
+            held_out[fold == left_out] = member.scores(matrix[fold == left_out])
+            advance(1)
+            return member
+
+        parts = [None, *np.unique(fold).tolist()]
+        with progress.task(f"Training {recipe.name}", len(parts)) as advance, threadpool_limits(1):
+            whole = map_threads(fit_without, parts, self.n_jobs)[0]
+        return Chain(step, whole), held_out.round(14).clip(0, 1)
+
+
+def build_candidate(
+    learner: str | None = None,
+    remedies: Iterable[str] = (),
+    objective: Any = None,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> FrameClassifier:
+    """The estimator for these names, unfitted. Names that cannot work raise InputError at once.
+
+    With no learner named, it is the default one, or the strongest that suits the remedies.
+    """
+    recipe = Recipe.of(learner, remedies)
+    if obstacle := recipe.obstacle(Objective.of(objective).costs is not None):
+        raise InputError(f"Cannot train {recipe.name}. {obstacle}")
+    shared = {"objective": objective, "random_state": seed, "n_jobs": jobs}
+    if recipe.learner == DEFAULT_LEARNER:
+        return RareEventClassifier(**shared)
+    return CandidateClassifier(recipe.learner, recipe.remedies, **shared)

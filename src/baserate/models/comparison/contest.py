@@ -1,0 +1,59 @@
+"""The rows, folds and objective that every candidate faces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from baserate.decisions import Objective
+from baserate.metrics import RowCosts
+from baserate.models.candidates.training import Ingredients, scaled
+from baserate.models.examples import take_rows
+from baserate.models.features import Features
+from baserate.models.measures import Measure
+from baserate.models.splitters import Fold
+
+
+class Trial(Protocol):
+    """A fold, with the labels of its training rows as they were known at its cut."""
+
+    @property
+    def fold(self) -> Fold: ...
+
+    @property
+    def labels(self) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Each of `repeats` is a list of trials whose test rows do not overlap."""
+
+    frame: pl.DataFrame
+    y: np.ndarray
+    weights: np.ndarray
+    objective: Objective
+    repeats: Sequence[Sequence[Trial]]
+    costs: RowCosts | None = None
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    seed: int = 0
+
+    @property
+    def measure(self) -> Measure:
+        return Measure.of(self.objective)
+
+    @cached_property
+    def encoded(self) -> tuple[np.ndarray, int]:
+        """The matrix, and how many of its columns are marks. No label has a part in making it."""
+        features = Features.learn(self.frame)
+        step, matrix = scaled(features.encode(self.frame), features.level_counts)
+        return matrix, len(step.marks)
+
+    def training_rows(self, trial: Trial, X: Any, marks: int) -> Ingredients:
+        rows = trial.fold.train
+        costs = self.costs and self.costs.take(rows)
+        part = Ingredients.of(take_rows(X, rows), trial.labels, self.weights[rows], costs, marks)
+        return part if self.weights.all() else part.take(np.arange(len(rows)))

@@ -1,0 +1,1 @@
+"""Ensembles whose members each see a balanced draw of the rows."""

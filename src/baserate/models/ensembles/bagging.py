@@ -1,0 +1,192 @@
+"""Balanced bagging and the balanced random forest."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.class_weight import compute_class_weight
+
+from baserate.models.ensembles.base import BaggedEnsemble, check_whole, share_of
+from baserate.models.ensembles.schemes import Draws, bag
+from baserate.models.ensembles.trainers import Trainer, TreeShape
+from baserate.models.ensembles.votes import Vote
+from baserate.models.examples import Examples
+from baserate.models.resampled import ResampledClassifier
+
+
+class BalancedBaggingClassifier(BaggedEnsemble):
+    """Bagging in which each bootstrap sample is balanced (Wang and Yao 2009).
+
+    `estimator` defaults to a full tree. The larger classes are under-sampled to the sizes in
+    `sampling_strategy`, unless a `sampler` such as SMOTE is given to balance each sample instead.
+    `oob_score_` is the balanced accuracy of the members that never saw a row.
+
+    >>> from baserate.datasets import gaussian_classes
+    >>> X, y = gaussian_classes(5000, 3, rate=0.02, seed=0)
+    >>> len(BalancedBaggingClassifier(random_state=0).fit(X, y).estimators_)
+    10
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        n_estimators: int = 10,
+        *,
+        max_samples: float = 1.0,
+        max_features: float = 1.0,
+        bootstrap: bool = True,
+        bootstrap_features: bool = False,
+        oob_score: bool = False,
+        sampling_strategy: Any = "auto",
+        replacement: bool = False,
+        sampler: Any = None,
+        calibration: str | None = "held-out",
+        cv: Any = 3,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.bootstrap_features = bootstrap_features
+        self.oob_score = oob_score
+        self.sampling_strategy = sampling_strategy
+        self.replacement = replacement
+        self.sampler = sampler
+        self.calibration = calibration
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _own_estimator(self) -> Any:
+        if self.sampler is None:
+            return self.estimator
+        inner = DecisionTreeClassifier() if self.estimator is None else self.estimator
+        return ResampledClassifier(self.sampler, inner, calibration=None)
+
+    def _balanced_draws(self, data: Examples) -> Draws:
+        draws = super()._balanced_draws(data)
+        return draws if self.sampler is None else replace(draws, counts=[*map(len, draws.pools)])
+
+    def _build(self, trainer: Trainer, draws: Draws, rng: np.random.Generator) -> Vote:
+        width = getattr(self, "n_features_in_", 1)
+        wanted = max(1, int(share_of(self.max_features, width, "max_features") * width + 1e-9))
+
+        def train(rows: np.ndarray, own: np.random.Generator) -> Any:
+            if wanted == width and not self.bootstrap_features:
+                return trainer.train(rows, own)
+            columns = np.sort(own.choice(width, wanted, self.bootstrap_features))
+            return trainer.train(rows, own, columns=columns)
+
+        vote, self.estimators_samples_ = bag(train, draws, self.n_estimators, rng, self.n_jobs or 1)
+        if self.sampler is not None:
+            first = vote.members[0]
+            self.tilt_ = self.tilt_ * getattr(first, "member", first).tilt_
+        return vote
+
+
+class BalancedRandomForestClassifier(BaggedEnsemble):
+    """A random forest whose trees each get as many rows of every class (Chen et al. 2004).
+
+    Trees grow on binned columns, and take blanks. They are scikit-learn's instead for sparse input,
+    or if any parameter from `criterion` on is changed. `oob_score_` is the balanced accuracy of the
+    trees that never saw a row.
+
+    >>> from baserate.datasets import gaussian_classes
+    >>> X, y = gaussian_classes(5000, 3, rate=0.02, seed=0)
+    >>> forest = BalancedRandomForestClassifier(random_state=0).fit(X, y)
+    >>> bool(forest.trained_proba(X)[:, 1].mean() > 0.15)
+    True
+    >>> round(float(forest.predict_proba(X)[y == 0, 1].mean()), 2)
+    0.02
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        max_features: Any = "sqrt",
+        max_samples: float | None = None,
+        bootstrap: bool = False,
+        oob_score: bool = False,
+        sampling_strategy: Any = "all",
+        replacement: bool = True,
+        class_weight: Any = None,
+        calibration: str | None = "held-out",
+        cv: Any = 3,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        criterion: str = "gini",
+        min_weight_fraction_leaf: float = 0.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.max_samples = max_samples
+        self.bootstrap = bootstrap
+        self.oob_score = oob_score
+        self.sampling_strategy = sampling_strategy
+        self.replacement = replacement
+        self.class_weight = class_weight
+        self.calibration = calibration
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.criterion = criterion
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.ccp_alpha = ccp_alpha
+        self.monotonic_cst = monotonic_cst
+
+    def _own_estimator(self) -> Any:
+        limits = (
+            "min_weight_fraction_leaf",
+            "max_leaf_nodes",
+            "min_impurity_decrease",
+            "ccp_alpha",
+        )
+        tree, usual = DecisionTreeClassifier(), self.criterion == "gini"
+        if usual and self.monotonic_cst is None and not any(getattr(self, n) for n in limits):
+            return None
+        shared = tree.get_params().keys() - {"splitter", "class_weight", "random_state"}
+        return tree.set_params(**{name: getattr(self, name) for name in shared})
+
+    def _tree_shape(self, width: int) -> TreeShape:
+        if self.max_depth is not None:
+            check_whole(self.max_depth, "max_depth")
+        for name in ("min_samples_split", "min_samples_leaf"):
+            share_of(getattr(self, name), 1, name)
+        named = {"sqrt": math.sqrt(width), "log2": math.log2(width), None: width}
+        tried = named.get(self.max_features)
+        if tried is None:
+            tried = share_of(self.max_features, width, "max_features") * width + 1e-9
+        sizes = self.min_samples_split, self.min_samples_leaf
+        return TreeShape(self.max_depth, *sizes, max(1, int(tried)))
+
+    def _build(self, trainer: Trainer, draws: Draws, rng: np.random.Generator) -> Vote:
+        if self.class_weight is not None:
+            factors = self._class_weights(trainer.data, draws)
+            self.tilt_ = self.tilt_ * factors
+            trainer = replace(trainer, data=trainer.data.reweighted(factors[trainer.data.codes]))
+        jobs = self.n_jobs or 1
+        vote, self.estimators_samples_ = bag(trainer.train, draws, self.n_estimators, rng, jobs)
+        return vote
+
+    def _class_weights(self, data: Examples, draws: Draws) -> np.ndarray:
+        if self.class_weight in ("balanced", "balanced_subsample"):
+            return 1 / np.array(draws.counts)  # Of the draw, or the classes are balanced twice.
+        return compute_class_weight(self.class_weight, classes=data.classes, y=data.y)

@@ -1,0 +1,174 @@
+"""What the balanced ensembles share: their draws, their members and their calibration."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import validate_data
+
+from baserate.errors import InputError
+from baserate.models.ensembles.schemes import Draws, out_of_bag
+from baserate.models.ensembles.trainers import EstimatorTrainer, Trainer, TreeShape, TreeTrainer
+from baserate.models.ensembles.votes import Vote
+from baserate.models.examples import Examples, generator, indexable
+from baserate.models.inputs import is_sparse
+from baserate.models.remedy import HeldOut, RemedyClassifier
+from baserate.sampling.classes import Classes
+from baserate.sampling.strategy import rows_to_keep
+
+# With fewer voters than this, an out-of-bag vote is too coarse to calibrate the full one.
+_FEWEST_VOTERS = 3
+
+
+class BalancedEnsemble(RemedyClassifier):
+    """A vote among members that each train on a draw in which the classes are balanced.
+
+    Fitted: `estimators_` and `estimator_weights_`, and `feature_importances_` if members have them.
+    """
+
+    n_estimators: int
+    sampling_strategy: Any
+    n_jobs: int | None
+    estimator: Any = None
+
+    @property
+    def estimators_(self) -> list[Any]:
+        return list(self.vote_.members)
+
+    @property
+    def estimator_weights_(self) -> np.ndarray:
+        return self.vote_.weights
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the gain in purity."""
+        importances = self.vote_.feature_importances_
+        return importances / (importances.sum() or 1)
+
+    def _build(self, trainer: Trainer, draws: Draws, rng: np.random.Generator) -> Vote:
+        raise NotImplementedError
+
+    def _tree_shape(self, width: int) -> TreeShape:
+        return TreeShape()
+
+    def _own_estimator(self) -> Any:
+        """The classifier to copy for each member, or None for trees of our own."""
+        return self.estimator
+
+    def _read(self, X: Any, reset: bool) -> Any:
+        if self._own_estimator() is not None:
+            X = indexable(X)
+            return validate_data(self, X, skip_check_array=True) if reset else X
+        form = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
+        X = validate_data(self, X, reset=reset, accept_sparse="csr", **form)
+        if reset:
+            self._sparse = is_sparse(X)
+        return X.toarray() if is_sparse(X) and not self._sparse else X
+
+    def _train(self, data: Examples) -> None:
+        check_whole(self.n_estimators, "n_estimators")
+        draws = self._draws(data)
+        self.tilt_ = draws.counts / data.totals
+        if data.weights is not None:  # Weights act within a class; the draw sets the class sizes.
+            data = data.reweighted(([*map(len, draws.pools)] / data.totals)[data.codes])
+        self.vote_ = self._build(self._trainer(data), draws, generator(self.random_state))
+
+    def _trainer(self, data: Examples) -> Trainer:
+        if (estimator := self._own_estimator()) is not None:
+            return EstimatorTrainer(data, estimator)
+        shape = self._tree_shape(data.X.shape[1])
+        if not is_sparse(data.X):
+            return TreeTrainer.on(data, shape)
+        return EstimatorTrainer(data, DecisionTreeClassifier(**vars(shape)))
+
+    def _draws(self, data: Examples) -> Draws:
+        counted = data.codes if data.weights is None else np.where(data.weights > 0, data.codes, -1)
+        pools = [np.flatnonzero(counted == code) for code in range(len(data.classes))]
+        sizes = np.array([*map(len, pools)])
+        strategy, replace = self.sampling_strategy, bool(getattr(self, "replacement", False))
+        strategy = strategy(data.y) if callable(strategy) else strategy
+        kept = rows_to_keep(strategy, Classes(data.classes.tolist(), data.codes, sizes), replace)
+        counts = [max(1, kept.get(code, size)) for code, size in enumerate(sizes.tolist())]
+        return Draws(pools, counts, [replace and code in kept for code in range(len(pools))])
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return self.vote_.predict_proba(X, self.n_jobs or 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), self._own_estimator()
+        for name in ("sparse", "allow_nan"):
+            setattr(
+                tags.input_tags, name, inner is None or getattr(get_tags(inner).input_tags, name)
+            )
+        return tags
+
+
+class BaggedEnsemble(BalancedEnsemble):
+    """Members are independent, so the rows that they left out calibrate the vote for free."""
+
+    bootstrap: bool
+    max_samples: float | None
+    oob_score: bool
+    estimators_samples_: list[np.ndarray]
+
+    def _draws(self, data: Examples) -> Draws:
+        draws = self._balanced_draws(data)
+        share = 1.0 if self.max_samples is None else self.max_samples
+        share = share_of(share, len(data.codes), "max_samples")
+        counts = [max(1, round(count * share)) for count in draws.counts]
+        draws = Draws(draws.pools, counts, [self.bootstrap or again for again in draws.replace])
+        self._left_out = draws.share_left_out
+        if self.oob_score and not self._left_out:
+            raise InputError(
+                "Every member sees all the rows of one class, so none of them is out of bag. "
+                "Pass bootstrap=True, or oob_score=False."
+            )
+        return draws
+
+    def _balanced_draws(self, data: Examples) -> Draws:
+        return super()._draws(data)
+
+    def _assess(self, data: Examples) -> None:
+        if self.oob_score:
+            votes = out_of_bag(self.vote_, self.estimators_samples_, data.X, self.n_jobs or 1)
+            self.oob_decision_function_ = votes
+            rows = np.flatnonzero(~np.isnan(votes[:, 0]))
+            weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+            codes = data.codes[rows]
+            right = np.bincount(codes, weights * (votes[rows].argmax(axis=1) == codes))
+            self.oob_score_ = float(np.mean(right / np.bincount(codes, weights)))
+        super()._assess(data)
+
+    def _held_out(self, data: Examples) -> HeldOut | None:
+        related = data.groups is not None or data.times is not None
+        voters = self._left_out * self.n_estimators
+        if not related and isinstance(self.cv, Integral) and voters >= _FEWEST_VOTERS:
+            votes = out_of_bag(self.vote_, self.estimators_samples_, data.X, self.n_jobs or 1)
+            rows = np.flatnonzero(~np.isnan(votes[:, 0]))
+            if np.bincount(data.codes[rows], minlength=len(data.classes)).all():
+                return rows, votes[rows]
+        return super()._held_out(data)
+
+    def _fold_jobs(self) -> int:
+        return 1
+
+
+def check_whole(value: Any, name: str, least: int = 1) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number from {least} up, and is {value!r}.")
+
+
+def share_of(value: Any, whole: int, name: str) -> float:
+    """Read a count, or a fraction, as a share of `whole`."""
+    share = int(value) / whole if isinstance(value, Integral) else value
+    if (
+        not isinstance(share, Real)
+        or not float(share) > 0
+        or (isinstance(value, float) and value > 1)
+    ):
+        raise InputError(
+            f"{name} must be a count, or a fraction above 0 up to 1, and is {value!r}."
+        )
+    return min(float(share), 1.0)

@@ -1,0 +1,137 @@
+"""Train one member on chosen rows: a tree of our own, or a copy of any classifier."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from baserate.models.ensembles import kernels
+from baserate.models.ensembles.votes import ClassTrees, Hard, OnColumns
+from baserate.models.examples import Examples, take_columns
+from baserate.models.members.trees import Trees
+
+_ROWS_FOR_EDGES = 5_000
+_BELOW_ANY_VALUE = -3e38
+
+
+@dataclass(frozen=True)
+class TreeShape:
+    """How far a tree may grow. A fraction for the two sizes is a share of the tree's rows."""
+
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    max_features: int | None = None
+
+
+@dataclass(frozen=True)
+class TreeTrainer:
+    """Gini trees on a float32 table that is cut into 255 bins a column, once for all of them."""
+
+    data: Examples
+    shape: TreeShape
+    edges: np.ndarray
+    bins: np.ndarray
+
+    @classmethod
+    def on(cls, data: Examples, shape: TreeShape) -> Self:
+        edges = _edges(data)
+        return cls(data, shape, edges, kernels.bin_rows(data.X, edges))
+
+    def only(self, rows: np.ndarray) -> Self:
+        return replace(self, data=self.data.take(rows), bins=self.bins.take(rows, axis=0))
+
+    def train(
+        self,
+        rows: np.ndarray | None,
+        rng: np.random.Generator,
+        weights: np.ndarray | None = None,
+        *,
+        hard: bool = False,
+        columns: np.ndarray | None = None,
+    ) -> ClassTrees:
+        """`rows` of None means all. `weights`, one for each of `rows`, replace the table's."""
+        rows = np.arange(len(self.bins)) if rows is None else rows
+        if weights is None:
+            weights = np.ones(len(rows)) if self.data.weights is None else self.data.weights[rows]
+        width, classes, shape = self.bins.shape[1], len(self.data.classes), self.shape
+        columns = np.arange(width) if columns is None else columns
+        sizes = [_rows_for(n, len(rows)) for n in (shape.min_samples_split, shape.min_samples_leaf)]
+        rows, weights, bins = kernels.gather(self.bins, rows, weights, columns)
+        feature, cut, child, shares, gains = kernels.grow(
+            bins,
+            self.data.codes[rows],
+            weights,
+            classes,
+            shape.max_depth or len(rows),
+            *sizes,
+            shape.max_features or width,
+            int(rng.integers(2**31)),
+        )
+        feature, children = columns[feature], np.column_stack([child, child + 1])
+        nodes = [0], feature, self.edges[feature, cut], np.zeros(len(cut)), children
+        values = np.eye(classes)[shares.argmax(axis=1)] if hard else shares
+        importances = np.bincount(columns, gains, width) / (gains.sum() or 1)
+        return ClassTrees([Trees.of(*nodes, value.copy()) for value in values.T[1:]], importances)
+
+
+def _rows_for(size: float, rows: int) -> int:
+    return int(np.ceil(size * rows)) if isinstance(size, float) else int(size)
+
+
+def _edges(data: Examples) -> np.ndarray:
+    """Cut points that share out the rows evenly, as a balanced draw would see them."""
+    pools = [np.flatnonzero(data.codes == code) for code in range(len(data.classes))]
+    size = int(np.clip(min(map(len, pools)), _ROWS_FOR_EDGES // 2, _ROWS_FOR_EDGES))
+    places = [np.linspace(0, len(pool) - 1, min(size, 8 * len(pool))).astype(int) for pool in pools]
+    sample = data.X[np.concatenate([pool[at] for pool, at in zip(pools, places, strict=True)])]
+    edges = np.full((sample.shape[1], kernels.BINS), np.inf, np.float32)
+    edges[:, 0] = _BELOW_ANY_VALUE
+    for column, cells in zip(edges, sample.T, strict=True):
+        values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+        gaps = np.arange(len(values) - 1)
+        if len(gaps) > kernels.BINS - 2:
+            # No value counts for more than a bin, so a common one does not crowd out the rest.
+            mass = np.cumsum(np.minimum(counts, counts.sum() / kernels.BINS))[:-1]
+            gaps = np.unique(np.searchsorted(mass, np.linspace(0, mass[-1], kernels.BINS - 2)))
+        low, high = values[gaps], values[gaps + 1]
+        middle = low / 2 + high / 2
+        column[1 : 1 + len(gaps)] = np.where(middle < high, middle, low)
+    return edges
+
+
+@dataclass(frozen=True)
+class EstimatorTrainer:
+    """Copies of the caller's classifier, each with its own seed."""
+
+    data: Examples
+    estimator: Any
+
+    def only(self, rows: np.ndarray) -> Self:
+        return replace(self, data=self.data.take(rows))
+
+    def train(
+        self,
+        rows: np.ndarray | None,
+        rng: np.random.Generator,
+        weights: np.ndarray | None = None,
+        *,
+        hard: bool = False,
+        columns: np.ndarray | None = None,
+    ) -> Any:
+        """`rows` of None means all. `weights`, one for each of `rows`, replace the table's."""
+        part = self.data if rows is None else self.data.take(rows)
+        if weights is not None:
+            part = replace(part, weights=weights)
+        if columns is not None:
+            part = replace(part, X=take_columns(part.X, columns))
+        seeds = [name for name in self.estimator.get_params() if name.endswith("random_state")]
+        seeded = clone(self.estimator).set_params(**{n: int(rng.integers(2**31)) for n in seeds})
+        member = part.fit(seeded)
+        if hard or not hasattr(member, "predict_proba"):
+            member = Hard(member)
+        return member if columns is None else OnColumns(member, columns)
+
+
+Trainer = TreeTrainer | EstimatorTrainer

@@ -1,0 +1,67 @@
+"""Options of `compare`."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from baserate.options.base import Options, as_given, option, positive_number, texts, whole_number
+from baserate.options.columns import Columns
+from baserate.options.decision import Decision
+from baserate.options.fit import Training
+from baserate.options.labels import Labels, SecondFile
+from baserate.options.reading import Reading
+from baserate.options.run import Run
+
+_SECONDS = {"": 1, "s": 1, "min": 60, "m": 60, "h": 3_600}
+
+
+def seconds(value: Any) -> float:
+    amount, unit = re.findall(r"(?s)(.*?)\s*(min|s|m|h|)\Z", str(value).strip().casefold())[0]
+    try:
+        return positive_number(amount) * _SECONDS[unit]
+    except ValueError:
+        raise ValueError("a time such as 90s, 10min or 1h") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effort(Options):
+    """Comparison"""
+
+    folds: int | None = option(
+        "Folds to compare on. Default: 5, or 10 stretches of time.", "N", whole_number(2)
+    )
+    repeats: int | None = option(
+        "Times to deal the folds anew. Default: 3, and fewer above 20,000 rows.",
+        "N",
+        whole_number(1),
+    )
+    budget: float = option(
+        "Start nothing new after this long: seconds, or as in 10min.", "TIME", seconds, 600
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field(Options):
+    """Candidates"""
+
+    learner: tuple[str, ...] = option(
+        "logistic, tree, forest, boosting or default. Repeats. Default: all but forest.",
+        "NAME",
+        texts,
+        (),
+    )
+    remedy: tuple[str, ...] = option(
+        "A remedy to try, such as smote, or a pair, such as smote+tomek. Repeats. "
+        "Default: the usual 22.",
+        "NAME",
+        texts,
+        (),
+    )
+    estimators: Any = option(
+        "Your own classifiers: one, a list, or a dict by name.", parse=as_given, shell=False
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(Columns, Decision, Field, Effort, Labels, SecondFile, Training, Reading, Run):
+    pass

@@ -1,0 +1,223 @@
+"""The comparison of remedies, in words, tables and an interval plot."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from baserate.decisions import Objective
+from baserate.models.candidates.catalogue import LEARNERS
+from baserate.models.comparison.standings import COMPARED, Entry, Standings
+from baserate.report import formats
+from baserate.report.blocks import Block, Bullets, Cell, Grid, Plot, Section, Text, Verdict
+from baserate.report.compare_plot import TONES, draw_intervals, entry_label
+from baserate.report.formats import decimal, listed, number, percent, plural, signed
+
+_SPLITS = {
+    "time": "Each fold trains on the past, with the labels known by then, and is tested on what "
+    "follows. Its calibration and cutoff come from earlier folds.",
+    "entity": "Related rows stay on one side of every fold. A fold's calibration and cutoff come "
+    "from the other folds.",
+    "class": "The folds share out the positives evenly. A fold's calibration and cutoff come from "
+    "the other folds.",
+}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How the comparison was run. `own` names the caller's estimators."""
+
+    objective: Objective
+    split: str
+    planned_repeats: int
+    own: tuple[str, ...]
+    seed: int
+
+
+def comparison_sections(standings: Standings, setting: Setting) -> list[Section]:
+    learners = [_learner_section(standings, setting, learner) for learner in standings.choices]
+    return [
+        Section("Which remedy", _recommendation(standings, setting)),
+        *learners,
+        *_not_run(standings),
+        Section("How the remedies were compared", _method(standings, setting)),
+    ]
+
+
+def _recommendation(standings: Standings, setting: Setting) -> list[Block]:
+    recipe, measure = standings.recommended.recipe, standings.measure.name
+    choices = list(standings.choices.values())
+    rows = [_choice_row(standings, choice) for choice in choices]
+    headers = [
+        "Learner",
+        "At 0.5",
+        "Tuned cutoff",
+        "Remedies better / tied / worse",
+        "Use",
+        "Result",
+    ]
+    chosen = next((i for i, c in enumerate(choices) if c is standings.recommended), None)
+    direction = "Higher" if standings.measure.sign > 0 else "Lower"
+    caption = f"{_capital(measure)}, on rows that the model never saw. {direction} is better."
+    blocks: list[Block] = [
+        _verdict(standings),
+        Grid(headers, rows, caption, words=(0, 4), highlight=chosen, brief=True),
+    ]
+    if standings.skill and recipe.learner not in setting.own:
+        words = [f"--learner {recipe.learner}", *(f"--remedy {name}" for name in recipe.remedies)]
+        blocks.append(Text(f"To ship it, give `baserate fit` {' '.join(words)}.", brief=True))
+    return blocks
+
+
+def _verdict(standings: Standings) -> Verdict:
+    recipe, winners = standings.recommended.recipe, standings.winners
+    if not standings.skill:
+        text = (
+            "No candidate was shown to rank the events better than chance, so there is nothing to "
+            "choose between. A remedy cannot supply a signal: find better columns or more events."
+        )
+        return Verdict("No evidence of skill", text, "bad", brief=True)
+    if recipe.remedies:
+        text = (
+            f"Every simpler candidate is clearly beaten on {standings.measure.name}, "
+            "and this one is not."
+        )
+        return Verdict(f"Use {recipe.name}", text, "good", brief=True)
+    helped = list(dict.fromkeys(entry.recipe.learner for entry in winners))
+    text = f"No remedy clearly beats its untouched learner on {standings.measure.name}."
+    if helped:
+        text = f"Remedies help {listed(helped)}, but none clearly beats {recipe.learner} untouched."
+    if not any(entry.recipe.remedies for entry in standings.entries):
+        text = "No remedy was tried."
+    return Verdict(
+        f"Use {recipe.learner} with a tuned cutoff, and no remedy", text, "good", brief=True
+    )
+
+
+def _choice_row(standings: Standings, choice: Entry) -> list[Cell | str]:
+    baseline, at_half, *remedies = _entries(standings, choice.recipe.learner)
+    tally = [sum(e.verdict == verdict for e in remedies) for verdict in ("better", "tie", "worse")]
+    return [
+        choice.recipe.learner,
+        number(at_half.means["objective"]),
+        number(baseline.means["objective"]),
+        " / ".join(map(str, tally)) if remedies else "none tried",
+        " + ".join(choice.recipe.remedies) or "no remedy",
+        number(choice.means["objective"]),
+    ]
+
+
+def _entries(standings: Standings, learner: str) -> list[Entry]:
+    return [entry for entry in standings.entries if entry.recipe.learner == learner]
+
+
+def _learner_section(standings: Standings, setting: Setting, learner: str) -> Section:
+    entries, measure = _entries(standings, learner), standings.measure
+    about = "Your own estimator" if learner in setting.own else LEARNERS[learner]
+    blocks: list[Block] = [Text(f"{about}.")]
+    if len(entries) > 2:
+        blocks.append(
+            Plot(
+                f"What each remedy changes for {learner}",
+                partial(draw_intervals, entries=entries[1:], measure=measure),
+                "Differences from the untouched learner with a tuned cutoff. A line that crosses "
+                "zero is a tie, and an arrow marks a figure beyond the axis.",
+                wide=True,
+                height=1.1 + 0.21 * len(entries),
+            )
+        )
+    headers = ["Candidate", "Verdict", _capital(measure.name), "Average precision", "Log loss"]
+    headers += ["Recall", "Precision", "Raw score / rate", "CPU s"]
+    chosen = next(i for i, entry in enumerate(entries) if entry is standings.choices[learner])
+    caption = "The small print is the paired difference from the first row, with its interval."
+    blocks.append(Grid(headers, [*map(_entry_row, entries)], caption, (0, 1), chosen))
+    return Section(f"Learner: {learner}", blocks)
+
+
+def _entry_row(entry: Entry) -> list[Cell | str]:
+    def figure(name: str, form: formats.Format) -> Cell:
+        if (gap := entry.differences.get(name)) is None:
+            return Cell(form(entry.means[name]))
+        small = signed(partial(number, digits=2))
+        return Cell(form(entry.means[name]), f"{small(gap.value)} ({formats.interval(gap, small)})")
+
+    return [
+        entry_label(entry),
+        Cell(entry.verdict, tone=TONES[entry.verdict]),
+        figure("objective", number),
+        figure("average_precision", decimal),
+        figure("log_loss", number),
+        percent(entry.recall),
+        percent(entry.precision),
+        number(entry.overstatement, 2) + "×",
+        number(entry.seconds, 2),
+    ]
+
+
+def _not_run(standings: Standings) -> list[Section]:
+    by_reason = defaultdict(list)
+    for recipe, reason in standings.not_run.items():
+        by_reason[reason].append(recipe.name)
+    lines = [f"{listed(names, 6)}: {reason}" for reason, names in by_reason.items()]
+    return [Section("Not run", [Bullets(lines, brief=True)])] if lines else []
+
+
+def _method(standings: Standings, setting: Setting) -> list[Block]:
+    dealt = f", dealt {standings.repeats} times" * (standings.repeats > 1)
+    lines = [
+        f"Every candidate faced the same {standings.folds} folds{dealt}, with seed {setting.seed}. "
+        f"{_SPLITS[setting.split]} Only training rows were resampled.",
+        setting.objective.describe(),
+        "Intervals are corrected for folds that share training rows, and each figure's hold at 95% "
+        f"for all {plural(standings.comparisons, 'comparison')} at once. Naming fewer candidates "
+        "narrows them. A tie means that this table cannot tell two candidates apart.",
+        "Log loss is measured after recalibration, except at 0.5. Raw score / rate is how far the "
+        "mean score overstates the event before it. CPU s is the time of one fit.",
+    ]
+    blocks: list[Block] = [Bullets(lines)]
+    if standings.repeats < setting.planned_repeats:
+        done = f"{standings.repeats} of {plural(setting.planned_repeats, 'repeat')}"
+        blocks.append(Text(f"The time budget allowed {done}. Raise --budget for more.", brief=True))
+    return blocks
+
+
+def columns_section(left_out: Mapping[str, str], suspects: Mapping[str, str]) -> list[Section]:
+    blocks: list[Block] = [
+        Text(f"Check that {name!r} is known before the outcome: {why}", brief=True)
+        for name, why in suspects.items()
+    ]
+    if left_out:
+        blocks.append(Grid(["Left out", "Why"], [*map(list, left_out.items())], words=(0, 1)))
+    return [Section("Columns", blocks)] if blocks else []
+
+
+def _capital(words: str) -> str:
+    return words[:1].upper() + words[1:]
+
+
+def flat_row(entry: Entry) -> dict[str, Any]:
+    """An entry as one row of a table."""
+    row: dict[str, Any] = {"learner": entry.recipe.learner}
+    row |= {"remedy": "+".join(entry.recipe.remedies) or "none"}
+    row |= {"cutoff": entry.cutoff, "verdict": entry.verdict}
+    for name in COMPARED:
+        gap = entry.differences.get(name)
+        row |= {name: entry.means[name], f"{name}_change": gap and gap.value}
+        row |= {f"{name}_low": gap and gap.low, f"{name}_high": gap and gap.high}
+    return row | {n: getattr(entry, n) for n in ("recall", "precision", "overstatement", "seconds")}
+
+
+def comparison_figures(standings: Standings, setting: Setting) -> dict[str, Any]:
+    return {
+        "objective": standings.measure.name,
+        "higher_is_better": standings.measure.sign > 0,
+        "skill": standings.skill,
+        "recommended": standings.recommended.recipe,
+        "by_learner": {learner: e.recipe.remedies for learner, e in standings.choices.items()},
+        "winners": [entry.recipe.name for entry in standings.winners],
+        "candidates": [*map(flat_row, standings.entries)],
+        "not_run": {recipe.name: reason for recipe, reason in standings.not_run.items()},
+        "split": {"by": setting.split, "folds": standings.folds, "repeats": standings.repeats},
+        "comparisons": standings.comparisons,
+    }

@@ -1,0 +1,156 @@
+"""`compare`: which remedy for imbalance helps on this table, if any."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from baserate.errors import InputError
+from baserate.models.candidates import catalogue
+from baserate.models.comparison.contest import Contest
+from baserate.models.comparison.entrants import line_up
+from baserate.models.comparison.running import run
+from baserate.models.comparison.standings import Entry, Standings, rank
+from baserate.options.base import takes
+from baserate.options.compare import CompareOptions
+from baserate.report import compare as sections
+from baserate.report.blocks import Section
+from baserate.report.document import Report, Reported
+from baserate.report.formats import plural
+from baserate.tables import role
+from baserate.workflow.preparation import Prepared, Trial, prepare
+
+USUAL_LEARNERS = ("boosting", "logistic", "tree", "default")
+
+
+@dataclass(repr=False)
+class Comparison(Reported):
+    """The outcome of `compare`. `table` has a row for each candidate, and `report` tells it all."""
+
+    standings: Standings
+    prepared: Prepared
+    setting: sections.Setting
+
+    @property
+    def recommended(self) -> Entry:
+        """The simplest candidate that no other clearly beats."""
+        return self.standings.recommended
+
+    @property
+    def winners(self) -> list[Entry]:
+        """The remedies that clearly beat their untouched learner."""
+        return self.standings.winners
+
+    @property
+    def not_run(self) -> dict[str, str]:
+        """Why each missing candidate is missing."""
+        return {recipe.name: why for recipe, why in self.standings.not_run.items()}
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            map(sections.flat_row, self.standings.entries), infer_schema_length=None
+        )
+
+    @property
+    def sections(self) -> list[Section]:
+        return sections.comparison_sections(self.standings, self.setting)
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        return sections.comparison_figures(self.standings, self.setting)
+
+    @cached_property
+    def report(self) -> Report:  # type: ignore[override]
+        sample = self.prepared.sample
+        rows, positives = len(sample.y), int(sample.y.sum())
+        target, event = sample.cases.names[role.LABEL], sample.cases.positive
+        subtitle = (
+            f"{sample.cases.table.name}: {plural(rows, 'usable row')}, "
+            f"{positives:,} with {target} = {event}"
+        )
+        about = sections.columns_section(self.prepared.left_out, self.prepared.suspects)
+        figures = {"rows": rows, "positives": positives, "positive": event, **self.figures}
+        figures["left_out"] = self.prepared.left_out
+        return Report("Remedies compared", subtitle, [*self.sections, *about], figures)
+
+
+@takes(CompareOptions)
+def compare(table: Any, options: CompareOptions) -> Comparison:
+    """Try remedies for imbalance on the same folds, and recommend the simplest that is not beaten.
+
+    Rows, columns and folds are chosen as `fit` chooses them. Pass `estimators=` to try the remedies
+    on your own classifiers instead of the usual learners.
+
+    >>> from baserate.datasets import card_transactions
+    >>> table = card_transactions(4000, rate=0.03).table.select("amount", "attempts", "fraud")
+    >>> result = compare(table, "fraud", miss_cost=20, learner="logistic", remedy="smote")
+    >>> result.recommended.recipe.name, result.table["verdict"][-1]
+    ('logistic', 'tie')
+    """
+    _field(options)  # A wrong name is refused before the table is read.
+    return compare_prepared(prepare(table, options), options)
+
+
+def compare_prepared(prepared: Prepared, options: CompareOptions) -> Comparison:
+    """Compare on prepared rows. Of `options`, only candidates, effort, seed and jobs are read."""
+    sample, (learners, remedies) = prepared.sample, _field(options)
+    contest = Contest(
+        prepared.X,
+        sample.y,
+        np.ones(len(sample.y)) if sample.weights is None else sample.weights,
+        sample.objective,
+        _repeats(prepared, options),
+        sample.costs,
+        sample.groups,
+        sample.times,
+        options.seed,
+    )
+    heats, barred = line_up(learners, remedies, sample.costs is not None, bool(options.remedy))
+    standings = rank(run(contest, heats, options.budget, options.jobs), contest.measure, barred)
+    split = "time" if sample.times is not None else "class" if sample.groups is None else "entity"
+    own = tuple(name for name, estimator in learners.items() if estimator is not None)
+    setting = sections.Setting(sample.objective, split, len(contest.repeats), own, options.seed)
+    return Comparison(standings, prepared, setting)
+
+
+def _repeats(prepared: Prepared, options: CompareOptions) -> list[list[Trial]]:
+    if prepared.sample.times is not None:
+        # Time cannot be dealt anew, so it is cut finer. The first stretch only tunes the cutoff.
+        return [prepared.trials((options.folds or 10) + 1)]
+    repeats = options.repeats or int(np.clip(60_000 // len(prepared.sample.y), 1, 3))
+    seeds = np.random.SeedSequence(options.seed).generate_state(repeats).tolist()
+    return [prepared.trials(options.folds or 5, seed=seed) for seed in seeds]
+
+
+def _field(options: CompareOptions) -> tuple[dict[str, Any], list[tuple[str, ...]]]:
+    own = _named_estimators(options.estimators)
+    names = options.learner or (() if own else USUAL_LEARNERS)
+    learners = dict.fromkeys(map(catalogue.learner_name, names))
+    if shared := learners.keys() & own.keys():
+        raise InputError(f"{shared.pop()!r} names both a learner and your estimator. Rename yours.")
+    remedies = [catalogue.remedy_names([name]) for name in options.remedy]
+    return own | learners, remedies or list(catalogue.USUAL)
+
+
+def _named_estimators(given: Any) -> dict[str, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        listed, seen = given if isinstance(given, list | tuple) else [given], Counter[str]()
+        given = {}
+        for estimator in listed:
+            seen[kind := type(estimator).__name__] += 1
+            given[kind if seen[kind] == 1 else f"{kind} {seen[kind]}"] = estimator
+    for name, estimator in given.items():
+        scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+        if isinstance(estimator, type) or not (scores and hasattr(estimator, "get_params")):
+            raise InputError(
+                f"estimators must be scikit-learn classifiers that give scores, and {name!r} is "
+                f"{estimator!r}. Pass an instance with predict_proba or decision_function."
+            )
+    return {str(name): estimator for name, estimator in given.items()}
