@@ -26,7 +26,9 @@ class Census:
     with_point: int = 0
     with_comma: int = 0
     fractional: int = 0
+    digits: int = 0
     codes: int = 0
+    """Digits that a number would not keep: with leading zeros, or too many."""
     integers: int = 0
     units: int = 0
     first_currency: str | None = None
@@ -82,6 +84,7 @@ def take_census(cells: pl.LazyFrame, columns: Sequence[str]) -> dict[str, Census
 def _number_counts() -> dict[str, pl.Expr]:
     number, word = pl.col("number"), pl.col("word")
     currency = number.str.extract(numerals.CURRENCY, 0)
+    digits, integer = number.str.contains("^-?[0-9]+$"), number.cast(pl.Int64, strict=False)
     has_unit = word.str.contains(numerals.WITH_UNIT)
     return {
         "written": (pl.col(_CELL).str.strip_chars() != "").sum(),
@@ -94,8 +97,9 @@ def _number_counts() -> dict[str, pl.Expr]:
         "with_point": number.str.contains(".", literal=True).sum(),
         "with_comma": number.str.contains(",", literal=True).sum(),
         "fractional": number.str.contains(r"%|[0-9.,][eE][-+0-9]|(?i:inf)|^.{19}").sum(),
-        "codes": number.str.contains(numerals.CODE).sum(),
-        "integers": number.cast(pl.Int64, strict=False).count(),
+        "digits": digits.sum(),
+        "codes": (digits & (number.str.contains("^0.") | integer.is_null())).sum(),
+        "integers": integer.count(),
         "units": has_unit.sum(),
         "first_currency": currency.min(),
         "last_currency": currency.max(),

@@ -1,6 +1,6 @@
 """Give every column its type, by the same rules in memory and on a stream."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 
 import polars as pl
@@ -14,6 +14,7 @@ from baserate.tables.judging import Habits, Judge, only
 from baserate.tables.kinds import (
     DATE,
     EMPTY,
+    NUMBER,
     OTHER,
     TEXT,
     TIME,
@@ -51,18 +52,10 @@ def convert(
 
     cells = scan()
     if written:
-        sample = cells.select(list(written)).head(_SAMPLE_ROWS).collect()
-        guesses = {
-            c.name: g for c in sample if (g := guess(c, expected.get(c.name, _ANY), reading))
-        }
-        confirmed = None
-        if source.separator and (floats := {n for n, g in guesses.items() if g.is_float}):
-            with suppress(pl.exceptions.ComputeError):  # A cell further down is no plain number.
-                confirmed = _confirm(scan(floats), guesses, source.in_memory)
-        cells, found = confirmed or _confirm(cells, guesses, source.in_memory)
-        findings |= found
-        if doubtful := [name for name in written if name not in found]:
-            findings |= _examine(cells, doubtful, findings, expected, source, reading)
+        cells, guessed = _guess_and_confirm(scan, list(written), expected, source, reading)
+        findings |= guessed
+    if doubtful := [name for name in written if name not in findings]:
+        findings |= _examine(cells, doubtful, findings, expected, source, reading)
     values = [pl.col(n) if (f := findings[n]).values is None else f.values.alias(n) for n in schema]
     typed = cells.with_columns(values).select(list(schema))
     return _without_numbers(typed, reading.missing), {name: findings[name] for name in schema}
@@ -93,6 +86,47 @@ def _known(name: str, dtype: pl.DataType, expected: Kind, reading: Reading) -> F
     return Finding(Kind(found))
 
 
+def _guess_and_confirm(
+    scan: Callable[[Collection[str]], pl.LazyFrame],
+    columns: list[str],
+    expected: Mapping[str, Kind],
+    source: Source,
+    reading: Reading,
+) -> tuple[pl.LazyFrame, dict[str, Finding]]:
+    """Guess from the first rows. Where they mislead or are blank, guess again from later cells."""
+
+    def guesses_from(samples: Iterable[pl.Series]) -> dict[str, Guess]:
+        made = {
+            cells.name: guess(cells, expected.get(cells.name, _ANY), reading) for cells in samples
+        }
+        return {name: each for name, each in made.items() if each}
+
+    sample = scan(()).select(columns).head(_SAMPLE_ROWS).collect()
+    guesses, confirmed = guesses_from(sample), None
+    if source.separator and (floats := {name for name in guesses if guesses[name].is_float}):
+        with suppress(pl.exceptions.ComputeError):  # A cell further down is no plain number.
+            confirmed = _confirm(scan(floats), guesses, source.in_memory)
+    cells, found = confirmed or _confirm(scan(()), guesses, source.in_memory)
+    unread = {name: pl.lit(True) for name in columns if not sample[name].count()}
+    unread |= {
+        n: each.values.is_null()
+        for n, each in guesses.items()
+        if n not in found and each.kind.type == NUMBER
+    }
+    if unread and source.height > _SAMPLE_ROWS:
+        later = [
+            pl.col(n).filter(is_unread).drop_nulls().head(_SAMPLE_ROWS).implode()
+            for n, is_unread in unread.items()
+        ]
+        samples = (
+            pl.concat([each[0].alias(each.name), sample[each.name]])
+            for each in collect(cells.select(later))
+        )
+        cells, more = _confirm(cells, guesses_from(samples), source.in_memory)
+        found |= more
+    return cells, found
+
+
 def _confirm(
     cells: pl.LazyFrame, guesses: Mapping[str, Guess], in_memory: bool
 ) -> tuple[pl.LazyFrame, dict[str, Finding]]:
@@ -101,7 +135,7 @@ def _confirm(
     parsed = [name for name in guesses if schema[name] != pl.String]
     found = {name: Finding(guesses[name].kind) for name in parsed}
     values = {name: each.values for name, each in guesses.items() if name not in found}
-    if in_memory:
+    if in_memory and guesses:
         kept = {role.PREFIX + "typed " + name: each for name, each in values.items()}
         cells = collect(cells.with_columns(**kept)).lazy()
         values, parsed = dict(zip(values, map(pl.col, kept), strict=True)), []

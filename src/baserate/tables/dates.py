@@ -11,7 +11,7 @@ _MONTHS = {
     for spelling in (name, name[:3], name[:4], str(number), f"{number:02}")
 }
 _DAY = r"(?:st|nd|rd|th)?"
-_PATTERN = (
+PATTERN = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?P<a>[0-9]{{4}}|[0-9]{{1,2}}|[a-z]{{3,9}}){_DAY}(?P<mark>[-/. ]) ?"
     rf"(?P<b>[0-9]{{1,2}}|[a-z]{{3,9}}){_DAY}[-/., ] ?(?P<c>[0-9]{{4}}|[0-9]{{1,2}})"
@@ -24,7 +24,7 @@ _LAST_SHORT_YEAR = 68  # As in POSIX: 68 is 2068, and 69 is 1969.
 
 def split(cell: pl.Expr) -> pl.Expr:
     """The parts of each stripped cell, as a struct. The functions below take this."""
-    return cell.str.to_lowercase().str.extract_groups(_PATTERN)
+    return cell.str.to_lowercase().str.extract_groups(PATTERN)
 
 
 def has_time(parts: pl.Expr) -> pl.Expr:

@@ -28,6 +28,7 @@ Content = Path | bytes
 Numbered = tuple[int, list[str]]
 
 _SEPARATORS = "\t;|,"  # On a tie the earlier wins, because commas also stand inside numbers.
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _END_BYTES = 2048
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
 
@@ -132,8 +133,7 @@ def _encoding(pieces: Iterable[bytes], path: Path) -> str:
     from charset_normalizer import from_bytes
 
     whole_units = telling[: len(telling) // 2 * 2] if b"\0" in telling else telling
-    candidates = ["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in telling else ["cp1252"]
-    if match := from_bytes(whole_units, cp_isolation=candidates, threshold=1.0).best():
+    if match := from_bytes(whole_units, cp_isolation=_ENCODINGS, threshold=1.0).best():
         return match.encoding
     raise _not_text(path, "UTF-8, UTF-16 or cp1252")
 
@@ -177,7 +177,7 @@ def _find_layout(
         with suppress(csv.Error):  # The full pass names the line.
             head.extend(_records(lines, separator, strict=False))
         records = [record for _, record in head]
-        if header := find_header(records, () if reading.no_header else wanted):
+        if header := find_header(records, wanted, reading.no_header):
             readings.append((_fit(header, records), separator, header, head))
     if not readings:
         raise InputError(f"{path} is empty. Export it again.")
@@ -251,4 +251,4 @@ def _fitted(record: list[str], names: list[str], where: str) -> list[str]:
         if surplus > 0
         else "The file may be cut short. Complete the line, or drop a footer with --skip-footer."
     )
-    raise InputError(f"{where} has {len(record)} fields, and the table has {len(names)}. {advice}")
+    raise InputError(f"{where} should have {len(names)} fields, and has {len(record)}. {advice}")

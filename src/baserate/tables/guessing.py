@@ -14,7 +14,7 @@ _SHORT_DATES = {
     "%Y%m%d": r"^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])$",
     "%Y-%m": r"^[0-9]{4}-[0-9]{2}$",
 }
-_MAY_BE_VALUE = rf"^\s*(?:{numerals.CURRENCY}|[^\p{{L}}0-9])*[0-9]|[0-9][ ,/.-]+[0-9]{{2}}"
+_VALUE = "|".join([*map(numerals.pattern, ".,"), numerals.WITH_UNIT, f"(?i:{dates.PATTERN})"])
 _UNSURE = re.compile(numerals.UNSURE)
 _MARKERS = list({form for word in numerals.MISSING for form in (word, word.upper(), word.title())})
 
@@ -48,10 +48,15 @@ def guess(sample: pl.Series, expected: Kind, reading: Reading) -> Guess | None:
         return None
     if is_blank.any() and (found := _plain(sample.filter(~is_blank), cell, expected, reading)):
         return replace(found, blanks=tuple(sample.filter(is_blank).unique()), is_float=False)
-    if expected.type == EMPTY and not sample.str.contains(_MAY_BE_VALUE).any():
-        is_truth = sample.filter(~is_blank).str.strip_chars().str.to_lowercase().is_in(list(TRUTHS))
-        return None if is_truth.all() else Guess(Kind(TEXT), tidy_text(cell))
+    if expected.type == EMPTY and _only_words(sample.filter(~is_blank).str.strip_chars()):
+        return Guess(Kind(TEXT), tidy_text(cell))
     return None
+
+
+def _only_words(sample: pl.Series) -> bool:
+    if sample[0].lower() in TRUTHS:
+        return False
+    return not (sample.str.contains("[0-9]").any() and sample.str.contains(_VALUE).any())
 
 
 def _plain(sample: pl.Series, cell: pl.Expr, expected: Kind, reading: Reading) -> Guess | None:

@@ -35,7 +35,9 @@ class Header:
         return checked_names(named, where)
 
 
-def find_header(records: Sequence[Record], wanted: Collection[str]) -> Header | None:
+def find_header(
+    records: Sequence[Record], wanted: Collection[str], no_header: bool
+) -> Header | None:
     """The first row that fills the table's width, unless another holds more of the wanted names.
 
     Titles and export details fill little of the width. None means that no row holds anything.
@@ -45,15 +47,18 @@ def find_header(records: Sequence[Record], wanted: Collection[str]) -> Header | 
     if not any(filled):
         return None
     width = usual_width([row for row in rows if any(row)])
+    if no_header:
+        first = next(i for i, row in enumerate(rows) if filled[i] and len(row) == width)
+        return Header(first, rows[first], 0)
     enough = max(count for count, row in zip(filled, rows, strict=True) if len(row) == width) / 2
-    first = next(i for i, row in enumerate(rows) if filled[i] > enough and len(row) >= width - 1)
+    first = next(i for i, row in enumerate(rows) if filled[i] > enough and len(row) >= 2 * enough)
     keys = {name_key(name) for name in wanted if not _FIGURE.fullmatch(name)}
     best = Header(first, rows[first], _matches(rows[first], keys))
     for index, row in enumerate(rows):
         if best.matches == len(keys):
             break
         matches = _matches(row, keys)
-        if matches > best.matches and _could_be_header(rows, index, keys, width):
+        if matches > best.matches and _could_be_header(rows, index, width):
             best = Header(index, row, matches)
     return best
 
@@ -68,17 +73,19 @@ def _matches(row: Record, keys: set[str]) -> int:
     return len(keys.intersection(map(name_key, row)))
 
 
-def _could_be_header(rows: Sequence[Record], index: int, keys: set[str], width: int) -> bool:
+def _could_be_header(rows: Sequence[Record], index: int, width: int) -> bool:
     """A data row can hold a wanted name as a value. Taking it would drop the rows above it."""
     row = rows[index]
-    recurs = any(_matches(later, keys) for later in rows[index + 1 :])
+    others = [other for other in rows if other != row and len(other) == width]
+    recurs = any(a and a == b for other in others for a, b in zip(row, other, strict=False))
     alone = len(row) == 1 < width
-    data_above = sum(len(above) == width and all(above) for above in rows[:index]) > 10
+    data_above = sum(len(above) == width and all(above) for above in rows[:index]) > 3
     return not (recurs or alone or data_above or any(map(_FIGURE.fullmatch, row)))
 
 
 def _looks_like_data(cells: Record) -> bool:
-    """Numbers can be names, as years and wavelengths are, but then they rise."""
+    """Numbers can be names, as years and positions are, but then they are whole and rise."""
     figures = [cell for cell in cells if _FIGURE.fullmatch(cell)]
-    rising = figures == sorted(set(figures), key=lambda cell: (len(cell), cell))
+    whole = [int(cell) for cell in figures if cell.isdecimal() and len(cell) < 10]
+    rising = len(whole) == len(figures) and whole == sorted(set(whole))
     return not rising and 2 * len(figures) >= len(cells)

@@ -79,9 +79,7 @@ class Judge:
     def _number_or_text(self) -> Finding:
         census = self.census
         words = census.filled - census.numbers
-        if census.codes and (census.integers == census.numbers or census.codes > census.integers):
-            if census.integers == census.filled and not self._any(self.cell.str.contains("^0.")):
-                return self._number()
+        if census.codes and census.digits == census.numbers:
             reason = "a number would lose its leading zeros or its last digits"
             return self._text(f"Column {self.name!r} is read as text, because {reason}.")
         few_words = census.numbers > words and (words == 1 or 9 * words <= census.numbers)
@@ -117,7 +115,7 @@ class Judge:
             style = f" with a decimal {'point' if mark == '.' else 'comma'}" * (
                 census.point != census.comma or bool(self.reading.decimal)
             )
-            problem = f"which is no number{style}. Correct it, or name it as blank with --missing"
+            problem = f"which is no number{style}. Correct it or name it as blank with --missing"
             return self._trouble(unread, problem)
         if unsure and not settled:
             problem = "whose mark may set off decimals or thousands. Pass --decimal point or comma"
@@ -156,12 +154,15 @@ class Judge:
         )
         if getattr(census, order) < census.filled:
             style = f" in the order {order}" * (census.dmy != census.mdy)
-            problem = f"which is no date{style}. Correct it, or name it as blank with --missing"
+            problem = f"which is no date{style}. Correct it or name it as blank with --missing"
             return self._trouble(values.is_null() & self.cell.is_not_null(), problem)
-        if not settled and (census.swappable or ("ymd" in best and census.dashed)):
-            rival = "mdy" if census.swappable and order == "dmy" else "ymd"
-            problem = f"and no date shows the order. Pass --date-order {' or '.join(best)}"
-            return self._trouble(dates.day(parts, order) != dates.day(parts, rival), problem)
+        if not settled and (census.swappable or census.dashed):
+            differs = pl.any_horizontal(
+                dates.day(parts, order) != dates.day(parts, o) for o in best
+            )
+            if self._any(differs):
+                problem = f"and no date shows the order. Pass --date-order {' or '.join(best)}"
+                return self._trouble(differs, problem)
         if 0 < census.offsets < census.times and zone is None:
             problem = "which has no offset while other times do. Name its clock with --time-zone"
             return self._trouble(dates.has_time(parts) & ~dates.has_offset(parts), problem)
@@ -174,6 +175,6 @@ class Judge:
         """Name the first cell at fault. The column stays text, so that no cell is lost."""
         first = numbered(self.cells).filter(condition).select(self.name, role.ROW).head(1)
         cell, row = collect(first).row(0)
-        way_out = ", or read the column as text with --text" * (self.expected.type == EMPTY)
+        way_out = ", or take the column as text with --text" * (self.expected.type == EMPTY)
         message = f"Column {self.name!r} holds {quoted(cell)} at {self.source.place(row)}"
         return Finding(Kind(TEXT), tidy_text(pl.col(self.name)), f"{message}, {problem}{way_out}.")

@@ -7,6 +7,7 @@ from typing import Any, Self
 import polars as pl
 
 from baserate.errors import InputError
+from baserate.options.reading import Reading
 from baserate.tables.dates import ORDERS
 
 NUMBER, DATE, BOOLEAN, TEXT, EMPTY, OTHER = "number", "date", "boolean", "text", "empty", "other"
@@ -41,6 +42,7 @@ class Kind:
             isinstance(given, Mapping)
             and set(given) <= {declared.name for declared in fields(cls)}
             and all(given.get(name) in allowed for name, allowed in _ALLOWED.items())
+            and _is_zone(given.get("time_zone"))
         ):
             raise InputError(f"{state!r} describes no kind of column.")
         return cls(**given)
@@ -54,6 +56,13 @@ class Finding:
     values: pl.Expr | None = None
     trouble: str | None = None
     note: str | None = None
+
+
+def _is_zone(name: Any) -> bool:
+    try:
+        return name is None or Reading(time_zone=name).time_zone == name
+    except InputError:
+        return False
 
 
 def type_of(dtype: pl.DataType) -> str:

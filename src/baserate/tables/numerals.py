@@ -15,8 +15,6 @@ CURRENCY = (
 WITH_UNIT = r"^[-+]?[0-9]+(?:[.,][0-9]+ ?| )[\p{L}°/]{1,6}$"
 UNSURE = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 """A thousand and something, or one and a bit."""
-CODE = r"^(?:0[0-9]+|[0-9]{19,})$"
-"""Digits that a number would not keep."""
 
 
 def pattern(decimal: str) -> str:

@@ -42,6 +42,8 @@ def check_output(path: PathLike, inputs: Iterable[Any] = ()) -> Path:
 def _is_read_by(output: Path, source: Path) -> bool:
     if os.path.isdir(source):  # noqa: PTH112
         return is_table_file(output) and output.resolve().is_relative_to(source.resolve())
+    if not os.path.exists(source) and output.absolute().match(str(source.absolute())):  # noqa: PTH110
+        return True
     with suppress(OSError, InputError):
         return any(output.samefile(file) for file in find_files(source))
     return False

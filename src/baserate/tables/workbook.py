@@ -66,7 +66,9 @@ def _choose_sheet(
     sheets = []
     for name in _candidates(book.sheet_names, reading.sheet, path):
         cells = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        if header := find_header(cells.head(ROWS_SEARCHED).fill_null("").rows(), wanted):
+        if header := find_header(
+            cells.head(ROWS_SEARCHED).fill_null("").rows(), wanted, reading.no_header
+        ):
             sheets.append(_Sheet(name, cells, header))
     if not sheets:
         raise InputError(f"{path} holds no table. Save it again, or choose another --sheet.")
@@ -95,7 +97,7 @@ def _candidates(names: list[str], asked: str | None, path: Path) -> list[str]:
 def _typed(book: fastexcel.ExcelReader, sheet: _Sheet, first: int, rows: pl.Series) -> pl.DataFrame:
     """Columns of one type keep it. The others stay text, and are then read like a text file's."""
 
-    def load(dtypes: "fastexcel.DType | None") -> pl.DataFrame:
+    def load(dtypes: "fastexcel.DType | fastexcel.DTypeMap") -> pl.DataFrame:
         return book.load_sheet(
             sheet.name,
             header_row=None,
@@ -105,8 +107,10 @@ def _typed(book: fastexcel.ExcelReader, sheet: _Sheet, first: int, rows: pl.Seri
             dtypes=dtypes,
         ).to_polars()[rows - first]
 
-    columns, numbers = [], None
-    for text, typed in zip(sheet.cells[rows], load(None), strict=True):
+    texts, columns, numbers = sheet.cells[rows], [], None
+    # Naming the columns of words spares the user a log line about guessing their type.
+    words = [i for i, text in enumerate(texts) if not text.str.contains("[0-9]|true|false").any()]
+    for text, typed in zip(texts, load(dict.fromkeys(words, "string")), strict=True):
         if (
             typed.dtype.is_float()
             and (typed == typed.round()).all()

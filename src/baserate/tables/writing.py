@@ -72,8 +72,12 @@ def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
     packed = io.BytesIO()  # Written in one go below, so that a full disk is a plain OSError.
     with tempfile.TemporaryDirectory() as scratch:
         settings = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        with xlsxwriter.Workbook(packed, settings) as book:
-            _fill_sheet(book, pl.DataFrame([_for_sheet(column) for column in frame]))
+        book = xlsxwriter.Workbook(packed, settings)
+        _fill_sheet(book, pl.DataFrame([_for_sheet(column) for column in frame]))
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise OSError(str(error)) from None
     path.write_bytes(packed.getbuffer())
 
 

@@ -1,0 +1,89 @@
+import csv
+import io
+from contextlib import suppress
+from datetime import datetime
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from baserate.errors import InputError
+from baserate.tables import open_table
+from baserate.tables.lines import count_regular_rows
+from tests.tables.helpers import read, values
+
+WORDS = st.text("abéü€ ,;|\t\"'\n", max_size=8).map(lambda word: f"x{word}x")
+CENTS = st.integers(-(10**9), 10**9)
+TIMES = st.datetimes(datetime(1970, 1, 1), datetime(2060, 1, 1)).map(
+    lambda t: t.replace(microsecond=0)
+)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("properties") / "table.csv"
+
+
+@settings(max_examples=120)
+@given(
+    rows=st.lists(st.tuples(WORDS, st.none() | CENTS, TIMES), max_size=6),
+    separator=st.sampled_from(",;\t|"),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
+    marks=st.sampled_from([".", ",", ".,", ",.", ", "]),
+    time_form=st.sampled_from(
+        ["%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M:%S", "%m/%d/%y %I:%M:%S %p", "%d %b %Y %H:%M:%S"]
+    ),
+    title=st.booleans(),
+)
+def test_any_saved_form_reads_back(
+    path, rows, separator, line_end, encoding, marks, time_form, title
+):
+    rows = [("first", 125, datetime(2025, 1, 31)), *rows]
+    swap = str.maketrans({".": marks[0], ",": marks[1:]})
+    text = io.StringIO()
+    quoting = csv.QUOTE_ALL if line_end == "\r" else csv.QUOTE_MINIMAL
+    writer = csv.writer(text, delimiter=separator, lineterminator=line_end, quoting=quoting)
+    writer.writerows([["Export"], []] * title + [["word", "amount", "time"]])
+    for word, cents, time in rows:
+        amount = "" if cents is None else f"{cents / 100:,.2f}".translate(swap)
+        writer.writerow([word, amount, time.strftime(time_form)])
+    path.write_bytes(text.getvalue().encode(encoding))
+    assert read(path, needed=["word", "amount", "time"]) == {
+        "word": [row[0] for row in rows],
+        "amount": [row[1] and row[1] / 100 for row in rows],
+        "time": [row[2] for row in rows],
+    }
+
+
+@settings(max_examples=1000)
+@given(st.text('a,"\n\r ', max_size=12))
+@example('"a,",a\r\n"""",\n\n')
+def test_the_regularity_check_agrees_with_the_csv_module(text):
+    if count := count_regular_rows([text.encode()], ",", 2):
+        records = csv.reader(io.StringIO(text.rstrip("\r\n"), newline=""), strict=True)
+        assert [len(record) for record in records] == [2] * count
+
+
+@settings(max_examples=150)
+@given(
+    st.binary(max_size=30)
+    | st.text('a10.,;-/"\n\r \0é', max_size=30).map(lambda s: f"a,b\n{s}".encode())
+)
+def test_any_bytes_give_a_table_or_a_message(path, content):
+    path.write_bytes(content)
+    with suppress(InputError):
+        table = open_table(path)
+        assert all(len(cells) == table.height for cells in values(table).values())
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(
+        st.from_regex(r"-?[0-9]{1,4}([-/., ][0-9]{1,4}){0,2}%?", fullmatch=True),
+        min_size=1,
+        max_size=3,
+    )
+)
+def test_no_written_cell_turns_blank(cells):
+    assert None not in read({"x": cells})["x"]
