@@ -124,7 +124,7 @@ def _fit_curve(rows: Scored, linked: Floats) -> tuple[float, Floats, Floats]:
     balanced = weights / np.where(labels, *rows.class_totals) / 2
     centre = balanced @ values
     spread = np.sqrt(balanced @ (values - centre) ** 2) if np.ptp(values) > 1e-9 else 1.0
-    standard, weights = (values - centre) / spread, weights / rows.unseen_positive
+    standard, weights = (values - centre) / spread, weights / rows.positive_sizes.usual
     events = (linked[rows.labels] - centre) / spread
     count = min(min(len(events), len(rows) - len(events)) // _EVENTS_PER_BEND, _MOST_BENDS)
     bends = np.unique(np.quantile(events, (np.arange(count) + 0.5) / max(count, 1)).round(3))

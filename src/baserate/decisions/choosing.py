@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,17 @@ from baserate.metrics.scored import Scored
 from baserate.stats.checks import Floats
 
 _ROUNDING = 1e-12
+# In usual miss costs. The last all but ranks by probability, and is a last resort.
+_BONUS_FACTORS = (0.1, 0.5, 2, 10, 1e6)
+
+
+class _Attempt(NamedTuple):
+    """A rule, how far it falls short of the floors, its merit, and the rates that it reached."""
+
+    rule: Rule
+    shortfall: float
+    merit: float
+    reached: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -72,34 +83,54 @@ class Problem:
         cutoff = -math.inf if objective.cutoff is None else objective.cutoff
         min_saving = 0.0 if self.trusts_probabilities else -math.inf
         rule = Rule(objective, cutoff, min_saving, self.calibrated, calibration)
-        assessed = rule.assess(rows.scores, self.costs)
-        return self._tune(rule, assessed, strict) if self.needs_sweep else rule
+        if not self.needs_sweep:
+            rule.assess(rows.scores, self.costs)  # Refuses scores that it could not be applied to.
+            return rule
+        best = self._tune(rule)
+        if rule.ranks_by_saving and best.rule != rule:
+            best = self._with_bonus(rule, best)
+        if strict and best.shortfall:
+            raise InputError(self._explain(best))
+        return best.rule
+
+    def _with_bonus(self, rule: Rule, best: _Attempt) -> _Attempt:
+        """A floor counts cases, so it is met most cheaply by valuing each catch a little more."""
+        assert self.costs is not None
+        usual = np.broadcast_to(self.costs.miss, len(self.rows))[self.rows.labels].mean() or 1
+        for factor in _BONUS_FACTORS:
+            if factor > 10 and not best.shortfall:
+                break
+            tried = self._tune(replace(rule, bonus=float(f"{usual * factor:.2g}")))
+            best = max(best, tried, key=lambda found: (-found.shortfall, found.merit))
+        return best
 
     def _sweep(self, priority: Floats, also: float) -> Sweep:
         """Only a positive's priority is worth trying: lower ones just add false alarms."""
         rows, room = replace(self.rows, scores=priority), np.ones(len(priority))
-        if self.periods is not None:
+        # Whether a flag pays does not depend on the capacity, so there every row is evidence.
+        if self.periods is not None and (self.objective.goal != "cost" or self.objective.floors):
             room = self.objective.capacity.cap(priority, room > 0, self.periods, rows.weights)[1]
         reachable = priority[rows.weigh(rows.labels * room) > 0]
         return Sweep(rows, room, np.unique(np.r_[reachable, also, math.inf])[::-1])
 
-    def _tune(self, rule: Rule, assessed: Assessment, strict: bool) -> Rule:
+    def _tune(self, rule: Rule) -> _Attempt:
+        assessed = rule.assess(self.rows.scores, self.costs)
         paying = assessed.eligible & self.trusts_probabilities
         break_even = float(assessed.priority.min(where=paying, initial=math.inf))
         sweep = self._sweep(assessed.priority, break_even)
-        shortfall = self._shortfall(sweep)
-        feasible = shortfall <= _ROUNDING
-        if self.trusts_probabilities and feasible[sweep.thresholds == break_even][0]:
-            return rule
-        if feasible.any():
-            merit = np.where(feasible, self._merit(sweep, assessed), -np.inf)
-            best = int(np.argmax(merit >= merit.max() - _ROUNDING * abs(merit.max())))
-        elif strict:
-            raise InputError(self._explain(sweep, int(shortfall.argmin())))
-        else:
-            best = int(shortfall.argmin())
-        threshold = _halfway_down(float(sweep.thresholds[best]), assessed.priority)
-        return replace(rule.with_threshold(threshold), floors_met=bool(feasible.any()))
+        floors, merit = self.objective.floors, self._merit(sweep, assessed)
+        measure = sweep.lower_limit if self.objective.confident else sweep.rate
+        reached = {name: measure(name) for name in floors}
+        shortfall = np.max([0 * merit, *(floors[n] - reached[n] for n in floors)], axis=0)
+        shortfall[shortfall <= _ROUNDING] = 0
+        merit[shortfall > shortfall.min()] = -np.inf
+        best = int(np.argmax(merit >= merit.max() - _ROUNDING * abs(merit.max())))
+        pays_already = not rule.bonus and not shortfall[sweep.thresholds == break_even][0]
+        if not (self.trusts_probabilities and pays_already):
+            threshold = _halfway_down(float(sweep.thresholds[best]), assessed.priority)
+            rule = replace(rule.with_threshold(threshold), floors_met=not shortfall[best])
+        at_best = {name: float(rates[best]) for name, rates in reached.items()}
+        return _Attempt(rule, float(shortfall[best]), float(merit[best]), at_best)
 
     def _merit(self, sweep: Sweep, assessed: Assessment) -> Floats:
         if self.costs is None or self.objective.goal != "cost":
@@ -108,16 +139,9 @@ class Problem:
         saving = assessed.expected_saving if trusted else self.costs.saving(self.rows.labels)
         return sweep.flagged_sum(saving)
 
-    def _reached(self, sweep: Sweep, name: str) -> Floats:
-        return sweep.lower_limit(name) if self.objective.confident else sweep.rate(name)
-
-    def _shortfall(self, sweep: Sweep) -> Floats:
-        gaps = [floor - self._reached(sweep, n) for n, floor in self.objective.floors.items()]
-        return np.max([np.zeros(len(sweep.thresholds)), *gaps], axis=0)
-
-    def _explain(self, sweep: Sweep, nearest: int) -> str:
+    def _explain(self, nearest: _Attempt) -> str:
         objective = self.objective
-        reached = (f"{n} {self._reached(sweep, n)[nearest]:.1%}" for n in objective.floors)
+        reached = (f"{name} {100 * rate:.4g}%" for name, rate in nearest.reached.items())
         within = f" within a capacity of {objective.capacity}" if objective.capacity else ""
         ways = (
             ", or raise the capacity" * bool(within) + ", or drop --confident" * objective.confident

@@ -149,4 +149,7 @@ class Objective:
         with restoring("objective"):
             parts = {"costs": Costs, "capacity": Capacity}
             built = {name: kind(**state[name]) for name, kind in parts.items() if state[name]}
-            return cls(**{declared.name: state[declared.name] for declared in fields(cls)} | built)
+            restored = cls(**state | built)
+            if restored.state() != state:
+                raise ValueError("a part is missing")
+            return restored

@@ -51,6 +51,7 @@ class Rule:
 
     Make one with `choose_rule`. `calibrated` says that scores are probabilities; otherwise
     `calibration` makes them so where costs need it. `floors_met` is False for a nearest attempt.
+    A `bonus` is added to the value of each catch when a floor counts cases and the costs money.
 
     >>> from baserate.decisions import Costs
     >>> rule = Rule(Objective(Costs("amount", review=5)), min_saving=0, calibrated=True)
@@ -64,6 +65,7 @@ class Rule:
     calibrated: bool = False
     calibration: Calibration | None = None
     floors_met: bool = True
+    bonus: float = 0.0
 
     def assess(self, scores: Any, table: Any = None, *, first_row: int = 1) -> Assessment:
         """Judge each row alone. `table` holds the cost columns, or is the resolved RowCosts."""
@@ -76,8 +78,9 @@ class Rule:
         chance = self.calibration.apply(numbers) if self.calibration else numbers
         check_probabilities(chance)
         saving = table.saving(chance)
-        priority = saving if self.ranks_by_saving else numbers
-        return Assessment(priority, eligible & (saving > self.min_saving), saving)
+        worth = saving + self.bonus * chance if self.bonus else saving
+        priority = worth if self.ranks_by_saving else numbers
+        return Assessment(priority, eligible & (worth > self.min_saving), saving)
 
     def cap(self, assessed: Assessment, times: Any = None, sample_weight: Any = None) -> Decisions:
         """Hold assessed rows to the capacity. Pass all the rows of a period together."""
@@ -127,8 +130,9 @@ class Rule:
         costs = self.objective.costs
         if costs is None or self.min_saving == -math.inf:
             return f"its {score} is at least {self.cutoff:.6g}" if self.cutoff > -math.inf else None
-        if self.min_saving != 0:
-            return f"its expected saving is above {self.min_saving:,.6g}"
+        if self.min_saving or self.bonus:
+            bonus = f", with {self.bonus:,.12g} added to the value of a catch," * bool(self.bonus)
+            return f"its expected saving{bonus} is above {self.min_saving:,.6g}"
         if costs.break_even is not None:
             return f"its probability is above {costs.break_even:.4g}"
         miss, false_alarm, review = (
@@ -149,18 +153,23 @@ class Rule:
             "calibrated": self.calibrated,
             "calibration": self.calibration and self.calibration.state(),
             "floors_met": self.floors_met,
+            "bonus": self.bonus,
         }
 
     @classmethod
     def from_state(cls, state: Any) -> Self:
         with restoring("rule"):
-            cutoff, min_saving = map(float, state["thresholds"])
+            cutoff, min_saving, bonus = map(float, [*state["thresholds"], state["bonus"]])
             calibrated, floors_met, stored = (
                 state[name] for name in ("calibrated", "floors_met", "calibration")
             )
             switches = isinstance(calibrated, bool) and isinstance(floors_met, bool)
-            if math.isnan(cutoff) or math.isnan(min_saving) or not switches:
+            if (
+                math.isnan(cutoff)
+                or math.isnan(min_saving)
+                or not (math.isfinite(bonus) and switches)
+            ):
                 raise ValueError("a threshold or a switch has no value")
         objective = Objective.from_state(state.get("objective"))
         calibration = None if stored is None else Calibration.from_state(stored)
-        return cls(objective, cutoff, min_saving, calibrated, calibration, floors_met)
+        return cls(objective, cutoff, min_saving, calibrated, calibration, floors_met, bonus)

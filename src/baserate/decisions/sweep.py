@@ -59,15 +59,19 @@ class Sweep:
         rows, events = self.rows, self.rows.labels
         hits, false_alarms = events * self.room, ~events * self.room
         if name == "recall":
-            return self._sums(events, hits, 0, events).lower_limit(unseen_miss=rows.unseen_positive)
-        wrong = self._sums(~events, false_alarms, 0, ~events)
-        unseen = rows.unseen_false_alarm(wrong.part, wrong.part_squares)
+            caught, _ = self._sums(events, hits, 0, events)
+            return caught.lower_limit(unseen_miss=rows.positive_sizes.usual)
+        wrong, largest = self._sums(~events, false_alarms, 0, ~events)
+        unseen = rows.unseen_false_alarm(largest)
         if name == "specificity":
             return 1 - wrong.upper_limit(unseen_hit=unseen)
-        return self._sums(self.room > 0, hits, self.room, 0).lower_limit(unseen_miss=unseen)
+        return self._sums(self.room > 0, hits, self.room, 0)[0].lower_limit(unseen_miss=unseen)
 
-    def _sums(self, used: Any, part: Any, whole: Any, fixed_whole: Any) -> ShareSums:
-        """Sums over units at each threshold, for rows that add `part` and `whole` once flagged."""
+    def _sums(self, used: Any, part: Any, whole: Any, fixed_whole: Any) -> tuple[ShareSums, Floats]:
+        """At each threshold, the sums over units and the largest part of any unit.
+
+        A row adds `part` and `whole` once it is flagged, and `fixed_whole` from the start.
+        """
         at = np.flatnonzero(used)
         units = at if self.rows.units is None else self.rows.units[at]
         part, whole, fixed = (self.rows.weigh(values)[at] for values in (part, whole, fixed_whole))
@@ -85,7 +89,10 @@ class Sweep:
             part * whole_before + whole * (part_before + part),
             whole * (2 * whole_before + whole),
         )
-        return ShareSums(*(self._running(steps, added) for added in growth))
+        largest = np.zeros(len(self.thresholds) + 1)
+        np.maximum.at(largest, steps, part_before + part)
+        sums = ShareSums(*(self._running(steps, added) for added in growth))
+        return sums, np.maximum.accumulate(largest)[:-1]
 
     def merit(self, objective: Objective) -> Floats:
         """How well each threshold serves a goal other than cost. Higher is better."""

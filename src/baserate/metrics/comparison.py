@@ -9,10 +9,11 @@ from scipy import special
 
 from baserate.metrics.curves import dominance
 from baserate.metrics.evaluation import Evaluation
-from baserate.metrics.influence import Area, roc_gradient, step_gradient
+from baserate.metrics.influence import roc_gradient, step_gradient
 from baserate.metrics.scored import Scored
 from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
+from baserate.stats.paired import paired_margin
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,12 @@ class ScoreComparison:
 
     @property
     def winner(self) -> str | None:
-        """The model that one interval shows to be better and neither shows to be worse, or None."""
+        """The model shown better in one area and worse in neither, allowing for the two looks."""
+        tail = tail_share(self.first.level)
+        stretch = special.ndtri(tail / 2) / special.ndtri(tail)
         differences = self.roc_auc_difference, self.average_precision_difference
-        ahead, behind = any(d.low > 0 for d in differences), any(d.high < 0 for d in differences)
+        ahead = any(d.value > stretch * (d.value - d.low) for d in differences)
+        behind = any(-d.value > stretch * (d.high - d.value) for d in differences)
         return None if ahead == behind else "first" if ahead else "second"
 
 
@@ -71,36 +75,24 @@ def compare_evaluations(first: Evaluation, second: Evaluation) -> ScoreCompariso
     pair = first, second
     placements = [side.ranking.row_influence(roc_gradient) for side in pair]
     precisions = [side.ranking.row_influence(step_gradient) for side in pair]
-    roc = _difference(pair, "roc_auc", roc_gradient, placements)
-    precision = _difference(pair, "average_precision", step_gradient, precisions)
+    roc = _difference(first.roc_auc, second.roc_auc, first.scored, placements)
+    precision = _difference(
+        first.average_precision, second.average_precision, first.scored, precisions
+    )
     test = _delong(first.scored, roc.value, placements[0] - placements[1], first.level)
     disagree = roc.value * precision.value < 0 and min(abs(roc.value), abs(precision.value)) > 1e-12
     curves = dominance(first.counts, second.counts)
     return ScoreComparison(first, second, roc, precision, test, curves, disagree)
 
 
-def _difference(
-    pair: tuple[Evaluation, Evaluation], name: str, area: Area, influences: list[Floats]
-) -> Estimate:
-    """Combine the two padded intervals through their correlation (Zou and Donner, 2008)."""
-    one, other = (getattr(side, name) for side in pair)
-    rows = pair[0].scored
-    covariance = float((rows.by_unit(influences[0]) * rows.by_unit(influences[1])).sum())
-
-    def margin(upper: bool) -> float:
-        """How far the first may lie above (or below) its value, and the second the other way."""
-        a = one.high - one.value if upper else one.value - one.low
-        b = other.value - other.low if upper else other.high - other.value
-        # The pads vary independently, which keeps a small sample's correlation from reaching 1.
-        variances = pair[0].ranking.padded(area, upper), pair[1].ranking.padded(area, not upper)
-        scale = math.sqrt(variances[0].variance * variances[1].variance)
-        correlation = min(max(covariance / scale, -1.0), 1.0) if scale else 0.0
-        return math.sqrt(max(a * a + b * b - 2 * correlation * a * b, 0))
-
+def _difference(one: Estimate, other: Estimate, rows: Scored, influences: list[Floats]) -> Estimate:
+    """Combine the two padded intervals through the correlation of the units' influences."""
+    a, b = map(rows.by_unit, influences)
+    correlation = float(a @ b / (math.sqrt((a @ a) * (b @ b)) or 1))
+    down = paired_margin(one.value - one.low, other.high - other.value, correlation)
+    up = paired_margin(one.high - one.value, other.value - other.low, correlation)
     value = one.value - other.value
-    return Estimate(
-        value, value - margin(False), value + margin(True), "paired " + one.method, one.level
-    )
+    return Estimate(value, value - down, value + up, f"paired {one.method}", one.level)
 
 
 def _delong(rows: Scored, difference: float, influence: Floats, level: float) -> DeLong:

@@ -10,7 +10,7 @@ from baserate.metrics.row_costs import RowCosts
 from baserate.metrics.scored import Scored
 from baserate.stats.checks import Floats
 from baserate.stats.estimate import Estimate
-from baserate.stats.totals import clustered_total, usual_size
+from baserate.stats.totals import clustered_total, next_record, usual_size
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,20 @@ class Ledger:
         self._sizes = rows.by_unit(1)
         self._nothing, self._everything = rows.by_unit(self._loss), rows.by_unit(self._fee)
         # What one more missed unit, or one more false alarm, would cost.
-        any_miss = usual_size(np.atleast_1d(costs.miss)) * rows.unseen_negative
-        self._miss = usual_size(self._nothing) if self._nothing.any() else any_miss
-        self._alarm = usual_size(self._fee) * rows.unseen_negative
+        any_rows = np.atleast_1d(costs.miss)[:: 1 + len(rows) // 20_000]
+        large_miss = np.quantile(any_rows, 0.99) * (
+            rows.positive_sizes.usual or rows.unseen_positive
+        )
+        self._miss = max(next_record(self._nothing), float(large_miss))
+        self._alarm = usual_size(self._fee) * rows.negative_sizes.largest
+        # One more unit of positives would also spare its false alarms.
+        self._spared = float(np.mean(costs.false_alarm) * rows.unseen_positive)
 
     def _total(self, by_unit: Floats, down: float, up: float) -> Estimate:
         return clustered_total(by_unit, self._sizes, self.level, (down, up))
 
-    def _cost(self, by_unit: Floats, unseen: float) -> Estimate:
-        cost = self._total(by_unit, 0, unseen)
+    def _cost(self, by_unit: Floats, up: float, down: float = 0.0) -> Estimate:
+        cost = self._total(by_unit, down, up)
         return replace(cost, low=max(cost.low, 0.0))
 
     def summary(self, shares: Floats) -> CostSummary:
@@ -66,7 +71,7 @@ class Ledger:
             missed=float(missed.sum()),
             spent=float(spent.sum()),
             flag_nothing=self._cost(self._nothing, miss),
-            flag_everything=self._cost(self._everything, alarm),
+            flag_everything=self._cost(self._everything, alarm, self._spared),
             saving_over_nothing=self._total(self._nothing - total, alarm * some, miss * some),
             saving_over_everything=self._total(
                 self._everything - total, miss * not_all, alarm * not_all

@@ -6,10 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from baserate.errors import InputError
 from baserate.metrics.inputs import Codes, as_numbers
-from baserate.metrics.scored import Scored
-from baserate.stats.checks import Floats, check_counts, check_open_share
+from baserate.metrics.scored import Scored, restating_factor
+from baserate.stats.checks import Floats, check_counts
 
 # Above this many thresholds a binary search leaves the cache, and sorting the rows first is faster.
 _CACHED_THRESHOLDS = 256
@@ -49,7 +48,9 @@ class ScoreCounts:
         classed = 2 * find_cells(thresholds, rows.scores) + rows.labels
         size = 4 * len(thresholds) + 2
         sums, squares = (np.bincount(classed, w, size) for w in (rows.weights, rows.weights**2))
-        return cls(thresholds, sums[1::2], sums[::2], squares[1::2], squares[::2])
+        return cls(
+            thresholds, sums[1::2], sums[::2], squares[1::2], squares[::2], rows.fixed_prevalence
+        )
 
     @classmethod
     def _by_sorting(cls, event_scores: Floats, scores: Floats) -> Self:
@@ -91,10 +92,7 @@ class ScoreCounts:
 
     def restated(self, prevalence: float) -> Self:
         """Reweight the negatives so that the positives are this share of all cases."""
-        prevalence = check_open_share(prevalence, "prevalence")
-        if self.lacking:
-            raise InputError("Restating to another prevalence needs rows of both classes.")
-        factor = self.totals[0] / self.totals[1] * (1 - prevalence) / prevalence
+        factor = restating_factor(*self.totals, prevalence)
         negatives, squares = self.negatives * factor, self.negative_squares * factor**2
         return replace(self, negatives=negatives, negative_squares=squares, fixed_prevalence=True)
 

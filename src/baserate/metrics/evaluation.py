@@ -1,6 +1,5 @@
 """Every figure for one set of scores, each computed when first asked for."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -66,12 +65,12 @@ class Evaluation:
     ):
         given = Scored.of(y, scores, sample_weight, groups, positive)
         money = None if amounts is None else as_numbers(amounts, "amounts", len(given), blanks=True)
-        self._settings = check_open_share(level, "level"), prevalence, out_of_fold
+        self.level, self.out_of_fold = check_open_share(level, "level"), out_of_fold
         self._given, self.scored, self._amounts = given, given.restated(prevalence), money
 
     def _with(self, given: Scored, scored: Scored, amounts: Floats | None) -> Self:
-        other = copy.copy(self)
-        other.__dict__ = {"_settings": self._settings}
+        other = object.__new__(type(self))
+        other.level, other.out_of_fold = self.level, self.out_of_fold
         other._given, other.scored, other._amounts = given, scored, amounts
         return other
 
@@ -91,13 +90,9 @@ class Evaluation:
         return self._with(given, scored, self._amounts)
 
     @property
-    def level(self) -> float:
-        return self._settings[0]
-
-    @property
     def restated(self) -> bool:
         """Whether the figures are at a given prevalence, and not at that of the rows."""
-        return self._settings[1] is not None
+        return self.scored.fixed_prevalence
 
     @property
     def rows(self) -> int:
@@ -116,7 +111,7 @@ class Evaluation:
     @cached_property
     def effective_positives(self) -> float:
         """How many independent positives of equal weight would hold as much evidence."""
-        return self.scored.class_totals[0] / (self.scored.unseen_positive or 1)
+        return self.scored.class_totals[0] / (self.scored.positive_sizes.usual or 1)
 
     @cached_property
     def observed_prevalence(self) -> Estimate:
@@ -133,7 +128,7 @@ class Evaluation:
 
     @cached_property
     def counts(self) -> ScoreCounts:
-        return replace(ScoreCounts.of_rows(self.scored), fixed_prevalence=self.restated)
+        return ScoreCounts.of_rows(self.scored)
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -158,7 +153,7 @@ class Evaluation:
     @cached_property
     def skill(self) -> Skill:
         """Whether the ranking is shown to beat chance. On noise it is, at most 1 time in 20."""
-        return self.ranking.skill(_OUT_OF_FOLD_INFLATION if self._settings[2] else 1.0)
+        return self.ranking.skill(_OUT_OF_FOLD_INFLATION if self.out_of_fold else 1.0)
 
     @cached_property
     def roc_curve(self) -> RocCurve:

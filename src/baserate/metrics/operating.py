@@ -1,5 +1,6 @@
 """What a set of flags achieves: every rate with its counts and interval."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,8 +11,9 @@ from baserate.metrics.confusion import Confusion
 from baserate.metrics.scored import Scored
 from baserate.stats.checks import Floats, plain_count
 from baserate.stats.estimate import Estimate
+from baserate.stats.paired import paired_margin
 from baserate.stats.shares import ShareSums
-from baserate.stats.totals import usual_size
+from baserate.stats.totals import next_record
 
 # Each confusion count as a combination of a unit's caught, false alarms, positives and negatives.
 _TP, _FP, _POSITIVES, _NEGATIVES = np.eye(4)
@@ -61,8 +63,7 @@ class Tally:
         plain = self.rows.weights is None and self.rows.units is None
         return np.diag(self.rows.class_totals) if plain else self._classes @ self._classes.T
 
-    def _sums(self, shares: Floats) -> tuple[Floats, Floats]:
-        """The totals over units of the four counts, and of their products in pairs."""
+    def _rates(self, shares: Floats) -> "_Rates":
         at = np.flatnonzero(shares)
         flagged, share = self.rows.take(at), shares[at]
         by_unit = [
@@ -77,42 +78,38 @@ class Tally:
         products = units @ units.T
         products[2:, 2:] = self._class_products
         totals = np.array(self.rows.class_totals, dtype=np.float64)
-        return np.r_[np.minimum(units[:2].sum(axis=1), totals), totals], products
-
-    def rates(self, shares: Floats) -> "_Rates":
-        return _Rates(self.rows, self.level, *self._sums(shares))
+        totals = np.r_[np.minimum(units[:2].sum(axis=1), totals), totals]
+        false_alarm = float(self.rows.unseen_false_alarm(units[1].max(initial=0)))
+        return _Rates(self.rows, self.level, totals, products, false_alarm)
 
     def event_rate(self) -> Estimate:
         """The share of positives among all the rows."""
-        rates = self.rates(np.zeros(0))
-        return rates.share(_POSITIVES, _ALL, self.rows.unseen_positive or None, None)
+        return self._rates(np.zeros(0)).prevalence()
 
     def point(self, shares: Floats) -> OperatingPoint:
-        rates, labels = self.rates(shares), self.rows.labels
+        rates, labels = self._rates(shares), self.rows.labels
         event, other = self.rows.unseen_positive, rates.unseen_false_alarm
-        precision, (positives, negatives) = rates.precision(), self.rows.class_totals
+        usual_event = self.rows.positive_sizes.usual
+        precision = rates.share(_TP, _TP + _FP, event, other, "nothing is flagged")
         jaccard = rates.share(
             _TP, _POSITIVES + _FP, event, max(event, other), "no positives or flags"
         )
         caught, events = shares[labels].sum(), len(self.rows.events)
-        lift = Estimate.undefined("no positives")
-        if positives:
-            lift = mapped(precision, lambda share: share * (positives + negatives) / positives)
         return OperatingPoint(
             counts=_confusion(rates.totals),
             row_counts=_confusion(
                 np.r_[caught, shares[~labels].sum(), events, len(labels) - events]
             ),
-            recall=rates.share(_TP, _POSITIVES, event, event, "no positives"),
+            recall=rates.share(_TP, _POSITIVES, usual_event, usual_event, "no positives"),
             precision=precision,
             specificity=rates.share(_TN, _NEGATIVES, None, other, "no negatives"),
             false_positive_rate=rates.share(_FP, _NEGATIVES, other, None, "no negatives"),
             negative_predictive_value=rates.share(_TN, _TN + _FN, None, event, "all are flagged"),
             flag_rate=rates.share(_TP + _FP, _ALL, max(event, other), None),
-            lift=lift,
+            lift=rates.lift(precision),
             f1=mapped(jaccard, lambda share: 2 * share / (1 + share)),
             accuracy=rates.share(_TP + _TN, _ALL, None, max(event, other)),
-            always_negative_accuracy=rates.share(_NEGATIVES, _ALL, None, event),
+            always_negative_accuracy=rates.share(_NEGATIVES, _ALL, None, rates.unseen_burst),
             money_recall=None if self.amounts is None else self._money_recall(shares, self.amounts),
         )
 
@@ -121,7 +118,7 @@ class Tally:
         events, at_stake = self.rows.events, np.fmax(amounts[self.rows.labels], 0)
         wholes = events.by_unit(at_stake)
         sums = ShareSums.of(events.by_unit(at_stake * shares[self.rows.labels]), wholes)
-        size = usual_size(wholes)
+        size = wholes.max(initial=0)
         return sums.estimate(self.level, (size, size), "no money at stake in the positives")
 
 
@@ -131,14 +128,13 @@ def _confusion(totals: Floats) -> Confusion:
 
 @dataclass(frozen=True)
 class _Rates:
+    """The totals over units of the four counts, and of their products in pairs."""
+
     rows: Scored
     level: float
     totals: Floats
     products: Floats
-
-    @property
-    def unseen_false_alarm(self) -> float:
-        return self.rows.unseen_false_alarm(self.totals[1], self.products[1, 1])
+    unseen_false_alarm: float
 
     def share(
         self, part: Floats, whole: Floats, hit: float | None, miss: float | None, empty: str = ""
@@ -153,6 +149,32 @@ class _Rates:
             return estimate
         return replace(estimate, method="clopper-pearson over entities")
 
-    def precision(self) -> Estimate:
-        sizes = self.rows.unseen_positive or self.unseen_false_alarm, self.unseen_false_alarm
-        return self.share(_TP, _TP + _FP, *sizes, "nothing is flagged")
+    @cached_property
+    def unseen_burst(self) -> float:
+        return next_record(self.rows.events.by_unit(1)) or self.rows.unseen_positive
+
+    def prevalence(self) -> Estimate:
+        return self.share(_POSITIVES, _ALL, self.unseen_burst, None)
+
+    def lift(self, precision: Estimate) -> Estimate:
+        """Precision over prevalence. Both have error, and they share the positives caught."""
+        base = self.prevalence()
+        if not base.value:
+            return Estimate.undefined("no positives")
+        lift = mapped(precision, lambda share: share / base.value)
+        if self.rows.fixed_prevalence or not min(precision.low, base.low) > 0:
+            return lift
+        a, b = (
+            part - estimate.value * whole
+            for part, whole, estimate in ((_TP, _TP + _FP, precision), (_POSITIVES, _ALL, base))
+        )
+        spread = (a @ self.products @ a) * (b @ self.products @ b)
+        correlation = a @ self.products @ b / math.sqrt(spread) if spread > 0 else 0.0
+        down, up = (
+            paired_margin(math.log(top), math.log(bottom), correlation)
+            for top, bottom in (
+                (precision.value / precision.low, base.high / base.value),
+                (precision.high / precision.value, base.value / base.low),
+            )
+        )
+        return replace(lift, low=lift.value * math.exp(-down), high=lift.value * math.exp(up))

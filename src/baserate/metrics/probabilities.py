@@ -12,7 +12,7 @@ from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
 from baserate.stats.logistic import binned, fit_logistic
 from baserate.stats.shares import ShareSums
-from baserate.stats.totals import clustered_total, usual_size
+from baserate.stats.totals import clustered_total, next_record, usual_size
 
 _EVENTS_PER_BIN, _MOST_BINS = 15, 10
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -40,7 +40,7 @@ def log_losses(rows: Scored) -> Floats:
 
 def brier_estimate(rows: Scored, level: float) -> Estimate:
     sums = ShareSums.of(rows.by_unit(squared_errors(rows)), rows.by_unit(1))
-    unseen = max(rows.unseen_positive, rows.unseen_negative * rows.scores.max() ** 2)
+    unseen = max(rows.unseen_positive, rows.negative_sizes.largest * rows.scores.max() ** 2)
     return mapped(sums.estimate(level, (unseen, None)), float)
 
 
@@ -48,18 +48,18 @@ def log_loss_estimate(rows: Scored, level: float) -> Estimate:
     losses, sizes = rows.by_unit(log_losses(rows)), rows.by_unit(1)
     # An unseen positive might have been given no more than the usual row.
     surprise = -math.log(max(float(np.median(rows.scores[:: 1 + len(rows) // 10_000])), 1e-6))
-    unseen = max(surprise * rows.unseen_positive, usual_size(losses))
+    unseen = max(surprise * rows.unseen_positive, losses.max())
     total, cases = clustered_total(losses, sizes, level, (0, unseen)), float(sizes.sum())
     return mapped(total, lambda loss: max(loss, 0.0) / cases)
 
 
 def observed_over_expected(rows: Scored, level: float) -> Estimate:
-    expected = rows.by_unit(rows.scores)
+    seen, expected = rows.by_unit(rows.labels), rows.by_unit(rows.scores)
     if not (predicted := float(expected.sum())):
         return Estimate.undefined("every probability is 0")
-    unseen = rows.unseen_positive or rows.unseen_negative
-    seen = clustered_total(rows.by_unit(rows.labels), expected, level, (0, unseen))
-    return mapped(seen, lambda events: max(events, 0.0) / predicted)
+    unseen = next_record(seen) or rows.unseen_positive
+    total = clustered_total(seen, expected, level, (0, unseen))
+    return mapped(total, lambda events: max(events, 0.0) / predicted)
 
 
 def _log_odds(chance: Floats) -> Floats:
@@ -84,7 +84,7 @@ def slope_estimate(rows: Scored, level: float) -> Estimate:
     design = np.column_stack([np.ones_like(values), values])
     (intercept, slope), _ = fit_logistic(design, labels, weights, np.zeros((2, 2)))
     error = _slope_error(rows, standard, special.expit(intercept + slope * standard))
-    units = min(rows.class_totals[0] / rows.unseen_positive, len(others))
+    units = min(rows.class_totals[0] / rows.positive_sizes.usual, len(others))
     half = -special.stdtrit(max(units - 1, 1), tail_share(level)) * error
     value, low, high = (float(limit / spread) for limit in (slope, slope - half, slope + half))
     return Estimate(value, low, high, "sandwich t", level)
@@ -92,10 +92,13 @@ def slope_estimate(rows: Scored, level: float) -> Estimate:
 
 def _slope_error(rows: Scored, values: Floats, fitted: Floats) -> float:
     """The sandwich error over units, or the model's own if larger, as with few events."""
-    curvature = rows.weigh(fitted * (1 - fitted))
-    centred = values - (curvature * values).sum() / curvature.sum()
-    information = (curvature * centred**2).sum()
-    observed = np.square(rows.by_unit((rows.labels - fitted) * centred)).sum()
+    curvature = fitted * (1 - fitted)
+    centred = values - np.average(values, weights=rows.weigh(curvature))
+    for_level, for_slope = rows.by_unit(curvature), rows.by_unit(curvature * centred**2)
+    information = for_slope.sum()
+    # A unit pulls the fit toward itself, which shrinks its residual by its leverage.
+    leverage = np.minimum(for_level / for_level.sum() + for_slope / information, 0.75)
+    observed = np.square(rows.by_unit((rows.labels - fitted) * centred) / (1 - leverage)).sum()
     modelled = information * usual_size(rows.events.weigh(1))
     return math.sqrt(max(observed, modelled)) / information
 
@@ -112,10 +115,9 @@ def calibration_bins(rows: Scored, level: float) -> list[CalibrationBin]:
 
 
 def _describe_bin(inside: Scored, rows: Scored, level: float) -> CalibrationBin:
-    others = inside.by_unit(~inside.labels)
-    other_size = rows.unseen_false_alarm(others.sum(), np.square(others).sum())
+    false_alarm = rows.unseen_false_alarm(inside.by_unit(~inside.labels).max())
     sums = ShareSums.of(inside.by_unit(inside.labels), inside.by_unit(1))
-    observed = sums.estimate(level, (rows.unseen_positive or other_size, other_size))
+    observed = sums.estimate(level, (rows.unseen_positive, false_alarm))
     predicted = float(np.average(inside.scores, weights=inside.weights))
     lowest, highest = float(inside.scores.min()), float(inside.scores.max())
     return CalibrationBin(lowest, highest, len(inside), predicted, observed)

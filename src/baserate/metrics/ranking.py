@@ -81,7 +81,7 @@ class Ranking:
         prevalence = self.counts.totals[0] / sum(self.counts.totals)
         p_values = []
         for area, chance in ((roc_gradient, 0.5), (step_gradient, prevalence)):
-            mean, variance = self.padded(area, upper=False)
+            mean, variance = self._padded(area, upper=False)
             p_values.append(special.betainc(*matched_beta(mean, inflation * variance), chance))
         p_value = min(1.0, 2 * float(min(p_values)))
         return Skill(p_value < 1 - self.level, p_value)
@@ -92,13 +92,13 @@ class Ranking:
         if math.isnan(value := exact(self.counts)):
             return Estimate.undefined("the weights of the positives are not whole numbers")
         low, high = (
-            float(special.betaincinv(*matched_beta(*self.padded(area, upper)), chance))
+            float(special.betaincinv(*matched_beta(*self._padded(area, upper)), chance))
             for upper, chance in ((False, self._tail), (True, 1 - self._tail))
         )
         method = "padded beta" + " over entities" * self._clustered
         return Estimate(value, min(low, value), max(high, value), method, self.level)
 
-    def padded(self, area: Area, upper: bool) -> Moments:
+    def _padded(self, area: Area, upper: bool) -> Moments:
         """The area and its variance, with the pads in the places that raise or lower it."""
         if (area, upper) not in self._moments:
             self._moments[area, upper] = self._pad(area, upper)
@@ -112,7 +112,8 @@ class Ranking:
         found = self._gradient(area, positives, negatives, _with_ends(self._single, True))
         pads = event_size * found.by_positive[event_at], other_size * found.by_negative[other_at]
         inner = Gradient(found.value, found.by_positive[1:-1], found.by_negative[1:-1])
-        return Moments(found.value, self._variance(inner) + _PAD * (pads[0] ** 2 + pads[1] ** 2))
+        from_pads = _PAD * float(pads[0] ** 2 + pads[1] ** 2)
+        return Moments(found.value, self._variance(inner) + from_pads)
 
     def _gradient(self, area: Area, positives: Floats, negatives: Floats, single: Any) -> Gradient:
         found = area(positives, negatives, single)
@@ -164,7 +165,7 @@ class Ranking:
     def _unseen(self) -> tuple[float, float]:
         """The weight of one more unit of positives, and of high-scoring negatives."""
         if self.rows is not None and self._clustered:
-            return self.rows.unseen_positive, self.rows.unseen_negative
+            return self.rows.positive_sizes.usual, self.rows.negative_sizes.usual
         counts = self.counts
         top = np.flatnonzero(counts.negatives)[:3]
         event_size = counts.positive_squares.sum() / counts.totals[0]

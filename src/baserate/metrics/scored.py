@@ -15,6 +15,16 @@ _TOP_NEGATIVES = 10
 
 
 @dataclass(frozen=True)
+class UnitSizes:
+    usual: float
+    largest: float
+
+    @classmethod
+    def of(cls, sizes: Floats) -> Self:
+        return cls(usual_size(sizes), float(sizes.max(initial=0)))
+
+
+@dataclass(frozen=True)
 class Scored:
     """Checked arrays. No `weights` means 1 each, and no `units` means independent rows."""
 
@@ -23,6 +33,7 @@ class Scored:
     weights: Floats | None = None
     units: Codes | None = None
     positive: Any = True
+    fixed_prevalence: bool = False
 
     @classmethod
     def of(
@@ -55,12 +66,9 @@ class Scored:
         """Reweight the negatives so that the positives are this share of all cases."""
         if prevalence is None:
             return self
-        prevalence = check_open_share(prevalence, "prevalence")
-        positives, negatives = self.class_totals
-        if not positives or not negatives:
-            raise InputError("Restating to another prevalence needs rows of both classes.")
-        factor = positives / negatives * (1 - prevalence) / prevalence
-        return replace(self, weights=self.weigh(np.where(self.labels, 1.0, factor)))
+        factor = restating_factor(*self.class_totals, prevalence)
+        weights = self.weigh(np.where(self.labels, 1.0, factor))
+        return replace(self, weights=weights, fixed_prevalence=True)
 
     def weigh(self, values: Any) -> Floats:
         """Each row's value times its weight."""
@@ -86,27 +94,40 @@ class Scored:
         return float(self.events.weigh(1).sum()), float((self.weights * ~self.labels).sum())
 
     @cached_property
-    def unseen_positive(self) -> float:
-        """The weight of a unit's positives, had the sample held one more such unit."""
-        return usual_size(self.events.by_unit(1))
+    def positive_sizes(self) -> UnitSizes:
+        """The weight of positives in the units that hold any."""
+        return UnitSizes.of(self.events.by_unit(1))
 
     @cached_property
-    def unseen_negative(self) -> float:
-        """The same for a high-scoring negative. Sampling may give those their own weight."""
+    def negative_sizes(self) -> UnitSizes:
+        """The same for the highest-scoring negatives, which sampling may give their own weight."""
         if self.weights is None and self.units is None:
-            return 1.0
+            return UnitSizes(1.0, 1.0)
         present = ~self.labels if self.weights is None else ~self.labels & (self.weights > 0)
         scores = self.scores[present]
         if not (top := min(_TOP_NEGATIVES, len(scores))):
-            return self.unseen_positive
+            return self.positive_sizes
         scores.partition(-top)
         highest = np.flatnonzero(present & (self.scores >= scores[-top]))
         # Among many tied rows, an even spread keeps one entity from filling the list.
-        return usual_size(self.take(highest[:: len(highest) // top]).by_unit(1))
+        return UnitSizes.of(self.take(highest[:: len(highest) // top]).by_unit(1))
 
-    def unseen_false_alarm(self, total: Any, squares: Any) -> Any:
-        """The size of one more unit of false alarms, from the sum and squares of those seen."""
-        return (squares + self.unseen_negative**2) / (total + self.unseen_negative)
+    @property
+    def unseen_positive(self) -> float:
+        """How much one more unit of positives could weigh. With none seen, any unit will do."""
+        return self.positive_sizes.largest or self.negative_sizes.largest
+
+    def unseen_false_alarm(self, largest_seen: Any) -> Any:
+        """How much one more unit of false alarms could weigh."""
+        return np.maximum(largest_seen, self.negative_sizes.largest)
+
+
+def restating_factor(positives: float, negatives: float, prevalence: float) -> float:
+    """What to multiply the negatives by, so that the positives are the share `prevalence`."""
+    prevalence = check_open_share(prevalence, "prevalence")
+    if not positives or not negatives:
+        raise InputError("Restating to another prevalence needs rows of both classes.")
+    return positives / negatives * (1 - prevalence) / prevalence
 
 
 def restated_weights(

@@ -20,6 +20,7 @@ from baserate.options.base import (
 if TYPE_CHECKING:
     from baserate.decisions import Capacity, Costs
 
+_GOALS = ("f1", "f-beta", "youden", "top-left")
 _fixed_cost = number_where(lambda n: 0 <= n < float("inf"), "a column, or a number from 0 up")
 
 
@@ -31,6 +32,12 @@ def cost(value: Any) -> float | str:
         except ValueError:
             return value
     return _fixed_cost(value)
+
+
+def _goal(value: Any) -> str:
+    if any(word in str(value).casefold() for word in ("auc", "average", "brier", "loss")):
+        raise ValueError(f"a goal that depends on the cutoff ({', '.join(_GOALS)})")
+    return one_of(*_GOALS)(value)
 
 
 def _capacity(value: Any) -> Any:
@@ -57,7 +64,7 @@ class Decision(Options):
     maximize: str | None = option(
         "Choose the cutoff by f1, f-beta, youden or top-left. Default: least cost, else f1.",
         "NAME",
-        one_of("f1", "f-beta", "youden", "top-left"),
+        _goal,
     )
     beta: float | None = option("Maximise F-beta; 2 favours recall.", "N", positive_number)
     cutoff: float | None = option("Flag at this score or above; choose nothing.", "SCORE", number)

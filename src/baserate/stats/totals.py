@@ -16,6 +16,12 @@ def usual_size(sizes: Floats) -> float:
     return float(np.square(sizes).sum()) / total if total > 0 else 0.0
 
 
+def next_record(sizes: Floats) -> float:
+    """How large an unseen unit could be: as far above the largest as that is above the mean."""
+    seen = sizes[sizes > 0]
+    return float(2 * seen.max() - seen.mean()) if seen.size else 0.0
+
+
 def _skewed_quantile(second: float, third: float, chance: float) -> float:
     """A quantile of the centred gamma distribution with these second and third cumulants."""
     if abs(third) <= 1e-4 * second**1.5:
@@ -35,8 +41,8 @@ def clustered_total(
 
     The interval is for the expected total over as many cases; `sizes` holds the cases in each unit.
     Each limit allows for one more unit than was seen. `unseen` says how far such a unit could
-    move the total down and up, and defaults to the usual negative and positive value. For rare
-    events of equal value this is the exact Poisson interval.
+    move the total down and up, and defaults to the `next_record` on each side. For rare events of
+    equal value this is the exact Poisson interval.
     """
     value = np.asarray(values, dtype=np.float64)
     if not value.size:
@@ -46,7 +52,7 @@ def clustered_total(
     residual = value - size * (total / size.sum())
     squares = residual * residual
     second, third = float(squares.sum()), 2 * float((squares * residual).sum())
-    down, up = unseen or (usual_size(-value[value < 0]), usual_size(value[value > 0]))
+    down, up = unseen or (next_record(-value), next_record(value))
     low, high = (
         total + pad + _skewed_quantile(second + pad**2, third + 2 * pad**3, chance)
         for pad, chance in ((-down, tail), (up, 1 - tail))
