@@ -76,6 +76,14 @@ def test_estimates_hold_the_simulated_truth(cards, full):
     assert full.review_by_score["rows"].sum() == 150_000
 
 
+def test_weights_restore_the_rates_of_a_thinned_table(cards, full):
+    kept = cards.table.filter((pl.col("fraud") == 1) | (pl.col("id") % 10 == 0))
+    found = br.audit(kept.with_columns(w=10 - 9 * pl.col("fraud")), **DATED, weight="w")
+    assert found.late.eventual_rate.value == pytest.approx(full.late.eventual_rate.value, rel=0.02)
+    thinned, whole = (one.timeline.periods()["rate"] for one in (found, full))
+    np.testing.assert_allclose(thinned, whole, rtol=0.03)
+
+
 def test_a_count_is_withheld_when_too_little_has_arrived(cards):
     reported = cards.table.filter(~pl.col("reviewed"))
     last = br.audit(reported, **DATED, as_of="2024-12-03").late.cohorts.row(-1, named=True)

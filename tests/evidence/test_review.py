@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import baserate as br
 from baserate.evidence import review_weighted
 from tests.evidence.tables import states_of
 
@@ -69,6 +70,14 @@ def test_without_probabilities_only_bounds_are_claimed():
     assert not found.weighted
     assert found.prevalence_bounds[0] < 103 / 20_500 < 0.97 < found.prevalence_bounds[1]
     assert review_weighted(states_of(audit_finding(3)).rows) is None
+
+
+def test_an_audit_weighs_its_rates_when_only_reviews_have_labels():
+    table = audit_finding(0, None).with_columns(g=pl.int_range(pl.len()) % 2)
+    found = br.audit(table, target="y", by="g", **ROLES)
+    assert found.rates["rows"].value == pytest.approx(100 / 20_500)
+    assert found.slices.table["rate"].to_list() == pytest.approx([100 / 20_500] * 2)
+    assert found.rates["rows"].high >= 466 / 20_500
 
 
 def test_intervals_hold_for_a_thin_audit():

@@ -135,6 +135,15 @@ def test_options_that_cannot_work_are_refused(given, message):
         states_of({"y": [0], "t": moments(OLD), "n": [3.5]}, **given)
 
 
+@pytest.mark.parametrize(
+    ("zone", "state"), [("America/New_York", "presumed_negative"), ("UTC", "pending")]
+)
+def test_days_are_those_of_the_chosen_time_zone(zone, state):
+    columns = {"y": [0], "t": ["2024-03-01T23:30:00-05:00"]}
+    states = states_of(columns, time="t", maturity="30d", as_of="2024-04-01", time_zone=zone)
+    assert state_names(states) == [state]
+
+
 def test_a_table_with_nothing_mature_says_so():
     states = states_of({"y": [0, 1], "t": moments(OLD, NEW)}, time="t", maturity="13m")
     with pytest.raises(InputError, match="1 positive, 1 pending"):

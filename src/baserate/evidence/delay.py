@@ -5,14 +5,15 @@ and a self-consistency iteration for delays too short to be on file.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
 from baserate.stats import proportion_limits
+from baserate.stats.checks import Floats
 
-Floats = NDArray[np.float64]
 Whole = NDArray[np.int64]
 Z = float(ndtri(0.975))
 # The curve ends where fewer events than this are old enough to show the delay.
@@ -139,8 +140,8 @@ def kaplan_meier(
     """
     times, position = np.unique(np.asarray(days, float), return_inverse=True)
     weight = np.broadcast_to(np.asarray(rows, float), position.shape)
-    events = np.bincount(position, weight * np.asarray(reported, bool), len(times))
-    at_risk = np.cumsum(np.bincount(position, weight, len(times))[::-1])[::-1]
+    events: Any = np.bincount(position, weight * np.asarray(reported, bool), len(times))
+    at_risk: Any = np.cumsum(np.bincount(position, weight, len(times))[::-1])[::-1]
     times, at_risk, events = times[events > 0], at_risk[events > 0], events[events > 0]
     unreported = np.cumprod(1 - events / at_risk)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -139,7 +139,10 @@ class _Search:
     def slices(self, column: str, table: pl.DataFrame, risk: float) -> list[Gap]:
         """Half of the risk goes to slices with no labels at all, and half to stretches."""
         sums = table.group_by("level").agg(pl.col(self.lacks, self.chances, "seen").sum())
-        total, share = sums[self.lacks].sum(), pl.col(self.chances) / pl.col(self.chances).sum()
+        total, share = (
+            float(sums[self.lacks].sum()),
+            pl.col(self.chances) / pl.col(self.chances).sum(),
+        )
         unlikely = (1 - share) ** (total / self.effect) <= risk / 2
         silent = sums.with_columns(expected=total * share / (1 - share)).filter(
             pl.col(self.lacks) == 0, unlikely, share < 1

@@ -63,7 +63,7 @@ def _twins(states: LabelStates, content: list[str]) -> Finding:
     twins = with_local(hashed.filter(negative).select(HASH), positives.select(HASH), HASH)
     both = collect(twins.group_by(HASH).agg(negatives=nw.len())).join(positives, HASH)
     decided = hashed.filter(negative | (state == State.POSITIVE.value))
-    rows = int(both["positives"].sum() + both["negatives"].sum())
+    rows = int((both["positives"] + both["negatives"]).sum())
     return Finding("opposite_labels", rows, both.height, with_local(decided, both[[HASH]], HASH))
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from baserate.evidence.delay import DelayCurve, delay_curve, kaplan_meier
-from baserate.evidence.labelling import State
+from baserate.evidence.labelling import Labelling, State
 from baserate.evidence.states import LabelStates
 from baserate.evidence.tallies import ROWS
-from baserate.evidence.timeline import TICK, Timeline, day_number
+from baserate.evidence.timeline import CASES, TICK, Timeline, day_number
 from baserate.stats import Estimate
 from baserate.stats.checks import Floats
 from baserate.stats.totals import usual_size
@@ -29,7 +29,6 @@ class LateLabels:
     curve: DelayCurve
     design_effect: float
     as_of: date
-    first_outcome: date
     suggested_days: int | None
     window_catches: float | None
     eventual_rate: Estimate
@@ -55,6 +54,7 @@ def late_labels(
         pl.col(role.TIME).cast(pl.Date).cast(pl.Int64).alias(TICK),
         known=pl.col(role.KNOWN_AT).cast(pl.Date).cast(pl.Int64),
         unit=role.ENTITY if role.ENTITY in positives else role.ROW,
+        weight=role.WEIGHT if states.weighted else pl.lit(1.0),
     ).with_columns(period=line.period_of(pl.col(TICK)), delay=pl.col("known") - pl.col(TICK))
     dated = events.filter(pl.col("delay") >= 0)
     if dated.height < FEWEST_EVENTS:
@@ -64,16 +64,11 @@ def late_labels(
     curve = delay_curve(dated["delay"], today - ticks, first - ticks)
     effect = usual_size(dated.group_by("unit", "period").len()["len"].to_numpy().astype(float))
     volume = _volume(line, today)
-    window = states.labelling.window
-    days = (
-        window
-        and window.shortest_days + (states.labelling.statement_lag or 0) * window.from_statement
-    )
+    days = _window_days(states.labelling)
     return LateLabels(
         curve=curve,
         design_effect=effect,
         as_of=states.as_of.date(),
-        first_outcome=date.fromordinal(states.as_of.toordinal() - today + first),
         suggested_days=curve.days_to(SUGGESTED_SHARE) if curve.levelled else None,
         window_catches=None if days is None else float(curve.share(days)),
         eventual_rate=_eventual_rate(events, volume, today, effect),
@@ -81,10 +76,18 @@ def late_labels(
     )
 
 
+def _window_days(labelling: Labelling) -> int | None:
+    """The window's length from the event, unless statement dates make that differ by row."""
+    window = labelling.window
+    if window is None or (window.from_statement and role.STATEMENT_DATE in labelling.roles):
+        return None
+    return window.shortest_days + (labelling.statement_lag or 0) * window.from_statement
+
+
 def _volume(line: Timeline, today: int) -> pl.DataFrame:
     """For each day so far: the rows that could get a label, and those still without an event."""
     counted = line.ticks.filter(pl.col("state") < State.UNKNOWN, pl.col(TICK) <= today)
-    waiting = pl.col(ROWS).filter(pl.col("state") != State.POSITIVE)
+    waiting = pl.col(CASES).filter(pl.col("state") != State.POSITIVE)
     return counted.group_by(TICK).agg(pl.col(ROWS).sum(), waiting=waiting.sum()).sort(TICK)
 
 
@@ -94,8 +97,12 @@ def _eventual_rate(
     """The share of rows reported in the end, following each row for as long as it has existed."""
     delays = events["delay"].fill_null(0).clip(lower_bound=0).to_numpy()
     days = np.concatenate([delays, today - volume[TICK].to_numpy()])
-    rows = np.concatenate([np.ones(len(delays)), volume["waiting"].to_numpy()])
+    weights = events["weight"].to_numpy()
+    effect *= usual_size(weights)
+    rows = np.concatenate([weights, volume["waiting"].to_numpy()])
     survival = kaplan_meier(days, np.arange(len(days)) < len(delays), rows, effect)
+    if not len(survival.days):
+        return Estimate.undefined("no positive has any weight")
     value, low, high = (
         1 - float(s[-1]) for s in (survival.unreported, survival.high, survival.low)
     )

@@ -87,9 +87,9 @@ def _rest(share: Estimate) -> Estimate:
 
 
 def _odds(share: Estimate) -> Estimate:
-    return Estimate(
-        *(p / (1 - p) if p != 1 else math.inf for p in (share.value, share.low, share.high))
-    )
+    shares = share.value, share.low, share.high
+    value, low, high = (p / (1 - p) if p != 1 else math.inf for p in shares)
+    return Estimate(value, low, high)
 
 
 def _ratio(top: Estimate, bottom: Estimate) -> Estimate:

@@ -12,7 +12,7 @@ import polars as pl
 from scipy import special
 
 from baserate.evidence.labelling import State
-from baserate.evidence.states import MATURE, STATE
+from baserate.evidence.states import MATURE, STATE, LabelStates
 from baserate.stats import Estimate, ShareSums
 from baserate.tables import Rows, collect, role
 
@@ -69,6 +69,24 @@ def review_weighted(rows: Rows | pl.DataFrame, *, flag: str | None = None) -> Re
     sides = {side: _Side.of(cells, found, outside, side) for side in (True, False)}
     weighted = role.REVIEW_PROBABILITY in present
     return _estimates(cells, found, sides[True], sides[False], weighted, flag is not None)
+
+
+def weighted_for_review(states: LabelStates) -> LabelStates:
+    """Where only reviewed rows have a label, give each the inverse of its chance as its weight."""
+    roles = states.labelling.roles
+    if role.REVIEW_PROBABILITY not in roles or not states.counts[State.UNKNOWN.key]:
+        return states
+    if role.REVIEWED in roles and states.counts[State.PRESUMED_NEGATIVE.key]:
+        return states
+    chance = nw.col(role.REVIEW_PROBABILITY)
+    inverse = nw.when(chance > 0).then(1 / chance).otherwise(1.0)
+    if role.REVIEWED in roles:
+        # The audited rows already stand for an event that was reported without a review.
+        inverse = (
+            nw.when(nw.col(role.REVIEWED)).then(inverse).when(chance > 0).then(0.0).otherwise(1.0)
+        )
+    weight = inverse * nw.col(role.WEIGHT) if role.WEIGHT in roles else inverse
+    return replace(states, rows=states.rows.with_columns(weight.alias(role.WEIGHT)))
 
 
 def _prepare(rows: Rows, present: list[str], flag: str | None) -> Rows:
@@ -132,7 +150,7 @@ def _sort_out(cells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         heaviest = pl.min_horizontal(pl.col("heaviest") * scale, "size")
         return inside.with_columns(scale=scale, heaviest=heaviest), outside
     # Only the reviewed rows state their chance, so their weights say how many they stand for.
-    beyond = inside["represented"].sum() - inside["size"].sum()
+    beyond = float((inside["represented"] - inside["size"]).sum())
     unstated = float(outside["unstated"].sum())
     noise = 3 * math.sqrt(inside["miss_squares"].sum())
     left = 0.0 if unstated <= beyond + noise else 1 - beyond / unstated
@@ -165,7 +183,9 @@ class _Side:
         inside, beyond = (
             frame.sum().row(0, named=True) for frame in (scaled, outside.filter(side))
         )
-        units = found.filter(side).group_by("unit").agg(pl.col("inverse").sum())["inverse"]
+        units = (
+            found.filter(side).group_by("unit").agg(pl.col("inverse").sum())["inverse"].to_numpy()
+        )
         # There cannot be fewer events than have been labelled, by review or by report.
         shortfall = max(inside["labelled"] - units.sum(), 0)
         return cls(

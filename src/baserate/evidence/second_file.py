@@ -39,15 +39,15 @@ class Join:
 
 
 def open_labelled(
-    source: Any, options: Any, *, needed: Collection[str] = ()
+    source: Any, options: Any, *, needed: Collection[str] = (), **reading: Any
 ) -> tuple[Cases, Join | None]:
     """`open_cases`, with the labels from `options.labels` if that is given."""
     if options.labels is None:
-        return open_cases(source, options, needed=needed), None
+        return open_cases(source, options, needed=needed, **reading), None
     if options.id is None or options.target is None:
         raise InputError("--labels joins a target by a key. Name them with --target and --id.")
     second, carried = _open_second(options)
-    cases = open_cases(source, replace(options, target=None, **carried), needed=needed)
+    cases = open_cases(source, replace(options, target=None, **carried), needed=needed, **reading)
     lines = collect(second.rows.select(*second.names))
     if role.LABEL not in lines or (second.positive is None and not second.blanks):
         # A bare list of ids, or one with a single word such as "chargeback", lists the events.

@@ -18,6 +18,7 @@ from baserate.evidence.tallies import (
     key_names,
     roll_up,
     tally,
+    usual_weight,
     with_entity_squares,
 )
 from baserate.evidence.verdicts import (
@@ -133,6 +134,7 @@ class _Sums:
     figures: list[Figure]
     cells: pl.DataFrame
     entities: pl.DataFrame | None
+    audited: bool
 
     @classmethod
     def collect(cls, rows: Rows, columns: list[str], flag: str | None) -> "_Sums":
@@ -158,7 +160,8 @@ class _Sums:
         if role.ENTITY in present:
             keys = slice_cells.slice_keys(rows, columns)
             entities = entity_cells(rows.filter(usable), keys, figures, notable)
-        return cls(columns, figures, cells, entities)
+        audited = role.WEIGHT in present and role.REVIEW_PROBABILITY in present
+        return cls(columns, figures, cells, entities, audited)
 
     def keys(self, grouping: Sequence[str]) -> list[str]:
         names = key_names(len(self.columns))
@@ -187,7 +190,12 @@ class _Sums:
         return groups.with_columns(slice_cells.as_text(groups[key]) for key in keys)
 
     def tallies(self, groups: pl.DataFrame) -> dict[str, Tally]:
-        return {figure.name: tally(groups, figure) for figure in self.figures}
+        if not self.audited:
+            return {figure.name: tally(groups, figure) for figure in self.figures}
+        # A thin audit may have met none of its heavy events, so the rows' weights must speak.
+        least = {figure.name: usual_weight(groups, figure) for figure in self.figures}
+        least["recall"] = least["rate"]
+        return {figure.name: tally(groups, figure, least[figure.name]) for figure in self.figures}
 
 
 def _describe(
@@ -202,7 +210,9 @@ def _describe(
     groups = _with_critical(sums.groups(grouping), keys, [tuple(one.values()) for one in critical])
     named = dict(zip(grouping, keys, strict=True))
     pieces = [pl.lit(f"{column}=") + pl.col(key) for column, key in named.items()]
-    values = [pl.col(named[c]) if c in named else pl.lit(None, pl.String) for c in sums.columns]
+    values = [
+        (pl.col(named[c]) if c in named else pl.lit(None, pl.String)).alias(c) for c in sums.columns
+    ]
 
     def share(name: str, otherwise: float | None) -> pl.Expr:
         found = pl.col(name) / pl.col(ROWS) if name in groups else pl.lit(otherwise, pl.Float64)
@@ -210,9 +220,7 @@ def _describe(
 
     described = groups.select(
         slice=pl.concat_str(pieces or [pl.lit("")], separator=", "),
-        values=pl.struct(
-            **{f"{i}": value for i, value in enumerate(values or [pl.lit("")])}
-        ).struct.rename_fields(sums.columns or ["0"]),
+        values=pl.struct(values) if values else pl.lit(None),
         crossed=pl.lit(len(grouping), pl.Int64),
         critical="critical",
         rows=pl.col(ROWS).cast(pl.Int64),
@@ -222,7 +230,8 @@ def _describe(
         share_mature=share("mature", 1.0),
         review_rate=share("reviewed", None),
     )
-    tallies, added = sums.tallies(groups), {}
+    tallies = sums.tallies(groups)
+    added: dict[str, Any] = {}
     for name, one in tallies.items():
         found = (one.value, *one.limits(), one.part, one.whole)
         suffixes = ("", "_low", "_high", "_count", "_total")

@@ -42,6 +42,10 @@ class LabelStates:
         """The rows for training and evaluation: mature, exposed and labelled."""
         return self.rows.filter(nw.col(USABLE))
 
+    @property
+    def weighted(self) -> bool:
+        return role.WEIGHT in self.rows.collect_schema()
+
     @cached_property
     def _tally(self) -> pl.DataFrame:
         return collect(self.rows.group_by(STATE, USABLE).agg(nw.len().alias(_COUNT)))

@@ -78,7 +78,7 @@ def with_entity_squares(
     groups: pl.DataFrame, entities: pl.DataFrame, keys: Sequence[str], figures: Sequence[Figure]
 ) -> pl.DataFrame:
     """Add to each group the sums of squares and products over its entities."""
-    sums = {}
+    sums: dict[str, pl.Expr] = {}
     for figure in figures:
         part, whole = pl.col(f"{figure.name}_part"), pl.col(f"{figure.name}_whole")
         terms = {"pp": part * part, "pw": part * whole, "ww": whole * whole, "w": whole}
@@ -153,11 +153,17 @@ def ratio(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:
     return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), empty)
 
 
-def tally(groups: pl.DataFrame, figure: Figure) -> Tally:
+def usual_weight(groups: pl.DataFrame, figure: Figure) -> Floats:
+    """The weight of the row that a typical case in each group comes from."""
+    cases = "whole" if figure.per is None else "cases"
+    return ratio(*(groups[f"{figure.name}_{key}"].to_numpy() for key in ("whole_squares", cases)))
+
+
+def tally(groups: pl.DataFrame, figure: Figure, least: Floats | float = 0.0) -> Tally:
     """Read one figure from the sums of `groups`.
 
     A group takes the larger of its own design effect, which sees one long burst, and the pooled
-    one, which stands in where a group has too few events to tell.
+    one, which stands in where a group has too few events to tell. It is never below `least`.
     """
 
     def sums(key: str) -> Floats:
@@ -176,14 +182,14 @@ def tally(groups: pl.DataFrame, figure: Figure) -> Tally:
         hits, squares = sums("part_squares"), sums("whole_squares")
         cases = sums("cases") if trials else whole
         weight = float(ratio(squares.sum(), cases.sum(), 1.0))
-        heaviness = ratio(squares, cases, weight) / weight
+        heaviness = np.where(cases > 0, usual_weight(groups, figure) / weight, 1)
         spreads.append(hits * (1 - p) ** 2 + (squares - hits) * p**2)
         usual = float(ratio(spreads[0].sum(), plain.sum(), weight))
     if f"{figure.name}_pp" in groups.columns:
         spreads.append(_entity_spread(overall, whole, *map(sums, ("pp", "pw", "ww", "w"))))
         usual = max(usual, float(ratio(spreads[-1].sum(), plain.sum())))
     effect = np.max([usual * heaviness, *(ratio(one, typical) for one in spreads)], axis=0)
-    return Tally(part, whole, effect, usual, trials)
+    return Tally(part, whole, np.maximum(effect, least), usual, trials)
 
 
 def _entity_spread(

@@ -12,7 +12,7 @@ from baserate.evidence.tallies import ROWS, sum_by
 from baserate.stats import proportion_limits
 from baserate.tables import Rows, collect, role
 
-TICK = "tick"
+TICK, CASES = "tick", "cases"
 _EPOCH = date(1970, 1, 1)
 _NUMERIC_TICKS, _TICKS_IN_STEP = 240, 10
 _MOST_PERIODS = 40
@@ -56,7 +56,7 @@ class Clock:
 
 @dataclass(frozen=True)
 class Timeline:
-    """The rows in each state, for each tick. `period` is the unit in which they are shown."""
+    """The rows and weighted cases in each state, by tick. `period` is the unit shown."""
 
     clock: Clock
     ticks: pl.DataFrame
@@ -73,11 +73,12 @@ class Timeline:
         rows = pl.col(ROWS)
         sums = {state.key: rows.filter(pl.col("state") == state).sum() for state in State}
         sums["share_mature"] = rows.filter("mature").sum() / rows.sum()
+        sums["events"] = pl.col(CASES).filter(pl.col("state") == State.POSITIVE).sum()
+        sums["labelled"] = pl.col(CASES).filter(pl.col("state") < State.UNKNOWN).sum()
         if "reviewed" in self.ticks:
             sums["review_rate"] = pl.col("reviewed").sum() / rows.sum()
         table = self.ticks.group_by(self.period_of(pl.col(TICK))).agg(rows.sum(), **sums).sort(TICK)
-        labelled = table[ROWS] - table[State.UNKNOWN.key] - table[State.UNEXPOSED.key]
-        events = table[State.POSITIVE.key]
+        labelled, events = table["labelled"], table["events"]
         low, high = proportion_limits(events / design_effect, labelled / design_effect)
         rates = {
             "rate": events / labelled,
@@ -86,7 +87,7 @@ class Timeline:
         }
         return table.select(
             pl.Series("start", [self.clock.moment(tick) for tick in table[TICK]]),
-            pl.exclude(TICK),
+            pl.exclude(TICK, "events", "labelled"),
             **{name: pl.when(labelled > 0).then(values) for name, values in rates.items()},
         )
 
@@ -98,7 +99,10 @@ def timeline(states: LabelStates) -> Timeline | None:
     clock = Clock.of(states.rows)
     keys = {TICK: clock.tick(), "state": nw.col(STATE), "mature": nw.col(MATURE)}
     terms = {"reviewed": nw.col(role.REVIEWED)} if role.REVIEWED in states.labelling.roles else {}
+    if states.weighted:
+        terms[CASES] = nw.col(role.WEIGHT)
     ticks = collect(sum_by(states.rows, keys, terms)).cast({TICK: pl.Int64, ROWS: pl.Int64})
+    ticks = ticks if states.weighted else ticks.with_columns(pl.col(ROWS).alias(CASES))
     span = ticks.select(pl.col(TICK).max() - pl.col(TICK).min()).item()
     fitting = (name for name, days in _PERIOD_DAYS.items() if span / days <= _MOST_PERIODS)
     return Timeline(clock, ticks.sort(TICK), next(fitting, "year") if clock.dated else "step")

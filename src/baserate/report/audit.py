@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from baserate.evidence.rarity import RARE, Rarity
+from baserate.evidence.review import ReviewWeighted
 from baserate.evidence.slicing import Slices
 from baserate.report.blocks import Block, Cell, Facts, Grid, Section, Text
 from baserate.report.formats import Format, cell, count, number, percent, plural
@@ -42,7 +43,12 @@ _SIGNS: dict[str, tuple[str, Format]] = {
 }
 
 
-def rates_section(rates: Mapping[str, Estimate], names: Mapping[str, str]) -> Section:
+def rates_section(
+    rates: Mapping[str, Estimate],
+    names: Mapping[str, str],
+    review: ReviewWeighted | None,
+    weighted: bool,
+) -> Section:
     units = {
         "rows": "Of rows",
         "entities": f"Of entities ({names.get(role.ENTITY)})",
@@ -50,7 +56,12 @@ def rates_section(rates: Mapping[str, Estimate], names: Mapping[str, str]) -> Se
         "exposure": f"For each unit of {names.get(role.EXPOSURE)}",
     }
     tiles = [(units[u], cell(r, number if u == "exposure" else percent)) for u, r in rates.items()]
-    text = "Labelled positives among the mature, exposed rows, with 95% intervals"
+    if review and review.weighted and not review.unreachable:
+        tiles.append(("Of rows, judging by reviews", cell(review.prevalence, counts=False)))
+    text = "Labelled positives among the mature, exposed rows"
+    if weighted:
+        text += ", weighted by " + names.get(role.WEIGHT, "the inverse of their review probability")
+    text += ", with 95% intervals"
     text += " that allow for bursts within an entity." if "entities" in rates else "."
     return Section("How rare is the event?", [Facts(tiles, tiles=True, brief=True), Text(text)])
 
@@ -68,8 +79,12 @@ def rarity_figures(kinds: Mapping[str, Rarity]) -> dict[str, Any]:
 
 
 def rarity_section(kinds: Mapping[str, Rarity]) -> Section:
-    answers = {True: Cell("yes", tone="bad"), False: Cell("no", tone="good"), None: "cannot tell"}
-    rows = [
+    answers: dict[bool | None, Cell | str] = {
+        True: Cell("yes", tone="bad"),
+        False: Cell("no", tone="good"),
+        None: "cannot tell",
+    }
+    rows: list[list[Cell | str]] = [
         [kind.capitalize(), answers[found.shown], _finding(kind, found), _advice(kind, found)]
         for kind, found in kinds.items()
     ]
@@ -103,7 +118,7 @@ def plan_section(plan: pl.DataFrame, strata: pl.DataFrame, sliced: Slices) -> Se
     blocks: list[Block] = [_plan_grid(plan, sliced)] if plan.height else []
     if strata.is_empty():
         return Section("Collection plan", [*blocks, Text("Every row is verified already.")])
-    drawn, unverified = strata["sampled"].sum(), strata["rows"].sum()
+    drawn, unverified = strata.select("sampled", "rows").sum().row(0)
     text = (
         f"Review a random {count(drawn)} of the {plural(unverified, 'unverified row')}. The output "
         "folder's review_sample.csv lists them with their review probabilities."

@@ -108,6 +108,11 @@ def _gap(gap: Gap) -> str:
     )
 
 
+def join_blocks(join: Join) -> list[Block]:
+    """How a second file's labels met the rows, for a report without an integrity section."""
+    return [_join_facts(join), Bullets(_join_faults(join), brief=True)]
+
+
 def _join_faults(join: Join) -> list[str]:
     faults = []
     if join.unmatched_keys:

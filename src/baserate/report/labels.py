@@ -124,7 +124,7 @@ def _draw_states(axes: "Axes", periods: pl.DataFrame) -> None:
     starts, below = periods["start"].to_list(), np.zeros(periods.height)
     for state, colour in zip(State, _COLOURS, strict=True):
         if (rows := periods[state.key].to_numpy()).any():
-            style = {"color": colour, "label": spoken(state.key), "align": "edge"}
+            style: Any = {"color": colour, "label": spoken(state.key), "align": "edge"}
             axes.bar(starts, rows, _bar_width(periods["start"]), below, **style)
             below = below + rows
     axes.set(ylabel="Rows", ylim=(0, 1.35 * below.max()))

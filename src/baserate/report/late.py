@@ -77,7 +77,7 @@ def _cohort_grid(late: LateLabels, period: str) -> Grid:
     shown = pl.concat([estimated.tail(_MOST_ESTIMATED), withheld.head(_MOST_WITHHELD)]).sort(
         "start"
     )
-    rows = [
+    rows: list[list[Cell | str]] = [
         [
             moment(row["start"]),
             count(row["observed"]),

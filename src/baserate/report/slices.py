@@ -102,7 +102,7 @@ def _grid(sliced: Slices, table: pl.DataFrame, caption: str) -> Grid:
     if (table["share_mature"] == 1).all():
         del plain["Mature"]
     plain = {h: c for h, c in plain.items() if table[c[0]].null_count() < table.height}
-    rows = [
+    rows: list[list[Cell | str]] = [
         [
             _name(row),
             *("–" if row[name] is None else form(row[name]) for name, form in plain.values()),

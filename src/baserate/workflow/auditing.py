@@ -15,7 +15,7 @@ from baserate.evidence.labelling import State
 from baserate.evidence.late import LateLabels, late_labels
 from baserate.evidence.plan import collection_plan
 from baserate.evidence.propensity import Propensities, propensities
-from baserate.evidence.review import ReviewWeighted, review_weighted
+from baserate.evidence.review import ReviewWeighted, review_weighted, weighted_for_review
 from baserate.evidence.review_sample import ReviewSample, design_review
 from baserate.evidence.score_bands import review_by_score
 from baserate.evidence.second_file import Join, open_labelled
@@ -78,7 +78,7 @@ class Audit(Reported):
 
     @cached_property
     def report(self) -> Report:  # type: ignore[override]
-        periods = self.timeline and self.timeline.periods(self.slices.design_effect)
+        periods = self.timeline.periods(self.slices.design_effect) if self.timeline else None
         rows, positives = sum(self.states.values()), self.states[State.POSITIVE.key]
         subtitle = (
             f"{plural(rows, 'row')}, {plural(positives, 'positive')} "
@@ -95,7 +95,7 @@ class Audit(Reported):
         closed_only = any(found.check == "closed_only" and found.rows for found in self.findings)
         notes = self.cases.table.notes
         parts = [
-            sections.rates_section(self.rates, self.cases.names),
+            sections.rates_section(self.rates, self.cases.names, self.review, self.labels.weighted),
             sections.rarity_section(self.rarity),
             states_section(self.labels, periods, period),
             integrity_section(self.findings, self.gaps, self.join, searched),
@@ -106,7 +106,7 @@ class Audit(Reported):
             sections.plan_section(self.plan, self.sample.strata, self.slices),
             Section("Notes on the file", [Bullets(notes, brief=True)]) if notes else None,
         ]
-        return [part for part in parts if part is not None]
+        return [part for part in parts if isinstance(part, Section)]
 
     def _figures(self, periods: pl.DataFrame | None) -> dict[str, Any]:
         return {
@@ -148,13 +148,13 @@ def audit(table: Any, options: AuditOptions) -> Audit:
     refuse_synthetic(cases.table)
     score = _score_column(cases, options)
     with progress.task("Auditing", 4) as advance:
-        states = label_states(cases, options)
+        unweighted = label_states(cases, options)
+        review, states = review_weighted(unweighted.rows), weighted_for_review(unweighted)
         sliced = slices(states.rows, cases.by, options)
         advance(1)
         line, positives = timeline(states), states.positives()
         rates = rates_by_unit(states, sliced, positives)
         late = late_labels(states, line, positives, options.seed)
-        review = review_weighted(states.rows)
         advance(1)
         gaps = label_gaps(states, line, late, sliced, positives)
         findings = check_rows(cases, states)

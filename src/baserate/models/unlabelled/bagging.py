@@ -65,7 +65,7 @@ class PUBaggingClassifier(UnlabelledClassifier):
             for member in range(number, self.n_estimators, len(folds)):
                 rng = np.random.default_rng([seed, member])
                 drawn = rng.choice(others, self.max_samples or len(positives))
-                rows = np.concatenate([positives, drawn])
+                rows = np.concatenate([positives, drawn], dtype=np.intp)
                 learner = self._learner(int(rng.integers(2**31)))
                 members.append(learner.fit(table.take(rows), labelled[rows]))
                 sums[fold.test] += positive_scores(learner, held_out)
