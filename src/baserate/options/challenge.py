@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from baserate.options.base import (
     Options,
     as_given,
-    number,
     number_where,
     option,
     share,
@@ -14,6 +13,7 @@ from baserate.options.base import (
     whole_number,
 )
 from baserate.options.reading import Reading
+from baserate.options.scored import Scored
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,15 +35,6 @@ class Upkeep(Options):
     max_age: str | None = option(
         "How long a case stays in use after it was verified. At first 12m.", "WINDOW"
     )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Scored(Options):
-    """Scores in a file"""
-
-    score: str | None = option("The model's score. Higher means more likely.", "COL")
-    cutoff: float | None = option("Scores from this value up are flagged.", "X", number)
-    flag: str | None = option("Whether the model flagged the row.", "COL")
 
 
 @dataclass(frozen=True, kw_only=True)

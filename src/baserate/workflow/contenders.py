@@ -14,13 +14,14 @@ from baserate.evidence.challenge.fingerprints import Overlap
 from baserate.evidence.challenge.hashing import key_text
 from baserate.evidence.challenge.holdout import cases_in
 from baserate.evidence.challenge.judging import Answers
-from baserate.evidence.challenge.proposals import FLAG, SCORE, with_answers
+from baserate.evidence.scored import FLAG, SCORE, with_answers
 from baserate.options.challenge import ChallengeRunOptions
 from baserate.tables import collect, open_table, role
 from baserate.tables.paths import is_table_file
 
 if TYPE_CHECKING:
     from baserate.workflow.model import Model
+    from baserate.workflow.scoring import Scoring
 
 CASE_KEY = "baserate_case"
 """The key column of a set that was made without --id."""
@@ -38,6 +39,11 @@ def contender(source: Any, options: ChallengeRunOptions, name: str | None) -> "F
     return Fitted(name or str(source), load(source))
 
 
+def unchecked_scoring(model: "Model", table: Any, **options: Any) -> "Scoring":
+    """Open a table for `model` without refusing columns that have moved since training."""
+    return model.scoring(table, accept_change=list(model.profiles), **options)
+
+
 @dataclass(frozen=True)
 class Fitted:
     name: str
@@ -48,8 +54,11 @@ class Fitted:
         return self.model.fingerprints.find(contents.cells, id=keys.id, entity=keys.entity)
 
     def answer(self, contents: Contents) -> Answers:
-        scored = self.model.apply(contents.cells)
-        return _answers(self.name, contents, scored["probability"], scored["flag"])
+        # Hard cases are unlike the training rows on purpose, and no day's queue for a cap to cut.
+        inputs = unchecked_scoring(self.model, contents.cells).inputs
+        chances = self.model.probabilities(inputs)
+        flags = self.model.rule.assess(chances, inputs).eligible
+        return _answers(self.name, contents, pl.Series(chances), pl.Series(flags))
 
 
 @dataclass(frozen=True)

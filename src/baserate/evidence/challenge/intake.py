@@ -11,7 +11,8 @@ from baserate.errors import InputError
 from baserate.evidence.challenge.contents import RETIRED, Contents, Settings
 from baserate.evidence.challenge.fingerprints import same_columns
 from baserate.evidence.challenge.hashing import hash_rows, key_text
-from baserate.evidence.challenge.proposals import PICKED_AT, PROPOSED_AS, says_yes
+from baserate.evidence.challenge.proposals import PICKED_AT, PROPOSED_AS
+from baserate.evidence.scored import says_yes
 from baserate.options.base import flag
 from baserate.options.challenge import ChallengeAddOptions
 from baserate.tables import Cases, collect, role

@@ -1,0 +1,28 @@
+"""`baserate monitor`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from baserate.cli.command import File, ReportFolder, command
+from baserate.cli.console import FAILED_GATE, Terminal
+from baserate.cli.folder import Folder
+from baserate.options.monitor import MonitorOptions
+
+
+@command(MonitorOptions)
+def monitor(
+    terminal: Terminal,
+    options: dict[str, Any],
+    file: File,
+    output: ReportFolder = None,
+    check: Annotated[bool, typer.Option("--check", help="Exit with 1 on an alarm.")] = False,
+) -> None:
+    """Say why the positives changed since a date: volume, mix, backfill, review or incidence."""
+    from baserate.workflow import monitoring
+
+    folder = Folder(output, [file, options.get("labels"), options.get("model")])
+    result = monitoring.monitor(file, **options)
+    folder.deliver(terminal, result.report)
+    if check and result.alarms:
+        raise typer.Exit(FAILED_GATE)

@@ -1,0 +1,1 @@
+"""Why the positives changed, and what has changed before any label arrives."""

@@ -1,0 +1,109 @@
+"""Everything that monitoring finds, as plain results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from baserate.evidence.monitoring.alarms import Alarm, alarms
+from baserate.evidence.monitoring.causes import CANNOT_TELL, SHOWN, Investigation
+from baserate.evidence.monitoring.contrast import e_value
+from baserate.evidence.monitoring.drift import watches
+from baserate.evidence.monitoring.history import History
+from baserate.evidence.monitoring.summaries import Summaries, summarise
+from baserate.stats import Estimate
+from baserate.tables import role
+
+
+@dataclass(frozen=True)
+class Cause:
+    """`size` is in positives, and `factor` multiplies their count.
+
+    The verdict is "shown", "not shown" or "cannot tell", for which `needs` says what would help.
+    """
+
+    verdict: str
+    size: Estimate
+    factor: Estimate | None
+    direction: int | None
+    slice: str | None
+    e_value: float | None
+    needs: str | None
+
+
+@dataclass(frozen=True)
+class Landing:
+    first: date | float
+    last: date | float
+    positives: int
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    """`observed` positives have come in since the date, where the earlier pace gives `expected`.
+
+    `smallest_rise` is the least factor on the rate that these data could have shown.
+    """
+
+    since: datetime | float
+    as_of: date | float
+    observed: float
+    expected: Estimate
+    change: Estimate
+    breakdown: dict[str, Cause]
+    alarms: list[Alarm]
+    smallest_rise: float
+    incidence_from: str | None
+    review_ratio: Estimate | None
+    batches: list[Landing]
+    by: tuple[str, ...]
+    watched: list[str]
+    burst: float
+    by_entity: bool
+    dated_labels: bool
+    per_exposure: bool
+    summaries: Summaries
+
+    @property
+    def causes(self) -> list[str]:
+        return [name for name, cause in self.breakdown.items() if cause.verdict == SHOWN]
+
+
+def account(history: History, inputs: Sequence[str], period: str | None, seed: int) -> Account:
+    found, watched = Investigation(history, seed), watches(history, inputs)
+    sizes, burst = found.breakdown, found.within_cells.dispersion
+    batches = [
+        Landing(history.moment(one.first), history.moment(one.last), int(one.members.sum()))
+        for one in sorted(found.batches, key=lambda one: one.first)
+    ]
+    return Account(
+        since=history.since,
+        as_of=history.moment(history.today),
+        observed=sizes.observed,
+        expected=sizes.expected,
+        change=sizes.change,
+        breakdown={name: _cause(found, name) for name in found.findings},
+        alarms=alarms(found, watched),
+        smallest_rise=found.smallest_rise,
+        incidence_from=sizes.basis,
+        review_ratio=found.policy.ratio if found.policy else None,
+        batches=batches,
+        by=history.strata.columns,
+        watched=list(dict.fromkeys(one.column for one in watched if one.column)),
+        burst=burst,
+        by_entity=role.ENTITY in history.has,
+        dated_labels=role.KNOWN_AT in history.has,
+        per_exposure=role.EXPOSURE in history.has,
+        summaries=summarise(history, found.curve, burst, period, seed),
+    )
+
+
+def _cause(found: Investigation, name: str) -> Cause:
+    finding, sizes = found.findings[name], found.breakdown
+    size, factor = sizes.sizes[name], sizes.factors.get(name)
+    # Such a cause counts as nothing in the sum, and an interval would claim to know that.
+    if finding.verdict == CANNOT_TELL and name != "incidence" and abs(size.value) < 1e-6:
+        size, factor = Estimate.undefined("not measured"), None
+    evidence = None if finding.log_evidence is None else e_value(finding.log_evidence)
+    return Cause(
+        finding.verdict, size, factor, finding.direction, finding.slice, evidence, finding.needs
+    )

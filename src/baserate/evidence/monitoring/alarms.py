@@ -1,0 +1,58 @@
+"""What should stop a scheduled check. The causes that only explain a change do not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from baserate.evidence.monitoring.causes import SHOWN, Investigation
+from baserate.evidence.monitoring.contrast import UP, e_value
+from baserate.evidence.monitoring.drift import Watch, drifts, size_factor
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """`kind` is incidence, alert_rate, scores, unit, size, missing, new_levels or lost_levels.
+
+    For all but incidence, `before` and `after` are the shares of rows that `measure` describes.
+    `start` is given where the change shows best from a later time than the date.
+    """
+
+    kind: str
+    e_value: float
+    rising: bool
+    start: date | float | None = None
+    slice: str | None = None
+    column: str | None = None
+    measure: str | None = None
+    before: float | None = None
+    after: float | None = None
+    factor: float | None = None
+
+
+def alarms(investigation: Investigation, watched: Sequence[Watch]) -> list[Alarm]:
+    history, found = investigation.history, []
+
+    def moment(tick: int | None) -> date | float | None:
+        return history.moment(tick) if tick is not None and tick > history.start else None
+
+    if investigation.incidence.verdict == SHOWN:
+        signal = investigation.signal
+        rising = signal.direction == UP
+        found.append(
+            Alarm(
+                "incidence",
+                e_value(signal.log_evidence),
+                rising,
+                moment(signal.start),
+                signal.slice,
+            )
+        )
+    for drift in drifts(watched, history.start):
+        factor = size_factor(history, drift) if drift.kind == "size" else None
+        shown = vars(drift) | {
+            "kind": "unit" if factor else drift.kind,
+            "start": moment(drift.start),
+        }
+        shown["e_value"] = e_value(shown.pop("log_evidence"))
+        found.append(Alarm(**shown, rising=drift.after > drift.before, factor=factor))
+    return found

@@ -1,0 +1,194 @@
+"""Which of the five causes the evidence shows."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from baserate.evidence.delay import DelayCurve, delay_curve
+from baserate.evidence.monitoring import incidence
+from baserate.evidence.monitoring.batches import Batch, find_batches
+from baserate.evidence.monitoring.breakdown import Breakdown, break_down, traffic
+from baserate.evidence.monitoring.cohorts import Cohorts
+from baserate.evidence.monitoring.contrast import DOWN, RISES, UP, Contrast, log_mean
+from baserate.evidence.monitoring.history import History
+from baserate.evidence.monitoring.incidence import Signal
+from baserate.evidence.monitoring.policy import Policy, review_policy
+from baserate.stats.totals import usual_size
+from baserate.tables import role
+
+CAUSES = ("volume", "mix", "backfill", "review_policy", "incidence")
+SHOWN, NOT_SHOWN, CANNOT_TELL = "shown", "not shown", "cannot tell"
+ALPHA = 0.005
+MARGIN = 1.05
+USEFUL_RISE = 2.0
+FEWEST_FOR_CURVE = 10
+
+NEEDS = {
+    "slices": "Pass --by with the columns in which traffic may have shifted.",
+    "overlap": "No slice has rows on both sides of the date. Choose other --by columns.",
+    "dates": "Pass --known-at, the date on which each label arrived.",
+    "reviews": "Pass --reviewed, to compare review rates. Until then, a change of review would "
+    "pass for one of incidence.",
+    "review_rows": "Too few rows without an event have been reviewed to compare review rates.",
+    "labels": "There are no labels to compare on both sides of the date yet.",
+    "late": "Fewer positives are labelled, as they would be if the rest were still to come. "
+    "Pass --known-at, or --maturity (0d if labels are immediate).",
+    "audit": "The review policy changed, which also moves the labels. To see past it, pass the "
+    "--score that reviews are chosen by, or --review-probability from a larger random audit.",
+    "batch": "The batch may hold extra finds or ordinary labels that were held up, and the two "
+    "give different answers. Look again without the batch, or with its original dates.",
+    "blanks": "The share of blank labels changed. Fill them in, or pass --reviewed.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The verdict on one cause. `needs` says which data would settle a "cannot tell"."""
+
+    verdict: str
+    log_evidence: float | None = None
+    direction: int | None = None
+    slice: str | None = None
+    needs: str | None = None
+
+
+def _cannot_tell(lacking: str) -> Finding:
+    return Finding(CANNOT_TELL, needs=NEEDS[lacking])
+
+
+class Investigation:
+    """The tests on one history. Each is run when it is first asked for."""
+
+    def __init__(self, history: History, seed: int = 0) -> None:
+        self.history, self._seed = history, seed
+        self.batches: list[Batch] = find_batches(history)
+        self.in_batch = np.zeros(len(history.events), dtype=bool)
+        for batch in self.batches:
+            self.in_batch |= batch.members
+        self.plain, self._complete = incidence.plain_cohorts(history, self.in_batch)
+        self.policy: Policy | None = review_policy(history, self.plain)
+        self._readings: list[Cohorts] = incidence.readings(self.plain, self.in_batch)
+        self._views = incidence.views(history, self.policy)
+
+    @cached_property
+    def findings(self) -> dict[str, Finding]:
+        found = self._volume(), self._mix(), self._backfill(), self._review_policy(), self.incidence
+        return dict(zip(CAUSES, found, strict=True))
+
+    @cached_property
+    def signal(self) -> Signal:
+        """The evidence on incidence: for a rise, unless a fall is shown and a rise is not."""
+        rise = incidence.signal(self._readings, self._views, UP)
+        fall = rise if rise.shown else incidence.signal(self._readings, self._views, DOWN)
+        return fall if fall.shown else rise
+
+    @cached_property
+    def smallest_rise(self) -> float:
+        return incidence.smallest_rise(self.plain, self._views)
+
+    @cached_property
+    def within_cells(self) -> Contrast:
+        return self.plain.contrast(self.history.events.weight)
+
+    @cached_property
+    def curve(self) -> DelayCurve | None:
+        """The usual reporting delays, without the batches."""
+        events, usual = self.history.events, ~self.in_batch
+        if role.KNOWN_AT not in self.history.has or usual.sum() < FEWEST_FOR_CURVE:
+            return None
+        return delay_curve(events.delay[usual], self.history.today - events.tick[usual])
+
+    @cached_property
+    def breakdown(self) -> Breakdown:
+        return break_down(self._readings, self._views, self.policy, self.curve, self._seed)
+
+    def _volume(self) -> Finding:
+        rows = traffic(self.history)
+        way = UP if rows.ratio().value > 1 else DOWN
+        return _judged(rows.beyond(MARGIN**way).log_evidence(way) - math.log(2), way)
+
+    def _mix(self) -> Finding:
+        if not self.history.strata.singles:
+            return _cannot_tell("slices")
+        crude, within = self.plain.crude(self.within_cells), self.within_cells
+        if not crude.pooled()[1]:
+            return _cannot_tell("labels")
+        if not within.pooled()[1]:
+            return _cannot_tell("overlap")
+        shift, error = _standardising_effect(crude, within, self.history.events.episode)
+        way, steps = (UP if shift > 0 else DOWN), np.log(RISES)
+        beyond = abs(shift) - math.log(MARGIN)
+        evidence = float(log_mean((steps * beyond - steps**2 / 2) / error**2)) - math.log(2)
+        return _judged(evidence, way, _shifted_slice(self.plain, way))
+
+    def _backfill(self) -> Finding:
+        if role.KNOWN_AT not in self.history.has:
+            return _cannot_tell("dates")
+        landed = [batch.log_evidence for batch in self.batches if batch.last >= self.history.start]
+        return Finding(SHOWN, max(landed), UP) if landed else Finding(NOT_SHOWN)
+
+    def _review_policy(self) -> Finding:
+        if (policy := self.policy) is None:
+            return _cannot_tell("review_rows" if "checked" in self.history.sums else "reviews")
+        if not policy.changed:
+            return Finding(NOT_SHOWN, policy.log_evidence)
+        way = policy.wider - policy.narrower or None
+        return Finding(SHOWN, None if policy.retargeted else policy.log_evidence, way, policy.slice)
+
+    @cached_property
+    def incidence(self) -> Finding:
+        signal = self.signal
+        if signal.shown and (signal.direction == UP or self._complete):
+            return Finding(SHOWN, signal.log_evidence, signal.direction, signal.slice)
+        if signal.shown:
+            return _cannot_tell("late")
+        if not self.within_cells.ratio().defined:
+            return _cannot_tell(
+                "overlap" if self.plain.crude(self.within_cells).pooled()[1] else "labels"
+            )
+        if self.policy and self.policy.changed:
+            unmoved = [view for view in self._views if len(view.directions) == 2]
+            if incidence.smallest_rise(self.plain, unmoved) > USEFUL_RISE:
+                return _cannot_tell("audit")
+        for reading in self._readings if len(self._readings) > 1 else ():
+            if any(incidence.signal([reading], self._views, way).shown for way in (UP, DOWN)):
+                return _cannot_tell("batch" if self.batches else "blanks")
+        return Finding(NOT_SHOWN, signal.log_evidence)
+
+
+def _judged(log_evidence: float, direction: int, where: str | None = None) -> Finding:
+    if log_evidence >= math.log(1 / ALPHA):
+        return Finding(SHOWN, log_evidence, direction, where)
+    return Finding(NOT_SHOWN, log_evidence)
+
+
+def _standardising_effect(
+    crude: Contrast, within: Contrast, episode: np.ndarray
+) -> tuple[float, float]:
+    """The log of the crude ratio over the ratio within cells, and its standard error."""
+    shift, influence = 0.0, np.zeros(len(episode))
+    for contrast, sign in ((crude, 1), (within, -1)):
+        for terms, side in zip(contrast.odds_terms, (1, -1), strict=True):
+            total = terms.sum() + contrast.dispersion / 4
+            shift += sign * side * math.log(total)
+            influence += sign * side * terms / total
+    clustered = usual_size(np.bincount(episode, crude.after + crude.before))
+    variance = (np.bincount(episode, influence) ** 2).sum() * max(within.dispersion / clustered, 1)
+    # A few positives can agree by luck, so one more is allowed to disagree.
+    return shift, math.sqrt(variance + 1 / sum(crude.pooled()[:2]) ** 2 * 4)
+
+
+def _shifted_slice(plain: Cohorts, direction: int) -> str:
+    """The slice whose growing share does most to move the rate in `direction`."""
+    history, events, best = plain.history, plain.history.events, (-math.inf, "")
+    later, earlier = history.sides(plain.exposure)
+    positives = history.strata.by_cell(events.cell, events.weight * plain.keep)
+    for grouping in history.strata.singles:
+        after, before, count = map(grouping.sums, (later, earlier, positives))
+        rate = count / np.maximum(after + before, 1e-300)
+        excess = rate - positives.sum() / (later.sum() + earlier.sum())
+        effect = direction * (after / after.sum() - before / before.sum()) * excess
+        best = max(best, (float(effect.max()), grouping.names[int(effect.argmax())]))
+    return best[1]
