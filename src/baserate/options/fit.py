@@ -1,0 +1,45 @@
+"""Options of `fit` and `score`."""
+
+from dataclasses import dataclass
+
+from baserate.options.base import Options, option, texts
+from baserate.options.columns import Columns
+from baserate.options.decision import Decision
+from baserate.options.labels import Labels, SecondFile, Slicing, Unlabelled
+from baserate.options.reading import Reading
+from baserate.options.run import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Options):
+    """Training"""
+
+    keep: tuple[str, ...] = option(
+        "A column to learn from although it looks like an id or an outcome. Repeats.",
+        "COL",
+        texts,
+        (),
+    )
+    challenge: str | None = option("A challenge set whose cases must not be trained on.", "FILE")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shipping(Options):
+    """Model"""
+
+    learner: str | None = option("A learner other than the default, as `compare` names it.", "NAME")
+    remedy: tuple[str, ...] = option("A remedy for imbalance. Repeats.", "NAME", texts, ())
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(
+    Columns, Decision, Labels, SecondFile, Unlabelled, Slicing, Shipping, Training, Reading, Run
+):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions(Reading, Run):
+    accept_change: tuple[str, ...] = option(
+        "A column that may differ widely from the training data. Repeats.", "COL", texts, ()
+    )

@@ -1,0 +1,38 @@
+"""The section that lets someone else get the same figures."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from baserate.options.base import flag
+from baserate.report.blocks import Bullets, Cell, Code, Facts, Section
+
+
+@dataclass(frozen=True)
+class Provenance:
+    command: str
+    data: str
+    sha256: str | None
+    options: dict[str, Any]
+    seed: int
+    versions: dict[str, str]
+
+    @property
+    def command_line(self) -> str:
+        words = ["baserate", self.command, self.data]
+        for name, value in self.options.items():
+            for one in value if isinstance(value, tuple | list) else [value]:
+                written = f"{one:.15g}" if isinstance(one, float) else str(one)
+                is_switch = one is True and name != "positive"
+                words += [flag(name)] if is_switch else [flag(name), written]
+        return shlex.join(words)
+
+
+def provenance_section(run: Provenance, notes: list[str]) -> Section:
+    facts: list[tuple[str, Cell | str]] = [
+        ("Seed", str(run.seed)),
+        ("Versions", ", ".join(f"{name} {version}" for name, version in run.versions.items())),
+    ]
+    if run.sha256 is not None:
+        facts.insert(0, ("SHA-256 of the file", run.sha256))
+    return Section("Reproducing this run", [Code(run.command_line), Facts(facts), Bullets(notes)])

@@ -1,0 +1,104 @@
+"""The result of `evaluate`."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+from baserate.decisions import Objective
+from baserate.metrics.comparison import ScoreComparison, compare_evaluations
+from baserate.metrics.evaluation import Evaluation
+from baserate.options.evaluate import ArrayOptions
+from baserate.report import performance
+from baserate.report.blocks import Section
+from baserate.report.document import Report, Reported
+from baserate.report.formats import plural
+from baserate.report.paired import paired_figures, paired_section
+from baserate.report.performance import Outcome
+from baserate.stats import Estimate
+from baserate.workflow.judging import can_judge, judge_rule
+
+
+class Evaluated(Reported, ABC):
+    """Has every figure of `baserate.metrics.Evaluation`, which it holds as `ranking`."""
+
+    def __init__(self, ranking: Evaluation, against: Any, names: tuple[str, str]) -> None:
+        self.ranking = ranking
+        self._second = None if against is None else ranking.rescored(against)
+        self._names = names
+
+    @property
+    def average_precision(self) -> Estimate:
+        return self.ranking.average_precision
+
+    @property
+    def roc_auc(self) -> Estimate:
+        return self.ranking.roc_auc
+
+    def __getattr__(self, name: str) -> Any:
+        # A property of ours that raised AttributeError must not be looked for in `ranking`.
+        if name.startswith("_") or not hasattr(Evaluation, name) or name == "ranking":
+            return object.__getattribute__(self, name)
+        return getattr(self.ranking, name)
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *(n for n in dir(Evaluation) if n[0] != "_")})
+
+    @cached_property
+    def comparison(self) -> ScoreComparison | None:
+        """The paired differences from the second model, if one was given."""
+        return self._second and compare_evaluations(self.ranking, self._second)
+
+    @property
+    @abstractmethod
+    def outcome(self) -> Outcome | None:
+        """The best rule, and its figures on rows that did not choose it. None if too few."""
+
+    def _report(
+        self, subtitle: str, labels: list[Section], closing: list[Section], figures: dict[str, Any]
+    ) -> Report:
+        ranking, outcome, compared = self.ranking, self.outcome, self.comparison
+        verdict = performance.conclusion(ranking, outcome, {})
+        sections = [
+            *([paired_section(compared, self._names)] if compared else []),
+            performance.verdict_section(verdict, ranking, outcome),
+            *labels,
+            *([performance.operating_section(outcome)] if outcome else []),
+            *([] if ranking.counts.lacking else [performance.curves_section(ranking, outcome)]),
+            *closing,
+        ]
+        figures = {
+            "verdict": verdict.headline,
+            **figures,
+            **performance.performance_figures(ranking, outcome),
+            "comparison": compared and paired_figures(compared, self._names),
+        }
+        judged = " and ".join(self._names[: 2 if compared else 1])
+        return Report(f"Evaluation of {judged}", subtitle, sections, figures)
+
+
+class EvaluatedArrays(Evaluated):
+    def __init__(self, ranking: Evaluation, options: ArrayOptions) -> None:
+        first = "the scores" if options.against is None else "the first model"
+        super().__init__(ranking, options.against, (first, "the second model"))
+        self._options, self._objective = options, Objective.from_options(options)
+
+    @cached_property
+    def outcome(self) -> Outcome | None:
+        options, objective = self._options, self._objective
+        if not can_judge(self.ranking, objective):
+            return None
+        columns = None if options.amounts is None else {"amount": options.amounts}
+        costs = objective.costs and objective.costs.resolve(columns)
+        settings: Any = {"calibrated": False, "seed": options.seed}
+        return judge_rule(self.ranking, objective, costs, options.times, **settings).outcome
+
+    @cached_property
+    def report(self) -> Report:  # type: ignore[override]
+        ranking = self.ranking
+        sizes = f"{plural(ranking.rows, 'row')}, {plural(ranking.positives, 'positive')}"
+        figures = {
+            "rows": ranking.rows,
+            "positives": ranking.positives,
+            "positive": ranking.positive,
+        }
+        return self._report(f"{sizes} (label {ranking.positive})", [], [], figures)

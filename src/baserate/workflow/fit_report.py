@@ -1,0 +1,114 @@
+"""The record of one fit, and the report that is made from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from baserate.decisions import Rule
+from baserate.models.stored import Predictor
+from baserate.report import performance
+from baserate.report.blocks import Verdict
+from baserate.report.document import Report
+from baserate.report.formats import plural
+from baserate.report.plain import plain
+from baserate.report.provenance import Provenance, provenance_section
+from baserate.report.training import FoldSummary, Split, features_section, split_section
+from baserate.tables import role
+from baserate.workflow.measuring import Measurement
+from baserate.workflow.preparation import Prepared, Trial
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    prepared: Prepared
+    trials: list[Trial]
+    measured: Measurement
+    predictor: Predictor
+    rule: Rule
+    run: Provenance
+
+    @property
+    def positive(self) -> Any:
+        return plain(self.prepared.sample.cases.positive)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        measured = self.measured
+        return performance.conclusion(measured.ranking, measured.outcome, self.prepared.suspects)
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        return self.predictor.importance(self.prepared.X, self.prepared.sample.weights)
+
+    @cached_property
+    def split(self) -> Split:
+        sample = self.prepared.sample
+        names, grouped = sample.cases.names, sample.groups is not None
+        return Split(
+            kind="time" if sample.times is not None else "entity" if grouped else "rows",
+            time=names.get(role.TIME),
+            unit=names.get(role.ENTITY, "case and its copies") if grouped else None,
+            gap=self.trials[0].fold.gap,
+            labels_as_known=role.KNOWN_AT in names or sample.states.labelling.window is not None,
+            folds=[self._summarise(trial) for trial in self.trials],
+        )
+
+    def _summarise(self, trial: Trial) -> FoldSummary:
+        fold, times = trial.fold, self.prepared.sample.times
+        tested = self.measured.ranking.subset(np.searchsorted(self.measured.tested, fold.test))
+        period = (
+            (None, None)
+            if times is None
+            else (times[fold.test].min().item(), times[fold.test].max().item())
+        )
+        sizes = len(fold.train), int(trial.labels.sum()), tested.rows, tested.positives
+        return FoldSummary(*sizes, tested.average_precision, *period)
+
+    def main_figures(self) -> dict[str, Any]:
+        """What the model file keeps."""
+        states = self.prepared.sample.states.counts
+        return plain(
+            {
+                "rows": sum(states.values()),
+                "positives": states["positive"],
+                "verdict": self.verdict.headline,
+                "metrics": performance.metric_figures(self.measured.ranking),
+                "operating_point": self.measured.outcome and self.measured.outcome.point,
+                "left_out": self.prepared.left_out,
+                "run": self.run,
+            }
+        )
+
+    @cached_property
+    def report(self) -> Report:
+        prepared, measured = self.prepared, self.measured
+        ranking, outcome, table = measured.ranking, measured.outcome, prepared.sample.cases.table
+        dates = [column.name for column in self.predictor.features.columns if column.kind == "date"]
+        held_back = [f"{plural(prepared.held_back, 'row')} of the challenge set stayed out."]
+        notes = [note for note in table.notes if note not in table.trouble.values()]
+        sections = [
+            performance.verdict_section(self.verdict, ranking, outcome),
+            measured.labels_section(held_back if measured.options.challenge else []),
+            split_section(self.split),
+            *([performance.operating_section(outcome)] if outcome else []),
+            performance.curves_section(ranking, outcome),
+            *measured.evidence_sections(),
+            features_section(self.importance, dates, prepared.left_out, prepared.suspects),
+            provenance_section(self.run, notes),
+        ]
+        figures = {
+            "verdict": self.verdict.headline,
+            **measured.label_figures(),
+            **performance.performance_figures(ranking, outcome),
+            "split": self.split,
+            "features": self.importance,
+            "left_out": prepared.left_out,
+            "suspicious": prepared.suspects,
+            "challenge_rows": prepared.held_back,
+            "run": self.run,
+        }
+        figures["rule"] = figures["rule"] or performance.rule_figures(self.rule)
+        title = f"Model of {prepared.sample.cases.names[role.LABEL]}"
+        return Report(title, f"{table.name}: {measured.subtitle()}", sections, figures)

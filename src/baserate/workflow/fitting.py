@@ -1,0 +1,120 @@
+"""`fit`: from a table to a validated model and its decision rule."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate import progress
+from baserate.decisions import Rule, choose_rule
+from baserate.evidence.challenge.fingerprints import Fingerprints
+from baserate.models.candidates import build_candidate
+from baserate.models.features import Column
+from baserate.options.base import takes
+from baserate.options.fit import FitOptions
+from baserate.tables import role
+from baserate.workflow.fit_report import FitRecord
+from baserate.workflow.input_checks import profile_columns
+from baserate.workflow.measuring import Measurement
+from baserate.workflow.model import Model, Schema
+from baserate.workflow.preparation import Prepared, Trial, prepare
+from baserate.workflow.provenance import provenance
+from baserate.workflow.sample import take
+
+# With this many positives, a third fewer to train on hardly changes a fold's model.
+_PLENTY_OF_POSITIVES = 1_000
+
+
+@takes(FitOptions)
+def fit(table: Any, options: FitOptions) -> Model:
+    """Validate a learner on held-out rows, choose its rule, and train it on every usable row.
+
+    `table` is a path or a frame. The keywords are the options of `baserate fit`, with underscores.
+
+    >>> from baserate.datasets import card_transactions
+    >>> cards = card_transactions(4_000, rate=0.03, fully_labelled=True).table
+    >>> model = fit(cards, target="fraud", time="ts", miss_cost="amount", review_cost=5)
+    >>> model.rule.describe()
+    'Flag a row when probability × amount is above 5.'
+    """
+    prepared = prepare(table, options)
+    sample = prepared.sample
+
+    def train(trial: Trial | None) -> Any:
+        learner = build_candidate(
+            options.learner, options.remedy, sample.objective, options.seed, options.jobs
+        )
+        return prepared.train(learner.set_params(screen=False), trial)
+
+    few = sample.times is None and sample.y.sum() < _PLENTY_OF_POSITIVES
+    trials = prepared.trials(5 if few else 3, seed=options.seed)
+    with progress.task("Training and testing", len(trials) + 1) as advance:
+        tested, scores = _held_out(prepared, trials, train, advance, options.jobs)
+        measured = Measurement(sample, tested, scores, options, cross_validated=True)
+        rule = _rule(measured)
+        predictor = train(None).predictor_
+    run = provenance("fit", table, sample.cases.table, options)
+    record = FitRecord(prepared, trials, measured, predictor, rule, run)
+    names = sample.cases.names
+    costs = [
+        Column(name, "number")
+        for name in sample.cost_columns
+        if name not in predictor.features.names
+    ]
+    profiles = profile_columns([*predictor.features.columns, *costs], sample.rows)
+    keys = {"id": names.get(role.ID), "entity": names.get(role.ENTITY)}
+    read_alike = {*profiles, names.get(role.TIME), *keys.values()}
+    schema = Schema(
+        target=names[role.LABEL],
+        positive=record.positive,
+        time=names.get(role.TIME),
+        kinds={name: kind for name, kind in sample.cases.table.kinds.items() if name in read_alike},
+        time_zone=options.time_zone,
+        missing=list(options.missing),
+        **keys,
+    )
+    return Model(
+        schema,
+        predictor,
+        rule,
+        measured.frequency.value if measured.frequency else 1.0,
+        profiles,
+        Fingerprints.of(sample.rows, features=prepared.features, **keys),
+        record.main_figures(),
+        record,
+    )
+
+
+def _held_out(
+    prepared: Prepared,
+    trials: list[Trial],
+    train: Callable[[Trial], Any],
+    advance: progress.Advance,
+    jobs: int | None,
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """The rows that some fold tested, in order, and their probabilities."""
+    scores = np.full(len(prepared.sample.y), np.nan)
+    for trial in trials:
+        test = trial.fold.test
+        scores[test] = train(trial).predictor_.probabilities(prepared.X[test], jobs)
+        advance(1)
+    tested = np.flatnonzero(~np.isnan(scores))
+    return tested, scores[tested]
+
+
+def _rule(measured: Measurement) -> Rule:
+    """With too few positives to test a rule, one is still chosen, and the report says so."""
+    if measured.outcome is not None:
+        return measured.outcome.rule
+    sample, rows = measured.sample, measured.ranking.scored
+    return choose_rule(
+        rows.labels,
+        rows.scores,
+        sample.objective,
+        calibrated=True,
+        table=take(sample.costs, measured.tested),
+        times=take(sample.times, measured.tested),
+        sample_weight=rows.weights,
+        strict=False,
+    )

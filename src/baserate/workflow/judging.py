@@ -1,0 +1,75 @@
+"""Choose a rule for held-out scores, and measure it on rows that did not choose it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate.decisions import Objective, cross_fit_rule
+from baserate.metrics.evaluation import Evaluation
+from baserate.metrics.row_costs import RowCosts
+from baserate.report.performance import Outcome
+from baserate.workflow.sample import take
+
+
+@dataclass(frozen=True)
+class Judged:
+    """`flags` are the decisions on the rows that `rows` marks."""
+
+    outcome: Outcome
+    rows: NDArray[np.bool_]
+    flags: NDArray[np.bool_]
+
+
+def can_judge(ranking: Evaluation, objective: Objective) -> bool:
+    """Whether each class has one unit to choose a rule on and another to test it on."""
+    rows = ranking.scored
+    units = (np.count_nonzero(rows.by_unit(side)) for side in (rows.labels, ~rows.labels))
+    return min(units) >= (1 if objective.goal == "cutoff" else 2)
+
+
+def judge_rule(
+    ranking: Evaluation,
+    objective: Objective,
+    costs: RowCosts | None,
+    times: Any,
+    *,
+    calibrated: bool,
+    seed: int,
+) -> Judged:
+    rows = ranking.scored
+    crossed = cross_fit_rule(
+        rows.labels,
+        rows.scores,
+        objective,
+        calibrated=calibrated,
+        table=costs,
+        times=times,
+        sample_weight=rows.weights,
+        groups=rows.units,
+        strict=False,
+        seed=seed,
+    )
+    judged, decisions = crossed.judged, crossed.decisions
+    tested, costs = ranking.subset(judged), take(costs, judged)
+    point = tested.operating_point(decisions)
+    days = _days(None if times is None else np.asarray(times)[judged])
+    outcome = Outcome(
+        rule=crossed.rule,
+        method=crossed.method,
+        rows=tested.rows,
+        positives=tested.positives,
+        point=point,
+        flags_per_day=point.counts.flagged / days if days else None,
+        cost=costs and tested.cost(decisions, costs),
+        cost_curve=costs and tested.cost_curve(costs, decisions.priority),
+        trade_off=tested.trade_off(costs=costs),
+    )
+    return Judged(outcome, judged, decisions.flag)
+
+
+def _days(times: NDArray[Any] | None) -> int | None:
+    if times is None or times.dtype.kind != "M":
+        return None
+    return int(np.ptp(np.array([times.min(), times.max()], "datetime64[D]")).astype(int)) + 1

@@ -1,0 +1,223 @@
+"""All that `fit` and `evaluate` measure about held-out scores for a table's rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from baserate.decisions import Calibration
+from baserate.errors import InputError
+from baserate.evidence.review import ReviewWeighted, review_weighted
+from baserate.evidence.slicing import Slices, slices
+from baserate.metrics.evaluation import Evaluation
+from baserate.models.unlabelled import correction
+from baserate.report.blocks import Block, Bullets, Section, Text
+from baserate.report.formats import count, percent, plural
+from baserate.report.integrity import join_blocks
+from baserate.report.labels import state_blocks, state_figures
+from baserate.report.performance import Outcome
+from baserate.report.review import review_section
+from baserate.report.slices import slice_figures, slices_section
+from baserate.report.unlabelled import unlabelled_section
+from baserate.stats import Estimate
+from baserate.tables import Rows, role
+from baserate.tables.engine import with_local
+from baserate.workflow.judging import Judged, can_judge, judge_rule
+from baserate.workflow.sample import Sample, take
+from baserate.workflow.unlabelled import label_frequency
+
+_FLAG = role.PREFIX + "flag"
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """`scores` belong to the rows of `sample` at `tested`. Each figure is computed on demand.
+
+    `cross_validated` says that they are our own out-of-fold probabilities of a label.
+    """
+
+    sample: Sample
+    tested: NDArray[np.intp]
+    scores: NDArray[np.float64]
+    options: Any
+    cross_validated: bool
+
+    @cached_property
+    def ranking(self) -> Evaluation:
+        """With a label frequency, rows are weighted so that the figures are about the event."""
+        if self.frequency is None:
+            return self._of_labels
+        share, labelled = self.frequency.value, self.sample.y[self.tested]
+        hidden = correction.hidden_probabilities(self._label_chances, share)
+        weights = self._of_labels.scored.weigh(np.where(labelled, 1 / share, 1 - hidden))
+        ours = correction.event_probabilities(self.scores, share) if self.cross_validated else None
+        return self._evaluate(self.scores if ours is None else ours, weights)
+
+    @cached_property
+    def _of_labels(self) -> Evaluation:
+        return self._evaluate(self.scores, take(self.sample.weights, self.tested))
+
+    def _evaluate(self, scores: Any, weights: Any) -> Evaluation:
+        sample, tested = self.sample, self.tested
+        return Evaluation(
+            sample.y[tested],
+            scores,
+            sample_weight=weights,
+            groups=take(sample.groups, tested),
+            amounts=take(sample.amounts, tested),
+            out_of_fold=self.cross_validated,
+        )
+
+    @cached_property
+    def _judged(self) -> Judged | None:
+        sample = self.sample
+        if not can_judge(self.ranking, sample.objective):
+            return None
+        costs, times = take(sample.costs, self.tested), take(sample.times, self.tested)
+        settings: Any = {"calibrated": self.cross_validated, "seed": self.options.seed}
+        return judge_rule(self.ranking, sample.objective, costs, times, **settings)
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self._judged and self._judged.outcome
+
+    @cached_property
+    def _label_chances(self) -> NDArray[np.float64]:
+        if self.cross_validated:
+            return self.scores
+        rows = self._of_labels.scored
+        return Calibration.fit(rows.labels, rows.scores, rows.weights).apply(rows.scores)
+
+    @cached_property
+    def frequency(self) -> Estimate | None:
+        """The share of events that get a label, if the user says that some do not."""
+        chosen, rows = self.options.label_frequency, self._of_labels.scored
+        if chosen is None:
+            return None
+        review = review_weighted(self.sample.states.rows) if chosen == "audit" else None
+        settings = {"groups": rows.units, "review": review, "seed": self.options.seed}
+        found = label_frequency(chosen, rows.labels, self.scores, **settings)
+        if not found.value > self._of_labels.prevalence.value:
+            raise InputError(
+                f"A label frequency of {percent(found.value)} would make every row an event, as "
+                f"{percent(self._of_labels.prevalence.value)} have a label. Pass a higher share."
+            )
+        return found
+
+    @cached_property
+    def corrected(self) -> correction.Corrected | None:
+        if self.frequency is None:
+            return None
+        sample, judged = self.sample, self._judged
+        labels = Evaluation(sample.y, sample.y, sample_weight=sample.weights, groups=sample.groups)
+        point = judged and self._of_labels.subset(judged.rows).operating_point(judged.flags)
+        rates = point and point.precision, point and point.recall
+        return correction.correct_figures(self.frequency, labels.prevalence, *rates)
+
+    def likely_positives(self, most: int = 1_000) -> pl.DataFrame:
+        """The tested rows without a label that are most likely to be events."""
+        if self.frequency is None:
+            raise InputError("Finding unlabelled events needs a label_frequency. Pass one.")
+        labelled, share = self.sample.y[self.tested], self.frequency.value
+        rows, chances = correction.likely_positives(labelled, self._label_chances, share, most)
+        found = self.sample.rows[self.tested[rows]]
+        keys = {"id": found[role.ID]} if role.ID in found.columns else {}
+        return pl.DataFrame({"row": found[role.ROW] + 1, **keys, "probability": chances})
+
+    @cached_property
+    def _flagged_rows(self) -> Rows:
+        """Every row of the table, with the rule's flag where the rule was tested."""
+        judged, numbers = self._judged, self.sample.rows[role.ROW]
+        rows, flags = (self.tested[judged.rows], judged.flags) if judged else (self.tested[:0], [])
+        decided = pl.DataFrame([numbers[rows], pl.Series(_FLAG, flags, pl.Boolean)])
+        return with_local(self.sample.states.rows, decided, role.ROW, "left")
+
+    @cached_property
+    def slices(self) -> Slices | None:
+        sample = self.sample
+        if not (sample.cases.by or self.options.critical):
+            return None
+        rows = self._flagged_rows
+        if sample.weights is not None:
+            weights = sample.rows.select(role.ROW, pl.Series(role.WEIGHT, sample.weights))
+            rows = with_local(rows.drop(role.WEIGHT, strict=False), weights, role.ROW, "left")
+            rows = rows.with_columns(nw.col(role.WEIGHT).fill_null(0))
+        return slices(rows, sample.cases.by, self.options, flag=self._judged and _FLAG)
+
+    @cached_property
+    def review(self) -> ReviewWeighted | None:
+        if self.sample.reviewed_only or self._judged is None:
+            return review_weighted(self.sample.states.rows)
+        return review_weighted(self._flagged_rows, flag=_FLAG)
+
+    def subtitle(self) -> str:
+        cases, states = self.sample.cases, self.sample.states.counts
+        sizes = plural(sum(states.values()), "row"), plural(states["positive"], "positive")
+        return f"{', '.join(sizes)} ({cases.names[role.LABEL]} = {cases.positive})"
+
+    def labels_section(self, remarks: list[str]) -> Section:
+        sample = self.sample
+        target, positives = sample.cases.names[role.LABEL], int(sample.y.sum())
+        text = (
+            f"The event is {target} = {sample.cases.positive}. It is in {count(positives)} of the "
+            f"{plural(len(sample.y), 'row')} used ({percent(positives / len(sample.y))})."
+        )
+        blocks: list[Block] = [
+            Text(text, brief=True),
+            Bullets([*self._remarks(), *remarks], brief=True),
+            *state_blocks(sample.states),
+        ]
+        return Section("Labels", [*blocks, *(join_blocks(sample.join) if sample.join else [])])
+
+    def _remarks(self) -> list[str]:
+        sample, states = self.sample, self.sample.states
+        aside = sum(states.counts.values()) - sum(states.usable_counts.values())
+        remarks = []
+        if aside:
+            remarks.append(
+                f"Set aside, and never counted as negative: {plural(aside, 'row')} with a blank "
+                "target, an open window or no exposure."
+            )
+        if sample.reviewed_only:
+            remarks.append(
+                "Only reviewed rows have a label, so each counts for the inverse of its review "
+                "probability."
+            )
+        if sample.prevalence is not None:
+            remarks.append(
+                "Probabilities, precision and costs are restated at the true rate of "
+                f"{percent(sample.prevalence)}."
+            )
+        if self.frequency is not None:
+            remarks.append(
+                f"Figures are for the event itself, taking {percent(self.frequency.value)} of "
+                "events to have a label."
+            )
+        return remarks
+
+    def evidence_sections(self) -> list[Section]:
+        sections = [
+            self.slices and slices_section(self.slices),
+            self.review and review_section(self.review),
+            self.corrected and unlabelled_section(self.corrected),
+        ]
+        return [section for section in sections if section is not None]
+
+    def label_figures(self) -> dict[str, Any]:
+        sample, states = self.sample, self.sample.states
+        return {
+            "rows": sum(states.counts.values()),
+            "positives": states.counts["positive"],
+            "target": sample.cases.names[role.LABEL],
+            "positive": sample.cases.positive,
+            **state_figures(states),
+            "join": sample.join,
+            **(slice_figures(self.slices) if self.slices else {}),
+            "review": self.review,
+            "unlabelled": self.corrected,
+            "notes": sample.cases.table.notes,
+        }

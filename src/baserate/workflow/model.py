@@ -1,0 +1,153 @@
+"""A fitted model: its columns, its predictor and its decision rule."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from baserate.decisions import Rule
+from baserate.errors import InputError
+from baserate.evidence.challenge.fingerprints import Fingerprints
+from baserate.models.features import Column
+from baserate.models.stored import Predictor, restore
+from baserate.models.unlabelled.correction import event_probabilities
+from baserate.options.base import choose
+from baserate.options.fit import ScoreOptions
+from baserate.report.blocks import Facts, Section, Verdict
+from baserate.report.document import Report, Reported
+from baserate.report.formats import count, listed
+from baserate.tables import atomic_path
+from baserate.workflow.archive import STATE_FAULTS, damaged, read_archive, write_archive
+from baserate.workflow.input_checks import Profile
+from baserate.workflow.scoring import Scoring, open_scoring
+
+if TYPE_CHECKING:
+    from baserate.workflow.fit_report import FitRecord
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The training table's roles, and what it takes to read the next table in the same way."""
+
+    target: str
+    positive: Any
+    time: str | None
+    entity: str | None
+    id: str | None
+    kinds: dict[str, dict[str, str]]
+    time_zone: str | None
+    missing: list[str]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model(Reported):
+    """What `fit` gives and `load` restores.
+
+    `figures` holds the main figures of the report. `record`, which has every detail of the
+    validation, is not saved.
+    """
+
+    schema: Schema
+    predictor: Predictor
+    rule: Rule
+    label_frequency: float
+    profiles: dict[str, Profile]
+    fingerprints: Fingerprints
+    figures: dict[str, Any]
+    record: "FitRecord | None" = field(default=None)
+
+    @property
+    def features(self) -> list[str]:
+        return self.predictor.features.names
+
+    @property
+    def checked_columns(self) -> list[Column]:
+        """The features, and the cost columns that are not among them."""
+        costs = [Column(name, "number") for name in self.profiles if name not in self.features]
+        return [*self.predictor.features.columns, *costs]
+
+    @property
+    def report(self) -> Report:  # type: ignore[override]
+        """The full report after `fit`, and a short description after `load`."""
+        if self.record is not None:
+            return self.record.report
+        trained = (
+            f"{count(self.figures['rows'])} rows, {count(self.figures['positives'])} positives"
+        )
+        blocks = [
+            Verdict(self.rule.describe(), self.rule.objective.describe(), brief=True),
+            Facts(
+                [("When fitted", self.figures["verdict"]), ("Features", listed(self.features, 30))],
+                brief=True,
+            ),
+        ]
+        return Report(
+            f"Model of {self.schema.target}", trained, [Section("Rule", blocks)], self.figures
+        )
+
+    def probabilities(self, frame: pl.DataFrame, jobs: int | None = None) -> NDArray[np.float64]:
+        """The probability of the event, for rows that are already read and named as in training."""
+        return event_probabilities(self.predictor.probabilities(frame, jobs), self.label_frequency)
+
+    def scoring(self, table: Any, **options: Any) -> Scoring:
+        """Open and check a table for scoring. The options are those of `baserate score`."""
+        return open_scoring(self, table, choose(ScoreOptions, options))
+
+    def apply(self, table: Any, **options: Any) -> Any:
+        """The rows, plus `probability`, `flag` and, with costs, `expected_saving` and `rank`.
+
+        A frame comes back as the same kind of frame, and a file as a Polars frame.
+        """
+        return self.scoring(table, **options).frame()
+
+    def likely_positives(self, most: int = 1_000) -> pl.DataFrame:
+        """After `fit` with `label_frequency`: the unlabelled rows most likely to be events."""
+        if self.record is None:
+            raise InputError("A model file holds no rows. Ask the model that `fit` returns.")
+        return self.record.measured.likely_positives(most)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, whole or not at all."""
+        with atomic_path(path) as draft:
+            write_archive(self.state(), draft)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "schema": asdict(self.schema),
+            "predictor": self.predictor.state(),
+            "rule": self.rule.state(),
+            "label_frequency": self.label_frequency,
+            "profiles": {name: profile.state() for name, profile in self.profiles.items()},
+            "fingerprints": self.fingerprints.state(),
+            "figures": self.figures,
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        model = cls(
+            Schema(**state["schema"]),
+            restore(state["predictor"]),
+            Rule.from_state(state["rule"]),
+            float(state["label_frequency"]),
+            {name: Profile.from_state(profile) for name, profile in state["profiles"].items()},
+            Fingerprints.from_state(state["fingerprints"]),
+            dict(state["figures"]),
+        )
+        if not (set(model.features) <= model.profiles.keys() and 0 < model.label_frequency <= 1):
+            raise ValueError("its parts do not fit together")
+        return model
+
+
+def load(path: str | PathLike[str]) -> Model:
+    """Open a model file. Nothing in it is run as code."""
+    path = Path(path).expanduser()
+    state = read_archive(path)
+    try:
+        return Model.from_state(state)
+    except (InputError, *STATE_FAULTS) as error:
+        raise damaged(path, error) from None

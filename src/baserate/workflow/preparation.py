@@ -1,0 +1,162 @@
+"""From a table to what a learner may see, and the folds that test it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from baserate.errors import InputError
+from baserate.evidence.challenge.holdout import challenge_rows
+from baserate.models.screening import screen_columns
+from baserate.models.splitters import Fold, choose_splitter
+from baserate.tables import role
+from baserate.workflow.leakage import find_leaks
+from baserate.workflow.sample import GROUP, Sample, open_sample, require_both_classes, take
+
+FEWEST_OF_A_CLASS = 3
+SCORE_COLUMNS = ("probability", "flag", "expected_saving", "rank")
+_AFTERWARDS = "part of how the label came about"
+_ROLES = {
+    role.ID: "the id",
+    role.ENTITY: "the entity, which only decides the split",
+    role.WEIGHT: "the weight",
+    role.KNOWN_AT: _AFTERWARDS,
+    role.REVIEWED: _AFTERWARDS,
+    role.REVIEW_PROBABILITY: _AFTERWARDS,
+    role.STATEMENT_DATE: _AFTERWARDS,
+    role.EXPOSED: _AFTERWARDS,
+}
+_NAMED_AFTERWARDS = ("known_at", "reviewed", "review_probability", "review_stratum")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A fold, with the labels of its training rows as they read at its cut."""
+
+    fold: Fold
+    labels: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`left_out` and `suspects` give reasons by column. `held_back` counts challenge cases."""
+
+    sample: Sample
+    features: list[str]
+    left_out: dict[str, str]
+    suspects: dict[str, str]
+    held_back: int
+
+    @property
+    def X(self) -> pl.DataFrame:
+        return self.sample.rows.select(self.features)
+
+    def trials(self, n_splits: int, n_repeats: int = 1, seed: int = 0) -> list[Trial]:
+        """Forward in time if there are times, and otherwise keeping each entity on one side."""
+        sample = self.sample
+        splitter = choose_splitter(
+            times=sample.times,
+            groups=sample.groups,
+            n_splits=n_splits,
+            n_repeats=n_repeats,
+            seed=seed,
+        )
+        trials = map(self._as_known, splitter.folds(sample.y, sample.groups))
+        if usable := [trial for trial in trials if 0 < trial.labels.sum() < len(trial.labels)]:
+            return usable
+        raise InputError(
+            "At no cut in time were both classes mature and known yet, so there is nothing to "
+            "train a backtest on. Use a longer period or a shorter --maturity, or drop --time."
+        )
+
+    def _as_known(self, fold: Fold) -> Trial:
+        if fold.cut is None:
+            return Trial(fold, self.sample.y[fold.train])
+        roles = self.sample.rows.select(pl.selectors.starts_with(role.PREFIX))
+        usable, labels = self.sample.states.at_cut(roles[fold.train], fold.cut)
+        return Trial(replace(fold, train=fold.train[usable]), labels[usable])
+
+    def train(self, estimator: Any, trial: Trial | None = None) -> Any:
+        """Fit an estimator that takes weights, groups and times: on a trial, or on every row."""
+        sample = self.sample
+        rows, labels = (
+            (slice(None), sample.y) if trial is None else (trial.fold.train, trial.labels)
+        )
+        return estimator.fit(
+            self.X[rows],
+            labels,
+            sample_weight=take(sample.weights, rows),
+            groups=take(sample.groups, rows),
+            times=take(sample.times, rows),
+        )
+
+
+def prepare(table: Any, options: Any) -> Prepared:
+    """`options` has the groups that `open_sample` needs, and Training."""
+    sample = open_sample(table, options)
+    require_both_classes(sample, FEWEST_OF_A_CLASS)
+    cases = sample.cases
+    kept = [cases.table.column(name, "keep") for name in options.keep]
+    cases.table.require(kept)
+    left_out = _by_role(sample, kept)
+    # Sorted, so that the order of the columns in the file changes nothing.
+    columns = sorted(set(cases.table.columns) - set(left_out), key=lambda n: (n.casefold(), n))
+    columns.remove(cases.names[role.LABEL])
+    frame = sample.rows.select(columns)
+    doubts = screen_columns(frame, times=sample.times, groups=sample.groups)
+    leaks = find_leaks(frame.drop(doubts), sample.y)
+    doubts |= {name: f"an outcome: {evidence}" for name, evidence in leaks.outcomes.items()}
+    left_out |= {name: reason for name, reason in doubts.items() if name not in kept}
+    features = [name for name in columns if name not in left_out]
+    if not features:
+        reasons = "".join(
+            f" {name!r} is {why.rstrip('.')}." for name, why in [*left_out.items()][:5]
+        )
+        raise InputError(f"No column is left to learn from.{reasons} Add some, or use --keep.")
+    suspects = {n: why for n, why in (leaks.suspects | leaks.outcomes).items() if n in features}
+    held_back = 0
+    if options.challenge is not None:
+        names = {"id": cases.names.get(role.ID), "entity": cases.names.get(role.ENTITY)}
+        found = challenge_rows(options.challenge, sample.rows, features=features, **names)
+        sample, held_back = sample.keeping(~found.mask), found.total
+        require_both_classes(sample, FEWEST_OF_A_CLASS)
+    return Prepared(_with_copies_grouped(sample, features), features, left_out, suspects, held_back)
+
+
+def _by_role(sample: Sample, kept: list[str]) -> dict[str, str]:
+    cases, columns = sample.cases, sample.cases.table.columns
+    named = {name: _AFTERWARDS for name in columns if name.casefold() in _NAMED_AFTERWARDS}
+    if set(SCORE_COLUMNS[:2]) <= set(columns):
+        named |= {name: "written by an earlier score" for name in SCORE_COLUMNS if name in columns}
+    reasons = {name: f"unreadable: {why}" for name, why in cases.table.trouble.items()} | named
+    reasons |= {cases.names[name]: why for name, why in _ROLES.items() if cases.has(name)}
+    if cases.has(role.TIME) and sample.rows[role.TIME].dtype.is_numeric():
+        reasons[cases.names[role.TIME]] = "a raw time, which only decides the split"
+    if role.SYNTHETIC in columns:
+        reasons[role.SYNTHETIC] = "written by resample"
+    reasons = {name: why for name, why in reasons.items() if name not in kept}
+    reasons |= dict.fromkeys(cases.ignore, "named in --ignore")
+    reasons.pop(cases.names[role.LABEL], None)
+    return reasons
+
+
+def _with_copies_grouped(sample: Sample, features: list[str]) -> Sample:
+    """Keep copies of a case on one side of every split, or the model is tested on what it saw.
+
+    Copies share an id. Without ids they show as positives that repeat although negatives do not,
+    as after over-sampling. Where both classes repeat, equal rows are separate cases.
+    """
+    rows = sample.rows
+    if role.ENTITY in rows.columns:
+        return sample
+    if role.ID in rows.columns and rows[role.ID].is_duplicated().any():
+        return replace(sample, rows=rows.with_columns(pl.col(role.ID).alias(GROUP)))
+    content = rows.select(pl.selectors.by_name(features)).hash_rows()
+    events, others = content.filter(sample.y), content.filter(~sample.y)
+    if events.is_duplicated().sum() > 0.2 * len(events) and others.n_unique() > 0.9 * len(others):
+        first_copy = pl.col(role.ROW).min().over(pl.lit(content))
+        if events.n_unique() >= FEWEST_OF_A_CLASS:
+            return replace(sample, rows=rows.with_columns(first_copy.alias(GROUP)))
+    return sample

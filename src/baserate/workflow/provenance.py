@@ -1,0 +1,43 @@
+"""What a run rested on: its data, options and libraries."""
+
+import hashlib
+import os
+import platform
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from baserate import __version__
+from baserate.report.provenance import Provenance
+from baserate.tables import Table
+
+_LIBRARIES = ("lightgbm", "numpy", "polars", "scikit-learn", "scipy")
+
+
+def provenance(command: str, source: Any, table: Table, options: Any) -> Provenance:
+    given = options.given()
+    if (costs := getattr(options, "costs", None)) is not None:
+        given |= {f"{name}_cost": cost for name, cost in asdict(costs).items() if cost is not None}
+    if "capacity" in given:
+        given["capacity"] = str(given["capacity"])
+    if "labels" in given and not _is_path(given["labels"]):
+        given["labels"] = "LABELS"
+    for name in ("config", "jobs"):  # The config is spelled out, and cores change no figure.
+        given.pop(name, None)
+    versions = {"baserate": __version__, "Python": platform.python_version()}
+    versions |= {name: metadata.version(name) for name in _LIBRARIES}
+    data = str(source) if _is_path(source) else "TABLE"
+    return Provenance(command, data, _checksum(source, table), given, options.seed, versions)
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _checksum(source: Any, table: Table) -> str | None:
+    """A large file is not read once more for this."""
+    if not (_is_path(source) and table.in_memory and Path(source).is_file()):
+        return None
+    with Path(source).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import baserate as br
+
+ADDED = ["probability", "flag", "expected_saving", "rank"]
+
+
+def test_rows_come_back_in_order_with_the_results(model, fresh):
+    queue = model.apply(fresh)
+    assert queue.columns == [*fresh.columns, *ADDED]
+    assert queue.drop(ADDED).equals(fresh)
+    assert queue.sort("rank")["expected_saving"].is_sorted(descending=True)
+
+
+def test_each_day_gets_its_best_rows_up_to_the_capacity(model, fresh):
+    queue = model.apply(fresh)
+    place = pl.col("rank").rank().over(pl.col("ts").dt.date())
+    expected = queue.select((place <= 6) & (pl.col("probability") * pl.col("amount") > 5))
+    assert queue["flag"].to_list() == expected.to_series().cast(int).to_list()
+    assert queue.group_by(pl.col("ts").dt.date()).agg(pl.sum("flag"))["flag"].max() == 6
+
+
+def test_order_capitals_and_extra_columns_change_nothing(model, fresh):
+    other = fresh.with_columns(pl.col("category", "channel").str.to_uppercase(), note=pl.lit("x"))
+    other = other.select(other.columns[::-1]).drop("fraud").rename(str.title)
+    assert model.apply(other).select(ADDED).equals(model.apply(fresh).select(ADDED))
+
+
+def test_a_frame_comes_back_as_the_same_kind(model, fresh):
+    expected = model.apply(fresh)["probability"].to_numpy()
+    frame = fresh.to_pandas().set_index(np.arange(len(fresh))[::-1] // 2)
+    scored = model.apply(frame)
+    pd.testing.assert_frame_equal(scored[frame.columns], frame)
+    assert np.array_equal(scored["probability"], expected)
+    assert isinstance(model.apply(fresh.to_arrow()), pa.Table)
+
+
+def test_one_row_scores_as_it_does_among_many(model, fresh):
+    alone = model.apply(fresh[7])["probability"].item()
+    assert alone == pytest.approx(model.apply(fresh)["probability"][7], rel=1e-5)
+
+
+@pytest.mark.parametrize("rows", [30, 5_000])
+@pytest.mark.parametrize("factor", [100, 1 / 1000])
+def test_a_change_of_unit_stops_with_the_column_named(model, fresh, factor, rows):
+    rescaled = fresh.head(rows).with_columns(pl.col("amount") * factor)
+    with pytest.raises(br.InputError, match=r"'amount' is about .* times"):
+        model.apply(rescaled)
+    assert len(model.apply(rescaled, accept_change="amount")) == rows
+
+
+@pytest.mark.filterwarnings("error")
+def test_ordinary_batches_raise_no_alarm(model, fresh):
+    inflated = fresh.with_columns(pl.col("amount") * 1.5)
+    for batch in [*inflated.head(600).iter_slices(12), fresh.filter(channel="online")]:
+        assert len(model.apply(batch)) == len(batch)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda rows: rows.drop("attempts"), "needs 'attempts'"),
+        (lambda rows: rows.with_columns(attempts=None), "'attempts' is blank in every row"),
+        (lambda rows: rows.with_columns(pl.col("channel") + "2"), "'channel' holds none"),
+        (lambda rows: rows.with_columns(amount=pl.lit("lots")), "'amount'"),
+    ],
+)
+def test_a_column_that_lost_its_meaning_is_named(model, fresh, change, message):
+    with pytest.raises(br.InputError, match=message):
+        model.apply(change(fresh))
+
+
+def test_the_users_own_flag_column_is_kept(model, fresh):
+    with pytest.warns(br.BaserateWarning, match="flag_input"):
+        queue = model.apply(fresh.with_columns(flag=pl.lit("mine")))
+    assert queue["flag_input"].unique().to_list() == ["mine"]
+    assert set(queue["flag"]) == {0, 1}
+
+
+def test_a_file_keeps_its_cells_as_written(model, fresh, tmp_path):
+    rows = fresh.head(50).with_columns(id=pl.format("00{}", pl.int_range(50)), fee=pl.lit("1.50"))
+    rows.write_csv(tmp_path / "next.csv")
+    model.scoring(tmp_path / "next.csv").write(tmp_path / "queue.csv")
+    given, written = (
+        pl.read_csv(tmp_path / f"{n}.csv", infer_schema=False) for n in ("next", "queue")
+    )
+    assert written.drop(ADDED).equals(given)
+    assert np.allclose(written["probability"].cast(float), model.apply(rows)["probability"])
