@@ -190,7 +190,7 @@ def test_a_capacity_caps_the_whole_and_not_each_fold(capacity):
     times = np.datetime64("2024-01-01") + days if "day" in capacity else None
     found = cross_fit_rule(y, scores, Objective(Costs(500), capacity=capacity), times=times)
     by_day = np.bincount(days[found.judged], found.decisions.flag)
-    assert 20 < by_day.sum() <= 40 and (times is None or by_day.max() == 2)
+    assert 30 <= by_day.sum() <= 40 and (times is None or by_day.max() == 2)
 
 
 def test_one_positive_cannot_both_choose_and_judge():

@@ -148,6 +148,21 @@ def test_scorers_work_in_searches_with_cost_columns_and_weights(frame_and_labels
     assert (weighted["test_score"] < 3 * plain["test_score"]).all()
 
 
+def test_scores_of_several_classes_are_judged_one_against_the_rest():
+    X = np.column_stack([PREDICTED, WEIGHTS])
+    model = LogisticRegression().fit(X, TRUE)
+    scores = model.predict_proba(X)
+    expected = peer.roc_auc_score(TRUE, scores, multi_class="ovr", average=None)
+    found = metrics.evaluate_classes(TRUE, scores)
+    assert [found[label].roc_auc.value for label in (2, 5, 9)] == approx(expected)
+    assert metrics.scorer("roc_auc")(model, X, TRUE) == approx(expected.mean())
+    options = {"average": "weighted", "sample_weight": WEIGHTS}
+    found = metrics.one_vs_rest(metrics.average_precision, TRUE, scores, **options)
+    assert found == approx(peer.average_precision_score(TRUE, scores, **options))
+    with pytest.raises(InputError, match="a column for each class"):
+        metrics.evaluate_classes(TRUE, scores[:, :2])
+
+
 def test_a_scorer_is_checked_when_it_is_made():
     with pytest.raises(InputError, match="Did you mean 'roc_auc'"):
         metrics.scorer("rocauc")

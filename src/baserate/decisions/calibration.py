@@ -54,7 +54,7 @@ def _links_for(scores: Floats) -> list[_Link]:
     if scores.min() >= 0 and scores.max() <= 1:
         # A forest's 0 means "under one vote", so it goes half a step below the next score.
         edge = np.minimum(scores, 1 - scores)
-        step = float(edge.min(where=edge > 0, initial=0.02))
+        step = float(edge[edge > 0].min(initial=0.02))
         return [_Link("logit", 0.0, max(step / 2, 1e-15) if edge.min() == 0 else 1e-15)]
     low, centre, high = np.quantile(scores[:: 1 + len(scores) // 50_000], [0.25, 0.5, 0.75])
     scale = float(high - low or np.ptp(scores) / 100 or 1)

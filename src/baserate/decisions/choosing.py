@@ -8,10 +8,10 @@ import numpy as np
 
 from baserate.decisions.calibration import Calibration
 from baserate.decisions.objective import Objective
-from baserate.decisions.rule import Assessment, Rule
+from baserate.decisions.rule import Rule
 from baserate.decisions.sweep import Sweep
 from baserate.errors import InputError
-from baserate.metrics.inputs import Codes
+from baserate.metrics.inputs import Codes, check_probabilities
 from baserate.metrics.row_costs import RowCosts
 from baserate.metrics.scored import Scored
 from baserate.stats.checks import Floats
@@ -47,6 +47,8 @@ class Problem:
             costs = table if isinstance(table, RowCosts) else objective.costs.resolve(table)
             costs.check_rows(len(rows))
             _check_signs(objective, costs, rows)
+        if calibrated:
+            check_probabilities(rows.scores)
         periods = objective.capacity and objective.capacity.periods(times, len(rows))
         return cls(objective, rows, costs, periods, bool(calibrated))
 
@@ -84,7 +86,6 @@ class Problem:
         min_saving = 0.0 if self.trusts_probabilities else -math.inf
         rule = Rule(objective, cutoff, min_saving, self.calibrated, calibration)
         if not self.needs_sweep:
-            rule.assess(rows.scores, self.costs)  # Refuses scores that it could not be applied to.
             return rule
         best = self._tune(rule)
         if rule.ranks_by_saving and best.rule != rule:
@@ -106,19 +107,25 @@ class Problem:
 
     def _sweep(self, priority: Floats, also: float) -> Sweep:
         """Only a positive's priority is worth trying: lower ones just add false alarms."""
-        rows, room = replace(self.rows, scores=priority), np.ones(len(priority))
+        rows, room = replace(self.rows, scores=priority), 1.0
         # Whether a flag pays does not depend on the capacity, so there every row is evidence.
         if self.periods is not None and (self.objective.goal != "cost" or self.objective.floors):
-            room = self.objective.capacity.cap(priority, room > 0, self.periods, rows.weights)[1]
+            room = self.objective.capacity.cap(
+                priority, np.ones(len(rows), bool), self.periods, rows.weights
+            )[1]
         reachable = priority[rows.weigh(rows.labels * room) > 0]
         return Sweep(rows, room, np.unique(np.r_[reachable, also, math.inf])[::-1])
 
     def _tune(self, rule: Rule) -> _Attempt:
-        assessed = rule.assess(self.rows.scores, self.costs)
-        paying = assessed.eligible & self.trusts_probabilities
-        break_even = float(assessed.priority.min(where=paying, initial=math.inf))
-        sweep = self._sweep(assessed.priority, break_even)
-        floors, merit = self.objective.floors, self._merit(sweep, assessed)
+        if self.trusts_probabilities:
+            assessed = rule.assess(self.rows.scores, self.costs)
+            break_even = float(assessed.priority.min(where=assessed.eligible, initial=math.inf))
+            sweep = self._sweep(assessed.priority, break_even)
+            merit = sweep.flagged_sum(assessed.expected_saving)
+        else:
+            sweep = self._sweep(self.rows.scores, break_even := math.inf)
+            merit = sweep.merit(self.objective)
+        floors = self.objective.floors
         measure = sweep.lower_limit if self.objective.confident else sweep.rate
         reached = {name: measure(name) for name in floors}
         shortfall = np.max([0 * merit, *(floors[n] - reached[n] for n in floors)], axis=0)
@@ -127,17 +134,10 @@ class Problem:
         best = int(np.argmax(merit >= merit.max() - _ROUNDING * abs(merit.max())))
         pays_already = not rule.bonus and not shortfall[sweep.thresholds == break_even][0]
         if not (self.trusts_probabilities and pays_already):
-            threshold = _halfway_down(float(sweep.thresholds[best]), assessed.priority)
+            threshold = _halfway_down(float(sweep.thresholds[best]), sweep.rows.scores)
             rule = replace(rule.with_threshold(threshold), floors_met=not shortfall[best])
         at_best = {name: float(rates[best]) for name, rates in reached.items()}
         return _Attempt(rule, float(shortfall[best]), float(merit[best]), at_best)
-
-    def _merit(self, sweep: Sweep, assessed: Assessment) -> Floats:
-        if self.costs is None or self.objective.goal != "cost":
-            return sweep.merit(self.objective)
-        trusted = self.trusts_probabilities
-        saving = assessed.expected_saving if trusted else self.costs.saving(self.rows.labels)
-        return sweep.flagged_sum(saving)
 
     def _explain(self, nearest: _Attempt) -> str:
         objective = self.objective
@@ -163,7 +163,7 @@ def _check_signs(objective: Objective, costs: RowCosts, rows: Scored) -> None:
 
 def _halfway_down(threshold: float, priority: Floats) -> float:
     """Halfway to the next lower priority: the same flags, and room for new rows on either side."""
-    below = float(priority.max(where=priority < threshold, initial=-math.inf))
+    below = float(np.where(priority < threshold, priority, -math.inf).max())
     halfway = threshold / 2 + below / 2
     return halfway if below < halfway < threshold else threshold
 

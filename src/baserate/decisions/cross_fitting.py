@@ -56,7 +56,10 @@ def cross_fit_rule(
     rows = Scored.of(y, scores, sample_weight, groups, positive).restated(prevalence)
     problem = Problem.of(objective, rows, table, times, calibrated)
     rule = problem.solve(strict)
-    if not problem.needs_sweep and not (problem.needs_calibration and rule.ranks_by_saving):
+    saving_decides = rule.ranks_by_saving and (
+        problem.trusts_probabilities or problem.periods is not None
+    )
+    if not (problem.needs_sweep or (problem.needs_calibration and saving_decides)):
         decisions = rule.apply(rows.scores, problem.costs, times=times, sample_weight=rows.weights)
         method = "The rule follows from the objective, so no label had a part in choosing it."
         return CrossFit(rule, decisions, np.ones(len(rows), bool), method)
@@ -69,7 +72,7 @@ def _choose_splits(problem: Problem, times: Any, folds: int, seed: int) -> tuple
     rows = problem.rows
 
     def teaches(split: Split) -> bool:
-        return split[1].any() and all(rows.take(split[0]).class_totals)
+        return bool(split[1].any()) and all(rows.take(split[0]).class_totals)
 
     if times is not None:
         by_period = problem.objective.needs_times

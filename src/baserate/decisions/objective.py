@@ -147,7 +147,7 @@ class Objective:
     @classmethod
     def from_state(cls, state: Any) -> Self:
         with restoring("objective"):
-            parts = {"costs": Costs, "capacity": Capacity}
+            parts: dict[str, Any] = {"costs": Costs, "capacity": Capacity}
             built = {name: kind(**state[name]) for name, kind in parts.items() if state[name]}
             restored = cls(**state | built)
             if restored.state() != state:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from baserate.decisions.objective import Objective
-from baserate.metrics.inputs import Codes
+from baserate.metrics.counts import find_cells
+from baserate.metrics.inputs import Codes, Flags, sum_by
 from baserate.metrics.scored import Scored
 from baserate.stats.checks import Floats
 from baserate.stats.shares import ShareSums
@@ -21,29 +22,34 @@ class Sweep:
     """
 
     rows: Scored
-    room: Floats
+    room: Floats | float
     thresholds: Floats
 
     @cached_property
     def _steps(self) -> Codes:
         """The first threshold that flags each row; one past the last if none does."""
-        ascending = self.thresholds[::-1].copy()
-        return len(ascending) - np.searchsorted(ascending, self.rows.scores, side="right")
+        return find_cells(self.thresholds, self.rows.scores) // 2
 
     def _running(self, steps: Codes, values: Floats) -> Floats:
-        return np.cumsum(np.bincount(steps, values, len(self.thresholds) + 1))[:-1]
+        return np.cumsum(sum_by(steps, values, len(self.thresholds) + 1))[:-1]
 
     def flagged_sum(self, values: Any) -> Floats:
         """At each threshold, the weighted sum of the values of the flagged rows."""
         return self._running(self._steps, self.rows.weigh(values * self.room))
 
+    def _flagged_among(self, members: Flags) -> Floats:
+        if self.rows.weights is not None or np.ndim(self.room):
+            return self.flagged_sum(members)
+        ordered = np.sort(self.rows.scores[members])
+        return len(ordered) - np.searchsorted(ordered, self.thresholds).astype(np.float64)
+
     @cached_property
     def caught(self) -> Floats:
-        return self.flagged_sum(self.rows.labels)
+        return self._flagged_among(self.rows.labels)
 
     @cached_property
     def false_alarms(self) -> Floats:
-        return self.flagged_sum(~self.rows.labels)
+        return self._flagged_among(~self.rows.labels)
 
     def rate(self, name: str) -> Floats:
         """Recall, specificity or precision, which counts as 0 when nothing is flagged."""
@@ -65,7 +71,9 @@ class Sweep:
         unseen = rows.unseen_false_alarm(largest)
         if name == "specificity":
             return 1 - wrong.upper_limit(unseen_hit=unseen)
-        return self._sums(self.room > 0, hits, self.room, 0)[0].lower_limit(unseen_miss=unseen)
+        return self._sums(hits + false_alarms, hits, self.room, 0)[0].lower_limit(
+            unseen_miss=unseen
+        )
 
     def _sums(self, used: Any, part: Any, whole: Any, fixed_whole: Any) -> tuple[ShareSums, Floats]:
         """At each threshold, the sums over units and the largest part of any unit.
@@ -95,7 +103,10 @@ class Sweep:
         return sums, np.maximum.accumulate(largest)[:-1]
 
     def merit(self, objective: Objective) -> Floats:
-        """How well each threshold serves a goal other than cost. Higher is better."""
+        """How well each threshold serves the goal; higher is better. Costs must be numbers."""
+        if objective.costs is not None and objective.goal == "cost":
+            gain, loss = objective.costs.resolve().saving(np.array([1.0, 0.0]))
+            return gain * self.caught + loss * self.false_alarms
         recall, specificity = self.rate("recall"), self.rate("specificity")
         if objective.goal == "f-beta":
             weighted_events = (objective.beta or 1) ** 2 * self.rows.class_totals[0]

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from baserate.metrics.evaluation import Evaluation as Evaluation
     from baserate.metrics.evaluation import TradeOff as TradeOff
     from baserate.metrics.operating import OperatingPoint as OperatingPoint
+    from baserate.metrics.per_class import evaluate_classes as evaluate_classes
+    from baserate.metrics.per_class import one_vs_rest as one_vs_rest
     from baserate.metrics.predictions import f1_score as f1_score
     from baserate.metrics.predictions import fbeta_score as fbeta_score
     from baserate.metrics.predictions import geometric_mean_score as geometric_mean_score
@@ -74,6 +76,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         "counts": ["ScoreCounts"],
         "curves": ["PrCurve", "RocCurve", "pr_points", "roc_points"],
         "evaluation": ["Evaluation", "TradeOff"],
+        "per_class": ["evaluate_classes", "one_vs_rest"],
         "operating": ["OperatingPoint"],
         "predictions": [
             "f1_score",

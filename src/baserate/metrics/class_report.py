@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from baserate.errors import InputError
-from baserate.metrics.classes import ClassCounts
-from baserate.metrics.confusion import ratio
+from baserate.metrics.classes import ClassCounts, average_classes
 
 
 def classification_report_imbalanced(
@@ -47,10 +46,7 @@ def classification_report_imbalanced(
     }
     if not isinstance(zero_division, str):
         columns = {key: np.nan_to_num(v, nan=zero_division) for key, v in columns.items()}
-    means = {
-        key: ratio(np.nansum(values * support), support[~np.isnan(values)].sum())
-        for key, values in columns.items()
-    }
+    means = {key: average_classes(values, support, "weighted") for key, values in columns.items()}
     lines = {
         name: {key: values[at].item() for key, values in (columns | {"sup": support}).items()}
         for at, name in enumerate(names)

@@ -7,11 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baserate.errors import InputError
-from baserate.metrics.confusion import Confusion
+from baserate.metrics.confusion import Confusion, ratio
 from baserate.metrics.inputs import Codes, as_column, as_weights
 from baserate.stats.checks import Floats
 
 _DENSE_CLASSES = 1024
+
+
+def average_classes(values: Floats, support: Floats, average: str | None) -> Any:
+    """The plain or "weighted" mean of the values that are defined, or with None all the values."""
+    if average is None:
+        return values
+    weights = support if average == "weighted" else np.ones(len(values))
+    return ratio(np.nansum(values * weights), weights[~np.isnan(values)].sum())
 
 
 @dataclass(frozen=True)
@@ -64,11 +72,9 @@ def encode_pair(y_true: Any, y_pred: Any) -> tuple[list[Any], Codes, Codes]:
     """The sorted classes, and each row's true and predicted class as a position among them."""
     true = as_column(y_true, "y_true")
     predicted = as_column(y_pred, "y_pred", len(true))
-    if not len(true):
-        raise InputError("There are no rows. Pass at least one label and its prediction.")
     (true_classes, true_codes), (seen, codes) = (
-        _encode(true, "y_true"),
-        _encode(predicted, "y_pred"),
+        encode_labels(true, "y_true"),
+        encode_labels(predicted, "y_pred"),
     )
     try:
         classes = sorted({*true_classes, *seen})
@@ -84,7 +90,10 @@ def encode_pair(y_true: Any, y_pred: Any) -> tuple[list[Any], Codes, Codes]:
     return classes, placed(true_classes, true_codes), placed(seen, codes)
 
 
-def _encode(labels: NDArray[Any], name: str) -> tuple[list[Any], Codes]:
+def encode_labels(labels: NDArray[Any], name: str) -> tuple[list[Any], Codes]:
+    """The distinct labels, and each row's position among them."""
+    if not len(labels):
+        raise InputError(f"{name} has no rows. Pass at least one label.")
     if labels.dtype.kind == "f":
         if not np.isfinite(labels).all() or (labels != np.floor(labels)).any():
             raise InputError(

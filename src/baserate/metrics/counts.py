@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from baserate.metrics.inputs import Codes, as_numbers
+from baserate.metrics.inputs import Codes, as_numbers, sum_by
 from baserate.metrics.scored import Scored, restating_factor
 from baserate.stats.checks import Floats, check_counts
 
@@ -47,7 +47,7 @@ class ScoreCounts:
         thresholds = np.unique(events.scores[events.weigh(1) > 0])[::-1]
         classed = 2 * find_cells(thresholds, rows.scores) + rows.labels
         size = 4 * len(thresholds) + 2
-        sums, squares = (np.bincount(classed, w, size) for w in (rows.weights, rows.weights**2))
+        sums, squares = (sum_by(classed, w, size) for w in (rows.weights, rows.weights**2))
         return cls(
             thresholds, sums[1::2], sums[::2], squares[1::2], squares[::2], rows.fixed_prevalence
         )
@@ -87,7 +87,7 @@ class ScoreCounts:
         sums = [check_counts(as_numbers(v, name, len(at)), name) for name, v in given.items()]
         thresholds = np.unique(at[sums[0] > 0])[::-1]
         cells = find_cells(thresholds, at)
-        tallies = [np.bincount(cells, counts, 2 * len(thresholds) + 1) for counts in sums]
+        tallies = [sum_by(cells, counts, 2 * len(thresholds) + 1) for counts in sums]
         return cls(thresholds, tallies[0], tallies[1], tallies[2], tallies[3])
 
     def restated(self, prevalence: float) -> Self:

@@ -13,6 +13,11 @@ Flags = NDArray[np.bool_]
 Codes = NDArray[np.intp]
 
 
+def sum_by(codes: Codes, values: Floats, size: int = 0) -> Floats:
+    """The sum of the values for each code, for at least `size` codes."""
+    return np.bincount(codes, values, size).astype(np.float64, copy=False)
+
+
 def as_column(values: Any, name: str, rows: int | None = None) -> NDArray[Any]:
     column = np.asarray(values)
     if column.ndim == 2 and column.shape[1] == 1:

@@ -141,7 +141,7 @@ class _Rates:
     ) -> Estimate:
         pairs = (part, part), (part, whole), (whole, whole)
         squares = (left @ self.products @ right for left, right in pairs)
-        total = whole @ self.totals
+        total = float(whole @ self.totals)
         total = total if total > 1e-12 * (np.abs(whole) @ self.totals) else 0.0
         sums = ShareSums(min(max(part @ self.totals, 0), total), total, *squares)
         estimate = sums.estimate(self.level, (hit, miss), empty)
@@ -169,7 +169,7 @@ class _Rates:
             for part, whole, estimate in ((_TP, _TP + _FP, precision), (_POSITIVES, _ALL, base))
         )
         spread = (a @ self.products @ a) * (b @ self.products @ b)
-        correlation = a @ self.products @ b / math.sqrt(spread) if spread > 0 else 0.0
+        correlation = float(a @ self.products @ b) / math.sqrt(spread) if spread > 0 else 0.0
         down, up = (
             paired_margin(math.log(top), math.log(bottom), correlation)
             for top, bottom in (

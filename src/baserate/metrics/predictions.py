@@ -14,7 +14,7 @@ import numpy as np
 
 from baserate.errors import InputError
 from baserate.metrics.areas import undefined
-from baserate.metrics.classes import ClassCounts
+from baserate.metrics.classes import ClassCounts, average_classes
 from baserate.metrics.confusion import Confusion, ratio
 from baserate.metrics.inputs import as_numbers, as_weights
 from baserate.stats.checks import check_choice
@@ -35,10 +35,7 @@ def averaged(
     if (unknown := np.isnan(values)).any():
         which = ", ".join(repr(chosen.classes[at]) for at in np.flatnonzero(unknown)[:5])
         undefined(name, f"its denominator holds no rows for the class {which}")
-    if average is None:
-        return values
-    weights = counts.positives if average == "weighted" else np.ones(len(values))
-    return ratio(np.nansum(values * weights), weights[~unknown].sum())
+    return average_classes(values, counts.positives, average)
 
 
 def _metric(name: str, figure: Figure, doc: str) -> Callable[..., Any]:

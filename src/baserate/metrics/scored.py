@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from baserate.errors import InputError
-from baserate.metrics.inputs import Codes, Flags, as_numbers, as_units, as_weights
+from baserate.metrics.inputs import Codes, Flags, as_numbers, as_units, as_weights, sum_by
 from baserate.stats.checks import Floats, check_open_share
 from baserate.stats.totals import usual_size
 
@@ -78,7 +78,7 @@ class Scored:
     def by_unit(self, values: Any) -> Floats:
         """The weighted sum of the values in each independent unit."""
         weighted = self.weigh(values)
-        return weighted if self.units is None else np.bincount(self.units, weighted)
+        return weighted if self.units is None else sum_by(self.units, weighted)
 
     @cached_property
     def events(self) -> Self:

@@ -9,6 +9,7 @@ import numpy as np
 
 from baserate.errors import InputError
 from baserate.metrics import areas, predictions, score_functions
+from baserate.metrics.per_class import one_vs_rest
 from baserate.options.base import suggestion
 
 _OF_RANKINGS: dict[str, Callable[..., Any]] = {
@@ -52,18 +53,25 @@ class Scorer:
         metric, options = _METRICS[self.name], {**self.options, "sample_weight": sample_weight}
         if self.name in _OF_CLASSES:
             return metric(y, estimator.predict(X), **options)
-        labels, event = binary_labels(y, options.pop("positive", None))
         if self.name == "expected_cost":
+            labels, event = binary_labels(y, options.pop("positive", None))
             return -metric(labels, estimator.predict(X) == event, table=X, **options)
-        value = metric(labels, self._scores(estimator, X, event), **options)
+        if len(classes := estimator.classes_) > 2:
+            value = one_vs_rest(metric, y, self._scores(estimator, X), classes=classes, **options)
+        else:
+            # The event's own column: scikit-learn would take "legit", as it sorts after "fraud".
+            labels, event = binary_labels(y, options.pop("positive", None))
+            value = metric(
+                labels, self._scores(estimator, X)[:, int(classes[0] != event)], **options
+            )
         return -value if self.name in _OF_PROBABILITIES else value
 
-    def _scores(self, estimator: Any, X: Any, event: Any) -> Any:
-        """The event's own column: scikit-learn would take "legit", as it sorts after "fraud"."""
-        column = 0 if estimator.classes_[0] == event else 1
+    def _scores(self, estimator: Any, X: Any) -> Any:
+        """A column for each class."""
         if hasattr(estimator, "predict_proba") or self.name in _OF_PROBABILITIES:
-            return np.asarray(estimator.predict_proba(X))[:, column]
-        return estimator.decision_function(X) * (1 if column else -1)
+            return np.asarray(estimator.predict_proba(X))
+        margins = np.asarray(estimator.decision_function(X))
+        return margins if margins.ndim == 2 else np.column_stack([-margins, margins])
 
     def get_metadata_routing(self) -> Any:
         from sklearn.utils.metadata_routing import MetadataRequest

@@ -19,7 +19,7 @@ def fill(priority: Floats, weight: Floats, room: float) -> tuple[Flags, Floats]:
     enough = int(min(len(priority), room / max(weight.min(), 1e-12) + 2))
     best = np.argpartition(priority, -enough)[-enough:]
     best = best[np.argsort(-priority[best])]
-    overflow = np.searchsorted(np.cumsum(weight[best]), room * ROUNDING, side="right")
+    overflow = int(np.searchsorted(np.cumsum(weight[best]), room * ROUNDING, side="right"))
     edge = priority[best[min(overflow, enough - 1)]]
     flag, tied = priority > edge, np.flatnonzero(priority == edge)
     share, left = flag.astype(np.float64), max(room - weight[flag].sum(), 0)

@@ -36,4 +36,8 @@ class Estimate:
     def __str__(self) -> str:
         if not self.defined:
             return f"undefined ({self.reason})"
-        return f"{self.value:.4g} ({self.low:.4g} to {self.high:.4g})"
+        return f"{_brief(self.value)} ({_brief(self.low)} to {_brief(self.high)})"
+
+
+def _brief(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.4g}"

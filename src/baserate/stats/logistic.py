@@ -15,7 +15,7 @@ def binned(values: Floats, labels: np.ndarray, weights: Floats | None) -> tuple[
         return values, labels.astype(np.float64), weight
     least, span = values.min(), np.ptp(values) or 1.0
     bins = ((values - least) * (_BINS / span)).astype(np.intp) * 2 + labels
-    mass = np.bincount(bins, weight)
+    mass = np.bincount(bins, weight).astype(np.float64)
     filled = np.flatnonzero(mass)
     means = np.bincount(bins, weight * values)[filled] / mass[filled]
     return means, (filled % 2).astype(np.float64), mass[filled]

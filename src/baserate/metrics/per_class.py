@@ -1,0 +1,61 @@
+"""Figures of scores for several classes, each against the rest."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from baserate.errors import InputError
+from baserate.metrics.classes import average_classes, encode_labels
+from baserate.metrics.evaluation import Evaluation
+from baserate.metrics.inputs import Flags, as_column, as_weights
+from baserate.stats.checks import check_choice
+
+
+def _each_class(y: Any, scores: Any, classes: Any) -> Iterator[tuple[Any, Flags, Any]]:
+    seen, codes = encode_labels(as_column(y, "y"), "y")
+    order, columns = (
+        sorted(seen) if classes is None else np.asarray(classes).tolist(),
+        np.asarray(scores),
+    )
+    if columns.ndim != 2 or columns.shape[1] != len(order) or not set(seen) <= set(order):
+        raise InputError(
+            f"scores needs a column for each class, and has the shape {columns.shape} for "
+            f"{len({*seen, *order})} classes. Name the columns with classes=model.classes_."
+        )
+    for label, column in zip(order, columns.T, strict=True):
+        yield label, codes == (seen.index(label) if label in seen else -1), column
+
+
+def evaluate_classes(
+    y: Any, scores: Any, classes: Any = None, **options: Any
+) -> dict[Any, Evaluation]:
+    """An Evaluation for each class. The columns of `scores` follow `classes`, by default sorted."""
+    return {
+        label: Evaluation(is_class, column, **options)
+        for label, is_class, column in _each_class(y, scores, classes)
+    }
+
+
+def one_vs_rest(
+    metric: Callable[..., float],
+    y: Any,
+    scores: Any,
+    *,
+    classes: Any = None,
+    average: str | None = "macro",
+    sample_weight: Any = None,
+    **options: Any,
+) -> Any:
+    """A metric of scores for each class (`average=None`), or its "macro" or "weighted" mean.
+
+    >>> from baserate.metrics import roc_auc
+    >>> one_vs_rest(roc_auc, ["a", "b", "c"], np.eye(3))
+    1.0
+    """
+    check_choice(average, (None, "macro", "weighted"), "average")
+    weights, values, support = as_weights(sample_weight, len(y)), [], []
+    for _, is_class, column in _each_class(y, scores, classes):
+        values.append(metric(is_class, column, sample_weight=weights, **options))
+        support.append(np.average(is_class, weights=weights))
+    return average_classes(np.array(values), np.array(support), average)
