@@ -81,8 +81,8 @@ def test_quotes(saved, either_way):
 
 
 def test_other_encodings_and_separators_by_option(saved):
-    path = saved("город:n\nМосква:1\n".encode("koi8-r"))
-    assert read(path, encoding="koi8-r", separator=":") == {"город": ["Москва"], "n": [1]}
+    path = saved("Жил:n\nШиши:1\n".encode("koi8-r"))
+    assert read(path, encoding="koi8-r", separator=":") == {"Жил": ["Шиши"], "n": [1]}
 
 
 def test_an_accent_far_into_a_cp1252_file(saved):

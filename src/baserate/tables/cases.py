@@ -28,6 +28,8 @@ from baserate.tables.requirements import (
 from baserate.tables.table import Table, open_table
 from baserate.tables.tally import COUNT, FIRST, Tally, refuse_many_values
 
+_NO_ENTITY = FIRST + " without an entity"
+
 
 @dataclass
 class Cases:
@@ -136,10 +138,12 @@ def _checked(cases: Cases, positive: Any) -> Cases:
     table, names = cases.table, cases.names
     keys = list({names[name]: None for name in (role.LABEL, *FLAGS) if name in names})
     faults = {f"{FIRST}{number}": fault for number, fault in enumerate(faults_of(names))}
-    if not keys and not faults:
+    if not keys and not faults and role.ENTITY not in names:
         return cases
     refuse_many_values(table, keys)
     firsts = {name: nw.when(fault.rows).then(nw.col(role.ROW)) for name, fault in faults.items()}
+    if role.ENTITY in names:
+        firsts[_NO_ENTITY] = nw.when(nw.col(role.ENTITY).is_null()).then(nw.col(role.ROW))
     rows = cases.rows.with_columns(nw.col(role.ROW).alias(FIRST), **firsts)
     figures = [nw.len().alias(COUNT), nw.col(FIRST, *firsts).min()]
     groups = collect(rows.group_by(keys).agg(*figures) if keys else rows.select(*figures))
@@ -149,6 +153,9 @@ def _checked(cases: Cases, positive: Any) -> Cases:
     added = {
         name: Tally.of(groups, names[name], table).flags(name) for name in FLAGS if name in names
     }
+    if role.ENTITY in names and groups[_NO_ENTITY].count():
+        alone = nw.concat_str(nw.lit(role.PREFIX), nw.col(role.ROW).cast(nw.String))
+        added[role.ENTITY] = nw.coalesce(role.ENTITY, alone)
     if role.LABEL in names:
         labels = Tally.of(groups, names[role.LABEL], table)
         classes = labels.classes(positive)

@@ -63,7 +63,7 @@ class Census:
 def take_census(cells: pl.LazyFrame, columns: Sequence[str]) -> dict[str, Census]:
     """All the columns are stacked into one, so the query does not grow with their number."""
     stacked = cells.select(columns).unpivot(variable_name=_COLUMN, value_name=_CELL)
-    cell, parts = pl.col("cell"), pl.col("parts")
+    cell = pl.col("cell")
     forms = (
         stacked.with_columns(cell=numerals.filled(pl.col(_CELL)))
         .with_columns(
@@ -74,8 +74,7 @@ def take_census(cells: pl.LazyFrame, columns: Sequence[str]) -> dict[str, Census
             number=pl.when(pl.col("point") | pl.col("comma")).then(cell),
             word=pl.when(~pl.col("point") & ~pl.col("comma")).then(cell),
         )
-        .with_columns(parts=dates.split(pl.col("word")))
-        .with_columns(**{o: dates.day(parts, o) for o in dates.ORDERS}, at=dates.time_of_day(parts))
+        .with_columns(dates.with_parts(pl.col("word"), **_date_figures()).struct.unnest())
     )
     counted = collect(forms.group_by(_COLUMN).agg(**_number_counts(), **_date_counts()))
     return {row.pop(_COLUMN): Census(**row) for row in counted.iter_rows(named=True)}
@@ -109,14 +108,21 @@ def _number_counts() -> dict[str, pl.Expr]:
     }
 
 
+def _date_figures() -> dict[str, pl.Expr]:
+    return {order: dates.day(order) for order in dates.ORDERS} | {
+        "at": dates.time_of_day(),
+        "dashed": dates.may_start_with_year(),
+        "times": dates.has_time(),
+        "offsets": dates.has_offset(),
+    }
+
+
 def _date_counts() -> dict[str, pl.Expr]:
-    parts, dmy, mdy, ymd = (pl.col(name) for name in ("parts", *dates.ORDERS))
-    dashed = dates.may_start_with_year(parts) & ymd.ne_missing(dmy) & ymd.is_not_null()
-    dashed &= parts.struct["c"].str.len_bytes() < 4
+    dmy, mdy, ymd = map(pl.col, dates.ORDERS)
     return {
         **{o: (pl.col(o).is_not_null() & pl.col("at").is_not_null()).sum() for o in dates.ORDERS},
         "swappable": (dmy != mdy).sum(),
-        "dashed": dashed.sum(),
-        "times": dates.has_time(parts).sum(),
-        "offsets": dates.has_offset(parts).sum(),
+        "dashed": (pl.col("dashed") & ymd.ne_missing(dmy) & ymd.is_not_null()).sum(),
+        "times": pl.col("times").sum(),
+        "offsets": pl.col("offsets").sum(),
     }

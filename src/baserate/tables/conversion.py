@@ -14,7 +14,6 @@ from baserate.tables.judging import Habits, Judge, only
 from baserate.tables.kinds import (
     DATE,
     EMPTY,
-    NUMBER,
     OTHER,
     TEXT,
     TIME,
@@ -108,11 +107,7 @@ def _guess_and_confirm(
             confirmed = _confirm(scan(floats), guesses, source.in_memory)
     cells, found = confirmed or _confirm(scan(()), guesses, source.in_memory)
     unread = {name: pl.lit(True) for name in columns if not sample[name].count()}
-    unread |= {
-        n: each.values.is_null()
-        for n, each in guesses.items()
-        if n not in found and each.kind.type == NUMBER
-    }
+    unread |= {n: g.misfits(pl.col(n), g.values) for n, g in guesses.items() if n not in found}
     if unread and source.height > _SAMPLE_ROWS:
         later = [
             pl.col(n).filter(is_unread).drop_nulls().head(_SAMPLE_ROWS).implode()
@@ -139,7 +134,7 @@ def _confirm(
         kept = {role.PREFIX + "typed " + name: each for name, each in values.items()}
         cells = collect(cells.with_columns(**kept)).lazy()
         values, parsed = dict(zip(values, map(pl.col, kept), strict=True)), []
-    checks = [guesses[n].misfits(pl.col(n), each).alias(n) for n, each in values.items()]
+    checks = [guesses[n].misfits(pl.col(n), each).sum().alias(n) for n, each in values.items()]
     if checks or parsed:
         # Counting a parsed column makes Polars read it, and fail if it cannot.
         query = cells.select(pl.col(parsed).null_count(), *checks)
@@ -157,10 +152,10 @@ def _examine(
     reading: Reading,
 ) -> dict[str, Finding]:
     censuses = take_census(cells, columns)
-    marks = [finding.kind.decimal for finding in others.values()]
+    known = [finding.kind for finding in others.values()]
     habits = Habits(
-        only(marks + [census.proven_mark() for census in censuses.values()]),
-        only(census.proven_order() for census in censuses.values()),
+        only([kind.decimal for kind in known] + [c.proven_mark() for c in censuses.values()]),
+        only([kind.date_order for kind in known] + [c.proven_order() for c in censuses.values()]),
     )
     return {
         name: Judge(

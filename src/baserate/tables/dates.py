@@ -22,27 +22,33 @@ PATTERN = (
 _LAST_SHORT_YEAR = 68  # As in POSIX: 68 is 2068, and 69 is 1969.
 
 
-def split(cell: pl.Expr) -> pl.Expr:
-    """The parts of each stripped cell, as a struct. The functions below take this."""
-    return cell.str.to_lowercase().str.extract_groups(PATTERN)
+def with_parts(cell: pl.Expr, **figures: pl.Expr) -> pl.Expr:
+    """Split each stripped cell once, and compute `figures`, made by the functions below."""
+    parts = cell.str.to_lowercase().str.extract_groups(PATTERN)
+    return parts.struct.with_fields(**figures)
 
 
-def has_time(parts: pl.Expr) -> pl.Expr:
-    return parts.struct["hour"].is_not_null()
+def of(cell: pl.Expr, figure: pl.Expr) -> pl.Expr:
+    return with_parts(cell, figure=figure).struct["figure"]
 
 
-def has_offset(parts: pl.Expr) -> pl.Expr:
-    return parts.struct["zone"].is_not_null() | parts.struct["sign"].is_not_null()
+def has_time() -> pl.Expr:
+    return pl.field("hour").is_not_null()
 
 
-def may_start_with_year(parts: pl.Expr) -> pl.Expr:
+def has_offset() -> pl.Expr:
+    return pl.field("zone").is_not_null() | pl.field("sign").is_not_null()
+
+
+def may_start_with_year() -> pl.Expr:
     """Whether a short year could come first, as in 25-04-03. Nobody writes that with slashes."""
-    return (parts.struct["mark"] == "-") & (parts.struct["b"] < "a")
+    is_short = pl.field("c").str.len_bytes() < 4
+    return (pl.field("mark") == "-") & (pl.field("b") < "a") & is_short
 
 
-def day(parts: pl.Expr, order: str) -> pl.Expr:
+def day(order: str) -> pl.Expr:
     """The date. `order` matters only where neither a long year nor a month's name decides."""
-    a, b, c = (parts.struct[name] for name in "abc")
+    a, b, c = (pl.field(name) for name in "abc")
     year_first = (a.str.len_bytes() == 4) & (a < "a")
     if order == "ymd":
         year_first |= (c.str.len_bytes() < 4) & (a < "a")
@@ -60,31 +66,33 @@ def day(parts: pl.Expr, order: str) -> pl.Expr:
     )
 
 
-def time_of_day(parts: pl.Expr) -> pl.Expr:
+def time_of_day() -> pl.Expr:
     """The time since midnight, or null if no clock shows it."""
-    hour, minute, second = (_whole(parts, name) for name in ("hour", "minute", "second"))
-    half = parts.struct["half"]
+    hour, minute, second = (_whole(name) for name in ("hour", "minute", "second"))
+    half = pl.field("half")
     hours = (
         pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "pm"))
     )
-    micro = parts.struct["fraction"].str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
+    micro = pl.field("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
     seconds = (hours * 60 + minute) * 60 + second
     possible = (minute < 60) & (second <= 60) & (seconds <= 86_400)
     return pl.when(possible).then(seconds * 1_000_000 + micro).cast(pl.Duration("us"))
 
 
-def moment(parts: pl.Expr, order: str, zone: str) -> pl.Expr:
+def moment(order: str, zone: str, offsets: bool) -> pl.Expr:
     """The time on the clocks of `zone`. A time without an offset is on those clocks already."""
-    shown = day(parts, order).cast(pl.Datetime("us")) + time_of_day(parts)
-    sign = pl.when(parts.struct["sign"] == "-").then(-1).otherwise(1)
-    offset = pl.duration(minutes=sign * (60 * _whole(parts, "ahead") + _whole(parts, "extra")))
+    shown = day(order).cast(pl.Datetime("us")) + time_of_day()
+    if not offsets:
+        return shown
+    sign = pl.when(pl.field("sign") == "-").then(-1).otherwise(1)
+    offset = pl.duration(minutes=sign * (60 * _whole("ahead") + _whole("extra")))
     instant = (shown - offset).dt.replace_time_zone("UTC")
-    return pl.when(has_offset(parts)).then(on_clock(instant, zone)).otherwise(shown)
+    return pl.when(has_offset()).then(on_clock(instant, zone)).otherwise(shown)
 
 
 def on_clock(instant: pl.Expr, zone: str) -> pl.Expr:
     return instant.dt.convert_time_zone(zone).dt.replace_time_zone(None)
 
 
-def _whole(parts: pl.Expr, name: str) -> pl.Expr:
-    return parts.struct[name].cast(pl.Int64).fill_null(0)
+def _whole(name: str) -> pl.Expr:
+    return pl.field(name).cast(pl.Int64).fill_null(0)

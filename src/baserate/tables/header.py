@@ -42,8 +42,8 @@ def find_header(
 
     Titles and export details fill little of the width. None means that no row holds anything.
     """
-    rows = [[cell.strip() for cell in record] for record in records]
-    filled = [sum(map(bool, row)) for row in rows]
+    rows = [list(map(str.strip, record)) for record in records]
+    filled = [len(row) - row.count("") for row in rows]
     if not any(filled):
         return None
     width = usual_width([row for row in rows if any(row)])

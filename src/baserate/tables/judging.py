@@ -142,30 +142,26 @@ class Judge:
         return numerals.parse(self.cell, mark, whole=not decimals and not census.fractional)
 
     def _date(self) -> Finding:
-        census, parts = self.census, dates.split(self.cell)
-        best = census.best_orders()
-        hints = [
-            order for order in (self.habits.date_order, self.expected.date_order) if order in best
-        ]
+        census, best = self.census, self.census.best_orders()
+        hints = [o for o in (self.habits.date_order, self.expected.date_order) if o in best]
         settled = self.reading.date_order or census.proven_order() or next(iter(hints), None)
         order, zone = settled or best[0], self.reading.time_zone or self.expected.time_zone
-        values = (
-            dates.moment(parts, order, zone or "UTC") if census.times else dates.day(parts, order)
-        )
+        moment = dates.moment(order, zone or "UTC", census.offsets > 0)
+        values = dates.of(self.cell, moment if census.times else dates.day(order))
         if getattr(census, order) < census.filled:
             style = f" in the order {order}" * (census.dmy != census.mdy)
             problem = f"which is no date{style}. Correct it or name it as blank with --missing"
             return self._trouble(values.is_null() & self.cell.is_not_null(), problem)
         if not settled and (census.swappable or census.dashed):
-            differs = pl.any_horizontal(
-                dates.day(parts, order) != dates.day(parts, o) for o in best
-            )
-            if self._any(differs):
+            rivals = pl.any_horizontal(dates.day(order) != dates.day(other) for other in best)
+            if self._any(differs := dates.of(self.cell, rivals)):
                 problem = f"and no date shows the order. Pass --date-order {' or '.join(best)}"
                 return self._trouble(differs, problem)
         if 0 < census.offsets < census.times and zone is None:
             problem = "which has no offset while other times do. Name its clock with --time-zone"
-            return self._trouble(dates.has_time(parts) & ~dates.has_offset(parts), problem)
+            return self._trouble(
+                dates.of(self.cell, dates.has_time() & ~dates.has_offset()), problem
+            )
         return Finding(Kind(DATE, date_order=settled, time_zone=zone), values)
 
     def _any(self, condition: pl.Expr) -> bool:

@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-_BLOCK = 1 << 19
+_BLOCK = 1 << 18
 _LONGEST_LINE = 1 << 24
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 
@@ -54,32 +54,39 @@ def _regular_lines(block: bytes, separator: str, width: int) -> int | None:
     if b"\r" in block and np.count_nonzero(codes == _RETURN) != np.sum(codes[ends - 1] == _RETURN):
         return None
     splits = codes == ord(separator)
-    if b'"' in block and not _unmark_quoted(codes, splits, ends, separator):
+    if b'"' in block and not _unmark_quoted(codes, splits, ends):
         return None
     # Bytes add up fastest. They wrap at 256, which the total then rules out.
     per_line = np.add.reduceat(splits.view(np.uint8), starts, dtype=np.uint8)
     if (per_line != (width - 1) % 256).any() or np.count_nonzero(splits) != len(ends) * (width - 1):
         return None
     filler = f'{separator}" \t\r\n'.encode()
-    doubtful = np.flatnonzero(ends - starts <= 4 * width)
-    doubtful = doubtful[np.isin(codes[starts[doubtful]], list(filler))]
+    short = np.flatnonzero(ends - starts <= 4 * width)
+    firsts = codes[starts[short]]
+    doubtful = short[(firsts <= _QUOTE) | (firsts == ord(separator))]
     if not all(block[starts[line] : ends[line]].strip(filler) for line in doubtful):
         return None
     return len(ends)
 
 
 def _unmark_quoted(
-    codes: NDArray[np.uint8], splits: NDArray[np.bool_], ends: NDArray[np.intp], separator: str
+    codes: NDArray[np.uint8], splits: NDArray[np.bool_], ends: NDArray[np.intp]
 ) -> bool:
     """Clear the separators inside quotes. False if a quote is stray or stays open past a line."""
     is_quote = codes == _QUOTE
-    quotes = np.flatnonzero(is_quote)
-    if (np.searchsorted(quotes, ends) % 2).any():
-        return False
-    is_edge = np.zeros(256, bool)
-    is_edge[[ord(separator), _QUOTE, _NEWLINE, _RETURN]] = True
-    if not (is_edge[codes[quotes[::2] - 1]].all() and is_edge[codes[quotes[1::2] + 1]].all()):
-        return False
-    lengths = np.diff(quotes, prepend=0, append=len(codes))
-    splits &= np.repeat(np.arange(len(lengths)) % 2 == 0, lengths)
-    return True
+    inside = _odd_so_far(is_quote)
+    is_plain = ~(splits | is_quote | (codes == _NEWLINE) | (codes == _RETURN))
+    opens_late = (is_quote & inside)[1:] & is_plain[:-1]
+    closes_early = (is_quote & ~inside)[:-1] & is_plain[1:]
+    splits &= ~inside
+    return not (inside[ends].any() or opens_late.any() or closes_early.any())
+
+
+def _odd_so_far(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """A running exclusive or, done on 64 marks at a time."""
+    packed = np.packbits(marks, bitorder="little").tobytes()
+    words = np.frombuffer(packed + bytes(-len(packed) % 8), "<u8").copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        words ^= words << shift
+    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
+    return np.unpackbits(words.view(np.uint8), count=len(marks), bitorder="little").view(np.bool_)

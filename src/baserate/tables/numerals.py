@@ -30,13 +30,13 @@ def pattern(decimal: str) -> str:
 
 
 def parse(cell: pl.Expr, decimal: str, whole: bool) -> pl.Expr:
-    """Read stripped cells that all fit `pattern(decimal)`, or are null."""
+    """Read cells that all fit `pattern(decimal)`, or are null."""
     bare = cell.str.replace_all(rf"{CURRENCY}|[^0-9A-Za-z{decimal}+\-]", "").str.strip_chars("+-")
-    size = bare.str.replace(",", ".", literal=True).cast(
-        pl.Int64 if whole else pl.Float64, strict=False
-    )
-    value = pl.when(cell.str.contains(r"^[^0-9]*[-−(]|-$")).then(-size).otherwise(size)
-    return value if whole else pl.when(cell.str.ends_with("%")).then(value / 100).otherwise(value)
+    digits = bare.str.replace(",", ".", literal=True)
+    size = digits.cast(pl.Int64 if whole else pl.Float64, strict=False)
+    value = size * pl.when(cell.str.contains(r"^[^0-9]*[-−(]|-\s*$")).then(-1).otherwise(1)
+    percent = pl.when(cell.str.contains("%", literal=True)).then(100).otherwise(1)
+    return value if whole else value / percent
 
 
 def filled(cell: pl.Expr) -> pl.Expr:

@@ -36,9 +36,6 @@ def role_values(table: Table, names: Mapping[str, str]) -> dict[str, nw.Expr]:
     for name in values:
         if schema[names[name]].is_float():
             values[name] = values[name].str.replace(r"\.0$", "")
-    if role.ENTITY in values:
-        alone = nw.concat_str(nw.lit(role.PREFIX), nw.col(role.ROW).cast(nw.String))
-        values[role.ENTITY] = nw.coalesce(values[role.ENTITY], alone)
     for name in (name for name in MEASURES if name in names):
         if not schema[names[name]].is_numeric():
             raise InputError(f"Column {names[name]!r} must hold numbers for {flag(OPTIONS[name])}.")
