@@ -163,7 +163,7 @@ def unlabelled(runs):
         models.PUBaggingClassifier,
     )
     headers = ["Classifier", "Median count", "Largest error", "Within 15%"]
-    print_table(headers, (recover_hidden(kind, min(runs, 50)) for kind in kinds))
+    print_table(headers, (recover_hidden(kind, min(runs, 40)) for kind in kinds))
 
 
 def recover_hidden(kind, runs):
@@ -205,7 +205,7 @@ def main():
     studies = {study.__name__: study for study in (coverage, flags, unlabelled, propensities)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="?", choices=studies)
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=200)
     given = parser.parse_args()
     for name in [given.study] if given.study else studies:
         studies[name](given.runs)

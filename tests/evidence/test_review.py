@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import baserate as br
+from baserate.errors import InputError
 from baserate.evidence import review_weighted
 from tests.evidence.tables import states_of
 
@@ -44,6 +45,8 @@ def test_a_table_of_reviewed_rows_alone_keeps_its_weights():
 def test_blank_labels_mark_the_unreviewed_rows():
     found = weigh(audit_finding(3, None), review_probability="p")
     assert found.recall.value == pytest.approx(0.25)
+    with pytest.raises(InputError, match="--reviewed"):
+        weigh(audit_finding(3), review_probability="p")
 
 
 def test_an_audit_that_finds_nothing_is_not_certain():

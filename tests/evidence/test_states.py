@@ -144,6 +144,11 @@ def test_days_are_those_of_the_chosen_time_zone(zone, state):
     assert state_names(states) == [state]
 
 
+def test_the_ends_of_the_calendar_are_dates_too():
+    assert story(as_of="9999-12-31", maturity="13m").counts["pending"] == 0
+    assert story(as_of="0001-01-01", maturity="13m").counts["pending"] == len(STORY) - 2
+
+
 def test_a_table_with_nothing_mature_says_so():
     states = states_of({"y": [0, 1], "t": moments(OLD, NEW)}, time="t", maturity="13m")
     with pytest.raises(InputError, match="1 positive, 1 pending"):

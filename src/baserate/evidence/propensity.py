@@ -16,7 +16,7 @@ from baserate.evidence.slicing import slices
 from baserate.evidence.states import MATURE, USABLE, LabelStates
 from baserate.evidence.tallies import sum_by
 from baserate.options.labels import Slicing
-from baserate.stats import Estimate
+from baserate.stats import Estimate, proportion
 from baserate.tables import collect, role
 
 _FIGURES = ("rate", "rate_low", "rate_high", "rate_count", "rate_total")
@@ -32,7 +32,7 @@ class Propensities:
 
     chosen_rate: Estimate
     random_rate: Estimate
-    share_seen: float | None
+    share_seen: Estimate
     positive: Estimate
     negative: Estimate
     ratio: Estimate
@@ -67,19 +67,20 @@ def propensities(
     )
 
 
-def _share_seen(states: LabelStates, population: float | None) -> float | None:
-    weight = nw.col(role.WEIGHT) if role.WEIGHT in states.labelling.roles else nw.lit(1.0)
+def _share_seen(states: LabelStates, population: float | None) -> Estimate:
+    weight = nw.col(role.WEIGHT) if states.weighted else nw.lit(1.0)
     terms = {name: nw.col(name).cast(nw.Float64) * weight for name in (USABLE, MATURE)}
     sums = collect(sum_by(states.rows.filter(~nw.col(role.RANDOMIZED)), {}, terms)).fill_null(0)
     seen, possible = sums[USABLE].item(), sums[MATURE].item()
     if population is None:
-        return seen / possible if seen < possible else None
+        unseen = Estimate.undefined("needs the unseen rows, or --population")
+        return proportion(seen, possible) if seen < possible else unseen
     if population < seen:
         raise InputError(
             f"--population is {population:,.0f}, and {seen:,.0f} rows were seen. It counts every "
             "case that could have been, such as users times items."
         )
-    return seen / population
+    return proportion(seen, population)
 
 
 def _rest(share: Estimate) -> Estimate:
@@ -102,10 +103,9 @@ def _ratio(top: Estimate, bottom: Estimate) -> Estimate:
     return Estimate(value, value * math.exp(-down), value * math.exp(up), "mover")
 
 
-def _chance(ratio: Estimate, share_seen: float | None) -> Estimate:
-    if share_seen is None:
-        return Estimate.undefined("needs the unseen rows, or --population")
-    if not ratio.defined:
-        return ratio
-    value, low, high = (min(one * share_seen, 1.0) for one in (ratio.value, ratio.low, ratio.high))
+def _chance(ratio: Estimate, share_seen: Estimate) -> Estimate:
+    if not (share_seen.defined and ratio.defined):
+        return ratio if share_seen.defined else share_seen
+    chance = _ratio(ratio, Estimate(1 / share_seen.value, 1 / share_seen.high, 1 / share_seen.low))
+    value, low, high = (min(one, 1.0) for one in (chance.value, chance.low, chance.high))
     return Estimate(value, low, high, "naive bayes")

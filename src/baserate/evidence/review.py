@@ -4,24 +4,19 @@ Horvitz and Thompson (1952). As in Fay and Feuer (1997), each limit allows for o
 the largest weight, so a thin audit that finds nothing does not look certain.
 """
 
-import math
 from dataclasses import dataclass, replace
 
 import narwhals as nw
 import polars as pl
 from scipy import special
 
-from baserate.evidence.labelling import State
-from baserate.evidence.states import MATURE, STATE, LabelStates
+from baserate.errors import InputError
+from baserate.evidence.review_cells import CELL, collect_cells, review_rows, sort_out
+from baserate.evidence.states import LabelStates
 from baserate.stats import Estimate, ShareSums
 from baserate.tables import Rows, collect, role
 
-# A band's weights are scaled to its known size once it has this many reviews.
-_ENOUGH_TO_SCALE = 20
-# A band that should have had this many reviews and had none was never really open to review.
-_SURELY_MISSING = 10
 _METHOD = "inverse review probability"
-_CELL = ["band", "flag"]
 
 
 @dataclass(frozen=True)
@@ -57,13 +52,22 @@ def review_weighted(rows: Rows | pl.DataFrame, *, flag: str | None = None) -> Re
     present = rows.collect_schema().names()
     if role.REVIEWED not in present and role.REVIEW_PROBABILITY not in present:
         return None
-    prepared = _prepare(rows, present, flag)
-    cells = _collect_cells(prepared)
-    if cells.is_empty():
+    prepared = review_rows(rows, present, flag)
+    cells = collect_cells(prepared)
+    if not cells["size"].sum():
         return None
-    cells, outside = _sort_out(cells)
+    if (
+        role.REVIEWED not in present
+        and not cells["passed_over"].sum()
+        and (cells["band"] < 0).any()
+    ):
+        raise InputError(
+            "--review-probability needs to know which rows were reviewed, and every row has a "
+            "label. Name that column with --reviewed. If all were, give it 1 throughout."
+        )
+    cells, outside = sort_out(cells)
     found = collect(prepared.filter(nw.col("checked") & nw.col("positive")))
-    found = found.join(cells.select(*_CELL, "scale"), _CELL).with_columns(
+    found = found.join(cells.select(*CELL, "scale"), CELL).with_columns(
         pl.col("inverse") * pl.col("scale")
     )
     sides = {side: _Side.of(cells, found, outside, side) for side in (True, False)}
@@ -74,9 +78,10 @@ def review_weighted(rows: Rows | pl.DataFrame, *, flag: str | None = None) -> Re
 def weighted_for_review(states: LabelStates) -> LabelStates:
     """Where only reviewed rows have a label, give each the inverse of its chance as its weight."""
     roles = states.labelling.roles
-    if role.REVIEW_PROBABILITY not in roles or not states.counts[State.UNKNOWN.key]:
+    if role.REVIEW_PROBABILITY not in roles:
         return states
-    if role.REVIEWED in roles and states.counts[State.PRESUMED_NEGATIVE.key]:
+    counts = states.counts
+    if counts["presumed_negative"] if role.REVIEWED in roles else not counts["unknown"]:
         return states
     chance = nw.col(role.REVIEW_PROBABILITY)
     inverse = nw.when(chance > 0).then(1 / chance).otherwise(1.0)
@@ -87,77 +92,6 @@ def weighted_for_review(states: LabelStates) -> LabelStates:
         )
     weight = inverse * nw.col(role.WEIGHT) if role.WEIGHT in roles else inverse
     return replace(states, rows=states.rows.with_columns(weight.alias(role.WEIGHT)))
-
-
-def _prepare(rows: Rows, present: list[str], flag: str | None) -> Rows:
-    state = nw.col(STATE)
-    rows = rows.filter(nw.col(MATURE) & (state != State.UNEXPOSED.value))
-    if flag is not None:
-        rows = rows.filter(~nw.col(flag).is_null())
-    positive = state == State.POSITIVE.value
-    if role.REVIEWED in present:
-        checked = nw.col(role.REVIEWED) & (positive | (state == State.CONFIRMED_NEGATIVE.value))
-    else:
-        checked = state != State.UNKNOWN.value
-    stated = role.REVIEW_PROBABILITY in present
-    chance = nw.col(role.REVIEW_PROBABILITY) if stated else checked.cast(nw.Float64)
-    weight = nw.col(role.WEIGHT) if role.WEIGHT in present else nw.lit(1.0)
-    open_chance = nw.when(chance > 0).then(chance)
-    return rows.select(
-        band=(open_chance.log(2) + 1e-9).floor().cast(nw.Int32),
-        flag=nw.col(flag) if flag else nw.lit(False),
-        unit=nw.col(role.ENTITY if role.ENTITY in present else role.ROW),
-        weight=weight,
-        chance=chance,
-        inverse=weight / open_chance,
-        checked=checked,
-        positive=positive,
-        reviewing=nw.col(role.REVIEWED) if role.REVIEWED in present else checked,
-    )
-
-
-def _collect_cells(rows: Rows) -> pl.DataFrame:
-    weight, inverse = nw.col("weight"), nw.col("inverse")
-    checked, positive = nw.col("checked"), nw.col("positive")
-    sums = {
-        "size": weight,
-        "expected": nw.col("chance"),
-        "unstated": nw.when(nw.col("chance").is_null()).then(weight),
-        "passed_over": (~nw.col("reviewing")).cast(nw.Int64),
-        "reviews": checked.cast(nw.Int64),
-        "found": (checked & positive).cast(nw.Int64),
-        "labelled": nw.when(positive).then(weight),
-        "cleared": nw.when(checked & ~positive).then(weight),
-        "represented": nw.when(checked).then(inverse),
-        "miss_squares": nw.when(checked & ~positive).then(inverse * inverse),
-    }
-    cells = (
-        rows.with_columns(**sums)
-        .group_by(_CELL)
-        .agg(nw.len().alias("rows"), nw.col(*sums).sum(), heaviest=inverse.max())
-    )
-    return collect(cells).with_columns(pl.exclude(_CELL).fill_null(0))
-
-
-def _sort_out(cells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Split the cells into those that reviews speak for, with their `scale`, and the others."""
-    never = (pl.col("expected") >= _SURELY_MISSING) & (pl.col("reviews") == 0)
-    closed = pl.col("band").is_null() | never
-    inside, outside = cells.filter(~closed), cells.filter(closed)
-    if inside["passed_over"].sum() > 0 or inside["band"].min() in (0, None):
-        enough = (pl.col("reviews") >= _ENOUGH_TO_SCALE) & (pl.col("represented") > 0)
-        scale = pl.when(enough).then(pl.col("size") / pl.col("represented")).otherwise(1.0)
-        heaviest = pl.min_horizontal(pl.col("heaviest") * scale, "size")
-        return inside.with_columns(scale=scale, heaviest=heaviest), outside
-    # Only the reviewed rows state their chance, so their weights say how many they stand for.
-    beyond = float((inside["represented"] - inside["size"]).sum())
-    unstated = float(outside["unstated"].sum())
-    noise = 3 * math.sqrt(inside["miss_squares"].sum())
-    left = 0.0 if unstated <= beyond + noise else 1 - beyond / unstated
-    blank_share = pl.col("unstated") / pl.col("size")
-    kept = (1 - blank_share * (1 - left)).fill_nan(0)
-    outside = outside.with_columns(pl.col("size", "labelled", "cleared") * kept)
-    return inside.with_columns(scale=1.0, size="represented"), outside
 
 
 @dataclass(frozen=True)

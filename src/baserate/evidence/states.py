@@ -82,7 +82,7 @@ class LabelStates:
         if role.ID in roles:
             columns["id"] = nw.col(role.ID)
         names = {state.value: state.key for state in State}
-        columns["state"] = nw.col(STATE).replace_strict(names, return_dtype=nw.String)
+        columns["state"] = nw.col(STATE).replace_strict(names, default="", return_dtype=nw.String)
         if self.labelling.window:
             columns["matures_on"] = self.labelling.matures_on().dt.date()
         return self.rows.select(**columns, usable=nw.col(USABLE))

@@ -10,6 +10,8 @@ import narwhals as nw
 from baserate.errors import InputError
 
 LONGEST_YEARS = 100
+# Between these, a window fits in the calendar on both sides.
+_EARLIEST, _LATEST = date(200, 1, 1), date(9800, 1, 1)
 _PRESETS = {"reg-e": "60d", "uk-psr": "13m"}
 _UNITS = {"d": (1, 0), "w": (7, 0), "m": (0, 1), "y": (0, 12)}
 _WRITTEN = re.compile(r"(\d{1,9}) ?(d|days?|w|weeks?|m|mo|months?|y|years?)")
@@ -70,6 +72,7 @@ class Window:
 
         Subtracting months does not undo adding them, so this searches.
         """
+        as_of = min(max(as_of, _EARLIEST), _LATEST)
         start = as_of - timedelta(self.days + 31 * self.months + 1)
         while self.matures_on(start) <= as_of:
             start += timedelta(1)
