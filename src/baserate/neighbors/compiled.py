@@ -17,7 +17,13 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def callee(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It is cached with them."""
-    return njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return njit(
+        function,
+        error_model="numpy",
+        forceinline=True,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+    )
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

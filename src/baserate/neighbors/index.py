@@ -49,6 +49,8 @@ class Neighbours:
 class Index:
     """An index of `points`, or of the given `rows` of them. `labels` are codes from 0.
 
+    `early_stops` arranges it for searches that pass `enough`, and changes no result.
+
     >>> index = Index(Points.of([[0.0], [1.0], [3.0], [7.0]]))
     >>> index.nearest(1).rows.ravel().tolist()
     [1, 0, 1, 2]
@@ -62,6 +64,7 @@ class Index:
         rows: Rows | None = None,
         labels: Rows | None = None,
         jobs: int | None = None,
+        early_stops: bool = False,
     ) -> None:
         self.points, self.threads = points, thread_count(jobs)
         self.rows = np.arange(len(points)) if rows is None else _ascending(rows)
@@ -70,7 +73,7 @@ class Index:
         self._store = (
             Postings(points, self.rows)
             if points.is_sparse
-            else Tree(points, self.rows, self.labels, jobs)
+            else Tree(points, self.rows, self.labels, self.threads, early_stops)
         )
 
     @property
@@ -94,8 +97,9 @@ class Index:
         """The `k` nearest indexed rows to the `rows` of `queries`.
 
         Without `queries`, `rows` are rows of the index's own points, by default the indexed ones,
-        and a row is never its own neighbour. Only rows `within` that squared distance count. A
-        query stops early, with any `k` rows, once they are all closer than its `enough`.
+        and a row is never its own neighbour. Only rows `within` that squared distance count. Rows
+        closer than `enough` are all as good: any `k` of them end the search, and their distances
+        are only sure to be below it.
         """
         source = self.points if queries is None else queries.like(self.points)
         if source.width != self.points.width:
@@ -120,6 +124,15 @@ class Index:
         else:
             distances[:], found[:] = np.inf, -1
         return Neighbours(distances, found, tied)
+
+    def glance(self, k: int) -> tuple[Floats, Rows]:
+        """For each of `distinct`, a squared radius and `k` other rows within it, at little cost.
+
+        They are near, but need not be the nearest. Where none were found, the radius is infinite.
+        """
+        radii, found = np.full(len(self.distinct), np.inf), np.full((len(self.distinct), k), -1)
+        self._store.glance(radii, found, self.threads)
+        return radii, found
 
     def votes(self, k: int, queries: Points | None = None, rows: Rows | None = None) -> Floats:
         """For each query, the votes of its `k` nearest rows for each label.

@@ -15,6 +15,10 @@ NEVER = np.iinfo(np.int32).max
 NEXT, COPIES, LEADER = 0, 1, 2
 ROUNDING = 2.0**-23
 BLOCKS_WORTH_BOUNDS = 8
+CALLERS_WORTH_TRIALS = 64
+TRIALS = 32
+HALVING = 1 << 23  # what a key loses when its distance halves
+SWEEPS = (3 * HALVING, 0)
 
 
 class Search(NamedTuple):
@@ -22,7 +26,7 @@ class Search(NamedTuple):
 
     rows: Any
     skip_self: bool
-    enough: Any  # a query stops once its last distance is below this
+    enough: Any  # distances below this need not be exact, and k of them end the search
     labels: Any
     distances: Any
     found: Any
@@ -97,40 +101,49 @@ def _offer(distances: Any, found: Any, tied: Any, labels: Any, q: int, d: float,
 
 
 @callee
-def _limit(distance: float, slack: float, width: int) -> int:
-    """The largest key that a row within this squared distance can have."""
-    reach = np.sqrt(distance) * (1 + (width + 16) * ROUNDING) + slack
-    return np.float32(reach * reach).view(np.int32) | LANE_BITS
+def _widened(distance: float, slack: float, width: int, side: int) -> float:
+    """Move a squared distance up, or with side -1 down, past any rounding in float32 and keys."""
+    length = np.sqrt(distance) * (1 + side * (width + 80) * ROUNDING) + side * slack
+    return length * length if length > 0 else 0.0
+
+
+@callee
+def _key(distance: float) -> int:
+    return np.float32(distance).view(np.int32) | LANE_BITS
 
 
 @kernel
-def search_tree(tree: Any, values: Any, queries: Any, near: Any, metric: Any, search: Any) -> None:
-    """Search a `tree.Tree` of `values` for rows of `queries`, whose float32 form is `near`.
+def search_tree(tree: Any, values: Any, queries: Any, rough: Any, metric: Any, search: Any) -> None:
+    """Search a `tree.Layout` of `values` for rows of `queries`, which `rough` has in float32.
 
-    Each query first tries its most promising leaves. Then the batch moves through the branches
-    together, so that a leaf is loaded once for all the queries that cannot rule it out.
+    Each query first tries its most promising leaves. Then the batch sweeps the branches together,
+    so that a leaf is loaded once for all the queries that cannot rule it out: first the leaves
+    that are well inside a query's radius, and then the rest.
     """
     leaves, boxes, slots, twins = tree
+    near, slacks, two_sided = rough
     weights, caps, plain, lane_metric, first_tries = metric
     rows, skip_self, enough, labels, distances, found, tied = search
     count, width = near.shape
     last, branches = found.shape[1] - 1, (len(leaves) + LANE_BITS) // LANES
     keys, bounds = np.empty(LANES, np.int32), np.empty(LANES, np.int32)
-    limits, slacks = np.empty(count, np.intp), np.empty(count)
-    homes, tried = np.empty(count, np.intp), np.empty(count, np.intp)
-    reach, appeal = np.empty((branches, count), np.int32), np.zeros(branches)
-    waiting, queues = np.empty(LANES, np.intp), np.empty((LANES, count + 8), np.intp)
+    limits, sure, homes, tried, floors, ceilings, live = np.empty((7, count), np.intp)
+    reach, rank = np.empty((count, branches), np.int32), np.empty(branches, np.intp)
+    waiting, queues = np.empty(LANES, np.intp), np.empty((LANES, count | 8), np.intp)
 
     def visit(q: int, leaf: int) -> None:
         key = scan(leaves, leaf, near, q, lane_metric, keys)
         while key <= limits[q]:
             slot, own = leaf * LANES + (key & LANE_BITS), rows[q] if skip_self else -1
-            key = next_key(keys, key)
+            close, key = key < sure[q], next_key(keys, key)
             if slot >= len(slots) or (slots[slot] == own and not len(twins)):
                 continue
             leader = row = slots[slot]
-            d = _dense_distance(queries, rows[q], values, row, weights, caps, plain)
-            if d > distances[q, last] or d == np.inf:
+            d = 0.5 * min(enough[q], 1e300)
+            if not close:
+                d = _dense_distance(queries, rows[q], values, row, weights, caps, plain)
+            before = distances[q, last]
+            if d > before or d == np.inf:
                 continue
             left = twins[leader, COPIES] if len(twins) else 1
             while left:
@@ -138,62 +151,102 @@ def search_tree(tree: Any, values: Any, queries: Any, near: Any, metric: Any, se
                 if row != own and not _offer(distances, found, tied, labels, q, d, row):
                     if left and tied.shape[1]:
                         later = own > row and twins[own, COPIES] > 0
-                        counts_itself = later and twins[own, LEADER] == leader
-                        tied[q, labels[row]] += left - counts_itself
+                        tied[q, labels[row]] += left - (later and twins[own, LEADER] == leader)
                     break
                 row = twins[row, NEXT] if left else row
-            done = distances[q, last] < enough[q]
-            limits[q] = -1 if done else _limit(distances[q, last], slacks[q], width)
+            if distances[q, last] < enough[q]:
+                limits[q] = -1
+            elif distances[q, last] < before:
+                limits[q] = _key(_widened(distances[q, last], slacks[q], width, 1))
 
-    def bound(q: int, box: int, size: int) -> None:
+    def bound(q: int, box: int, size: int) -> int:
         if size > BLOCKS_WORTH_BOUNDS:
-            scan(boxes, box, near, q, lane_metric, bounds)
-        else:
-            for lane in range(LANES):
-                bounds[lane] = lane if lane < size else NEVER
+            return scan(boxes, box, near, q, lane_metric, bounds)
+        for lane in range(LANES):
+            bounds[lane] = lane if lane < size else NEVER
+        return np.int32(0)
 
+    alive = 0
     for q in range(count):
-        length = 0.0
-        for column in range(width):
-            length += np.float64(near[q, column]) ** 2 if near[q, column] == near[q, column] else 0
-        slacks[q] = 2 * ROUNDING * np.sqrt(length * (width if plain < width else 1)) + 1e-18
-        limits[q], home = _limit(distances[q, last], slacks[q], width), 0
-        for branch in range(branches):
-            if branch % LANES == 0:
-                bound(q, branches + branch // LANES, 1 if branches == 1 else LANES)
-            reach[branch, q] = bounds[branch & LANE_BITS]
-            appeal[branch] += np.int32(reach[branch, q]).view(np.float32)
-            home = branch if reach[branch, q] < reach[home, q] else home
-        bound(q, home, len(leaves) - home * LANES)
-        key, homes[q], tried[q] = next_key(bounds, -1), home, -1
+        limits[q], sure[q] = _key(_widened(distances[q, last], slacks[q], width, 1)), -1
+        if two_sided and enough[q] > 0:
+            sure[q] = _key(_widened(enough[q], slacks[q], width, -1)) - LANES
+        home, least = 0, NEVER
+        for first in range(0, branches if branches > 1 else 0, LANES):
+            key = scan(boxes, branches + first // LANES, near, q, lane_metric, bounds)
+            if key < least:
+                home, least = first + (key & LANE_BITS), key
+            for lane in range(min(LANES, branches - first)):
+                reach[q, first + lane] = bounds[lane]
+        key, homes[q], tried[q] = bound(q, home, len(leaves) - home * LANES), home, -1
         for _ in range(first_tries):
             if key > limits[q]:
                 break
             if home * LANES + (key & LANE_BITS) < len(leaves):
                 visit(q, home * LANES + (key & LANE_BITS))
             key, tried[q] = next_key(bounds, key), key
-        if key > limits[q]:
-            reach[home, q] = NEVER
+        reach[q, home], live[alive], ceilings[q] = key, q, -1
+        alive += key <= limits[q] or (branches > 1 and limits[q] >= 0)
 
-    for _ in range(branches):
-        branch = -1
-        for other in range(branches):
-            if appeal[other] >= 0 and (branch < 0 or appeal[other] < appeal[branch]):
-                branch = other
-        appeal[branch], size = -1, min(LANES, len(leaves) - branch * LANES)
-        waiting[:] = 0
-        for q in range(count):
-            if reach[branch, q] <= limits[q]:
-                bound(q, branch, size)
-                seen, limit = tried[q] if homes[q] == branch else -1, limits[q]
-                for lane in range(size):
-                    queues[lane, waiting[lane]] = np.intp(bounds[lane]) << 32 | q
-                    waiting[lane] += (seen < bounds[lane]) & (bounds[lane] <= limit)
-        for lane in range(size):
-            for place in range(waiting[lane]):
-                q = queues[lane, place] & NEVER
-                if queues[lane, place] >> 32 <= limits[q]:
-                    visit(q, branch * LANES + lane)
+    for sweep in range(0 if branches > 2 else len(SWEEPS) - 1, len(SWEEPS)):
+        rank[:] = 0
+        for q in live[:alive]:
+            floors[q], ceilings[q] = ceilings[q], max(ceilings[q], limits[q] - SWEEPS[sweep])
+            for branch in range(branches):
+                rank[branch] += reach[q, branch] <= min(limits[q], ceilings[q])
+        for branch in range(branches):
+            size, callers = min(LANES, len(leaves) - branch * LANES), rank[branch]
+            rank[branch] = NOBODY - callers if callers else -1
+            if callers > CALLERS_WORTH_TRIALS and branches > 2:
+                rank[branch] = 0  # a few trial scans show which branches are close
+                for trial in range(TRIALS):
+                    leaf, q = branch * LANES + trial * 37 % size, live[trial * alive // TRIALS]
+                    rank[branch] += scan(leaves, leaf, near, q, lane_metric, keys)
+        while alive:
+            branch = -1
+            for other in range(branches):
+                if rank[other] >= 0 and (branch < 0 or rank[other] < rank[branch]):
+                    branch = other
+            if branch < 0:
+                break
+            rank[branch], size, still = -1, min(LANES, len(leaves) - branch * LANES), 0
+            waiting[:] = 0
+            for q in live[:alive]:
+                live[still], limit = q, min(limits[q], ceilings[q])
+                still += limits[q] >= 0
+                if reach[q, branch] <= limit and bound(q, branch, size) <= limit:
+                    seen = max(floors[q], tried[q] if homes[q] == branch else -1)
+                    for lane in range(size):
+                        queues[lane, waiting[lane]] = np.intp(bounds[lane]) << 32 | q
+                        waiting[lane] += (seen < bounds[lane]) & (bounds[lane] <= limit)
+            alive = still
+            for lane in range(size):
+                for place in range(waiting[lane]):
+                    q = queues[lane, place] & NEVER
+                    if queues[lane, place] >> 32 <= limits[q]:
+                        visit(q, branch * LANES + lane)
+
+
+@kernel
+def search_own_leaves(
+    leaves: Any, slots: Any, lane_metric: Any, slack: float, distances: Any, found: Any
+) -> None:
+    """For each slot, the nearest others in its leaf, and an upper bound on how far those are."""
+    width, k = leaves.shape[1], found.shape[1]
+    near, keys = np.empty((1, width), np.float32), np.empty(LANES, np.int32)
+    for slot in range(len(slots)):
+        leaf, place, key = slot // LANES, 0, np.int32(0)
+        for column in range(width):
+            near[0, column] = leaves[leaf, column, slot & LANE_BITS]
+        following = scan(leaves, leaf, near, 0, lane_metric, keys)
+        while place < k and following < NEVER:
+            key, following = following, next_key(keys, following)
+            other = leaf * LANES + (key & LANE_BITS)
+            if other != slot and other < len(slots):
+                found[slot, place] = slots[other]
+                place += 1
+        if place == k:
+            distances[slot] = _widened(np.float64(np.int32(key).view(np.float32)), slack, width, 1)
 
 
 @kernel

@@ -1,9 +1,10 @@
 """Float32 distances from one query to 64 points, or 64 boxes, in vector registers.
 
 LLVM does not vectorise the outer loop of this sum by itself, so the vector form is written out.
-It is portable: LLVM splits 64 lanes into whatever registers the processor has.
+It is portable: LLVM maps four pieces of 16 lanes to whatever registers the processor has.
 """
 
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -14,11 +15,13 @@ from numba.extending import intrinsic
 LANES = 64
 LANE_BITS = LANES - 1
 
+_PIECE = 16  # wider pieces keep too many differences alive at once, and spill the sums
+_PIECES = range(LANES // _PIECE)
 _INT = ir.IntType(32)
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTS = ir.VectorType(_INT, LANES)
-_ZEROS = ir.Constant(_FLOATS, [0.0] * LANES)
-_ONES = ir.Constant(_FLOATS, [1.0] * LANES)
+_FLOATS = ir.VectorType(ir.FloatType(), _PIECE)
+_INTS = ir.VectorType(_INT, _PIECE)
+_ZEROS = ir.Constant(_FLOATS, [0.0] * _PIECE)
+_ONES = ir.Constant(_FLOATS, [1.0] * _PIECE)
 _FUSED = ("contract",)
 
 
@@ -38,26 +41,26 @@ def scan(_: Any, blocks: Any, block: Any, queries: Any, query: Any, metric: Any,
         plain, cap_array = cgutils.unpack_tuple(builder, arguments[4])
         cells, points = array(blocks, arguments[0]), array(queries, arguments[2])
         width = builder.extract_value(points.shape, 1)
-        ends = width.type(blocks.ndim - 2)
+        stride = width.type((blocks.ndim - 2) * len(_PIECES))
         vectors = builder.bitcast(cells.data, _FLOATS.as_pointer())
-        first = builder.gep(vectors, [builder.mul(builder.mul(arguments[1], width), ends)])
+        first = builder.gep(vectors, [builder.mul(builder.mul(arguments[1], width), stride)])
         point = builder.gep(points.data, [builder.mul(arguments[3], width)])
 
-        def difference(column: Any) -> Any:
+        def difference(column: Any, piece: int) -> Any:
             value = _spread(builder, builder.load(builder.gep(point, [column])))
-            place = builder.gep(first, [builder.mul(column, ends)])
-            nearest = builder.load(place, align=4)
+            line = builder.gep(first, [builder.mul(column, stride)])
+            nearest = builder.load(builder.gep(line, [_INT(piece)]), align=4)
             if blocks.ndim == 4:
-                high = builder.load(builder.gep(place, [_INT(1)]), align=4)
+                high = builder.load(builder.gep(line, [_INT(len(_PIECES) + piece)]), align=4)
                 nearest = _pick(builder, "<", _pick(builder, ">", value, nearest), high)
             return builder.fsub(value, nearest)
 
-        total = _sum(builder, difference, plain, width, array(metric[1], cap_array).data)
-        marked = builder.and_(builder.bitcast(total, _INTS), _INTS([~LANE_BITS] * LANES))
-        marked = builder.or_(marked, _INTS(list(range(LANES))))
-        output = builder.bitcast(array(keys, arguments[5]).data, _INTS.as_pointer())
-        builder.store(marked, output, align=4)
-        return _least(builder, marked)
+        totals = _plain_sums(builder, difference, plain)
+        with builder.if_then(builder.icmp_signed("<", plain, width), likely=False):
+            for piece, total in enumerate(totals):
+                caps = array(metric[1], cap_array).data
+                _add_the_rest(builder, total, partial(difference, piece=piece), plain, width, caps)
+        return _write_keys(builder, totals, array(keys, arguments[5]).data)
 
     return types.int32(blocks, types.intp, queries, types.intp, metric, keys), generate
 
@@ -68,31 +71,60 @@ def next_key(_: Any, keys: Any, key: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(keys)(context, builder, arguments[0]).data
-        loaded = builder.load(builder.bitcast(data, _INTS.as_pointer()), align=4)
-        above = builder.icmp_signed(">", loaded, _spread(builder, arguments[1]))
-        return _least(builder, builder.select(above, loaded, _INTS([2**31 - 1] * LANES)))
+        floor, never = _spread(builder, arguments[1]), _INTS([2**31 - 1] * _PIECE)
+        loaded = [builder.load(place, align=4) for place in _pieces(builder, data)]
+        above = [builder.select(builder.icmp_signed(">", x, floor), x, never) for x in loaded]
+        return _least(builder, above)
 
     return types.int32(keys, types.int32), generate
 
 
-def _sum(builder: Any, difference: Any, plain: Any, width: Any, caps: Any) -> Any:
-    total = cgutils.alloca_once_value(builder, _ZEROS)
+def _plain_sums(builder: Any, difference: Any, plain: Any) -> list[Any]:
+    totals = [cgutils.alloca_once_value(builder, _ZEROS) for _ in _PIECES]
     with cgutils.for_range(builder, plain) as loop:
+        _do_not_unroll(builder)
+        for piece, total in enumerate(totals):
+            gap = difference(loop.index, piece)
+            _add(builder, total, builder.fmul(gap, gap, flags=_FUSED))
+    return totals
+
+
+def _add_the_rest(
+    builder: Any, total: Any, difference: Any, plain: Any, width: Any, caps: Any
+) -> None:
+    """Add the columns that may hold categories or NaN, and make up for the missing ones."""
+    present = cgutils.alloca_once_value(builder, _counted(builder, plain))
+    with cgutils.for_range(builder, width, start=plain) as loop:
+        _do_not_unroll(builder)
         gap = difference(loop.index)
-        _add(builder, total, builder.fmul(gap, gap, flags=_FUSED))
-    with builder.if_then(builder.icmp_signed("<", plain, width)):
-        present = cgutils.alloca_once_value(builder, _counted(builder, plain))
-        with cgutils.for_range(builder, width, start=plain) as loop:
-            gap = difference(loop.index)
-            cap = _spread(builder, builder.load(builder.gep(caps, [loop.index])))
-            known = builder.fcmp_ordered("ord", gap, gap)
-            square = _pick(builder, "<", builder.fmul(gap, gap), cap)
-            _add(builder, total, builder.select(known, square, _ZEROS))
-            _add(builder, present, builder.select(known, _ONES, _ZEROS))
-        shared = _pick(builder, ">", builder.load(present), _ONES)
-        stretch = builder.fdiv(_counted(builder, width), shared)
-        builder.store(builder.fmul(builder.load(total), stretch), total)
-    return builder.load(total)
+        cap = _spread(builder, builder.load(builder.gep(caps, [loop.index])))
+        known = builder.fcmp_ordered("ord", gap, gap)
+        square = _pick(builder, "<", builder.fmul(gap, gap), cap)
+        _add(builder, total, builder.select(known, square, _ZEROS))
+        _add(builder, present, builder.select(known, _ONES, _ZEROS))
+    shared = _pick(builder, ">", builder.load(present), _ONES)
+    stretch = builder.fdiv(_counted(builder, width), shared)
+    builder.store(builder.fmul(builder.load(total), stretch), total)
+
+
+def _write_keys(builder: Any, totals: list[Any], keys: Any) -> Any:
+    written = []
+    for piece, place in enumerate(_pieces(builder, keys)):
+        bits = builder.bitcast(builder.load(totals[piece]), _INTS)
+        lanes = _INTS(list(range(piece * _PIECE, (piece + 1) * _PIECE)))
+        written.append(builder.or_(builder.and_(bits, _INTS([~LANE_BITS] * _PIECE)), lanes))
+        builder.store(written[-1], place, align=4)
+    return _least(builder, written)
+
+
+def _pieces(builder: Any, keys: Any) -> list[Any]:
+    first = builder.bitcast(keys, _INTS.as_pointer())
+    return [builder.gep(first, [_INT(piece)]) for piece in _PIECES]
+
+
+def _do_not_unroll(builder: Any) -> None:
+    """An unrolled loop spills the sums from their registers. LLVM leaves loops with calls alone."""
+    builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
 
 
 def _add(builder: Any, total: Any, term: Any) -> None:
@@ -108,10 +140,11 @@ def _counted(builder: Any, count: Any) -> Any:
 
 
 def _spread(builder: Any, value: Any) -> Any:
-    blank = ir.Constant(ir.VectorType(value.type, LANES), None)
+    blank = ir.Constant(ir.VectorType(value.type, _PIECE), None)
     return builder.shuffle_vector(builder.insert_element(blank, value, _INT(0)), blank, _INTS(None))
 
 
-def _least(builder: Any, keys: Any) -> Any:
-    kind, name = ir.FunctionType(_INT, [_INTS]), f"llvm.vector.reduce.smin.v{LANES}i32"
+def _least(builder: Any, pieces: list[Any]) -> Any:
+    keys = reduce(lambda a, b: builder.select(builder.icmp_signed("<", a, b), a, b), pieces)
+    kind, name = ir.FunctionType(_INT, [_INTS]), f"llvm.vector.reduce.smin.v{_PIECE}i32"
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [keys])

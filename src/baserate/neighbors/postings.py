@@ -3,7 +3,7 @@
 import numpy as np
 
 from baserate.neighbors.kernels import Search, search_postings
-from baserate.neighbors.points import Points, Rows
+from baserate.neighbors.points import Floats, Points, Rows
 
 
 class Postings:
@@ -17,6 +17,9 @@ class Postings:
 
     def leaders(self, rows: Rows) -> Rows:
         return rows
+
+    def glance(self, radii: Floats, found: Rows, threads: int) -> None:
+        """Sparse rows are not arranged by closeness, so a glance finds nothing."""
 
     def search(self, queries: Points, search: Search) -> None:
         points = self.points

@@ -10,13 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baserate.neighbors.compiled import callee, kernel
-from baserate.neighbors.kernels import COPIES, LEADER, NEXT, Search, search_tree
+from baserate.neighbors.kernels import (
+    COPIES,
+    LEADER,
+    NEVER,
+    NEXT,
+    ROUNDING,
+    Search,
+    search_own_leaves,
+    search_tree,
+)
 from baserate.neighbors.lanes import LANES
-from baserate.neighbors.points import Points, Rows
+from baserate.neighbors.points import Floats, Points, Rows
 from baserate.threads import map_threads
 
 BRANCH = LANES * LANES
 FARTHEST = 1e18  # clipping only brings points closer, and keeps float32 squares finite
+COLUMNS_WITH_HUBS = 16
+ROWS_PER_HUB = 16
 MIXER = 0x2545F4914F6CDD1D
 
 
@@ -28,16 +39,20 @@ class Layout(NamedTuple):
 
 
 class Tree:
-    def __init__(self, points: Points, rows: Rows, labels: Rows, jobs: int | None) -> None:
+    def __init__(
+        self, points: Points, rows: Rows, labels: Rows, threads: int, early_stops: bool
+    ) -> None:
         self.points = points
         self.centre = _centre(points.values[rows[:: len(rows) // 64 + 1]])
+        self._lane_caps = np.minimum(points.caps, 4 * FARTHEST**2).astype(np.float32)
         twins = np.zeros((len(points), 3), np.intp)
         self.distinct = _merge_twins(points.arrays, rows, labels, twins)
         self.twins = twins if len(self.distinct) < len(rows) else twins[:0]
         count = -(-len(self.distinct) // LANES)
         leaves = _aligned((count, points.width, LANES))
         ends = np.empty((count, points.width, 2), np.float32)
-        self._arrange(leaves, ends, jobs if len(self.distinct) > 4 * BRANCH else 1)
+        hubs = self._gather_hubs() if early_stops else 0
+        self._arrange(leaves, ends, hubs, threads if len(self.distinct) > 4 * BRANCH else 1)
         self.layout = Layout(leaves, _boxes(ends), self.distinct, self.twins)
 
     def leaders(self, rows: Rows) -> Rows:
@@ -47,24 +62,70 @@ class Tree:
         points = self.points
         plain = min(points.plain, queries.plain)
         near = _coordinates(queries.arrays, search.rows, self.centre, points.weights)
-        lane_caps = np.minimum(points.caps, FARTHEST**2).astype(np.float32)
+        whole = near if plain == points.width else np.nan_to_num(near)
+        lengths = np.sqrt(np.einsum("ij,ij->i", whole, whole), dtype=float)
+        rough = (near, self._slack(lengths, plain), self._two_sided(queries))
         first_tries = 1 + 96 // points.width
-        metric = (points.weights, points.caps, plain, (plain, lane_caps), first_tries)
-        search_tree(self.layout, points.arrays, queries.arrays, near, metric, search)
+        metric = (points.weights, points.caps, plain, (plain, self._lane_caps), first_tries)
+        search_tree(self.layout, points.arrays, queries.arrays, rough, metric, search)
 
-    def _arrange(self, leaves: Any, ends: Any, jobs: int | None) -> None:
+    def glance(self, radii: Floats, found: Rows, threads: int) -> None:
+        points, leaves, slots = self.points, self.layout.leaves, self.distinct
+        if not self._two_sided(points):
+            return
+
+        def search(start: int) -> None:
+            part = slice(start, start + 4 * BRANCH)
+            block = leaves[part.start // LANES : part.stop // LANES]
+            reach = float(max(np.nanmax(block), -np.nanmin(block))) * np.sqrt(points.width)
+            metric, slack = (points.plain, self._lane_caps), self._slack(reach, points.plain)
+            search_own_leaves(block, slots[part], metric, slack, radii[part], found[part])
+
+        map_threads(search, range(0, len(slots), 4 * BRANCH), threads)
+
+    def _slack(self, lengths: Any, plain: int) -> Any:
+        """How far rounding to float32 can move a distance from a point of this length."""
+        stretch = 1 if plain == self.points.width else self.points.width**0.5
+        return 2 * ROUNDING * stretch * lengths + 1e-18
+
+    def _two_sided(self, queries: Points) -> bool:
+        """Float32 distances always bound the true ones from below. Do they from above, too?"""
+        largest = max(self.points.largest, queries.largest) * float(self.points.weights.max())
+        return min(self.points.plain, queries.plain) > 0 and 2 * largest < FARTHEST
+
+    def _near(self, rows: Rows) -> NDArray[np.float32]:
+        return _coordinates(self.points.arrays, rows, self.centre, self.points.weights)
+
+    def _gather_hubs(self) -> int:
+        """Move the most central rows to the front, and return how many.
+
+        In many dimensions those few are the near neighbours of most others, so a search that may
+        stop early does well to meet them first.
+        """
+        slots = self.distinct
+        if self.points.width < COLUMNS_WITH_HUBS or len(slots) < 3 * BRANCH:
+            return 0
+        blocks = (self._near(slots[i : i + BRANCH]) for i in range(0, len(slots), BRANCH))
+        lengths = np.concatenate([np.einsum("ij,ij->i", near, near) for near in blocks])
+        hubs = max(1, len(slots) // (ROWS_PER_HUB * BRANCH)) * BRANCH
+        central = np.zeros(len(slots), bool)
+        central[np.argpartition(lengths, hubs)[:hubs]] = True
+        slots[:] = np.concatenate([slots[central], slots[~central]])
+        return hubs
+
+    def _arrange(self, leaves: Any, ends: Any, hubs: int, threads: int) -> None:
         points, slots = self.points, self.distinct
-        metric = (points.arrays, points.weights, np.sqrt(points.caps))
+        metric = (self.centre, points.weights, np.sqrt(points.caps))
 
-        def build(span: Rows) -> None:
-            _split(slots, span[0], span[1], LANES, *metric)
-            for start in range(span[0], span[1], BRANCH):
-                part = slots[start : min(start + BRANCH, span[1])]
-                near = _coordinates(points.arrays, part, self.centre, points.weights)
+        def build(span: list[int]) -> None:
+            _split(slots, span[0], span[1], LANES, points.arrays, metric)
+            for start in range(span[0], span[1], BRANCH // 8):
+                near = self._near(slots[start : min(start + BRANCH // 8, span[1])])
                 _fill(near, leaves[start // LANES :], ends[start // LANES :])
 
-        half = max(BRANCH, len(slots) // 2 + BRANCH)
-        map_threads(build, _split(slots, 0, len(slots), half, *metric), jobs)
+        share = len(slots) // threads + BRANCH
+        spans = _split(slots, hubs, len(slots), share, points.arrays, metric).tolist()
+        map_threads(build, [*spans, [0, hubs]] if hubs else spans, threads)
 
 
 def _centre(sample: NDArray[Any]) -> NDArray[np.float64]:
@@ -176,12 +237,11 @@ def _same(values: Any, labels: Any, row: int, other: int) -> bool:
 
 
 @kernel
-def _split(
-    slots: Any, start: int, stop: int, size: int, values: Any, weights: Any, caps: Any
-) -> Any:
+def _split(slots: Any, start: int, stop: int, size: int, values: Any, metric: Any) -> Any:
     """Halve a span of `slots` along its widest column, down to spans of `size`. Return those."""
+    centre, weights, caps = metric
     spans = np.empty(((stop - start) // LANES + 2, 2), np.intp)
-    keys, spread = np.empty(stop - start), np.empty(len(weights))
+    keys, spread = np.empty(stop - start, np.intp), np.empty(len(weights))
     spans[0, 0], spans[0, 1], count, current = start, stop, 1, 0
     while current < count:
         low, high = spans[current, 0], spans[current, 1]
@@ -189,7 +249,7 @@ def _split(
             current += 1
             continue
         spread[:] = 0
-        pairs = min(64, (high - low) // 8)
+        pairs = min(64, (high - low) // 16)
         for first in range(low, low + (high - low) // 2, (high - low) // 2 // pairs):
             a, b = slots[first], slots[first + (high - low) // 2]
             for column in range(len(weights)):
@@ -198,34 +258,31 @@ def _split(
         widest = 0
         for column in range(len(weights)):
             widest = column if spread[column] > spread[widest] else widest
-        for i in range(high - low):
-            value = values[slots[low + i], widest]
-            keys[i] = value if value == value else np.inf
+        for i in range(high - low):  # a key is the value, as bits that sort, and then the row
+            bits = np.float32(values[slots[low + i], widest] - centre[widest]).view(np.int32)
+            keys[i] = np.intp(bits ^ (bits >> 31 & NEVER)) << 32 | slots[low + i]
         unit = BRANCH if high - low > BRANCH else LANES
         middle = ((high - low - 1) // unit + 1) // 2 * unit
-        _select(keys, slots[low:high], middle)
+        _select(keys, high - low, middle)
+        for i in range(high - low):
+            slots[low + i] = keys[i] & NEVER
         spans[current, 1], spans[count, 0], spans[count, 1] = low + middle, low + middle, high
         count += 1
     return spans[:count]
 
 
 @callee
-def _select(keys: Any, slots: Any, middle: int) -> None:
-    """Quickselect without branches: move the `middle` least keys, and their slots, to the front."""
-    low, high, inclusive, pivot = 0, len(slots), False, 0.0
+def _select(keys: Any, size: int, middle: int) -> None:
+    """Quickselect without branches: move the `middle` least of `size` distinct keys first."""
+    low, high = 0, size
     while low < middle < high:
-        if not inclusive:
-            size = high - low
-            a, b, c = keys[low + size // 5], keys[low + size // 2], keys[high - 1 - size // 7]
-            pivot = max(min(a, b), min(max(a, b), c))
+        size = high - low
+        a, b, c = keys[low + size // 5], keys[low + size // 2], keys[high - 1 - size // 7]
+        pivot = max(min(a, b), min(max(a, b), c), min(a, b, c) + 1)
         cut = np.uintp(low)
         for i in range(np.uintp(low), np.uintp(high)):
-            key, slot = keys[i], slots[i]
-            keys[i], slots[i] = keys[cut], slots[cut]
-            keys[cut], slots[cut] = key, slot
-            cut += np.uintp((key < pivot) | (inclusive & (key == pivot)))
-        reached = np.intp(cut)
-        if inclusive and middle <= reached:
-            return
-        inclusive = reached == low
-        low, high = (low, reached) if middle < reached else (reached, high)
+            key = keys[i]
+            keys[i] = keys[cut]
+            keys[cut] = key
+            cut += np.uintp(key < pivot)
+        low, high = (low, np.intp(cut)) if middle < np.intp(cut) else (np.intp(cut), high)

@@ -42,7 +42,10 @@ class EditedNearestNeighbours(DistanceSampler, Cleaner):
         return Rule(self._voters(problem, "n_neighbors"), unanimous)
 
     def _editor(self, problem: Problem) -> Editor:
-        return Editor(self._points(problem), problem.classes.codes, problem.targets, self.n_jobs)
+        points, codes = self._points(problem), problem.classes.codes
+        return Editor(
+            points, codes, problem.targets, self.n_jobs, repeats=hasattr(self, "max_iter")
+        )
 
     def _in_rounds(self, problem: Problem, rules: Iterator[Rule], keep_order: bool) -> Rows:
         """Edit by each rule in turn, until a rule that has removed nothing comes up again.

@@ -7,12 +7,15 @@ other side only within that radius and only until enough rows turn up.
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from baserate.neighbors import Index, Neighbours, Points
+from baserate.neighbors import Index, Points
 from baserate.sampling.plan import Rows, no_rows
+
+Mask = NDArray[np.bool_]
 
 PROBES = 16
 ROWS_WORTH_SIDES = 600
@@ -30,19 +33,26 @@ class Rule:
     def friends_needed(self) -> int:
         return self.k if self.unanimous else (self.k + 1) // 2
 
-    def loses(self, votes: NDArray[np.float64], codes: Rows) -> NDArray[np.bool_]:
+    def loses(self, votes: NDArray[np.float64], codes: Rows) -> Mask:
         own = votes[np.arange(len(codes)), codes]
         return own < np.rint(votes.sum(axis=1)) - 0.5 if self.unanimous else own < votes.max(axis=1)
 
 
 class Editor:
-    """Rounds of editing. A row is judged again only if a friend that vouched for it has gone."""
+    """Rounds of editing. If a rule `repeats`, a row is judged again only when a friend that
+    vouched for it has gone."""
 
     def __init__(
-        self, points: Points, codes: Rows, targets: Collection[int], jobs: int | None = None
+        self,
+        points: Points,
+        codes: Rows,
+        targets: Collection[int],
+        jobs: int | None = None,
+        repeats: bool = False,
     ) -> None:
         self.points, self.codes, self.targets, self.jobs = points, codes, list(targets), jobs
         self.alive = np.ones(len(codes), bool)
+        self.repeats = repeats
         self._rule: Rule | None = None
 
     def outvoted(self, rule: Rule) -> Rows:
@@ -57,28 +67,30 @@ class Editor:
             unsettled.append(rows)
         return np.concatenate([*losers, self._count_votes(rule, np.concatenate(unsettled))])
 
-    def _doubtful(self, rule: Rule) -> NDArray[np.bool_]:
+    def _doubtful(self, rule: Rule) -> Mask:
+        if not self.repeats:
+            return self.alive
         if rule != self._rule:
             self._rule = rule
             self._witnesses = np.full((len(self.codes), rule.friends_needed), -1, np.int32)
             return self.alive
         return self.alive & ~np.append(self.alive, False)[self._witnesses].all(axis=1)
 
-    def _compare_sides(self, rule: Rule, own: NDArray[np.bool_], rows: Rows) -> tuple[Rows, Rows]:
+    def _compare_sides(self, rule: Rule, own: Mask, rows: Rows) -> tuple[Rows, Rows]:
         """Return the rows that surely lose, and those that need a count of the votes."""
-        friends = Index(self.points, np.flatnonzero(self.alive & own), jobs=self.jobs)
+        friends = Index(
+            self.points, np.flatnonzero(self.alive & own), jobs=self.jobs, early_stops=True
+        )
         foes = Index(self.points, np.flatnonzero(self.alive & ~own), jobs=self.jobs)
         leaders, asked = friends.leaders(rows), np.zeros(len(own), bool)
         asked[leaders] = True
-        queries = friends.distinct[asked[friends.distinct]]
-        friend, foe = _race(friends, foes, queries, rule.friends_needed, rule.k)
-        ours, theirs = friend.squared_distances[:, -1], foe.squared_distances[:, -1]
+        ours, theirs, witnesses = _race(friends, foes, asked[friends.distinct], rule)
         places = np.empty(len(own), np.intp)
-        places[queries] = np.arange(len(queries))
+        places[friends.distinct[asked[friends.distinct]]] = np.arange(len(ours))
         places = places[leaders]
         safe, beaten = (ours < theirs)[places], (ours > theirs)[places]
-        self._witnesses[rows] = friend.rows.take(places, axis=0)
-        self._witnesses[rows[~safe]] = -1
+        if self.repeats:
+            self._witnesses[rows] = np.where(safe[:, None], witnesses.take(places, axis=0), -1)
         if not rule.unanimous and self.codes.max() > 1:  # the foes may split their votes
             beaten[:] = False
         return rows[beaten], rows[~safe & ~beaten]
@@ -91,15 +103,24 @@ class Editor:
         return rows[rule.loses(index.votes(rule.k, rows=leaders), self.codes[leaders])[places]]
 
 
-def _race(friends: Index, foes: Index, rows: Rows, h: int, k: int) -> tuple[Neighbours, Neighbours]:
-    """The h nearest friends and the k - h + 1 nearest foes, exact enough to tell who is closer."""
-    sides = [(friends, h), (foes, k - h + 1)]
-    order = 1 if _friends_are_cheaper(friends, foes, rows, h) else -1
-    (first, first_count), (second, second_count) = sides[::order]
-    found = first.nearest(first_count, rows=rows)
-    radius = found.squared_distances[:, -1]
-    other = second.nearest(second_count, rows=rows, within=radius, enough=radius)
-    return (found, other) if order == 1 else (other, found)
+def _race(friends: Index, foes: Index, asked: Mask, rule: Rule) -> tuple[Any, Any, Rows]:
+    """Distances to the deciding friend and foe, exact enough to compare, and the friends."""
+    rows, h = friends.distinct[asked], rule.friends_needed
+    e = rule.k - h + 1
+    if _friends_are_cheaper(friends, foes, rows, h):
+        near = friends.nearest(h, rows=rows)
+        ours = near.squared_distances[:, -1]
+        theirs = foes.nearest(e, rows=rows, within=ours, enough=ours).squared_distances[:, -1]
+        return ours, theirs, near.rows
+    ours, witnesses = friends.glance(h)
+    if not asked.all():
+        ours, witnesses = ours[asked], witnesses[asked]
+    theirs = foes.nearest(e, rows=rows, within=ours).squared_distances[:, -1]
+    open_cases = np.flatnonzero(ours >= theirs)
+    radius = theirs[open_cases]
+    near = friends.nearest(h, rows=rows[open_cases], within=radius, enough=radius)
+    ours[open_cases], witnesses[open_cases] = near.squared_distances[:, -1], near.rows
+    return ours, theirs, witnesses
 
 
 def _friends_are_cheaper(friends: Index, foes: Index, rows: Rows, h: int) -> bool:
