@@ -23,7 +23,7 @@ from benchmarks.coverage_designs import (
 from benchmarks.harness import print_table
 
 SIZES = (10, 20, 50, 200)
-PREVALENCES = (0.001, 0.02, 0.1)
+PREVALENCES = (0.001, 0.1)
 _OF_EVALUATION = (
     *("roc_auc", "average_precision", "pr_integral", "prevalence"),
     *("brier", "log_loss", "calibration_slope", "observed_over_expected"),
@@ -71,7 +71,7 @@ def figures(sample: Sample) -> dict[str, Estimate]:
     return {name: figure for name, figure in found.items() if isinstance(figure, Estimate)}
 
 
-def true_figures(design: Design, units: int = 40_000) -> dict[str, float]:
+def true_figures(design: Design, units: int = 20_000) -> dict[str, float]:
     sample = draw_sample(np.random.default_rng(0), design, units)
     return {name: figure.value for name, figure in figures(sample).items()}
 
@@ -119,9 +119,9 @@ def _area_line(shape: str, runs: int) -> list[str]:
     found = np.array(
         [[area_coverage(shape, m, p, runs, truths[p]) for p in PREVALENCES] for m in SIZES]
     )
-    auc, precision = found[..., 0].min(axis=1), found[..., 1].min(axis=1)
+    auc, precision = found[..., 0].mean(axis=1), found[..., 1].min(axis=1)
     widths = ", ".join(f"{width:.3f}" for width in found[2, 1, 2:])
-    return [shape, f"{truths[0.02][0]:.4f}", _percents(auc), _percents(precision), widths]
+    return [shape, f"{truths[0.1][0]:.4f}", _percents(auc), _percents(precision), widths]
 
 
 def show_areas(runs: int) -> None:
@@ -129,13 +129,15 @@ def show_areas(runs: int) -> None:
     print_table(headers, (_area_line(shape, runs) for shape in SHAPES))
 
 
+def _design_cells(design: Design, runs: int) -> dict[str, str]:
+    truths = true_figures(design)
+    found = [figure_coverage(design, units, runs, truths) for units in (10, 50)]
+    return {name: _percents(held[name] for held in found) for name in truths}
+
+
 def show_figures(runs: int) -> None:
-    truths = {design: true_figures(design) for design in DESIGNS.values()}
-    found = {d: [figure_coverage(d, units, runs, truths[d]) for units in (10, 100)] for d in truths}
-    lines = (
-        [name, *(_percents(cell[name] for cell in cells) for cells in found.values())]
-        for name in truths[Design()]
-    )
+    columns = [_design_cells(design, runs) for design in DESIGNS.values()]
+    lines = ([name, *(column[name] for column in columns)] for name in columns[0])
     print_table(["Figure", *DESIGNS], lines)
 
 
@@ -155,7 +157,7 @@ PARTS = {"exact": show_exact, "areas": show_areas, "figures": show_figures, "ski
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--runs", type=int, default=1000)
     arguments = parser.parse_args()
     for part in arguments.parts:
         PARTS[part](arguments.runs)

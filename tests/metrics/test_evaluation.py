@@ -135,6 +135,7 @@ def test_money_and_costs_by_hand():
     assert (cost.missed, cost.spent, cost.total.value) == (10, 7, 17)
     assert (cost.flag_nothing.value, cost.flag_everything.value) == (100, 21)
     assert (cost.saving_over_nothing.value, cost.saving_over_everything.value) == (83, 4)
+    assert limits(result.cost(flags, Costs(9, review=5)).flag_everything) == (30, 30, 30)
     assert limits(result.cost([0] * 6, Costs(5)).saving_over_nothing) == (0, 0, 0)
 
 

@@ -80,16 +80,18 @@ class Sweep:
 
         A row adds `part` and `whole` once it is flagged, and `fixed_whole` from the start.
         """
-        at = np.flatnonzero(used)
-        units = at if self.rows.units is None else self.rows.units[at]
-        part, whole, fixed = (self.rows.weigh(values)[at] for values in (part, whole, fixed_whole))
-        # Each row makes two entries: its fixed whole before any threshold, and the rest at its own.
-        units, steps = np.r_[units, units], np.r_[np.zeros_like(at), self._steps[at]]
-        order = np.lexsort((steps, units))
-        units, steps = units[order], steps[order]
-        part, whole = np.r_[0 * part, part][order], np.r_[fixed, whole][order]
-        first = np.searchsorted(units, units)
+        rows, at = self.rows, np.flatnonzero(used)
+        if rows.units is not None:
+            at = at[np.argsort(rows.units[at] * (len(self.thresholds) + 1) + self._steps[at])]
+        units, steps = at if rows.units is None else rows.units[at], self._steps[at]
+        part, whole, fixed = (
+            rows.weigh(part)[at],
+            rows.weigh(whole)[at],
+            rows.by_unit(fixed_whole),
+        )
+        first = np.maximum.accumulate(np.arange(len(at)) * (np.diff(units, prepend=-1) > 0))
         part_before, whole_before = (_sum_before(added, first) for added in (part, whole))
+        whole_before += fixed[units]
         growth = (
             part,
             whole,
@@ -99,7 +101,9 @@ class Sweep:
         )
         largest = np.zeros(len(self.thresholds) + 1)
         np.maximum.at(largest, steps, part_before + part)
-        sums = ShareSums(*(self._running(steps, added) for added in growth))
+        starts = 0, fixed.sum(), 0, 0, np.square(fixed).sum()
+        running = (self._running(steps, added) for added in growth)
+        sums = ShareSums(*(start + added for start, added in zip(starts, running, strict=True)))
         return sums, np.maximum.accumulate(largest)[:-1]
 
     def merit(self, objective: Objective) -> Floats:

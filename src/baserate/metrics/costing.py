@@ -1,6 +1,8 @@
 """What a set of flags costs, beside flagging nothing and flagging everything."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from baserate.metrics.row_costs import RowCosts
 from baserate.metrics.scored import Scored
 from baserate.stats.checks import Floats
 from baserate.stats.estimate import Estimate
-from baserate.stats.totals import clustered_total, next_record, usual_size
+from baserate.stats.totals import clustered_total, usual_size
+
+_COSTLY = 0.975
 
 
 @dataclass(frozen=True)
@@ -39,42 +43,56 @@ class Ledger:
     """Prices flags on one set of rows."""
 
     def __init__(self, rows: Scored, costs: RowCosts, level: float):
-        self.rows, self.level = rows, level
+        self.rows, self.costs, self.level = rows, costs, level
         self._loss, self._fee = costs.stakes(rows.labels)
         self._sizes = rows.by_unit(1)
         self._nothing, self._everything = rows.by_unit(self._loss), rows.by_unit(self._fee)
-        # What one more missed unit, or one more false alarm, would cost.
-        any_rows = np.atleast_1d(costs.miss)[:: 1 + len(rows) // 20_000]
-        large_miss = np.quantile(any_rows, 0.99) * (
-            rows.positive_sizes.usual or rows.unseen_positive
-        )
-        self._miss = max(next_record(self._nothing), float(large_miss))
         self._alarm = usual_size(self._fee) * rows.negative_sizes.largest
-        # One more unit of positives would also spare its false alarms.
-        self._spared = float(np.mean(costs.false_alarm) * rows.unseen_positive)
+
+    def _unseen_loss(self, losses: Floats, among: Any) -> float:
+        """The loss from one more unit of positives among these rows, had it been a costly one."""
+        stakes = np.broadcast_to(self.costs.miss, len(self.rows))[among]
+        if not stakes.size:
+            return 0.0
+        costly = np.quantile(stakes[:: 1 + len(stakes) // 20_000], _COSTLY)
+        burst = self.rows.positive_sizes.usual or self.rows.unseen_positive
+        return max(float(losses.max()), float(costly) * burst)
 
     def _total(self, by_unit: Floats, down: float, up: float) -> Estimate:
         return clustered_total(by_unit, self._sizes, self.level, (down, up))
 
-    def _cost(self, by_unit: Floats, up: float, down: float = 0.0) -> Estimate:
+    def _cost(self, by_unit: Floats, down: float, up: float) -> Estimate:
         cost = self._total(by_unit, down, up)
         return replace(cost, low=max(cost.low, 0.0))
+
+    @cached_property
+    def _flag_nothing(self) -> Estimate:
+        return self._cost(self._nothing, 0, self._unseen_loss(self._nothing, slice(None)))
+
+    @cached_property
+    def _flag_everything(self) -> Estimate:
+        """Only the mix of rows is uncertain, so one fee for all rows gives an exact total."""
+        spared = float(np.mean(self.costs.false_alarm)) * self.rows.unseen_burst
+        excess = float(self._fee.max() - self._fee.mean()) * self.rows.negative_sizes.largest
+        return self._cost(self._everything, spared, max(excess, 0.0))
 
     def summary(self, shares: Floats) -> CostSummary:
         missed = self.rows.by_unit(self._loss * (1 - shares))
         spent = self.rows.by_unit(self._fee * shares)
-        total, miss, alarm = missed + spent, self._miss, self._alarm
-        # A rule that is the baseline cannot differ from it.
+        total, caught = missed + spent, self._nothing - missed
+        # A rule that flags nothing has no unseen flags, and one that flags all no unseen misses.
         some, not_all = bool(shares.any()), bool(shares.min() < 1)
+        miss, catch = self._unseen_loss(missed, shares < 1), self._unseen_loss(caught, shares > 0)
+        alarm = self._alarm * some
         return CostSummary(
-            total=self._cost(total, max(miss * not_all, alarm * some)),
+            total=self._cost(total, 0, max(miss, alarm)) if not_all else self._flag_everything,
             missed=float(missed.sum()),
             spent=float(spent.sum()),
-            flag_nothing=self._cost(self._nothing, miss),
-            flag_everything=self._cost(self._everything, alarm, self._spared),
-            saving_over_nothing=self._total(self._nothing - total, alarm * some, miss * some),
+            flag_nothing=self._flag_nothing,
+            flag_everything=self._flag_everything,
+            saving_over_nothing=self._total(self._nothing - total, alarm, catch),
             saving_over_everything=self._total(
-                self._everything - total, miss * not_all, alarm * not_all
+                self._everything - total, miss, self._alarm * not_all
             ),
         )
 

@@ -13,7 +13,6 @@ from baserate.stats.checks import Floats, plain_count
 from baserate.stats.estimate import Estimate
 from baserate.stats.paired import paired_margin
 from baserate.stats.shares import ShareSums
-from baserate.stats.totals import next_record
 
 # Each confusion count as a combination of a unit's caught, false alarms, positives and negatives.
 _TP, _FP, _POSITIVES, _NEGATIVES = np.eye(4)
@@ -109,7 +108,7 @@ class Tally:
             lift=rates.lift(precision),
             f1=mapped(jaccard, lambda share: 2 * share / (1 + share)),
             accuracy=rates.share(_TP + _TN, _ALL, None, max(event, other)),
-            always_negative_accuracy=rates.share(_NEGATIVES, _ALL, None, rates.unseen_burst),
+            always_negative_accuracy=rates.share(_NEGATIVES, _ALL, None, self.rows.unseen_burst),
             money_recall=None if self.amounts is None else self._money_recall(shares, self.amounts),
         )
 
@@ -149,12 +148,8 @@ class _Rates:
             return estimate
         return replace(estimate, method="clopper-pearson over entities")
 
-    @cached_property
-    def unseen_burst(self) -> float:
-        return next_record(self.rows.events.by_unit(1)) or self.rows.unseen_positive
-
     def prevalence(self) -> Estimate:
-        return self.share(_POSITIVES, _ALL, self.unseen_burst, None)
+        return self.share(_POSITIVES, _ALL, self.rows.unseen_burst, None)
 
     def lift(self, precision: Estimate) -> Estimate:
         """Precision over prevalence. Both have error, and they share the positives caught."""

@@ -12,7 +12,7 @@ from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
 from baserate.stats.logistic import binned, fit_logistic
 from baserate.stats.shares import ShareSums
-from baserate.stats.totals import clustered_total, next_record, usual_size
+from baserate.stats.totals import clustered_total, usual_size
 
 _EVENTS_PER_BIN, _MOST_BINS = 15, 10
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -57,8 +57,7 @@ def observed_over_expected(rows: Scored, level: float) -> Estimate:
     seen, expected = rows.by_unit(rows.labels), rows.by_unit(rows.scores)
     if not (predicted := float(expected.sum())):
         return Estimate.undefined("every probability is 0")
-    unseen = next_record(seen) or rows.unseen_positive
-    total = clustered_total(seen, expected, level, (0, unseen))
+    total = clustered_total(seen, expected, level, (0, rows.unseen_burst))
     return mapped(total, lambda events: max(events, 0.0) / predicted)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from baserate.errors import InputError
 from baserate.metrics.inputs import Codes, Flags, as_numbers, as_units, as_weights, sum_by
 from baserate.stats.checks import Floats, check_open_share
-from baserate.stats.totals import usual_size
+from baserate.stats.totals import next_record, usual_size
 
 _TOP_NEGATIVES = 10
 
@@ -116,6 +116,11 @@ class Scored:
     def unseen_positive(self) -> float:
         """How much one more unit of positives could weigh. With none seen, any unit will do."""
         return self.positive_sizes.largest or self.negative_sizes.largest
+
+    @cached_property
+    def unseen_burst(self) -> float:
+        """The same for a count of positives, which one record burst can change the most."""
+        return next_record(self.events.by_unit(1)) or self.unseen_positive
 
     def unseen_false_alarm(self, largest_seen: Any) -> Any:
         """How much one more unit of false alarms could weigh."""
