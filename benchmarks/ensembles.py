@@ -1,20 +1,26 @@
 """Fit time and accuracy of the balanced ensembles, beside imbalanced-learn's.
 
     python -m benchmarks.ensembles [--rows 100000] [--rates 0.01 0.05] [--jobs 2]
+    python -m benchmarks.ensembles --data FOLDER
 
 Ours includes its calibration, which imbalanced-learn does not do.
 """
 
 import argparse
-from collections.abc import Iterator
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
 
 import imblearn.ensemble
+import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.metrics import balanced_accuracy_score
 
 from baserate import metrics, models
 from benchmarks.harness import duration, print_table, seconds
+from benchmarks.real_data import RealSet, load_sets
 
+TEST_ROWS = 30_000
 ENSEMBLES = (
     "BalancedRandomForestClassifier",
     "BalancedBaggingClassifier",
@@ -23,26 +29,50 @@ ENSEMBLES = (
 )
 
 
-def measure(name: str, rows: int, rate: float, jobs: int) -> list[str]:
+def first_that_fits(library: object, name: str, X: object, y: object, jobs: int) -> object:
+    """imbalanced-learn's RUSBoost raises an error if its first draw is unlucky."""
+    for seed in range(50):
+        model = getattr(library, name)(random_state=seed)
+        model.set_params(**{key: jobs for key in model.get_params() if key == "n_jobs"})
+        with suppress(ValueError):
+            return model.fit(X, y)
+    raise RuntimeError(f"{name} fits with none of 50 seeds.")
+
+
+def speed(name: str, rows: int, rate: float, jobs: int) -> list[str]:
     X, y = make_classification(
-        2 * rows, 30, n_informative=12, weights=[1 - rate], flip_y=0.001, random_state=0
+        rows + TEST_ROWS, 30, n_informative=12, weights=[1 - rate], flip_y=0.001, random_state=0
     )
     X, y, X_new, y_new = X[:rows], y[:rows], X[rows:], y[rows:]
-    times, areas, balanced = [], [], []
+    times, members, balanced = [], [], []
     for library in (imblearn.ensemble, models):
-        model = getattr(library, name)(random_state=0)
-        if "n_jobs" in model.get_params():
-            model.set_params(n_jobs=jobs)
-        model.fit(X[:3_000], y[:3_000])  # Loads compiled code, and starts any worker processes.
-        times.append(seconds(lambda model=model: model.fit(X, y), repeats=3, budget=1.5))
-        areas.append(metrics.average_precision(y_new, model.predict_proba(X_new)[:, 1]))
-        balanced.append(balanced_accuracy_score(y_new, model.predict(X_new)))
-    pairs = (" / ".join(f"{value:.3f}" for value in pair) for pair in (areas, balanced))
-    return [name, f"{rate:.0%}", *map(duration, times), f"{times[0] / times[1]:.1f}×", *pairs]
+        # An untimed fit loads compiled code, starts any workers, and finds RUSBoost a seed.
+        warm_up = slice(None if name == "RUSBoostClassifier" else 3_000)
+        model = first_that_fits(library, name, X[warm_up], y[warm_up], jobs)
+        times.append(seconds(lambda model=model: model.fit(X, y), repeats=3, budget=1.0))
+        members.append(str(len(model.estimators_)))
+        balanced.append(f"{balanced_accuracy_score(y_new, model.predict(X_new)):.3f}")
+    speed_up = f"{times[0] / times[1]:.1f}×"
+    return [
+        name,
+        f"{rate:.0%}",
+        *map(duration, times),
+        speed_up,
+        *map(" / ".join, (members, balanced)),
+    ]
 
 
-def results(rows: int, rates: list[float], jobs: int) -> Iterator[list[str]]:
-    return (measure(name, rows, rate, jobs) for name in ENSEMBLES for rate in rates)
+def accuracy(name: str, sets: list[RealSet]) -> list[str]:
+    """Means over the sets and their three folds."""
+    figures = []
+    for library, data in product((imblearn.ensemble, models), sets):
+        X, y = data.as_numbers(), data.y
+        for train, test in data.folds(seed=0):
+            model = first_that_fits(library, name, X[train], y[train], jobs=1)
+            area = metrics.average_precision(y[test], model.predict_proba(X[test])[:, 1])
+            figures.append((area, balanced_accuracy_score(y[test], model.predict(X[test]))))
+    means = np.reshape(figures, (2, -1, 2)).mean(axis=1)
+    return [name, *(f"{theirs:.3f} / {ours:.3f}" for theirs, ours in means.T)]
 
 
 def main() -> None:
@@ -50,9 +80,17 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--rates", type=float, nargs="+", default=[0.01, 0.05])
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--data", type=Path, help="Measure accuracy on the sets in this folder.")
+    given = parser.parse_args()
+    if given.data:
+        sets = load_sets(given.data)
+        headers = ["Ensemble", "Average precision, theirs / ours", "Balanced accuracy"]
+        print_table(headers, (accuracy(name, sets) for name in ENSEMBLES))
+        return
     headers = ["Ensemble", "Events", "imbalanced-learn", "baserate", "Speed-up"]
-    headers += ["Average precision, theirs / ours", "Balanced accuracy, theirs / ours"]
-    print_table(headers, results(**vars(parser.parse_args())))
+    headers += ["Members, theirs / ours", "Balanced accuracy"]
+    cases = product(ENSEMBLES, given.rates)
+    print_table(headers, (speed(name, given.rows, rate, given.jobs) for name, rate in cases))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ split is found from a histogram, with no sorting. Bin 0 holds missing values, wh
 """
 
 import numpy as np
-from numba import njit
+
+from baserate.neighbors.compiled import kernel
 
 BINS = 256
 LEAF = -1
@@ -16,7 +17,7 @@ _BIT_POSITION = np.argsort([((_DE_BRUIJN << bit) % 2**64) >> 58 for bit in range
 _ONE = np.uint64(1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def bin_rows(X: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Count, for each cell, the edges of its column that lie below it."""
     binned = np.empty(X.shape, np.uint8)
@@ -29,7 +30,7 @@ def bin_rows(X: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return binned
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def gather(
     binned: np.ndarray, rows: np.ndarray, weights: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -47,7 +48,7 @@ def gather(
     return distinct[:count], summed[:count], bins
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _best_split(
     bins: np.ndarray,
     rows: np.ndarray,
@@ -68,7 +69,12 @@ def _best_split(
         at = bins[row]
         histogram[at, classes[row]] += weights[row]
         sizes[at] += 1
-        occupied[at >> 6] |= _ONE << np.uint64(at & 63)
+    if len(rows) > BINS:
+        for at in range(BINS):
+            occupied[at >> 6] |= np.uint64(sizes[at] > 0) << np.uint64(at & 63)
+    else:
+        for row in rows:
+            occupied[bins[row] >> 6] |= _ONE << np.uint64(bins[row] & 63)
     left[:] = 0.0
     total = totals.sum()
     best, cut, previous, left_size, left_total = -1.0, 0, 0, 0, 0.0
@@ -95,7 +101,7 @@ def _best_split(
     return best, cut
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _partition(bins: np.ndarray, rows: np.ndarray, cut: int) -> int:
     """Move the rows at or below `cut` to the front, and count them."""
     front = 0
@@ -106,7 +112,7 @@ def _partition(bins: np.ndarray, rows: np.ndarray, cut: int) -> int:
     return front
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def grow(
     bins: np.ndarray,
     classes: np.ndarray,

@@ -88,13 +88,13 @@ def boost(
         rows = None if draws is None else draws.rows(rng)
         seen = weights if rows is None else weights[rows] / kept[codes[rows]]
         member = trainer.train(rows, rng, seen / seen.mean(), hard=True)
-        wrong = member.predict_proba(data.X)[np.arange(len(codes)), codes] < 0.5
+        wrong = trainer.mistakes(member)
         error = max(float(weights @ wrong), 1e-10)
         say = rate * np.log((1 - error) / error * (classes - 1)) if error < 1 else 0.0
         if say > 1e-9:
             members.append(member)
             says.append(say)
-            weights *= np.where(wrong, 1.0, np.exp(-min(say, 50.0)))
+            weights *= 1 + wrong * np.expm1(min(say, 50.0))
         if len(members) == rounds or (draws is None and (say <= 1e-9 or not wrong.any())):
             break
     return Vote.among(members, says) if members else Vote.among([member])

@@ -1,6 +1,7 @@
 """Train one member on chosen rows: a tree of our own, or a copy of any classifier."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from baserate.models.ensembles import kernels
 from baserate.models.ensembles.votes import ClassTrees, Hard, OnColumns
 from baserate.models.examples import Examples, take_columns
 from baserate.models.members.trees import Trees
+from baserate.neighbors.compiled import read_only
 
 _ROWS_FOR_EDGES = 5_000
 _BELOW_ANY_VALUE = -3e38
@@ -37,7 +39,7 @@ class TreeTrainer:
     @classmethod
     def on(cls, data: Examples, shape: TreeShape) -> Self:
         edges = _edges(data)
-        return cls(data, shape, edges, kernels.bin_rows(data.X, edges))
+        return cls(data, shape, edges, kernels.bin_rows(read_only(data.X), edges))
 
     def only(self, rows: np.ndarray) -> Self:
         return replace(self, data=self.data.take(rows), bins=self.bins.take(rows, axis=0))
@@ -61,7 +63,7 @@ class TreeTrainer:
         rows, weights, bins = kernels.gather(self.bins, rows, weights, columns)
         feature, cut, child, shares, gains = kernels.grow(
             bins,
-            self.data.codes[rows],
+            self.data.codes[rows].astype(np.uint32),
             weights,
             classes,
             shape.max_depth or len(rows),
@@ -74,6 +76,24 @@ class TreeTrainer:
         values = np.eye(classes)[shares.argmax(axis=1)] if hard else shares
         importances = np.bincount(columns, gains, width) / (gains.sum() or 1)
         return ClassTrees([Trees.of(*nodes, value.copy()) for value in values.T[1:]], importances)
+
+    def mistakes(self, member: ClassTrees) -> np.ndarray:
+        """Which rows a hard member gets wrong. A stump is read straight off its column."""
+        first = member.shares[0]
+        if len(first.value) != 3:
+            return _mistakes(member, self.data)
+        votes = [trees.value[1:] for trees in member.shares]
+        left, right = (np.arange(1, len(votes) + 1) @ votes).astype(int)
+        goes_right = self._columns[first.feature[0]] > first.threshold[0]
+        return (goes_right & (self.data.codes != right)) | (~goes_right & (self.data.codes != left))
+
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        return np.ascontiguousarray(self.data.X.T)
+
+
+def _mistakes(member: Any, data: Examples) -> np.ndarray:
+    return member.predict_proba(data.X).argmax(axis=1) != data.codes
 
 
 def _rows_for(size: float, rows: int) -> int:
@@ -132,6 +152,9 @@ class EstimatorTrainer:
         if hard or not hasattr(member, "predict_proba"):
             member = Hard(member)
         return member if columns is None else OnColumns(member, columns)
+
+    def mistakes(self, member: Hard) -> np.ndarray:
+        return _mistakes(member, self.data)
 
 
 Trainer = TreeTrainer | EstimatorTrainer

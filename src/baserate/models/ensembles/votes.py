@@ -1,7 +1,7 @@
 """What an ensemble is made of: members that give class shares, and a weighted vote among them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -28,15 +28,11 @@ class ClassTrees:
         return cls([Trees.join(trees, list(weights)) for trees in by_class], importances)
 
     def predict_proba(self, X: np.ndarray, jobs: int | None = 1) -> np.ndarray:
-        shares, used = self.shares, np.unique(self.shares[0].feature)
-        if 2 * len(used) < X.shape[1]:  # A stump should not pay for the whole width of the table.
-            narrow = np.searchsorted(used, shares[0].feature).astype(np.int32)
-            X, shares = X[:, used], [replace(trees, feature=narrow) for trees in shares]
-        result = np.empty((len(shares) + 1, len(X)))
+        result = np.empty((len(self.shares) + 1, len(X)))
 
         def fill(start: int) -> None:
             block = slice(start, start + _ROWS_PER_TASK)
-            result[1:, block] = [trees.scores(X[block]) for trees in shares]
+            result[1:, block] = [trees.scores(X[block]) for trees in self.shares]
 
         map_threads(fill, range(0, len(X), _ROWS_PER_TASK), jobs)
         result[0] = 1 - result[1:].sum(axis=0)
