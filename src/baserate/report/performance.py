@@ -74,6 +74,13 @@ def conclusion(
         f"Average precision is {decimal(ranking.average_precision.value)}, where guessing "
         f"gives {decimal(ranking.prevalence.value)}."
     )
+    if outcome is not None and outcome.cost is not None:
+        cost = outcome.cost
+        areas = (
+            f"On the rows tested the rule costs {number(cost.total.value)} in all, against "
+            f"{number(cost.flag_nothing.value)} for flagging nothing and "
+            f"{number(cost.flag_everything.value)} for flagging everything. {areas}"
+        )
     if not ranking.skill.shown:
         reversed_ = " They rank events last: are they reversed?" * (ranking.roc_auc.high < 0.4)
         text = (
@@ -94,7 +101,7 @@ def conclusion(
     elif outcome is None or outcome.cost is None:
         headline, tone = "The scores rank events better than chance", "good"
     elif _shown_to_save(outcome.cost, outcome.rule):
-        headline, tone = "The rule saves more than it costs", "good"
+        headline, tone = "The rule pays for itself", "good"
     else:
         headline = "The scores beat chance, but a saving is not shown"
     return Verdict(headline, areas, tone, brief=True)
@@ -177,14 +184,14 @@ def operating_section(outcome: Outcome) -> Section:
         ["Flagged", count(counts.tp), count(counts.fp)],
         ["Not flagged", count(counts.fn), count(counts.tn)],
     ]
+    sizes = f"{plural(outcome.rows, 'row')} with {plural(outcome.positives, 'positive')}"
     blocks: list[Block] = [
-        Text(f"{outcome.method} That leaves {plural(outcome.rows, 'row')} with "
-             f"{plural(outcome.positives, 'positive')} to measure it on."),
+        Text(f"{outcome.method} It is measured on {sizes}."),
         Bullets(_missed_floors(outcome), brief=True),
         Facts(facts),
         Grid(["Rows", "Positive", "Negative"], confusion),
         _trade_off(outcome),
-    ]  # fmt: skip
+    ]
     return Section("Operating point", blocks)
 
 
@@ -237,9 +244,16 @@ def curves_section(ranking: Evaluation, outcome: Outcome | None) -> Section:
             ("Calibration slope", cell(ranking.calibration_slope, number)),
             ("Brier score", cell(ranking.brier, number, counts=False)),
             ("Log loss", cell(ranking.log_loss, number, counts=False)),
-        ]  # fmt: skip
+        ]
         notes = _calibration_faults(ranking)
     measured = f"On {plural(ranking.rows, 'row')} with {plural(ranking.positives, 'positive')}."
+    if outcome is not None and outcome.rule.ranks_by_saving:
+        measured += (
+            " The rule weighs each row's cost, so it lies off the curves: it gives up small "
+            "events to catch large ones."
+        )
+    elif outcome is not None and (outcome.rows < ranking.rows or outcome.rule.objective.capacity):
+        measured += " The rule may lie off the curves, as its cutoff differs by period."
     blocks = [Text(measured), *plots, Facts(facts), Bullets(notes, brief=ranking.is_probability)]
     return Section("Ranking and calibration", blocks)
 

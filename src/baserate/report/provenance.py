@@ -1,6 +1,7 @@
 """The section that lets someone else get the same figures."""
 
 import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,15 +18,15 @@ class Provenance:
     seed: int
     versions: dict[str, str]
 
-    @property
-    def command_line(self) -> str:
-        words = ["baserate", self.command, self.data]
-        for name, value in self.options.items():
-            for one in value if isinstance(value, tuple | list) else [value]:
-                written = f"{one:.15g}" if isinstance(one, float) else str(one)
-                is_switch = one is True and name != "positive"
-                words += [flag(name)] if is_switch else [flag(name), written]
-        return shlex.join(words)
+
+def command_line(arguments: Sequence[str], options: Mapping[str, Any]) -> str:
+    words = ["baserate", *arguments]
+    for name, value in options.items():
+        for one in value if isinstance(value, tuple | list) else [value]:
+            written = f"{one:.15g}" if isinstance(one, float) else str(one)
+            is_switch = one is True and name != "positive"
+            words += [flag(name)] if is_switch else [flag(name), written]
+    return shlex.join(words)
 
 
 def provenance_section(run: Provenance, notes: list[str]) -> Section:
@@ -35,4 +36,7 @@ def provenance_section(run: Provenance, notes: list[str]) -> Section:
     ]
     if run.sha256 is not None:
         facts.insert(0, ("SHA-256 of the file", run.sha256))
-    return Section("Reproducing this run", [Code(run.command_line), Facts(facts), Bullets(notes)])
+    return Section(
+        "Reproducing this run",
+        [Code(command_line([run.command, run.data], run.options)), Facts(facts), Bullets(notes)],
+    )

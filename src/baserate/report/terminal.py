@@ -28,7 +28,7 @@ def print_summary(console: Console, title: str, subtitle: str, sections: Sequenc
             console.print()
             console.print(literal(section.title, "bold underline"))
         for part in parts:
-            console.print(part)
+            console.print(part, soft_wrap=isinstance(part, Styled) and part.no_wrap is True)
 
 
 def summary_text(title: str, subtitle: str, sections: Sequence[Section]) -> str:
@@ -40,8 +40,12 @@ def summary_text(title: str, subtitle: str, sections: Sequence[Section]) -> str:
 
 def _parts(block: Block) -> Iterator[RenderableType]:
     match block:
-        case Text() | Code():
+        case Text():
             yield literal(block.text)
+        case Code():
+            code = literal(block.text, "cyan")
+            code.no_wrap = True  # A command must stay on one line to be copied.
+            yield code
         case Verdict():
             yield literal(block.headline, f"bold {_COLOURS[block.tone]}")
             if block.text:

@@ -1,0 +1,170 @@
+"""The whole job on simulated card transactions: audit, fit, score, monitor and challenge."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from baserate import progress
+from baserate.datasets import card_transactions
+from baserate.errors import InputError
+from baserate.report.blocks import Block, Code, Facts, Section, Text, Verdict
+from baserate.report.document import Report
+from baserate.report.formats import count, listed, moment, percent, plural
+from baserate.report.provenance import command_line
+from baserate.tables import atomic_path, check_output, write_table
+from baserate.workflow.auditing import audit
+from baserate.workflow.challenging import ChallengeSet
+from baserate.workflow.fitting import fit
+from baserate.workflow.model import Model
+from baserate.workflow.monitoring import monitor
+
+HISTORY, NEXT, LATER = (f"simulated_{name}.csv" for name in ("history", "next", "later"))
+MODEL, CASES = "model.baserate", "simulated_challenge.sqlite"
+_COLUMNS = {"target": "fraud", "time": "ts", "entity": "customer", "id": "id"}
+_LABELS = {
+    "known_at": "known_at",
+    "reviewed": "reviewed",
+    "review_probability": "review_probability",
+}
+_DECISION = {"miss_cost": "amount", "review_cost": 5, "capacity": "10/day"}
+
+
+@dataclass
+class _Story:
+    """The steps so far, and the files that they will write once all have succeeded."""
+
+    seed: int
+    jobs: int | None
+    sections: list[Section] = field(default_factory=list)
+    figures: dict[str, Any] = field(default_factory=dict)
+    files: dict[str, Callable[[Path], object]] = field(default_factory=dict)
+
+    def tell(self, title: str, command: str, *findings: Block) -> None:
+        blocks = [Code(f"$ {command}"), *findings]
+        numbered = f"{len(self.sections) + 1}. {title}"
+        self.sections.append(Section(numbered, [replace(block, brief=True) for block in blocks]))
+
+    def keep_table(self, name: str, table: pl.DataFrame) -> None:
+        self.files[name] = partial(write_table, table)
+
+    def keep_report(self, report: Report, *names: str) -> None:
+        subtitle = "Simulated card transactions: " + report.subtitle.removeprefix("the table: ")
+        title = report.title.replace("the table", "simulated transactions")
+        labelled = Report(title, subtitle, report.sections, {**report.figures, "simulated": True})
+        self.files |= dict.fromkeys(names, labelled.save)
+
+
+def demo(folder: Path, seed: int = 0, jobs: int | None = None) -> Report:
+    """Run every step, write its inputs and outputs to `folder`, and return the story."""
+    check_output(folder / MODEL)
+    if not (folder / HISTORY).exists() and any(folder.glob("*")):
+        raise InputError(f"{folder} holds files that the demo might replace. Pass -o NEW_FOLDER.")
+    story = _Story(seed, jobs)
+    history = card_transactions(100_000, seed=seed).table.drop("rule_score")
+    story.keep_table(HISTORY, history)
+    with progress.task("Running the demo", 6) as advance, TemporaryDirectory() as scratch:
+        _audit(story, history)
+        advance(1)
+        model = _fit(story, history)
+        advance(1)
+        for step in (_score, _monitor, partial(_challenge, scratch=Path(scratch))):
+            step(story, model)
+            advance(1)
+        with atomic_path(*(folder / name for name in story.files)) as drafts:
+            for draft, write in zip(drafts, story.files.values(), strict=True):
+                write(draft)
+    subtitle = f"All data is simulated. Each command can be run again inside {folder}."
+    return Report("baserate demo", subtitle, story.sections, story.figures | {"simulated": True})
+
+
+def _audit(story: _Story, history: pl.DataFrame) -> None:
+    options: dict[str, Any] = {
+        **_COLUMNS,
+        **_LABELS,
+        "maturity": "60d",
+        "by": ["country", "channel"],
+    }
+    found = audit(history, seed=story.seed, **options)
+    states = [
+        f"{count(rows)} {name.replace('_', ' ')}" for name, rows in found.states.items() if rows
+    ]
+    shown = [kind for kind, rarity in found.rarity.items() if rarity.shown]
+    text = f"The rows are {listed(states)}. Kinds of rarity shown: {listed(shown)}. See audit.html."
+    story.tell("What do the labels mean?", command_line(["audit", HISTORY], options), Text(text))
+    story.keep_report(found.report, "audit.html")
+    story.figures["states"] = found.states
+
+
+def _fit(story: _Story, history: pl.DataFrame) -> Model:
+    options: dict[str, Any] = {**_COLUMNS, "maturity": "60d", **_DECISION, "seed": story.seed}
+    model = fit(history, jobs=story.jobs, **options)
+    assert model.record is not None
+    report = replace(model.record, run=replace(model.record.run, data=HISTORY)).report
+    verdict = [block for block in report.sections[0].blocks if isinstance(block, Verdict | Facts)]
+    command = command_line(["fit", HISTORY], options) + " -o ."
+    story.tell("Fit a model and its rule", command, *verdict, Text("See report.html."))
+    story.keep_report(report, "report.html", "report.json")
+    story.files[MODEL] = model.save
+    story.figures |= {name: report.figures[name] for name in ("rows", "positives", "metrics")}
+    return model
+
+
+def _score(story: _Story, model: Model) -> None:
+    month = card_transactions(8_000, seed=story.seed + 1, start="2025-01-01", days=30)
+    rows = month.table.drop("fraud", "rule_score", *_LABELS)
+    queue = model.apply(rows, jobs=story.jobs)
+    flagged, truth = queue["flag"] == 1, month.truth["fraud"].cast(pl.Boolean)
+    money = queue["amount"].filter(flagged & truth).sum() / queue["amount"].filter(truth).sum()  # type: ignore[operator]
+    text = (
+        f"It flags {count(flagged.sum())} of {plural(len(rows), 'row')}. The simulator knows the "
+        f"truth: they hold {(flagged & truth).sum()} of the {truth.sum()} frauds, and "
+        f"{percent(money)} of the money."
+    )
+    story.tell("Score the next month", f"baserate score {MODEL} {NEXT} -o queue.csv", Text(text))
+    story.keep_table(NEXT, rows)
+    story.keep_table("queue.csv", queue)
+
+
+def _monitor(story: _Story, model: Model) -> None:
+    changes = {"traffic": 1.3, "rise": 4, "rise_in": "FR"}
+    year = card_transactions(150_000, seed=story.seed + 2, start="2025-01-01", **changes)
+    options: dict[str, Any] = {
+        **_COLUMNS,
+        **_LABELS,
+        "since": moment(year.since),
+        "by": ["country"],
+    }
+    found = monitor(year.table, model=model, **options)
+    where = found.breakdown["incidence"].slice
+    text = (
+        "In this simulated year, traffic grew by 30% and fraud in FR quadrupled. The monitor names "
+        f"{listed(found.causes) or 'no cause'}{f', and points to {where}' if where else ''}. "
+        "See monitor.html."
+    )
+    command = command_line(["monitor", LATER], options | {"model": MODEL})
+    story.tell("Positives rose: why?", command, Text(text))
+    story.keep_table(LATER, year.table)
+    story.keep_report(found.report, "monitor.html")
+    story.figures["causes"] = found.causes
+
+
+def _challenge(story: _Story, model: Model, scratch: Path) -> None:
+    reviews = card_transactions(60_000, seed=story.seed + 3, start="2025-01-01").table
+    cases = ChallengeSet(scratch / CASES)
+    verified = {"verified": "reviewed", "verified_on": "known_at", "skip_unverified": True}
+    keys = {"target": "fraud", "id": "id", "entity": "customer", "by": "channel"}
+    cases.add(reviews, source="simulated reviews", max_age="100y", **keys, **verified)
+    cases.run(reviews, score="rule_score", cutoff=0.05, name="the old rule", accept=True)
+    run = cases.run(model, name="the new model")
+    text = (
+        f"Against the old rule, on reviewed cases that it never saw, the verdict is: {run.verdict}. "
+        f"The set has {plural(run.looks_left, 'look')} left. See challenge.html."
+    )
+    story.tell("Test it on a challenge set", f"baserate challenge run {CASES} {MODEL}", Text(text))
+    story.files[CASES] = lambda draft: draft.write_bytes((scratch / CASES).read_bytes())
+    story.keep_report(run.report, "challenge.html")
