@@ -54,21 +54,21 @@ def save(frame: pl.DataFrame, rows: int, path: Path, **style: Any) -> Path:
 
 def reading_times(folder: Path) -> Iterator[list[str]]:
     frame = simulated()
-    reals = pl.DataFrame(np.random.default_rng(0).normal(size=(2000, 2000)).round(4))
+    reals = pl.DataFrame(np.random.default_rng(0).normal(size=(500, 2000)).round(4))
     european = {"separator": ";", "decimal_comma": True}
     files = [
-        ("1.5 million rows", frame, 1_500_000, {}, {}),
-        ("1.5 million rows, 11 reals only", frame.select("^x.*$"), 1_500_000, {}, {}),
-        ("5 million rows, streamed", frame, 5_000_000, {}, {}),
+        ("1 million rows", frame, 1_000_000, {}, {}),
+        ("1 million rows, 11 reals only", frame.select("^x.*$"), 1_000_000, {}, {}),
+        ("2 million rows, streamed", frame, 2_000_000, {}, {}),
         ("1 million rows, text in quotes", frame, 1_000_000, {"quote_style": "non_numeric"}, {}),
         ("1 million rows, decimal commas", frame, 1_000_000, european, european),
-        ("10,000 rows of 2,000 reals", reals, 10_000, {}, {}),
+        ("5,000 rows of 2,000 reals", reals, 5000, {}, {}),
     ]
     for name, block, rows, style, told in files:
         path = save(block, rows, folder / "table.csv", **style)
         plain = partial(pl.read_csv, path, **told)
-        theirs, ours = (seconds(work, 3, 1.5) for work in (plain, partial(open_table, path)))
-        dated = seconds(partial(plain, try_parse_dates=True), 2, 1)
+        theirs, ours = (seconds(work, 3, 0.9) for work in (plain, partial(open_table, path)))
+        dated = seconds(partial(plain, try_parse_dates=True), 3, 0.4)
         yield [
             name,
             *map(duration, (ours, theirs, dated)),

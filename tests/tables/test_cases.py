@@ -125,6 +125,7 @@ def test_dates_in_options_are_read_like_the_times():
         (["yes", "maybe"], {"reviewed": "x"}, "'maybe' at line 3 .*--reviewed"),
         (["a", "a", "b", "b", "c"], {"target": "x"}, "two classes.*--positive.*'c' at line 6"),
         (["yes", "no", "pending"], {"target": "x", "positive": "yes"}, "two classes.*--missing"),
+        (["0", "1", "x", "0"], {"target": "x"}, "See 'x' at line 4"),
         (["a", "b"], {"target": "x", "positive": "c"}, "never holds 'c'.*'a' .*'b'"),
         (list(map(str, range(2000))), {"target": "x"}, "more than 1,000"),
         (["0", "1"], {"target": "x", "weight": "X"}, "both --target and --weight"),

@@ -60,7 +60,7 @@ def test_any_saved_form_reads_back(
 @given(st.text('a,"\n\r ', max_size=12))
 @example('"a,",a\r\n"""",\n\n')
 def test_the_regularity_check_agrees_with_the_csv_module(text):
-    if count := count_regular_rows([text.encode()], ",", 2):
+    if count := count_regular_rows(lambda: io.BytesIO(text.encode()), 0, ",", 2, jobs=1):
         records = csv.reader(io.StringIO(text.rstrip("\r\n"), newline=""), strict=True)
         assert [len(record) for record in records] == [2] * count
 

@@ -168,3 +168,10 @@ def test_hashes_and_local_joins():
     assert first == third != second
     joined = with_local(rows, pl.DataFrame({"a": [1], "c": [9]}), "a", "left")
     assert collect(joined)["c"].to_list() == [9, None, 9]
+
+
+def test_a_lazy_frame_that_fails_gets_a_message(saved, tmp_path):
+    with pytest.raises(InputError, match="cannot be read"):
+        open_table(pl.scan_csv(tmp_path / "absent.csv"))
+    with pytest.raises(InputError, match="could not parse `x`"):
+        read(pl.scan_csv(saved("a\n" + "1\n" * 200 + "x\n")))

@@ -4,7 +4,7 @@ import pytest
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
-from baserate.tables import collect, open_table, role
+from baserate.tables import collect, lines, open_table, role
 from tests.tables.helpers import read, values
 
 CLEAN = "id,city,amount,fraud\n007,Zürich,1.5,0\n008,NA,20.25,1\n009,Besançon,,0\n"
@@ -35,6 +35,7 @@ FORMS = {
     "spaces": CLEAN.replace(",", " , "),
     "quoted": '"' + CLEAN.rstrip().replace(",", '","').replace("\n", '"\n"') + '"\n',
     "titles": "Fraud; by city\nExported,today\n\n" + CLEAN,
+    "comments": "# one, two, three, four, five\n" + CLEAN,
     "padded title": "fraud,,,\n" + CLEAN,
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
@@ -151,3 +152,14 @@ def test_names_that_mean_something_to_polars_or_to_the_census(saved):
     names = ["self", "cell", "point", "len", "literal", "index", "a*", "[x]"]
     path = saved(";".join(names) + "\n" + ";".join(["1,5"] * 7 + ["2"]) + "\n", "odd [1]*.csv")
     assert read(path) == {name: [1.5] for name in names} | {"[x]": [2]}
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_every_block_of_a_large_file_is_checked(line_end, saved, monkeypatch):
+    monkeypatch.setattr(lines, "_BLOCK", 300)
+    rows = ["a,b"] + [f'"{"x," * (number % 70)}""y",{number}' for number in range(400)]
+    path = saved(line_end.join(rows))
+    assert lines.count_regular_rows(lambda: path.open("rb"), 1, ",", 2, jobs=2) == 400
+    rows[333] = '"x,y"'
+    with pytest.raises(InputError, match="Line 334 "):
+        open_table(saved(line_end.join(rows)))

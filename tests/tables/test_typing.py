@@ -129,6 +129,7 @@ def test_time_zones():
             {"text": "X"},
             "2.666.666.667",
         ),
+        (["1.5", "2.5", "3.5", "low", "high"], "line 5 ", {"missing": ["low", "high"]}, None),
         (["$1", "€2"], "one currency", {"text": "x"}, "€2"),
         ([f"{n}.5 kg" for n in range(30)], "with a unit", {"text": "x"}, "29.5 kg"),
     ],

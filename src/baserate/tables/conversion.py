@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import polars as pl
 
+from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables import dates, role
 from baserate.tables.census import take_census
@@ -100,10 +101,12 @@ def _guess_and_confirm(
         }
         return {name: each for name, each in made.items() if each}
 
-    sample = scan(()).select(columns).head(_SAMPLE_ROWS).collect()
+    sample = collect(scan(()).select(columns).head(_SAMPLE_ROWS))
     guesses, confirmed = guesses_from(sample), None
     if source.separator and (floats := {name for name in guesses if guesses[name].is_float}):
-        with suppress(pl.exceptions.ComputeError):  # A cell further down is no plain number.
+        with suppress(
+            InputError, pl.exceptions.ComputeError
+        ):  # A cell further down is no plain number.
             confirmed = _confirm(scan(floats), guesses, source.in_memory)
     cells, found = confirmed or _confirm(scan(()), guesses, source.in_memory)
     unread = {name: pl.lit(True) for name in columns if not sample[name].count()}

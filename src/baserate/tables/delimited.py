@@ -58,7 +58,8 @@ def open_delimited(
     layout = _find_layout(content, encoding, reading, wanted, path)
     skipped, height = layout.first_line - 1, None
     if encoding in ("utf-8", "utf-8-sig", "ascii") and not reading.skip_footer:
-        height = _regular_height(content, layout)
+        opener, width = functools.partial(_open, content), len(layout.names)
+        height = count_regular_rows(opener, skipped, layout.separator, width, pl.thread_pool_size())
     if not height:
         with _open(content) as file:
             encoding = reading.encoding or _encoding(blocks(file), path)
@@ -194,14 +195,6 @@ def _fit(header: Header, records: list[list[str]]) -> tuple[int, bool, int]:
     rows = [record for record in records[header.index :] if any(record)]
     width = usual_width(rows)
     return header.matches, width > 1, sum(len(row) == width for row in rows)
-
-
-def _regular_height(content: Content, layout: _Layout) -> int | None:
-    with _open(content) as file:
-        above = b"".join(file.readline(1 << 24) for _ in range(layout.first_line - 1))
-        if b"\r" in above.replace(b"\r\n", b""):
-            return None
-        return count_regular_rows(blocks(file), layout.separator, len(layout.names))
 
 
 def _rewrite(

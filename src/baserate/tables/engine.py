@@ -43,15 +43,20 @@ def sink(rows: pl.LazyFrame, path: Path, separator: str | None, compress: bool =
 
 @contextmanager
 def _readable() -> Iterator[None]:
-    """A Parquet file's footer can be sound while its pages are not, which only a query finds."""
+    """A scan can meet a damaged page or a bad cell in any query, long after it was opened."""
     try:
         yield
     except pl.exceptions.ComputeError as error:
         if "os error" in str(error):
             raise OSError(str(error)) from None
-        if "parquet" not in str(error).lower():
-            raise
-        raise InputError(f"A Parquet file is damaged. Export it again. ({error})") from None
+        reason = str(error).splitlines()[0]
+        if "CSV parsing" in str(error):
+            raise InputError(
+                f"A CSV scan failed: {reason}. Pass the file's path instead."
+            ) from None
+        if "parquet" in reason.lower():
+            raise InputError(f"A Parquet file is damaged ({reason}). Export it again.") from None
+        raise
 
 
 def as_polars_query(rows: Rows | pl.LazyFrame) -> pl.LazyFrame:

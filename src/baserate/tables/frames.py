@@ -61,7 +61,9 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     if hasattr(dtype, "numpy_dtype"):
         filled = column.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return pl.Series(name, filled).set(pl.Series(blank), None)
-    return _from_objects(name, np.where(blank, None, column.to_numpy(object)).tolist())  # type: ignore[call-overload]
+    cells = column.to_numpy(object, copy=True)
+    cells[blank] = None
+    return _from_objects(name, cells.tolist())
 
 
 def _from_array(name: str, values: np.ndarray) -> pl.Series:

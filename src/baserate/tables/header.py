@@ -51,7 +51,9 @@ def find_header(
         first = next(i for i, row in enumerate(rows) if filled[i] and len(row) == width)
         return Header(first, rows[first], 0)
     enough = max(count for count, row in zip(filled, rows, strict=True) if len(row) == width) / 2
-    first = next(i for i, row in enumerate(rows) if filled[i] > enough and len(row) >= 2 * enough)
+    first = next(
+        i for i, row in enumerate(rows) if enough < filled[i] <= width and len(row) >= 2 * enough
+    )
     keys = {name_key(name) for name in wanted if not _FIGURE.fullmatch(name)}
     best = Header(first, rows[first], _matches(rows[first], keys))
     for index, row in enumerate(rows):

@@ -82,7 +82,10 @@ class Judge:
         if census.codes and census.digits == census.numbers:
             reason = "a number would lose its leading zeros or its last digits"
             return self._text(f"Column {self.name!r} is read as text, because {reason}.")
-        few_words = census.numbers > words and (words == 1 or 9 * words <= census.numbers)
+        measured = census.with_point + census.with_comma > 0
+        few_words = census.numbers > words and (
+            measured or words == 1 or 9 * words <= census.numbers
+        )
         varied = census.numbers_seen >= max(10, 5 * census.words_seen)
         if not words or few_words or varied:
             return self._number()

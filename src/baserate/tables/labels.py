@@ -71,7 +71,7 @@ def sort_classes(counts: Mapping[Any, int], positive: Any, subject: str, option:
             + ("." if _has_strays(totals) else f", or pass {option} to set one against the rest.")
         )
     if positive is None:
-        event = _usual_event(totals)
+        event: str | None = _usual_event(totals)
     else:
         asked = label_key(positive)
         event = next((key for value, key in keys.items() if label_key(value) == asked), asked)

@@ -3,13 +3,21 @@
 Polars pads a short row without a word, and overlooks a long one when only some columns are read.
 """
 
-from collections.abc import Iterable, Iterator
+import io
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
-_BLOCK = 1 << 18
+from baserate.threads import map_threads
+
+Bits = NDArray[np.uint64]
+"""One bit for each byte of a block."""
+
+_MOST_THREADS = 4  # More would only queue for the interpreter lock.
+_BLOCK = 1 << 19
 _LONGEST_LINE = 1 << 24
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 
@@ -30,31 +38,54 @@ def is_utf8(block: bytes) -> bool:
         return False
 
 
-def count_regular_rows(pieces: Iterable[bytes], separator: str, width: int) -> int | None:
+def count_regular_rows(
+    opener: Callable[[], IO[bytes]], lines_above: int, separator: str, width: int, jobs: int
+) -> int | None:
     """The number of rows, if each is one line of UTF-8 with `width` fields, and none is blank."""
-    rows, ended = 0, False
-    for block in pieces:
-        if ended or not is_utf8(block):
+    with opener() as file:
+        above = b"".join(file.readline(_LONGEST_LINE) for _ in range(lines_above))
+        if b"\r" in above.replace(b"\r\n", b""):
             return None
-        if ended := block[-4:].rstrip(b"\r\n") != block[-4:].removesuffix(b"\n").removesuffix(
-            b"\r"
-        ):
-            block = block.rstrip(b"\r\n")  # Blank lines may close the file.
-        lines = _regular_lines(block if block.endswith(b"\n") else block + b"\n", separator, width)
-        if lines is None:
-            return None
-        rows += lines
-    return rows
+        spans = list(pairwise(_block_edges(file)))
+
+    def count(share: int) -> int | None:
+        rows = 0
+        with opener() as file:
+            for start, stop in spans[share::shares]:
+                file.seek(start)
+                if (lines := _regular_lines(file.read(stop - start), separator, width)) is None:
+                    return None
+                rows += lines
+        return rows
+
+    shares = min(jobs, _MOST_THREADS, len(spans) // 8 + 1)
+    counts = map_threads(count, range(shares), shares)
+    return None if None in counts else sum(filter(None, counts))
+
+
+def _block_edges(file: IO[bytes]) -> list[int]:
+    """Offsets between lines, from here to the end. Blank lines that close the file are left out."""
+    edges = [file.tell()]
+    tail = file.seek(max(file.seek(0, io.SEEK_END) - 1024, edges[0]))
+    end = tail + len(file.read().rstrip(b"\r\n"))
+    while edges[-1] < end:
+        file.seek(edges[-1] + _BLOCK)
+        file.readline(_LONGEST_LINE)
+        edges.append(min(file.tell(), end))
+    return edges
 
 
 def _regular_lines(block: bytes, separator: str, width: int) -> int | None:
+    if not is_utf8(block):
+        return None
+    block = block if block.endswith(b"\n") else block + b"\n"
     codes = np.frombuffer(block, np.uint8)
     ends = np.flatnonzero(codes == _NEWLINE)
     starts = np.concatenate(([0], ends[:-1] + 1))
     if b"\r" in block and np.count_nonzero(codes == _RETURN) != np.sum(codes[ends - 1] == _RETURN):
         return None
     splits = codes == ord(separator)
-    if b'"' in block and not _unmark_quoted(codes, splits, ends):
+    if b'"' in block and not _unmark_quoted(codes, splits):
         return None
     # Bytes add up fastest. They wrap at 256, which the total then rules out.
     per_line = np.add.reduceat(splits.view(np.uint8), starts, dtype=np.uint8)
@@ -69,24 +100,32 @@ def _regular_lines(block: bytes, separator: str, width: int) -> int | None:
     return len(ends)
 
 
-def _unmark_quoted(
-    codes: NDArray[np.uint8], splits: NDArray[np.bool_], ends: NDArray[np.intp]
-) -> bool:
+def _unmark_quoted(codes: NDArray[np.uint8], splits: NDArray[np.bool_]) -> bool:
     """Clear the separators inside quotes. False if a quote is stray or stays open past a line."""
-    is_quote = codes == _QUOTE
-    inside = _odd_so_far(is_quote)
-    is_plain = ~(splits | is_quote | (codes == _NEWLINE) | (codes == _RETURN))
-    opens_late = (is_quote & inside)[1:] & is_plain[:-1]
-    closes_early = (is_quote & ~inside)[:-1] & is_plain[1:]
-    splits &= ~inside
-    return not (inside[ends].any() or opens_late.any() or closes_early.any())
+    quotes, newlines, separators = _bits(codes == _QUOTE), _bits(codes == _NEWLINE), _bits(splits)
+    plain = ~(quotes | newlines | separators | _bits(codes == _RETURN))
+    inside = _odd_so_far(quotes)
+    opens_late = quotes & inside & _one_later(plain)
+    closes_early = _one_later(quotes & ~inside) & plain
+    if (quoted := separators & inside).any():
+        splits ^= np.unpackbits(quoted.view(np.uint8), count=len(codes), bitorder="little") == 1
+    return not (inside & newlines | opens_late | closes_early).any()
 
 
-def _odd_so_far(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """A running exclusive or, done on 64 marks at a time."""
+def _bits(marks: NDArray[np.bool_]) -> Bits:
     packed = np.packbits(marks, bitorder="little").tobytes()
-    words = np.frombuffer(packed + bytes(-len(packed) % 8), "<u8").copy()
+    return np.frombuffer(packed + bytes(-len(packed) % 8), "<u8")
+
+
+def _one_later(bits: Bits) -> Bits:
+    moved = bits << 1
+    moved[1:] |= bits[:-1] >> 63
+    return moved
+
+
+def _odd_so_far(bits: Bits) -> Bits:
+    """A running exclusive or: first within each word, then carried across them."""
     for shift in (1, 2, 4, 8, 16, 32):
-        words ^= words << shift
-    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
-    return np.unpackbits(words.view(np.uint8), count=len(marks), bitorder="little").view(np.bool_)
+        bits = bits ^ (bits << shift)
+    bits[1:] ^= -np.bitwise_xor.accumulate(bits[:-1] >> 63)
+    return bits

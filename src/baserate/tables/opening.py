@@ -32,10 +32,15 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def open_source(given: Any, reading: Reading, wanted: Collection[str]) -> Source:
     if isinstance(given, str | os.PathLike):
+        if given == "":
+            raise InputError("The path of the table is empty. Name a file.")
         return _open_files(Path(given).expanduser(), reading, wanted)
     native = given.to_native() if isinstance(given, nw.LazyFrame) else given
     if isinstance(native, pl.LazyFrame):
-        height = collect(native.select(pl.len())).item()
+        try:
+            height = collect(native.select(pl.len())).item()
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise InputError(f"The LazyFrame cannot be read: {error}") from None
         return Source("the table", lambda _: native, height, _position, in_memory=False)
     frame = to_polars(native)
     return Source("the table", lambda _: frame.lazy(), frame.height, _position)

@@ -52,6 +52,8 @@ class Tally:
 
     @classmethod
     def of(cls, groups: pl.DataFrame, column: str, table: Table) -> Self:
+        if groups[column].dtype.is_nested():
+            table.require([column])
         tally = cls(column, table, Counter(), {})
         for value, count, first in groups.sort(FIRST).select(column, COUNT, FIRST).iter_rows():
             tally.counts[value] += count
@@ -90,16 +92,18 @@ class Tally:
             classes = sort_classes(self.counts, positive, subject, "--positive")
         except TooManyClassesError as error:
             labels = [value for value in self.counts if label_key(value) is not None]
-            rarest = min(labels, key=lambda value: self.counts[value])
+            stray = min(labels, key=lambda v: (label_key(v) in (YES, NO), self.counts[v]))
             raise InputError(
-                f"{error} The rarest is {self._located(rarest)}. "
+                f"{error} See {self._located(stray)}. "
                 "If a value means that the outcome is unknown, name it with --missing."
             ) from None
+        # Labels need no type, so whatever was noted about theirs no longer matters.
+        self.table.notes[:] = [n for n in self.table.notes if not n.startswith(subject + " ")]
         others = {value: self.counts[value] for value in classes.others}
         if len(set(map(label_key, others))) > 1:
             self._note(f"{subject}: {listed(others)} all count as negative.")
         elif others and not classes.events:
-            self._note(f"{subject} holds only {listed(others)}, which counts as negative.")
+            self._note(f"{subject}: the only value, {listed(others)}, counts as negative.")
         elif others and positive is None and self.total(classes.events) > self.total(others):
             self._note(
                 f"{subject}: the event, {classes.positive!r}, is the commoner value. "
