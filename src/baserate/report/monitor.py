@@ -1,7 +1,7 @@
 """The report of `monitor`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
@@ -26,7 +26,13 @@ from baserate.report.formats import (
 from baserate.report.provenance import Provenance, provenance_section
 from baserate.stats import Estimate
 
-_MOST_ALARMS, _MOST_PERIODS, _MOST_SLICES = 12, 26, 40
+_MOST_ALARMS, _MOST_PERIODS, _MOST_SLICES = 12, 13, 30
+_CALIBRATION = "observed_over_expected"
+_MODEL_CAPTION = (
+    "Flagged rows get their labels first, so young cohorts overstate recall. "
+    "The expected count is the sum of the scores, scaled to the labels that should be in."
+)
+Columns = dict[str, tuple[str, Callable[[dict[str, Any]], Cell | str]]]
 _CHANGES = {  # How each cause reads when it lowers the count, and when it raises it.
     "volume": ("less traffic", "more traffic"),
     "mix": ("a shift toward safer slices", "a shift toward riskier slices"),
@@ -50,7 +56,7 @@ def monitor_report(
         Section("Breakdown of the change", list(_breakdown(found, notes))),
         Section("Timeline", list(_timeline(found))),
         Section("Cohorts by age", list(_maturity(found))),
-        Section("Before and after, by slice", [_slices(found)]),
+        Section("Before and after, by slice", list(_slices(found))),
         provenance_section(run, []),
     ]
     figures = {
@@ -128,7 +134,8 @@ def _alarm(alarm: Alarm) -> str:
         where = f" in {alarm.slice}" if alarm.slice else ""
         return f"The rate of the event has {'risen' if alarm.rising else 'fallen'}{where}{start}."
     if alarm.factor is not None:
-        return f"{alarm.column} is {_times(alarm.factor)} its earlier size{start}, as after a change of unit."
+        size = f"{_times(alarm.factor)} its earlier size"
+        return f"{alarm.column} is {size}{start}, as after a change of unit."
     subject = {"alert_rate": "rows", "scores": "scores"}.get(alarm.kind, f"{alarm.column} values")
     shares = percent(alarm.after or 0), percent(alarm.before or 0)
     return f"{shares[0]} of {subject} {alarm.measure}{start}, against {shares[1]} before."
@@ -181,7 +188,7 @@ def _details(found: Account) -> Iterator[str]:
         yield f"The review rate changed by {cell(found.review_ratio, _times)}.{basis}"
     if found.by:
         yield f"Rates are standardised over {listed(found.by)}."
-    if not found.by_entity:
+    if not found.by_entity and found.burst > 1.3:
         yield (
             f"Without --entity, bursts are read from the daily counts: {number(found.burst, 2)} "
             "positives count as one."
@@ -198,7 +205,7 @@ def _timeline(found: Account) -> Iterator[Block]:
     lines = {
         "rows": "Rows", "rate": "Rate labelled so far", "review_rate": "Review rate",
         "alert_rate": "Alert rate", "precision": "Precision", "recall": "Recall",
-        "observed_over_expected": "Observed over expected positives",
+        _CALIBRATION: "Observed over expected positives",
     }  # fmt: skip
     for name, title in lines.items():
         if name in periods:
@@ -206,7 +213,7 @@ def _timeline(found: Account) -> Iterator[Block]:
     shown = periods.filter(pl.col("rows") > 0).tail(_MOST_PERIODS)
     caption = f"The latest {plural(shown.height, unit)}. The JSON report has them all."
     starts = [moment(start) for start in shown["start"]]
-    yield _figures_grid(f"{unit.capitalize()} from", starts, shown, found, caption)
+    yield from _grids(f"{unit.capitalize()} from", starts, shown, found, caption)
 
 
 def _maturity(found: Account) -> Iterator[Block]:
@@ -225,7 +232,7 @@ def _maturity(found: Account) -> Iterator[Block]:
         )
 
 
-def _slices(found: Account) -> Grid:
+def _slices(found: Account) -> Iterator[Grid]:
     slices = found.summaries.slices
     named = {cause.slice for cause in found.breakdown.values()}
     rank = pl.col("positives").sum().over("slice").cast(pl.Float64)
@@ -241,14 +248,15 @@ def _slices(found: Account) -> Grid:
         for name, after in table.select("slice", "after").rows()
     ]
     caption = f"The {_MOST_SLICES} slices with most positives. The JSON report has them all."
-    return _figures_grid("Slice", labels, table, found, caption * (len(leading) > _MOST_SLICES))
+    yield from _grids("Slice", labels, table, found, caption * (len(leading) > _MOST_SLICES))
 
 
-def _figures_grid(
+def _grids(
     header: str, labels: list[Any], table: pl.DataFrame, found: Account, caption: str
-) -> Grid:
+) -> Iterator[Grid]:
+    """One table for the labels, and one for the model."""
     rate = number if found.per_exposure else percent
-    columns = {
+    of_labels: Columns = {
         "rows": ("Rows", lambda row: count(row["rows"])),
         "exposure": ("Exposure", lambda row: number(row["exposure"])),
         "positives": ("Positives", lambda row: Cell(count(row["positives"]), _sources(row))),
@@ -256,24 +264,24 @@ def _figures_grid(
         "rate": ("Rate", lambda row: _figure(row, "rate", rate)),
         "share_mature": ("Mature", lambda row: percent(row["share_mature"])),
         "review_rate": ("Reviewed", lambda row: _figure(row, "review_rate", percent)),
+    }
+    of_model: Columns = {
         "alerts": (
             "Alerts",
             lambda row: Cell(count(row["alerts"]), f"{count(row['caught'])} right"),
         ),
-        "precision": ("Precision", lambda row: _figure(row, "precision", percent)),
-        "recall": ("Recall", lambda row: _figure(row, "recall", percent)),
-        "expected": ("Expected", lambda row: number(row["expected"])),
+        "precision": ("Precision so far", lambda row: _figure(row, "precision", percent)),
+        "recall": ("Recall so far", lambda row: _figure(row, "recall", percent)),
+        "expected": ("Expected by now", lambda row: number(row["expected"])),
+        _CALIBRATION: ("Observed ÷ expected", lambda row: _figure(row, _CALIBRATION, number)),
     }
-    used = [
-        one
-        for name, one in columns.items()
-        if name in table and (name != "exposure" or found.per_exposure)
-    ]
-    rows = [
-        [label, *(show(row) for _, show in used)]
-        for label, row in zip(labels, table.to_dicts(), strict=True)
-    ]
-    return Grid([header, *(title for title, _ in used)], rows, caption)
+    if not found.per_exposure:
+        del of_labels["exposure"]
+    for columns, note in ((of_labels, caption), (of_model, _MODEL_CAPTION)):
+        if used := [one for name, one in columns.items() if name in table]:
+            named = zip(labels, table.to_dicts(), strict=True)
+            rows = [[label, *(show(row) for _, show in used)] for label, row in named]
+            yield Grid([header, *(title for title, _ in used)], rows, note)
 
 
 def _sources(row: dict[str, Any]) -> str:

@@ -38,7 +38,7 @@ class Comparison:
 
 
 def change(new: np.ndarray, old: np.ndarray, units: np.ndarray, *, flag_is_right: bool) -> Change:
-    """Compare flags on cases of one class. Cases that share a unit count as one piece of evidence."""
+    """Compare flags on cases of one class. Cases that share a unit count as one."""
     steps = new.astype(int) - old
     members = np.unique(units, return_inverse=True)[1]
     moved, sizes = np.bincount(members, steps), np.bincount(members)

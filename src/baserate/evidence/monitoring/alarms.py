@@ -47,7 +47,7 @@ def alarms(investigation: Investigation, watched: Sequence[Watch]) -> list[Alarm
                 signal.slice,
             )
         )
-    for drift in drifts(watched, history.start):
+    for drift in drifts(watched, history.start, history.today):
         factor = size_factor(history, drift) if drift.kind == "size" else None
         shown = vars(drift) | {
             "kind": "unit" if factor else drift.kind,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ SURGES = np.array([1.5, 2, 4, 10, 30, 100])
 MARGIN = 1.25
 MOST_BATCHES = 6
 FEWEST_LATE = 5
+VERY_LATE = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Batch:
 
 
 def find_batches(history: History) -> list[Batch]:
-    """The strongest first. A rise in events does not look like one: the test is given their days."""
+    """The strongest first. A rise in events is no batch: the test is given their days."""
     if role.KNOWN_AT not in history.has:
         return []
     batches: list[Batch] = []
@@ -41,36 +43,62 @@ def find_batches(history: History) -> list[Batch]:
 
 
 def _strongest(history: History, usual: np.ndarray) -> Batch | None:
-    events, length = history.events, history.today + 1
-    known = events.tick + events.delay
+    """Very late labels get a search of their own, as ordinary arrivals can drown them."""
+    events = history.events
     # An episode that is reported on one day is one arrival.
-    arrivals = events.firsts(usual, events.episode * length + known)
-    late = arrivals & (events.delay > 0)
-    if late.sum() < FEWEST_LATE:
+    arrivals = events.firsts(
+        usual, events.episode * (history.today + 1) + events.tick + events.delay
+    )
+    delays = events.delay[arrivals & (events.delay > 0)]
+    if len(delays) < FEWEST_LATE:
         return None
-    seen = np.bincount(known[late], minlength=length).astype(float)
-    routes = (arrivals & events.reviewed, arrivals & ~events.reviewed)
-    expected = sum(_expected(history, route) for route in routes) + seen.mean() / 10
+    routes = [
+        _Route.of(history, chosen)
+        for by in (True, False)
+        if (chosen := arrivals & (events.reviewed == by)).any()
+    ]
+    found = (
+        _surge(history, usual, arrivals, routes, late)
+        for late in (1, int(np.quantile(delays, VERY_LATE)))
+    )
+    return max(filter(None, found), key=lambda batch: batch.log_evidence, default=None)
+
+
+class _Route(NamedTuple):
+    """Reviews or reports: the eventual positives of each tick, and the chance of each delay."""
+
+    eventual: np.ndarray
+    chances: np.ndarray
+
+    @classmethod
+    def of(cls, history: History, chosen: np.ndarray) -> "_Route":
+        tick = history.events.tick[chosen]
+        curve = delay_curve(history.events.delay[chosen], history.today - tick)
+        scaled = 1 / np.maximum(curve.share(history.today - tick), 0.01)
+        return cls(np.bincount(tick, scaled, history.today + 1), np.diff(curve.reported, prepend=0))
+
+    def arrivals(self, late: int) -> np.ndarray:
+        """Those to expect on each tick after a delay of at least `late`."""
+        chances = self.chances * (np.arange(len(self.chances)) >= late)
+        return np.convolve(self.eventual, chances)[: len(self.eventual)]
+
+
+def _surge(
+    history: History, usual: np.ndarray, arrivals: np.ndarray, routes: list[_Route], late: int
+) -> Batch | None:
+    delay = history.events.delay
+    known = history.events.tick + delay
+    seen = np.bincount(known[arrivals & (delay >= late)], minlength=history.today + 1).astype(float)
+    expected = sum(route.arrivals(late) for route in routes) + seen.mean() / 10
     log_evidence, first, width = max(_scan(seen, expected, history.start))
-    if log_evidence < math.log(1 / ALPHA):
+    if log_evidence < math.log(2 / ALPHA):
         return None
     window = slice(first, first + width)
-    inside = np.flatnonzero(usual & (events.delay > 0) & (known >= first) & (known < window.stop))
+    inside = np.flatnonzero(usual & (delay >= late) & (known >= first) & (known < window.stop))
     surplus = math.ceil(len(inside) * (1 - expected[window].sum() / seen[window].sum()))
-    members = np.zeros(len(events), dtype=bool)
-    members[inside[np.argsort(-events.delay[inside], kind="stable")[:surplus]]] = True
+    members = np.zeros(len(delay), dtype=bool)
+    members[inside[np.argsort(-delay[inside], kind="stable")[:surplus]]] = True
     return Batch(int(known[members].min()), int(known[members].max()), members, log_evidence)
-
-
-def _expected(history: History, chosen: np.ndarray) -> np.ndarray:
-    """The late arrivals on each tick, if each chosen positive took a delay from the usual curve."""
-    tick, length = history.events.tick[chosen], history.today + 1
-    if not len(tick):
-        return np.zeros(length)
-    curve = delay_curve(history.events.delay[chosen], history.today - tick)
-    eventual = 1 / np.maximum(curve.share(history.today - tick), 0.01)
-    chances = np.diff(curve.reported, prepend=curve.reported[0])
-    return np.convolve(np.bincount(tick, eventual, length), chances)[:length]
 
 
 def _scan(seen: np.ndarray, expected: np.ndarray, start: int) -> list[tuple[float, int, int]]:

@@ -20,12 +20,13 @@ from baserate.stats import Estimate
 from baserate.stats.totals import usual_size
 
 DRAWS, BUCKETS = 1_000, 1_024
+VAGUE = 3
 METHOD = "resampled episodes"
 
 
 @dataclass(frozen=True)
 class Breakdown:
-    """`sizes` are in positives, and `factors` multiply. `basis` names the positives behind incidence."""
+    """`sizes` are in positives. `basis` names the positives that incidence is judged on."""
 
     observed: float
     expected: Estimate
@@ -157,7 +158,11 @@ def _incidence_limits(
     for view in views:
         ratios = [draw.ratio(view.contrast(one)) for one in readings]
         for way in view.directions:
-            limits[way].append(((np.min if way == UP else np.max)(ratios, axis=0), view.name))
+            limit = (np.min if way == UP else np.max)(ratios, axis=0)
+            least, most = np.quantile(limit[1:], [0.025, 0.975])
+            if len(views) > 1 and most > VAGUE * least:
+                limit[0] = least if way == UP else most  # Its own value is mostly noise.
+            limits[way].append((limit, view.name))
     low, basis = max(limits[UP], key=lambda one: np.quantile(one[0][1:], 0.025))
     high, _ = min(limits[DOWN], key=lambda one: np.quantile(one[0][1:], 0.975, method="lower"))
     value = np.clip(1, np.minimum(low[0], high[0]), np.maximum(low[0], high[0]))

@@ -69,7 +69,7 @@ class Investigation:
             self.in_batch |= batch.members
         self.plain, self._complete = incidence.plain_cohorts(history, self.in_batch)
         self.policy: Policy | None = review_policy(history, self.plain)
-        self._readings: list[Cohorts] = incidence.readings(self.plain, self.in_batch)
+        self._readings: list[Cohorts] = incidence.readings(self.plain, self.in_batch, self.policy)
         self._views = incidence.views(history, self.policy)
 
     @cached_property

@@ -25,7 +25,7 @@ POWER = 0.8
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
-    """For each entry: the count `after` and `before`, and the `share` of its exposure that is after.
+    """For each entry: the count `after` and `before`, and the later `share` of the exposure.
 
     `dispersion` is how many of the counted events act as one.
     """

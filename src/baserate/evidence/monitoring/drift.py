@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -45,6 +46,11 @@ class Watch:
     least: float = 0.0
     directions: tuple[int, ...] = (UP, DOWN)
 
+    @cached_property
+    def spread(self) -> float:
+        end = np.flatnonzero(self.rows[0]).max(initial=0) + 1
+        return dispersion(self.hits[0, :end], self.rows[0, :end])
+
 
 @dataclass(frozen=True)
 class Drift:
@@ -63,10 +69,12 @@ def watches(history: History, inputs: Sequence[str]) -> list[Watch]:
     """All that can be followed in this table. Each standard is set by the rows before the date."""
     sample, sums, found = _Sample(history), history.sums, []
     if "alerts" in sums:
-        counts = (
-            _by_side(sums["tick"], sums["after"], sums[n], history) for n in ("alerts", "rows")
+        sides = ~sums["after"], sums["after"]
+        hits, rows = (
+            np.array([history.by_tick(sums[name] * side) for side in sides])
+            for name in ("alerts", "rows")
         )
-        found.append(Watch("alert_rate", None, "are flagged", *counts, ALERT_MARGIN))
+        found.append(Watch("alert_rate", None, "are flagged", hits, rows, ALERT_MARGIN))
     if SCORE in history.has:
         found += sample.cuts("scores", None, history.sample[SCORE].to_numpy(), SCORE_CUTS)
     for name in inputs:
@@ -74,26 +82,27 @@ def watches(history: History, inputs: Sequence[str]) -> list[Watch]:
     return found
 
 
-def drifts(watched: Sequence[Watch], start: int) -> list[Drift]:
+def drifts(watched: Sequence[Watch], start: int, today: int) -> list[Drift]:
     """The strongest change of each kind in each column, of those shown."""
     tests = sum(len(watch.directions) for watch in watched)
-    found = (_test(watch, way, start) for watch in watched for way in watch.directions)
+    found = (_test(watch, way, start, today) for watch in watched for way in watch.directions)
     shown = [one for one in found if one and one.log_evidence >= math.log(tests / ALPHA)]
     ranked = sorted(shown, key=lambda one: one.log_evidence)
     return list({(one.kind, one.column): one for one in ranked}.values())[::-1]
 
 
-def _test(watch: Watch, direction: int, start: int) -> Drift | None:
+def _test(watch: Watch, direction: int, start: int, today: int) -> Drift | None:
     """Try each later tick as the beginning, since a broken feed seldom dates from `--since`."""
     base, base_rows = watch.hits[0].sum(), watch.rows[0].sum()
-    hits, rows = (one[1, start:][::-1].cumsum()[::-1] for one in (watch.hits, watch.rows))
+    hits, rows = (
+        one[1, start : today + 1][::-1].cumsum()[::-1] for one in (watch.hits, watch.rows)
+    )
     if not (base_rows and rows.any()):
         return None
     after = hits + watch.least * rows * (direction == DOWN)
     before = np.full(len(rows), base + watch.least * base_rows * (direction == UP))
     share = share_of(rows, np.full(len(rows), base_rows))
-    spread = dispersion(watch.hits[0, :start], watch.rows[0, :start])
-    contrast = Contrast(after, before, share, spread).beyond(watch.margin**direction)
+    contrast = Contrast(after, before, share, watch.spread).beyond(watch.margin**direction)
     logs = log_mean(contrast.log_ratios(RISES**direction))
     stakes = (fading(np.arange(len(rows)), 60) + (np.arange(len(rows)) == 0)) / 2
     best = int(np.argmax(np.where(rows > 0, logs + np.log(stakes), -np.inf)))
@@ -102,22 +111,16 @@ def _test(watch: Watch, direction: int, start: int) -> Drift | None:
     return Drift(watch.kind, watch.column, watch.measure, *shares, start + best, evidence)
 
 
-def _by_side(
-    tick: np.ndarray, after: np.ndarray, values: np.ndarray, history: History
-) -> np.ndarray:
-    length = history.today + 1
-    return np.bincount(after * length + tick, values, 2 * length).reshape(2, length)
-
-
 class _Sample:
     def __init__(self, history: History) -> None:
-        self._history = history
+        self._places = 2 * (history.today + 1)
         self.tick, self.after = history.sample[TICK].to_numpy(), history.sample[AFTER].to_numpy()
         self.early = ~self.after & (self.tick < history.start / 2)
-        self.rows = self.count(np.ones(len(self.tick)))
+        self._place = self.after * (history.today + 1) + self.tick
+        self.rows = self.count(np.ones(len(self.tick), dtype=bool))
 
     def count(self, marks: np.ndarray) -> np.ndarray:
-        return _by_side(self.tick, self.after, marks, self._history)
+        return np.bincount(self._place[marks], minlength=self._places).reshape(2, -1)
 
     def cuts(
         self, kind: str, column: str | None, values: np.ndarray, margins: dict[float, float]

@@ -77,11 +77,11 @@ def plain_cohorts(history: History, batch: np.ndarray) -> tuple[Cohorts, bool]:
     return Cohorts(history, exposure, keep, events.delay), complete
 
 
-def readings(plain: Cohorts, batch: np.ndarray) -> list[Cohorts]:
+def readings(plain: Cohorts, batch: np.ndarray, policy: Policy | None) -> list[Cohorts]:
     """Each way to read the labels that the table cannot rule out. A change must show in all.
 
     A batch holds either extra finds or ordinary labels that were held up. A blank is either
-    no event or a row like the labelled ones.
+    no event or a row like the labelled ones, unless a change of review accounts for it.
     """
     events, sums, found = plain.history.events, plain.history.sums, [plain]
     usual = np.sort(events.delay[~batch]) if not batch.all() else np.zeros(1, dtype=int)
@@ -91,7 +91,8 @@ def readings(plain: Cohorts, batch: np.ndarray) -> list[Cohorts]:
         if side.any():
             found.append(replace(plain, keep=plain.keep | side, delay=delay))
     exposure = plain.exposure * np.divide(sums["labelled"], np.maximum(sums["volume"], 1e-300))
-    if exposure.sum() < 0.999 * plain.exposure.sum() and sums["labelled_negatives"].any():
+    blanks = exposure.sum() < 0.999 * plain.exposure.sum() and sums["labelled_negatives"].any()
+    if blanks and not (policy and policy.changed):
         found += [replace(one, exposure=exposure) for one in found]
     return found
 

@@ -43,7 +43,7 @@ class Policy:
 
 
 def review_policy(history: History, cohorts: Cohorts) -> Policy | None:
-    """None if the table does not say. Positives are left out: more events alone mean more alerts."""
+    """None if the table does not say. Positives are left out, as more events mean more alerts."""
     if "checked" not in history.sums:
         return None
     settled = _reviews_done(history)
@@ -67,7 +67,7 @@ def review_policy(history: History, cohorts: Cohorts) -> Policy | None:
     drift = (
         _stable_drift(history, reviews, settled) if moved else np.full(len(cohorts.keep), np.nan)
     )
-    where = strata.locate(reviews, cells, strongest) if moved else None
+    where = strata.locate(reviews, cells, strongest, lead=8) if moved else None
     return Policy(ratio, wider, narrower, retargeted, evidence[strongest], where, drift)
 
 

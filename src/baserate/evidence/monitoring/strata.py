@@ -63,15 +63,17 @@ class Strata:
         ratios = self._in_slices(contrast.log_ratios(RISES_IN_SLICE**direction), cell)
         return float(log_mean(log_mean(ratios), self._weights()))
 
-    def locate(self, contrast: Contrast, cell: np.ndarray, direction: int) -> str | None:
-        """The slice that moved over twice as far in `direction` as the other rows, if any."""
+    def locate(
+        self, contrast: Contrast, cell: np.ndarray, direction: int, lead: int = 2
+    ) -> str | None:
+        """The slice that moved over `lead` times as far in `direction` as the other rows, if any."""
         if not self.singles:
             return None
         ratios = contrast.log_ratios(_FACTORS)
         inside, whole = self._in_slices(ratios, cell), ratios.sum(axis=1, keepdims=True)
         outside = whole - inside
         own, rest = (direction * np.log(_FACTORS[one.argmax(axis=0)]) for one in (inside, outside))
-        moved = (own > 0) & (own > 2 * rest)
+        moved = (own > 0) & (own > lead * rest)
         contrasted = inside.max(axis=0) + outside.max(axis=0) - whole.max()
         # The best-fitting factor overstates the evidence, by about this much.
         support = np.where(moved, contrasted - 1.5 + np.log(self._weights()), -np.inf)
