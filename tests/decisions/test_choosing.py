@@ -71,6 +71,11 @@ def test_the_default_is_f1_and_says_so():
     assert "No costs were given" in str(choose_rule([0, 1], [0, 1]))
 
 
+def test_a_rule_that_cannot_pay_says_so():
+    rule = choose_rule([0, 1], [0, 1], Costs(2, review=5), calibrated=True)
+    assert rule.describe().startswith("Flag nothing") and not rule.apply([1]).flag.any()
+
+
 def test_calibrated_probabilities_decide_row_by_row():
     y, chance = calibrated(5000)
     table = {"amount": np.random.default_rng(1).lognormal(4, 1.5, len(y))}

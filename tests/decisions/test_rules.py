@@ -89,6 +89,7 @@ def test_cost_columns_are_found_and_a_refund_loses_nothing(wrap):
     [
         (None, "need a data frame"),
         (np.ones((2, 2)), "need a data frame"),
+        (pl.LazyFrame({"fee": [1]}), "Collect"),
         ({"fees": [1]}, "Did you mean 'fees'"),
         (pl.DataFrame({"fee": [1, None]}), "blank in data row 2"),
         (pd.DataFrame({"fee": pd.array([1, None], "Int64")}), "blank in data row 2"),

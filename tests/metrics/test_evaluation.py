@@ -193,9 +193,19 @@ def test_degenerate_samples_give_ordered_limits_or_a_reason(y, score, extra):
     assert not result.skill.shown
 
 
-def test_bad_flags_are_refused():
-    with pytest.raises(InputError, match="true or false"):
-        Evaluation([0, 1], [0, 1]).operating_point([0, 2])
+@pytest.mark.parametrize(
+    ("method", "argument", "message"),
+    [
+        ("operating_point", [0, 2], "true or false"),
+        ("at_cutoff", np.nan, "a number"),
+        ("at_top", -1, "0 or more"),
+        ("subset", [True], "mask or positions"),
+        ("subset", [False, False], "no rows"),
+    ],
+)
+def test_bad_arguments_are_refused(method, argument, message):
+    with pytest.raises(InputError, match=message):
+        getattr(Evaluation([0, 1], [0, 1]), method)(argument)
 
 
 def test_paired_delong_matches_r(reference, reference_table):

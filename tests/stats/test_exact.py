@@ -64,6 +64,7 @@ def test_adjusted_p_values_match_r_in_any_order_and_skip_blanks(reference, metho
         (stats.proportion, (1, math.nan), "n must be"),
         (stats.proportion, (1, 3, "wald"), "one of"),
         (stats.proportion, (1, 3, "wilson", 95), "level"),
+        (stats.proportion, ([1, 2], 3), "proportion_limits"),
         (stats.rate, (1, 0), "exposure above 0"),
         (stats.cases_needed, (0,), "rate"),
         (stats.adjust_p_values, ([2],), "between 0 and 1"),

@@ -125,9 +125,10 @@ def _fit_curve(rows: Scored, linked: Floats) -> tuple[float, Floats, Floats]:
     centre = balanced @ values
     spread = np.sqrt(balanced @ (values - centre) ** 2) if np.ptp(values) > 1e-9 else 1.0
     standard, weights = (values - centre) / spread, weights / rows.positive_sizes.usual
-    events = (linked[rows.labels] - centre) / spread
+    events = np.sort(linked[rows.labels] - centre) / spread
     count = min(min(len(events), len(rows) - len(events)) // _EVENTS_PER_BEND, _MOST_BENDS)
-    bends = np.unique(np.quantile(events, (np.arange(count) + 0.5) / max(count, 1)).round(3))
+    places = (2 * np.arange(count) + 1) * len(events) // max(2 * count, 1)
+    bends = np.array(sorted(set(events[places].round(3))))
 
     def design(at: Floats, bends: Floats) -> Floats:
         return np.column_stack([np.ones_like(at), at, np.maximum(at[:, None] - bends, 0)])

@@ -82,6 +82,8 @@ class Costs:
 
 def _find_column(table: Any, column: str) -> Any:
     """Letter case and stray spaces do not matter, as long as only one column matches."""
+    if hasattr(table, "collect"):
+        raise InputError(f"The cost column {column!r} is in a lazy frame. Collect the frame first.")
     listed = table if isinstance(table, Mapping) else getattr(table, "column_names", None)
     listed = getattr(table, "columns", None) if listed is None else listed
     if listed is None:

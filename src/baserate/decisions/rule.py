@@ -114,9 +114,12 @@ class Rule:
         """What the rule does, in plain words. `objective.describe()` says why."""
         score = "probability" if self.calibrated else "score"
         order = "expected saving" if self.ranks_by_saving else score
-        capacity, test = self.objective.capacity, self._describe_test(score)
+        capacity, costs = self.objective.capacity, self.objective.costs
+        test = self._describe_test(score)
         if self.cutoff == math.inf or self.min_saving > 1e308:
             action = "Flag nothing: no cutoff did better."
+        elif self.min_saving == 0 and costs and (costs.break_even or 0) >= 1:
+            action = "Flag nothing: a review costs as much as a miss, or more."
         elif test is None:
             top = f"the rows of highest {order}, up to {capacity}"
             action = f"Flag {top if capacity else 'every row'}."

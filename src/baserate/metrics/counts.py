@@ -112,7 +112,7 @@ class ScoreCounts:
         """True and false positives from flagging nothing, then after each cell that holds rows."""
         filled = (self.positives > 0) | (self.negatives > 0)
         caught, wrong = np.cumsum(self.positives)[filled], np.cumsum(self.negatives)[filled]
-        return np.r_[0.0, caught], np.r_[0.0, wrong]
+        return np.append(0.0, caught), np.append(0.0, wrong)
 
 
 def find_cells(thresholds: Floats, scores: Floats) -> Codes:

@@ -56,9 +56,10 @@ def pr_points(counts: ScoreCounts, points: int = POINTS) -> PrCurve:
     caught, wrong = counts.corners
     end = int(np.argmax(caught == caught[-1])) + 1
     caught, flagged = caught[:end], (caught + wrong)[:end]
-    # Precision is smooth in the log of the number flagged, so a geometric grid traces it.
-    between = np.geomspace(flagged[1], flagged[-1], points)
-    at = np.union1d(flagged[1:], between)
+    at, events = flagged[1:], counts.positives
+    if (events * (events + counts.negatives) > counts.positive_squares * (1 + 1e-9)).any():
+        # Among tied rows precision is smooth in the log of the number flagged.
+        at = np.union1d(at, np.geomspace(at[0], at[-1], points))
     found = np.interp(at, flagged, caught)
     recall, precision = np.r_[0.0, found / caught[-1]], np.r_[found[0] / at[0], found / at]
     kept = thinned(recall, precision, points=points)

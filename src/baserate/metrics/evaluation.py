@@ -1,8 +1,10 @@
 """Every figure for one set of scores, each computed when first asked for."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +14,7 @@ from baserate.metrics import probabilities
 from baserate.metrics.costing import CostCurve, CostSummary, Ledger, cost_points
 from baserate.metrics.counts import ScoreCounts
 from baserate.metrics.curves import PrCurve, RocCurve, pr_points, roc_points
-from baserate.metrics.inputs import as_numbers, as_shares
+from baserate.metrics.inputs import as_column, as_numbers, as_shares
 from baserate.metrics.operating import OperatingPoint, Tally
 from baserate.metrics.probabilities import CalibrationBin
 from baserate.metrics.ranking import Ranking, Skill
@@ -76,12 +78,14 @@ class Evaluation:
 
     def subset(self, rows: Any) -> Self:
         """The evaluation of some rows, by mask or position. Restated rows keep their weights."""
-        picked = np.asarray(rows)
-        given = self._given.take(picked)
-        if not len(given):
+        try:
+            picked = np.arange(self.rows)[as_column(rows, "The subset")]
+        except IndexError as error:
+            raise InputError(f"The subset must be a mask or positions of rows: {error}.") from None
+        if not len(picked):
             raise InputError("The subset holds no rows.")
         amounts = None if self._amounts is None else self._amounts[picked]
-        return self._with(given, self.scored.take(picked), amounts)
+        return self._with(self._given.take(picked), self.scored.take(picked), amounts)
 
     def rescored(self, scores: Any) -> Self:
         """The evaluation of another model's scores for the same rows."""
@@ -207,6 +211,8 @@ class Evaluation:
 
     def at_cutoff(self, cutoff: float) -> OperatingPoint:
         """Flagging the scores from `cutoff` up."""
+        if not isinstance(cutoff, Real) or math.isnan(cutoff):
+            raise InputError(f"cutoff must be a number, and got {cutoff!r}.")
         return self.operating_point(self.scored.scores >= cutoff)
 
     def at_top(self, k: float) -> OperatingPoint:

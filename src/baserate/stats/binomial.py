@@ -61,6 +61,8 @@ def proportion(
     0 (0 to 0.3085)
     """
     low, high = proportion_limits(k, n, method, level)
+    if low.ndim:
+        raise InputError("proportion() takes one k and one n. For arrays, use proportion_limits().")
     if n == 0:
         return Estimate.undefined("no cases", 0, 0)
     count, total = plain_count(k), plain_count(n)

@@ -29,22 +29,29 @@ def fit_logistic(
     Returns the coefficients and the minimum.
     """
 
-    def loss(coefficients: Floats) -> float:
+    events = design.T @ (weights * labels)
+
+    def loss(coefficients: Floats) -> tuple[float, Floats]:
         margin = design @ coefficients
-        misfit = weights @ (np.logaddexp(0, margin) - labels * margin)
-        return float(misfit + coefficients @ penalty @ coefficients / 2)
+        misfit = weights @ np.logaddexp(0, margin) - events @ coefficients
+        return float(misfit + coefficients @ penalty @ coefficients / 2), margin
 
     best = np.zeros(design.shape[1])
-    best[0] = special.logit(weights @ labels / weights.sum())
-    least = loss(best)
+    best[0] = special.logit(events[0] / weights.sum())
+    least, margin = loss(best)
+    # The jitter keeps the system solvable when a column is constant or the fit saturates.
+    stiffness = penalty + 1e-12 * events[0] * np.eye(len(best))
     for _ in range(100):
-        fitted = special.expit(design @ best)
-        gradient = design.T @ (weights * (fitted - labels)) + penalty @ best
-        curvature = (design.T * (weights * fitted * (1 - fitted))) @ design + penalty
-        step = np.linalg.lstsq(curvature, gradient, rcond=None)[0]
-        if gradient @ step < 1e-13 * least:
+        fitted = special.expit(margin)
+        expected = weights * fitted
+        gradient = expected @ design - events + penalty @ best
+        step = np.linalg.solve(
+            (design.T * (expected * (1 - fitted))) @ design + stiffness, gradient
+        )
+        # Convergence is quadratic, so a last step this small leaves only rounding.
+        if gradient @ step < 1e-8 * least:
             return best - step, least
-        while (trial := loss(best - step)) > least:
+        while (trial := loss(best - step))[0] > least:
             step /= 2
-        best, least = best - step, trial
+        best, (least, margin) = best - step, trial
     return best, least

@@ -41,6 +41,8 @@ def rate(events: float, exposure: float, level: float = 0.95) -> Estimate:
     0.002399 (0.0004947 to 0.007011)
     """
     low, high = rate_limits(events, exposure, level)
+    if low.ndim:
+        raise InputError("rate() takes one count and one exposure. For arrays, use rate_limits().")
     count, total = plain_count(events), plain_count(exposure)
     return Estimate(count / total, float(low), float(high), _METHOD, level, count, total)
 
