@@ -2,25 +2,13 @@
 
 from dataclasses import dataclass
 
-from baserate.options.base import Options, option, texts
+from baserate.options.base import Options, option, switch, texts
 from baserate.options.columns import Columns
 from baserate.options.decision import Decision
 from baserate.options.labels import Labels, SecondFile, Slicing, Unlabelled
 from baserate.options.reading import Reading
 from baserate.options.run import Run
-
-
-@dataclass(frozen=True, kw_only=True)
-class Training(Options):
-    """Training"""
-
-    keep: tuple[str, ...] = option(
-        "A column to learn from although it looks like an id or an outcome. Repeats.",
-        "COL",
-        texts,
-        (),
-    )
-    challenge: str | None = option("A challenge set whose cases must not be trained on.", "FILE")
+from baserate.options.training import Training
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +17,7 @@ class Shipping(Options):
 
     learner: str | None = option("A learner other than the default, as `compare` names it.", "NAME")
     remedy: tuple[str, ...] = option("A remedy for imbalance. Repeats.", "NAME", texts, ())
+    compare: bool = option("Compare the remedies too, in the same report.", "", switch, False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -162,7 +162,7 @@ def _challenge(story: _Story, model: Model, scratch: Path) -> None:
     cases.run(reviews, score="rule_score", cutoff=0.05, name="the old rule", accept=True)
     run = cases.run(model, name="the new model")
     text = (
-        f"Against the old rule, on reviewed cases that it never saw, the verdict is: {run.verdict}. "
+        f"Against the old rule, on reviewed cases new to it, the verdict is: {run.verdict}. "
         f"The set has {plural(run.looks_left, 'look')} left. See challenge.html."
     )
     story.tell("Test it on a challenge set", f"baserate challenge run {CASES} {MODEL}", Text(text))

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from baserate.decisions import Rule
+from baserate.models.candidates import Recipe
 from baserate.models.stored import Predictor
 from baserate.report import performance
 from baserate.report.blocks import Verdict
@@ -19,6 +20,9 @@ from baserate.tables import role
 from baserate.workflow.measuring import Measurement
 from baserate.workflow.preparation import Prepared, Trial
 
+if TYPE_CHECKING:
+    from baserate.workflow.comparing import Comparison
+
 
 @dataclass(frozen=True)
 class FitRecord:
@@ -27,11 +31,16 @@ class FitRecord:
     measured: Measurement
     predictor: Predictor
     rule: Rule
+    comparison: "Comparison | None"
     run: Provenance
 
     @property
     def positive(self) -> Any:
         return plain(self.prepared.sample.cases.positive)
+
+    @property
+    def learner(self) -> str:
+        return Recipe.of(self.measured.options.learner, self.measured.options.remedy).name
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -96,6 +105,7 @@ class FitRecord:
             performance.curves_section(ranking, outcome),
             *measured.evidence_sections(),
             features_section(self.importance, dates, prepared.left_out, prepared.suspects),
+            *(self.comparison.sections if self.comparison else []),
             provenance_section(self.run, notes),
         ]
         figures = {
@@ -106,9 +116,16 @@ class FitRecord:
             "features": self.importance,
             "left_out": prepared.left_out,
             "suspicious": prepared.suspects,
+            "learner": self.learner,
+            "comparison": self.comparison and self.comparison.figures,
             "challenge_rows": prepared.held_back,
             "run": self.run,
         }
         figures["rule"] = figures["rule"] or performance.rule_figures(self.rule)
         title = f"Model of {prepared.sample.cases.names[role.LABEL]}"
-        return Report(title, f"{table.name}: {measured.subtitle()}", sections, figures)
+        return Report(
+            title,
+            f"{table.name}: {measured.subtitle()}. Learner: {self.learner}",
+            sections,
+            figures,
+        )

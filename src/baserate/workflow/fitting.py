@@ -1,7 +1,7 @@
 """`fit`: from a table to a validated model and its decision rule."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from baserate.evidence.challenge.fingerprints import Fingerprints
 from baserate.models.candidates import build_candidate
 from baserate.models.features import Column
 from baserate.options.base import takes
+from baserate.options.compare import CompareOptions
 from baserate.options.fit import FitOptions
 from baserate.tables import role
 from baserate.workflow.fit_report import FitRecord
@@ -21,6 +22,9 @@ from baserate.workflow.model import Model, Schema
 from baserate.workflow.preparation import Prepared, Trial, prepare
 from baserate.workflow.provenance import provenance
 from baserate.workflow.sample import take
+
+if TYPE_CHECKING:
+    from baserate.workflow.comparing import Comparison
 
 # With this many positives, a third fewer to train on hardly changes a fold's model.
 _PLENTY_OF_POSITIVES = 1_000
@@ -55,7 +59,8 @@ def fit(table: Any, options: FitOptions) -> Model:
         rule = _rule(measured)
         predictor = train(None).predictor_
     run = provenance("fit", table, sample.cases.table, options)
-    record = FitRecord(prepared, trials, measured, predictor, rule, run)
+    comparison = _comparison(prepared, options) if options.compare else None
+    record = FitRecord(prepared, trials, measured, predictor, rule, comparison, run)
     names = sample.cases.names
     costs = [
         Column(name, "number")
@@ -101,6 +106,12 @@ def _held_out(
         advance(1)
     tested = np.flatnonzero(~np.isnan(scores))
     return tested, scores[tested]
+
+
+def _comparison(prepared: Prepared, options: FitOptions) -> "Comparison":
+    from baserate.workflow.comparing import compare_prepared
+
+    return compare_prepared(prepared, CompareOptions(seed=options.seed, jobs=options.jobs))
 
 
 def _rule(measured: Measurement) -> Rule:

@@ -1,5 +1,6 @@
 """From a table to what a learner may see, and the folds that test it."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from baserate.errors import InputError
+from baserate.errors import BaserateWarning, InputError
 from baserate.evidence.challenge.holdout import challenge_rows
 from baserate.models.screening import screen_columns
 from baserate.models.splitters import Fold, choose_splitter
@@ -115,6 +116,9 @@ def prepare(table: Any, options: Any) -> Prepared:
             f" {name!r} is {why.rstrip('.')}." for name, why in [*left_out.items()][:5]
         )
         raise InputError(f"No column is left to learn from.{reasons} Add some, or use --keep.")
+    for name, why in cases.table.trouble.items():
+        if name not in (*cases.ignore, *cases.names.values()):
+            warnings.warn(f"{why} The column is left out.", BaserateWarning, stacklevel=4)
     suspects = {n: why for n, why in (leaks.suspects | leaks.outcomes).items() if n in features}
     held_back = 0
     if options.challenge is not None:

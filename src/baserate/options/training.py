@@ -1,0 +1,18 @@
+"""Options that say what a learner may see."""
+
+from dataclasses import dataclass
+
+from baserate.options.base import Options, option, texts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Options):
+    """Training"""
+
+    keep: tuple[str, ...] = option(
+        "A column to learn from although it looks like an id or an outcome. Repeats.",
+        "COL",
+        texts,
+        (),
+    )
+    challenge: str | None = option("A challenge set whose cases must not be trained on.", "FILE")
