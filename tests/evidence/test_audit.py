@@ -58,6 +58,10 @@ def test_rates_follow_their_definitions(cards, full):
     )
 
 
+def test_a_second_run_gives_the_same_report(cards, full):
+    assert br.audit(cards.table, **FULL).report.to_json() == full.report.to_json()
+
+
 def test_estimates_hold_the_simulated_truth(cards, full):
     assert full.review.prevalence.low < cards.truth["fraud"].mean() < full.review.prevalence.high
     december = cards.table["ts"] >= datetime(2024, 12, 1)
@@ -225,6 +229,13 @@ def test_review_sample_is_random_stratified_and_weighs_up_to_the_table(cards):
     assert "earlier_review_probability" in sample
     assert sample.equals(found.review_sample())
     assert not sample.equals(br.audit(cards.table, **given, seed=1).review_sample())
+
+
+def test_letter_case_and_spaces_do_not_split_a_slice():
+    table = plain(g=pl.Series(["NO", "NO", "no ", "DE"] * 5_000))
+    found = br.audit(table, target="y", by="g", critical="g=No")
+    assert found.slices.table.select("slice", "rows").rows() == [("g=NO", 15_000), ("g=DE", 5_000)]
+    assert set(found.review_sample().filter(review_stratum="g=NO")["g"]) == {"NO", "no "}
 
 
 def test_allocation_covers_every_stratum_without_overdrawing():

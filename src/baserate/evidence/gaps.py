@@ -11,7 +11,7 @@ from scipy import special
 
 from baserate.evidence.labelling import State
 from baserate.evidence.late import LateLabels
-from baserate.evidence.slice_cells import as_text, slice_keys
+from baserate.evidence.slice_cells import as_text, respelled, slice_keys
 from baserate.evidence.slicing import Slices
 from baserate.evidence.states import MATURE, STATE, LabelStates
 from baserate.evidence.tallies import ROWS, sum_by
@@ -60,10 +60,7 @@ def label_gaps(
 ) -> list[Gap]:
     """Search the whole table, then each value of each slicing column, at a joint 5% level."""
     whole = None if line is None else _series(line.ticks.with_columns(level=pl.lit("")), late)
-    columns = {
-        column: _series_by(states, column, len(levels), line, late)
-        for column, levels in sliced.levels.items()
-    }
+    columns = {column: _series_by(states, sliced, column, line, late) for column in sliced.columns}
     lacking = {"positives": ("due", _burst(positives, sliced), max(sliced.design_effect, 1))}
     if states.counts[State.UNKNOWN.key]:
         lacking["labels"] = (ROWS, 1.0, 1.0)
@@ -90,15 +87,16 @@ def _burst(positives: pl.DataFrame, sliced: Slices) -> float:
 
 
 def _series_by(
-    states: LabelStates, column: str, levels: int, line: Timeline | None, late: LateLabels | None
+    states: LabelStates, sliced: Slices, column: str, line: Timeline | None, late: LateLabels | None
 ) -> pl.DataFrame:
     (level,) = slice_keys(states.rows, [column]).values()
     keys = {"level": level, "state": nw.col(STATE), "mature": nw.col(MATURE)}
-    if line is None or levels * line.ticks[TICK].n_unique() > _MOST_CELLS:
+    if line is None or len(sliced.levels[column]) * line.ticks[TICK].n_unique() > _MOST_CELLS:
         counts, late = collect(sum_by(states.rows, keys, {})).with_columns(tick=_UNTIMED), None
     else:
         counts = collect(sum_by(states.rows, keys | {TICK: line.clock.tick()}, {}))
-    return _series(counts.with_columns(as_text(counts["level"]), pl.col(TICK).cast(pl.Int64)), late)
+    names = as_text(respelled(counts["level"], sliced.spellings[column]))
+    return _series(counts.with_columns(names, pl.col(TICK).cast(pl.Int64)), late)
 
 
 def _series(counts: pl.DataFrame, late: LateLabels | None) -> pl.DataFrame:
@@ -138,7 +136,9 @@ class _Search:
 
     def slices(self, column: str, table: pl.DataFrame, risk: float) -> list[Gap]:
         """Half of the risk goes to slices with no labels at all, and half to stretches."""
-        sums = table.group_by("level").agg(pl.col(self.lacks, self.chances, "seen").sum())
+        sums = table.group_by("level", maintain_order=True).agg(
+            pl.col(self.lacks, self.chances, "seen").sum()
+        )
         total, share = (
             float(sums[self.lacks].sum()),
             pl.col(self.chances) / pl.col(self.chances).sum(),

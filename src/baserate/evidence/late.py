@@ -125,7 +125,9 @@ def _cohorts(
         share=share * volume[ROWS].to_numpy(),
         spread=share * np.sqrt(curve.log_variance[age] * effect) * volume[ROWS].to_numpy(),
     )
-    periods = days.group_by("period").agg(pl.col("share", "spread").sum() / pl.col(ROWS).sum())
+    periods = days.group_by("period", maintain_order=True).agg(
+        pl.col("share", "spread").sum() / pl.col(ROWS).sum()
+    )
     observed = dict(events["period"].value_counts().rows())
     rng, listed = np.random.default_rng(seed), []
     for period, arrived, spread in periods.sort("period").rows():

@@ -14,10 +14,10 @@ import polars as pl
 from baserate.errors import InputError
 from baserate.evidence.slicing import slices
 from baserate.evidence.states import MATURE, USABLE, LabelStates
-from baserate.evidence.tallies import sum_by
+from baserate.evidence.tallies import collect_sums, sum_by
 from baserate.options.labels import Slicing
 from baserate.stats import Estimate, proportion
-from baserate.tables import collect, role
+from baserate.tables import role
 
 _FIGURES = ("rate", "rate_low", "rate_high", "rate_count", "rate_total")
 
@@ -70,7 +70,9 @@ def propensities(
 def _share_seen(states: LabelStates, population: float | None) -> Estimate:
     weight = nw.col(role.WEIGHT) if states.weighted else nw.lit(1.0)
     terms = {name: nw.col(name).cast(nw.Float64) * weight for name in (USABLE, MATURE)}
-    sums = collect(sum_by(states.rows.filter(~nw.col(role.RANDOMIZED)), {}, terms)).fill_null(0)
+    sums = collect_sums(sum_by(states.rows.filter(~nw.col(role.RANDOMIZED)), {}, terms)).fill_null(
+        0
+    )
     seen, possible = sums[USABLE].item(), sums[MATURE].item()
     if population is None:
         unseen = Estimate.undefined("needs the unseen rows, or --population")

@@ -66,8 +66,8 @@ def review_weighted(rows: Rows | pl.DataFrame, *, flag: str | None = None) -> Re
             "label. Name that column with --reviewed. If all were, give it 1 throughout."
         )
     cells, outside = sort_out(cells)
-    found = collect(prepared.filter(nw.col("checked") & nw.col("positive")))
-    found = found.join(cells.select(*CELL, "scale"), CELL).with_columns(
+    found = collect(prepared.filter(nw.col("checked") & nw.col("positive"))).sort("unit", "inverse")
+    found = found.join(cells.select(*CELL, "scale"), CELL, maintain_order="left").with_columns(
         pl.col("inverse") * pl.col("scale")
     )
     sides = {side: _Side.of(cells, found, outside, side) for side in (True, False)}
@@ -118,7 +118,10 @@ class _Side:
             frame.sum().row(0, named=True) for frame in (scaled, outside.filter(side))
         )
         units = (
-            found.filter(side).group_by("unit").agg(pl.col("inverse").sum())["inverse"].to_numpy()
+            found.filter(side)
+            .group_by("unit", maintain_order=True)
+            .agg(pl.col("inverse").sum())["inverse"]
+            .to_numpy()
         )
         # There cannot be fewer events than have been labelled, by review or by report.
         shortfall = max(inside["labelled"] - units.sum(), 0)
@@ -159,7 +162,7 @@ def _estimates(
     scored: bool,
 ) -> ReviewWeighted:
     inverse = pl.col("inverse")
-    units = found.group_by("unit").agg(
+    units = found.group_by("unit", maintain_order=True).agg(
         hit=inverse.filter("flag").sum(), miss=inverse.filter(~pl.col("flag")).sum()
     )
     mixed = float((units["hit"] * units["miss"]).sum())

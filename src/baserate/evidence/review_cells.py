@@ -7,7 +7,8 @@ import polars as pl
 
 from baserate.evidence.labelling import State
 from baserate.evidence.states import MATURE, STATE
-from baserate.tables import Rows, collect, role
+from baserate.evidence.tallies import collect_sums
+from baserate.tables import Rows, role
 
 CELL = ["band", "flag"]
 # A band's weights are scaled to its known size once it has this many reviews.
@@ -64,7 +65,7 @@ def collect_cells(rows: Rows) -> pl.DataFrame:
         .group_by(CELL)
         .agg(nw.len().alias("rows"), nw.col(*sums).sum(), heaviest=inverse.max())
     )
-    return collect(cells).with_columns(pl.exclude(CELL).fill_null(0))
+    return collect_sums(cells, CELL).with_columns(pl.exclude(CELL).fill_null(0))
 
 
 def sort_out(cells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

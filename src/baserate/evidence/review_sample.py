@@ -85,8 +85,10 @@ def design_review(
     )
 
 
-def _holds(rows: Rows, column: str, value: Any) -> nw.Expr:
+def _holds(rows: Rows, sliced: Slices, column: str, value: Any) -> nw.Expr:
     (key,) = slice_keys(rows, [column]).values()
+    if strays := [stray for stray, usual in sliced.spellings[column].items() if usual == value]:
+        return key.cast(nw.String).is_in([value, *strays])
     return key.is_null() if value is None else key == value
 
 
@@ -96,7 +98,7 @@ def _critical_rules(rows: Rows, sliced: Slices) -> dict[str, nw.Expr]:
     rules = {}
     for name, shown in critical.select("slice", "values").rows():
         tests = [
-            _holds(rows, column, levels.filter(as_text(levels) == shown[column])[0])
+            _holds(rows, sliced, column, levels.filter(as_text(levels) == shown[column])[0])
             for column, levels in sliced.levels.items()
             if shown[column] is not None
         ]
@@ -110,7 +112,7 @@ def _level_rules(rows: Rows, sliced: Slices) -> dict[str, nw.Expr]:
     column = sliced.columns[0]
     levels = sliced.levels[column].head(_MOST_LEVELS)
     named = zip(as_text(levels), levels, strict=True)
-    return {f"{column}={shown}": _holds(rows, column, value) for shown, value in named}
+    return {f"{column}={shown}": _holds(rows, sliced, column, value) for shown, value in named}
 
 
 def allocate(rows: np.ndarray, size: int) -> np.ndarray:

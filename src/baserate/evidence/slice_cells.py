@@ -7,7 +7,7 @@ import narwhals as nw
 import polars as pl
 
 from baserate.errors import InputError
-from baserate.evidence.tallies import key_names, sum_by
+from baserate.evidence.tallies import collect_sums, key_names, sum_by
 from baserate.tables import Rows, collect
 
 MOST_SLICES = 100_000
@@ -35,7 +35,7 @@ def collect_cells(rows: Rows, columns: Sequence[str], terms: dict[str, nw.Expr])
         # A key or an amount gives itself away in the first rows, before memory is spent on it.
         glance = collect(sum_by(rows.head(_GLANCE), keys, {}))
         check_slice_count(glance.height, columns)
-    cells = collect(sum_by(rows, keys, terms).head(MOST_SLICES + 1))
+    cells = collect_sums(sum_by(rows, keys, terms).head(MOST_SLICES + 1), keys)
     check_slice_count(cells.height, columns)
     return cells
 
@@ -63,8 +63,19 @@ def as_text(key: pl.Series) -> pl.Series:
     return written.fill_null(BLANK)
 
 
-def slice_name(values: Mapping[str, str]) -> str:
-    return ", ".join(f"{column}={value}" for column, value in values.items())
+def stray_spellings(key: pl.Series, rows: pl.Series) -> dict[str, str]:
+    """Map values that differ from a commoner one only in letter case or spaces to that one."""
+    if key.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return {}
+    counted = pl.DataFrame({"value": key.cast(pl.String), "rows": rows}).group_by("value").sum()
+    value = pl.col("value")
+    usual = value.first().over(value.str.strip_chars().str.to_lowercase())
+    ranked = counted.sort("rows", "value", descending=[True, False])
+    return dict(ranked.select(value, usual=usual).filter(value != pl.col("usual")).rows())
+
+
+def respelled(key: pl.Series, spellings: Mapping[str, str]) -> pl.Series:
+    return key.cast(pl.String).replace(spellings) if spellings else key
 
 
 def resolve_critical(

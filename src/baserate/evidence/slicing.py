@@ -44,12 +44,13 @@ class Slices:
     """One row of `table` for each slice: critical ones first, then those shown worse.
 
     Each figure has its value, `_low`, `_high`, `_count` and `_total`. `overall` holds the same
-    figures for all rows, `levels` lists each column's values (commonest first), and
-    `design_effect` says how many positives act as one.
+    figures for all rows, `levels` lists each column's values (commonest first),
+    `spellings` the strays merged into them, and `design_effect` how many positives act as one.
     """
 
     table: pl.DataFrame
     levels: dict[str, pl.Series]
+    spellings: dict[str, dict[str, str]]
     overall: dict[str, Estimate]
     standards: tuple[Standard, ...]
     min_evidence: int
@@ -109,6 +110,7 @@ def slices(
     return Slices(
         _with_verdicts(pl.concat(parts), standards),
         {column: sums.levels(column) for column in columns},
+        sums.spellings,
         {name: one.estimate(_EMPTY[name]) for name, one in whole.items()},
         standards,
         options.min_evidence,
@@ -134,6 +136,7 @@ class _Sums:
     figures: list[Figure]
     cells: pl.DataFrame
     entities: pl.DataFrame | None
+    spellings: dict[str, dict[str, str]]
     audited: bool
 
     @classmethod
@@ -161,7 +164,18 @@ class _Sums:
             keys = slice_cells.slice_keys(rows, columns)
             entities = entity_cells(rows.filter(usable), keys, figures, notable)
         audited = role.WEIGHT in present and role.REVIEW_PROBABILITY in present
-        return cls(columns, figures, cells, entities, audited)
+        named = dict(zip(columns, key_names(len(columns)), strict=True))
+        strays = {
+            c: slice_cells.stray_spellings(cells[key], cells[ROWS]) for c, key in named.items()
+        }
+
+        def merged(sums: pl.DataFrame) -> pl.DataFrame:
+            return sums.with_columns(
+                slice_cells.respelled(sums[key], strays[c]) for c, key in named.items()
+            )
+
+        entities = None if entities is None else merged(entities)
+        return cls(columns, figures, merged(cells), entities, strays, audited)
 
     def keys(self, grouping: Sequence[str]) -> list[str]:
         names = key_names(len(self.columns))

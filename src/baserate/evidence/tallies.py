@@ -1,6 +1,6 @@
 """Rates over groups of rows, allowing for weights and for bursts within an entity."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import narwhals as nw
@@ -13,6 +13,7 @@ from baserate.stats.checks import Floats, plain_count
 from baserate.tables import Rows, collect, role, with_local
 
 ROWS = "rows"
+_DIGITS = 11
 # Exposure is cut into this many trials for each event, which makes the binomial a Poisson.
 _TRIALS_PER_EVENT = 1e7
 
@@ -58,10 +59,18 @@ def sum_by(rows: Rows, keys: dict[str, nw.Expr], terms: dict[str, nw.Expr]) -> R
     return chosen.group_by(*keys).agg(nw.len().alias(ROWS), *sums)
 
 
+def collect_sums(sums: Rows, keys: Collection[str] = ()) -> pl.DataFrame:
+    """Collect so that every run agrees: engines order rows, and add up floats, as they please."""
+    found = collect(sums)
+    floats = [name for name, dtype in found.schema.items() if dtype.is_float() and name not in keys]
+    found = found.with_columns(pl.col(floats).round_sig_figs(_DIGITS))
+    return found.sort(list(keys), nulls_last=True) if keys else found
+
+
 def roll_up(cells: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Add up collected sums over all keys but `keys`."""
     sums = pl.exclude("^key_.*$").cast(pl.Float64).sum()
-    return cells.group_by(keys).agg(sums) if keys else cells.select(sums)
+    return cells.group_by(keys, maintain_order=True).agg(sums) if keys else cells.select(sums)
 
 
 def entity_cells(
@@ -71,7 +80,7 @@ def entity_cells(
     entities = collect(rows.filter(notable).select(role.ENTITY).unique())
     terms = {name: term for figure in figures for name, term in figure.terms().items()}
     keys = keys | {"key_entity": nw.col(role.ENTITY)}
-    return collect(sum_by(with_local(rows, entities, role.ENTITY), keys, terms))
+    return collect_sums(sum_by(with_local(rows, entities, role.ENTITY), keys, terms), keys)
 
 
 def with_entity_squares(

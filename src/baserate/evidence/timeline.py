@@ -8,7 +8,7 @@ import polars as pl
 
 from baserate.evidence.labelling import State
 from baserate.evidence.states import MATURE, STATE, LabelStates
-from baserate.evidence.tallies import ROWS, sum_by
+from baserate.evidence.tallies import ROWS, collect_sums, sum_by
 from baserate.stats import proportion_limits
 from baserate.tables import Rows, collect, role
 
@@ -101,8 +101,10 @@ def timeline(states: LabelStates) -> Timeline | None:
     terms = {"reviewed": nw.col(role.REVIEWED)} if role.REVIEWED in states.labelling.roles else {}
     if states.weighted:
         terms[CASES] = nw.col(role.WEIGHT)
-    ticks = collect(sum_by(states.rows, keys, terms)).cast({TICK: pl.Int64, ROWS: pl.Int64})
+    ticks = collect_sums(sum_by(states.rows, keys, terms), keys).cast(
+        {TICK: pl.Int64, ROWS: pl.Int64}
+    )
     ticks = ticks if states.weighted else ticks.with_columns(pl.col(ROWS).alias(CASES))
     span = ticks.select(pl.col(TICK).max() - pl.col(TICK).min()).item()
     fitting = (name for name, days in _PERIOD_DAYS.items() if span / days <= _MOST_PERIODS)
-    return Timeline(clock, ticks.sort(TICK), next(fitting, "year") if clock.dated else "step")
+    return Timeline(clock, ticks, next(fitting, "year") if clock.dated else "step")

@@ -6,8 +6,9 @@ import polars as pl
 from baserate.evidence.keys import count_distinct
 from baserate.evidence.slicing import Slices, slices
 from baserate.evidence.states import USABLE, LabelStates
+from baserate.evidence.tallies import collect_sums
 from baserate.stats import Estimate, ShareSums, proportion
-from baserate.tables import collect, role
+from baserate.tables import role
 
 
 def rates_by_unit(
@@ -39,10 +40,10 @@ def _by_amount(states: LabelStates, positives: pl.DataFrame) -> Estimate:
     if role.WEIGHT in positives:
         size = size * nw.col(role.WEIGHT)
     others = states.usable.filter(~nw.col(role.LABEL)).select(size=size)
-    sums = collect(others.select(nw.col("size").sum(), squares=(nw.col("size") ** 2).sum()))
+    sums = collect_sums(others.select(nw.col("size").sum(), squares=(nw.col("size") ** 2).sum()))
     misses, miss_squares = sums.fill_null(0).row(0)
     unit = nw.col(role.ENTITY if role.ENTITY in positives else role.ROW)
     events = nw.from_native(positives).select(unit=unit, size=size).to_native()
-    hits = events.group_by("unit").sum()["size"]
+    hits = events.group_by("unit", maintain_order=True).sum()["size"]
     shares = ShareSums.of_rows(hits.sum(), misses, (hits * hits).sum(), miss_squares)
     return shares.estimate(empty="no amounts")
