@@ -59,18 +59,26 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         return Calibration.fit(training.y, held_out, training.weights)
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        times: Any = None,
+        *,
+        row_costs: RowCosts | None = None,
     ) -> Self:
         """Learn from `X`, a pandas, Polars or Arrow frame, an array or a sparse matrix.
 
         `sample_weight` says how many cases each row stands for. `groups` gives each row's entity
         and `times` its time, so that no part of the model is judged on a burst that it has seen.
+        `row_costs`, from `Costs.resolve`, stands in for cost columns that are not in `X`.
         """
         objective = Objective.of(self.objective, self.costs)
         frame = self._training_frame(X)
         events = self._learn_classes(y, frame.height)
         weights = _checked_weights(sample_weight, events)
-        costs = objective.costs and objective.costs.resolve(frame)
+        costs = row_costs or (objective.costs and objective.costs.resolve(frame))
         counted = weights > 0
         if counted.all():
             self.out_of_fold_ = self._learn(frame, events, weights, groups, times, costs)

@@ -19,6 +19,7 @@ from baserate.stats.logistic import fit_logistic
 from baserate.threads import map_threads
 
 MANY_EVENTS = 2_000  # beyond this a forest adds little, and is large to store and slow to score
+TREES_PER_FOLD = 30
 STEEPEST_ODDS = 200
 PULL_TO_EQUAL = 30.0
 LEAST_WEIGHT = 0.02
@@ -27,7 +28,8 @@ LEAST_WEIGHT = 0.02
 def train_blend(training: Training, jobs: int | None) -> tuple[Member, Scores]:
     """The blend, and each row's score from the members that did not train on it."""
     y, events = training.y, min(training.y.sum(), (~training.y).sum())
-    count = 5 if events <= MANY_EVENTS and len(y) < 100_000 else 4
+    # More folds leave each member more events to learn from, which matters when they are few.
+    count = 8 if events <= MANY_EVENTS and len(y) <= 30_000 else 4
     fold = partition(y, count, groups=training.groups, times=training.times, seed=training.seed)
     rates = LevelRates(training, training.weights / training.weights[y].mean(), fold)
     kept, weights = thin(training, jobs)
@@ -38,7 +40,7 @@ def train_blend(training: Training, jobs: int | None) -> tuple[Member, Scores]:
     level_counts = np.r_[training.level_counts, np.zeros(len(rates.columns), int)]
     scaling = NormalScores.learn(matrices[0], level_counts, most_levels=20)
     gains[:, rates.columns] += gains[:, len(training.level_counts) :]
-    scaled_study, scaled = _train_on_scaled(study, scaling, gains, len(y))
+    scaled_study, scaled = _train_on_scaled(study, scaling, gains)
     columns = [boosted.held_out(study), *(member.held_out(scaled_study) for member in scaled)]
     shares = blend_weights(np.column_stack(columns), study.y, study.weights)
 
@@ -66,7 +68,6 @@ def _train_on_scaled(
     study: Study,
     scaling: NormalScores,
     gains: NDArray[np.float64],
-    rows: int,
 ) -> tuple[Study, list[Fitted]]:
     """The members that need numbers of one scale and no blanks."""
     sources = np.r_[scaling.columns, scaling.marked]
@@ -78,7 +79,7 @@ def _train_on_scaled(
     members = [train_network(study, gains)]
     if study.rarer_count <= MANY_EVENTS:
         per_level = gains / np.bincount(sources)[sources]
-        members.append(grow_forest(study, per_level, 40 if rows < 100_000 else 20))
+        members.append(grow_forest(study, per_level, TREES_PER_FOLD))
     return study, members
 
 
