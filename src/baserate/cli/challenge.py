@@ -109,8 +109,9 @@ def _open(path: str) -> "ChallengeSet":
 
 def _check(output: str, *inputs: str) -> None:
     from baserate.tables import check_output
+    from baserate.tables.paths import table_format
 
-    check_output(output, inputs)
+    table_format(check_output(output, inputs))
 
 
 def _write(terminal: Terminal, cases: "pl.DataFrame", output: str) -> None:

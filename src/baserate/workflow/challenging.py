@@ -80,7 +80,7 @@ class ChallengeSet:
                 raise InputError(f"{self.path} was just made with other keys. Add these again.")
             new = offer.new_to(before)
             in_use = before.in_use().cases["positive"] if before else None
-            states = rotation.first_states(new.cases, in_use, settings.size)
+            states = rotation.first_states(Contents(0, settings, new.cases, new.cells), in_use)
             if len(states) or before is None or settings != before.settings:
                 store.add_cases(settings, new.cases.with_columns(states), new.cells)
                 store.contents().check_slices()

@@ -17,7 +17,7 @@ def covers(estimate, truth):
 
 
 def by_cutoff(truth, before, after):
-    chosen = SCORE > pl.when(AFTER).then(after).otherwise(before)
+    chosen = pl.when(AFTER).then(after).otherwise(before) < SCORE
     return reviewing(truth, pl.when(chosen).then(1.0).otherwise(0.01))
 
 
@@ -160,7 +160,7 @@ def test_better_aimed_reviews_at_the_same_rate_are_no_rise():
 
 @pytest.mark.parametrize(("before", "after"), [(0.3, 0.9), (0.9, 0.3)])
 def test_a_change_in_the_share_of_blank_labels_is_not_incidence(before, after):
-    blank = DRAW > pl.when(AFTER).then(after).otherwise(before)
+    blank = pl.when(AFTER).then(after).otherwise(before) < DRAW
     found = watch(world(rows=40_000).with_columns(blank=blank))
     assert found.causes == [] and found.breakdown["incidence"].verdict == "cannot tell"
 

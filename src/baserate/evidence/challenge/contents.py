@@ -9,7 +9,7 @@ import polars as pl
 
 from baserate.errors import InputError
 from baserate.evidence.challenge.fingerprints import same_columns
-from baserate.evidence.slice_cells import as_text, slice_name, spelled_as_found
+from baserate.evidence.slice_cells import as_text, spelled_as_found
 from baserate.evidence.windows import Window
 from baserate.options.challenge import Upkeep
 from baserate.options.labels import Slicing
@@ -95,7 +95,7 @@ class Contents:
                 cells = as_text(self.column(column, "--critical"))
                 spelled[cells.name] = spelled_as_found(value, cells)
                 mask &= (cells == spelled[cells.name]).to_numpy()
-            slices.append(Slice(slice_name(spelled), True, mask))
+            slices.append(Slice(", ".join(map("=".join, spelled.items())), True, mask))
         return slices
 
     def slices(self, by: Sequence[str] = ()) -> list[Slice]:
@@ -104,6 +104,6 @@ class Contents:
         for column in (*self.settings.by, *by):
             cells = as_text(self.column(column, "--by"))
             for level in cells.unique().sort():
-                name = slice_name({cells.name: level})
+                name = f"{cells.name}={level}"
                 found.setdefault(name, Slice(name, False, (cells == level).to_numpy()))
         return list(found.values())

@@ -80,6 +80,8 @@ def verified_rows(table: Cases, options: ChallengeAddOptions) -> Offer:
         raise InputError(f"One add takes {MOST_CASES:,} cases at most. Pick some with --propose.")
     about = (options.verified, options.source, options.verified_on, PICKED_AT, PROPOSED_AS)
     own = {table.names[role.LABEL], *(name for one in about for name in same_columns([one], frame))}
+    if {"probability", "flag"} <= set(frame.columns):  # An earlier model's answers are no input.
+        own |= {"probability", "flag", "expected_saving", "rank"}
     cells = frame.select(frame[name] for name in table.table.columns if name not in own)
     cases = frame.select(
         key=_keys(frame, cells, table.names.get(role.ID)),

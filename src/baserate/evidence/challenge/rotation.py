@@ -10,14 +10,26 @@ from baserate.evidence.challenge.contents import ACTIVE, HELD, RETIRED, WAITING,
 from baserate.evidence.windows import Window
 
 
-def first_states(offered: pl.DataFrame, in_use: pl.Series | None, size: int) -> pl.Series:
-    """New cases are active while their class has room. `in_use` holds the outcomes there now."""
+def first_states(offered: Contents, in_use: pl.Series | None) -> pl.Series:
+    """New cases are active while their class has room. `in_use` holds the outcomes there now.
+
+    Those that cover a critical slice go first, and then the newest.
+    """
+    cases, settings = offered.cases, offered.settings
     positives = 0 if in_use is None else int(in_use.sum())
     negatives = 0 if in_use is None else len(in_use) - positives
-    place = pl.int_range(pl.len()).over("positive")
+    newest = -pl.col("verified_on").cast(pl.Int64)
+    covers, rank = (
+        pl.repeat(False, cases.height, eager=True),
+        newest.rank("ordinal").over("positive", "inside"),
+    )
+    for one in offered.critical_slices():
+        marked = cases.with_columns(inside=one.mask)
+        covers |= marked.select(pl.col("inside") & (rank <= settings.min_evidence)).to_series()
+    place = pl.when("covers").then(-(2**40)).otherwise(newest).rank("ordinal").over("positive")
     taken = pl.when("positive").then(positives).otherwise(negatives)
-    state = pl.when(taken + place < size).then(pl.lit(ACTIVE)).otherwise(pl.lit(WAITING))
-    return offered.select(state=state).to_series()
+    state = pl.when(taken + place <= settings.size).then(pl.lit(ACTIVE)).otherwise(pl.lit(WAITING))
+    return cases.with_columns(covers=covers).select(state=state).to_series()
 
 
 def too_old(contents: Contents, today: date) -> np.ndarray:
