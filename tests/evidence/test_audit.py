@@ -124,9 +124,9 @@ def test_each_kind_of_rarity_is_told_from_the_others(kinds, table, options):
     assert all(found.report.to_dict()["rarity"][kind]["advice"] for kind in kinds)
 
 
-@pytest.mark.parametrize("rows_in_a_pass", [2, 10**7])
-def test_faulty_rows_are_counted_and_listed(monkeypatch, rows_in_a_pass):
-    monkeypatch.setattr(keys, "_ROWS_IN_A_PASS", rows_in_a_pass)
+@pytest.mark.parametrize("keys_in_a_pass", [2, 10**7])
+def test_faulty_rows_are_counted_and_listed(monkeypatch, keys_in_a_pass):
+    monkeypatch.setattr(keys, "_KEYS_IN_A_PASS", keys_in_a_pass)
     table = pl.DataFrame(
         {
             "id": ["a", "a", "b", "c", "d", "e"],
@@ -143,6 +143,13 @@ def test_faulty_rows_are_counted_and_listed(monkeypatch, rows_in_a_pass):
         "outcome_before_event": (1, None),
     }
     assert found.problem_rows().collect()["id"].to_list() == ["a", "a", "b", "c", "d"]
+
+
+def test_entities_are_counted_exactly_in_several_passes(monkeypatch):
+    monkeypatch.setattr(keys, "_KEYS_IN_A_PASS", 2_000)
+    assert (
+        br.audit(plain(e=pl.col("x") // 4), target="y", entity="e").rates["entities"].total == 5_000
+    )
 
 
 @pytest.mark.parametrize(("value", "lacks"), [(0, "positives"), (None, "labels")])

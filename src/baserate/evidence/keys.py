@@ -1,7 +1,6 @@
 """Count the distinct values of a column that may have as many as there are rows."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import narwhals as nw
@@ -10,7 +9,8 @@ import polars as pl
 from baserate.tables import Rows, collect, role, with_hash
 
 HASH = role.PREFIX + "hash"
-_ROWS_IN_A_PASS = 10_000_000
+_KEYS_IN_A_PASS = 17_000_000
+_GLANCE_ONE_IN = 61
 _MOST_KEPT = 100_000
 
 
@@ -23,26 +23,34 @@ class Repeats:
     hashes: pl.DataFrame
 
 
-def _parts(rows: Rows, column: str, height: int) -> Iterator[Rows]:
-    """The hashes of `column`, a share of the values at a time, which bounds the memory."""
-    hashes = with_hash(rows.filter(~nw.col(column).is_null()), HASH, [column]).select(HASH)
-    passes = math.ceil(height / _ROWS_IN_A_PASS)
+def _hashes(rows: Rows, column: str) -> Rows:
+    return with_hash(rows.filter(~nw.col(column).is_null()), HASH, [column]).select(HASH)
+
+
+def _parts(hashes: Rows, keys: int) -> list[Rows]:
+    """Split by value into parts whose keys fit in about a GiB."""
+    passes = math.ceil(keys / _KEYS_IN_A_PASS)
     if passes <= 1:
-        yield hashes
-        return
-    for part in range(passes):
-        yield hashes.filter(nw.col(HASH) % passes == part)
+        return [hashes]
+    return [hashes.filter(nw.col(HASH) % passes == part) for part in range(passes)]
+
+
+def _distinct(hashes: Rows) -> int:
+    return collect(hashes.unique().select(nw.len())).item()
 
 
 def count_distinct(rows: Rows, column: str, height: int) -> int:
     """The number of different values among at most `height` rows."""
-    counts = (part.unique().select(nw.len()) for part in _parts(rows, column, height))
-    return sum(collect(count).item() for count in counts)
+    hashes, keys = _hashes(rows, column), height
+    if height > _KEYS_IN_A_PASS:
+        # Entities are usually far fewer than rows, and a small share of them shows how many.
+        keys = _GLANCE_ONE_IN * _distinct(hashes.filter(nw.col(HASH) % _GLANCE_ONE_IN == 0))
+    return sum(map(_distinct, _parts(hashes, keys)))
 
 
 def find_repeats(rows: Rows, column: str, height: int) -> Repeats:
     keys, total, kept = 0, 0, []
-    for part in _parts(rows, column, height):
+    for part in _parts(_hashes(rows, column), height):
         repeated = collect(part.group_by(HASH).agg(nw.len()).filter(nw.col("len") > 1))
         keys, total = keys + repeated.height, total + int(repeated["len"].sum())
         kept.append(repeated.select(HASH).bottom_k(_MOST_KEPT, by=HASH))

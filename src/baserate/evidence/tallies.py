@@ -165,7 +165,8 @@ def ratio(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:
 def usual_weight(groups: pl.DataFrame, figure: Figure) -> Floats:
     """The weight of the row that a typical case in each group comes from."""
     cases = "whole" if figure.per is None else "cases"
-    return ratio(*(groups[f"{figure.name}_{key}"].to_numpy() for key in ("whole_squares", cases)))
+    squares, total = (groups[f"{figure.name}_{key}"] for key in ("whole_squares", cases))
+    return ratio(squares.to_numpy(), total.to_numpy())
 
 
 def tally(groups: pl.DataFrame, figure: Figure, least: Floats | float = 0.0) -> Tally:

@@ -56,7 +56,7 @@ class PUBaggingClassifier(UnlabelledClassifier):
         kind = PositiveSplit if groups is None else EntitySplit
         folds = kind(_HELD_OUT_ONE_IN, random_state=seed).folds(labelled, groups)
         sums, votes = np.zeros((2, len(labelled)))
-        table = wrap(X)
+        table: Any = wrap(X)
 
         def fit_fold(number: int) -> list[Any]:
             fold, members = folds[number], []
@@ -65,7 +65,7 @@ class PUBaggingClassifier(UnlabelledClassifier):
             for member in range(number, self.n_estimators, len(folds)):
                 rng = np.random.default_rng([seed, member])
                 drawn = rng.choice(others, self.max_samples or len(positives))
-                rows = np.concatenate([positives, drawn], dtype=np.intp)
+                rows = np.concatenate([positives, drawn])
                 learner = self._learner(int(rng.integers(2**31)))
                 members.append(learner.fit(table.take(rows), labelled[rows]))
                 sums[fold.test] += positive_scores(learner, held_out)
