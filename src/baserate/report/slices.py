@@ -84,11 +84,13 @@ def _judged(row: dict[str, Any]) -> Cell:
 
 
 def _short_grid(sliced: Slices, table: pl.DataFrame) -> Grid:
-    judged = sliced.standards[0].figure
-    rows = [[_name(r), _figure(sliced, r, judged), _judged(r)] for r in table.iter_rows(named=True)]
-    return Grid(
-        ["Slice", judged.capitalize(), "Verdict"], rows, words=(0, 2), brief=True, page=False
-    )
+    judged = [standard.figure for standard in sliced.standards]
+    rows = [
+        [_name(row), *(_figure(sliced, row, name) for name in judged), _judged(row)]
+        for row in table.iter_rows(named=True)
+    ]
+    headers = ["Slice", *map(str.capitalize, judged), "Verdict"]
+    return Grid(headers, rows, words=(0, len(headers) - 1), brief=True, page=False)
 
 
 def _grid(sliced: Slices, table: pl.DataFrame, caption: str) -> Grid:
