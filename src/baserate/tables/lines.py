@@ -118,14 +118,14 @@ def _bits(marks: NDArray[np.bool_]) -> Bits:
 
 
 def _one_later(bits: Bits) -> Bits:
-    moved = bits << 1
+    moved = bits << np.uint64(1)
     moved[1:] |= bits[:-1] >> 63
     return moved
 
 
 def _odd_so_far(bits: Bits) -> Bits:
     """A running exclusive or: first within each word, then carried across them."""
-    for shift in (1, 2, 4, 8, 16, 32):
+    for shift in map(np.uint64, (1, 2, 4, 8, 16, 32)):
         bits = bits ^ (bits << shift)
     bits[1:] ^= -np.bitwise_xor.accumulate(bits[:-1] >> 63)
     return bits
