@@ -1,6 +1,6 @@
 """The one figure by which decisions are judged, and its interval over overlapping folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -81,3 +81,8 @@ def over_folds(
         variance * (1 / count + test_to_train)
     )
     return Estimate(mean, mean - float(reach), mean + float(reach), "corrected resampled t")
+
+
+def within(estimate: Estimate, least: float, most: float) -> Estimate:
+    """Cut an interval down to the values that the figure can take."""
+    return replace(estimate, low=max(estimate.low, least), high=min(estimate.high, most))

@@ -55,8 +55,8 @@ def estimate_prevalence(
         return _from_marks(rows, 1.0 * (rows.scores >= old), 1.0 * (new >= old), None, "BBSE")
     likeliest = _likeliest(new, old)
     at = float(np.clip(likeliest, 0.05, 0.95))  # Further out, a few rows would carry the mean.
-    marks = (shift_prevalence(chances, old, at) for chances in (rows.scores, new))
-    return _from_marks(rows, *marks, likeliest, "EM")
+    marks, new_marks = (shift_prevalence(chances, old, at) for chances in (rows.scores, new))
+    return _from_marks(rows, marks, new_marks, likeliest, "EM")
 
 
 def _likeliest(chances: np.ndarray, old: float) -> float:

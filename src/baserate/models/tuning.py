@@ -1,9 +1,10 @@
 """Search parameters for the rare class's sake, and report a score that the search never saw."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
@@ -15,7 +16,7 @@ from baserate.decisions import Objective, Rule, choose_rule
 from baserate.errors import InputError
 from baserate.models.cutoffs import RANKING_METRICS, CutoffClassifier, cost_table
 from baserate.models.examples import Examples, indexable
-from baserate.models.measures import Measure, over_folds
+from baserate.models.measures import Measure, over_folds, within
 from baserate.models.remedy import RemedyClassifier, TwoClasses
 from baserate.models.resampled import ResampledClassifier
 
@@ -40,7 +41,8 @@ class _Aim:
         scores = model.predict_proba(X)[:, model.classes_.tolist().index(self.event)]
         if self.ranking:
             return getattr(metrics, self.ranking)(events, scores, sample_weight=weights)
-        costs = self.objective.costs and self.objective.costs.resolve(cost_table(X, self.objective))
+        stated = self.objective.costs
+        costs = None if stated is None else stated.resolve(cost_table(X, self.objective))
         rule = rule or choose_rule(
             events, scores, self.objective, table=costs, sample_weight=weights, strict=False
         )
@@ -116,10 +118,7 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
         self.fold_scores_ = np.array(figures)
         ratio = np.mean([len(test) / len(train) for train, test in folds])
         score = over_folds(self.fold_scores_, float(ratio))
-        most = 1.0 if aim.sign > 0 else np.inf
-        self.score_ = replace(
-            score, low=max(score.low, min(score.value, 0)), high=min(score.high, most)
-        )
+        self.score_ = within(score, min(score.value, 0), 1 if aim.sign > 0 else np.inf)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -146,7 +145,8 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
     def _tune(self, data: Examples, aim: _Aim) -> tuple[Any, dict[str, Any], CutoffClassifier]:
         search = self._search(data, aim)
         extras = {"sample_weight": data.weights, "groups": data.groups}
-        search.fit(data.X, data.y, **{k: v for k, v in extras.items() if v is not None})
+        with config_context(enable_metadata_routing=False):  # The wrapper takes both, unasked.
+            search.fit(data.X, data.y, **{k: v for k, v in extras.items() if v is not None})
         best = {name.removeprefix(_INNER): value for name, value in search.best_params_.items()}
         model = CutoffClassifier(
             clone(self._estimator()).set_params(**clone(best, safe=False)),

@@ -31,7 +31,7 @@ class Effort(Options):
         "Folds to compare on. Default: 5, or 10 stretches of time.", "N", whole_number(2)
     )
     repeats: int | None = option(
-        "Times to deal the folds anew. Default: 3, and fewer above 20,000 rows.",
+        "Times to deal the folds anew. Default: 3, or 2 above 50,000 rows.",
         "N",
         whole_number(1),
     )

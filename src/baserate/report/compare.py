@@ -14,6 +14,7 @@ from baserate.report.blocks import Block, Bullets, Cell, Grid, Plot, Section, Te
 from baserate.report.compare_plot import TONES, draw_intervals, entry_label
 from baserate.report.formats import decimal, listed, number, percent, plural, signed
 
+_ENOUGH_FOLDS = 8
 _SPLITS = {
     "time": "Each fold trains on the past, with the labels known by then, and is tested on what "
     "follows. Its calibration and cutoff come from earlier folds.",
@@ -66,7 +67,8 @@ def _recommendation(standings: Standings, setting: Setting) -> list[Block]:
     ]
     if standings.skill and recipe.learner not in setting.own:
         words = [f"--learner {recipe.learner}", *(f"--remedy {name}" for name in recipe.remedies)]
-        blocks.append(Text(f"To ship it, give `baserate fit` {' '.join(words)}.", brief=True))
+        ship = f"To ship it, run baserate fit on the same file with {' '.join(words)}."
+        blocks.append(Text(ship, brief=True))
     return blocks
 
 
@@ -90,6 +92,11 @@ def _verdict(standings: Standings) -> Verdict:
         text = f"Remedies help {listed(helped)}, but none clearly beats {recipe.learner} untouched."
     if not any(entry.recipe.remedies for entry in standings.entries):
         text = "No remedy was tried."
+    best = max(standings.entries, key=lambda e: standings.measure.sign * e.means["objective"])
+    if best.recipe.remedies:
+        figures = (number(entry.means["objective"]) for entry in (best, standings.recommended))
+        text += f" The best on these folds was {best.recipe.name}, which may be luck"
+        text += f" ({' against '.join(figures)})."
     return Verdict(
         f"Use {recipe.learner} with a tuned cutoff, and no remedy", text, "good", brief=True
     )
@@ -127,11 +134,11 @@ def _learner_section(standings: Standings, setting: Setting, learner: str) -> Se
                 height=1.1 + 0.21 * len(entries),
             )
         )
-    headers = ["Candidate", "Verdict", _capital(measure.name), "Average precision", "Log loss"]
+    headers = ["Candidate", _capital(measure.name), "Average precision", "Log loss"]
     headers += ["Recall", "Precision", "Raw score / rate", "CPU s"]
     chosen = next(i for i, entry in enumerate(entries) if entry is standings.choices[learner])
-    caption = "The small print is the paired difference from the first row, with its interval."
-    blocks.append(Grid(headers, [*map(_entry_row, entries)], caption, (0, 1), chosen))
+    caption = "The small print is the interval of the paired difference from the first row."
+    blocks.append(Grid(headers, [*map(_entry_row, entries)], caption, highlight=chosen))
     return Section(f"Learner: {learner}", blocks)
 
 
@@ -140,11 +147,10 @@ def _entry_row(entry: Entry) -> list[Cell | str]:
         if (gap := entry.differences.get(name)) is None:
             return Cell(form(entry.means[name]))
         small = signed(partial(number, digits=2))
-        return Cell(form(entry.means[name]), f"{small(gap.value)} ({formats.interval(gap, small)})")
+        return Cell(form(entry.means[name]), formats.interval(gap, small))
 
     return [
-        entry_label(entry),
-        Cell(entry.verdict, tone=TONES[entry.verdict]),
+        Cell(entry_label(entry), entry.verdict, TONES[entry.verdict]),
         figure("objective", number),
         figure("average_precision", decimal),
         figure("log_loss", number),
@@ -179,6 +185,9 @@ def _method(standings: Standings, setting: Setting) -> list[Block]:
     if standings.repeats < setting.planned_repeats:
         done = f"{standings.repeats} of {plural(setting.planned_repeats, 'repeat')}"
         blocks.append(Text(f"The time budget allowed {done}. Raise --budget for more.", brief=True))
+    elif standings.folds * standings.repeats < _ENOUGH_FOLDS:
+        few = plural(standings.folds * standings.repeats, "fold")
+        blocks.append(Text(f"With only {few}, intervals are wide and ties are likely.", brief=True))
     return blocks
 
 

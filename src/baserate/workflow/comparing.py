@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from narwhals.dependencies import is_pandas_dataframe
 
 from baserate.errors import InputError
 from baserate.models.candidates import catalogue
@@ -93,11 +94,16 @@ def compare(table: Any, options: CompareOptions) -> Comparison:
     ('logistic', 'tie')
     """
     _field(options)  # A wrong name is refused before the table is read.
-    return compare_prepared(prepare(table, options), options)
+    return compare_prepared(prepare(table, options), options, is_pandas_dataframe(table))
 
 
-def compare_prepared(prepared: Prepared, options: CompareOptions) -> Comparison:
-    """Compare on prepared rows. Of `options`, only candidates, effort, seed and jobs are read."""
+def compare_prepared(
+    prepared: Prepared, options: CompareOptions, pandas: bool = False
+) -> Comparison:
+    """Compare on prepared rows. Of `options`, only candidates, effort, seed and jobs are read.
+
+    With `pandas`, the caller's estimators get pandas frames.
+    """
     sample, (learners, remedies) = prepared.sample, _field(options)
     contest = Contest(
         prepared.X,
@@ -109,6 +115,7 @@ def compare_prepared(prepared: Prepared, options: CompareOptions) -> Comparison:
         sample.groups,
         sample.times,
         options.seed,
+        pandas,
     )
     heats, barred = line_up(learners, remedies, sample.costs is not None, bool(options.remedy))
     standings = rank(run(contest, heats, options.budget, options.jobs), contest.measure, barred)
@@ -122,7 +129,7 @@ def _repeats(prepared: Prepared, options: CompareOptions) -> list[list[Trial]]:
     if prepared.sample.times is not None:
         # Time cannot be dealt anew, so it is cut finer. The first stretch only tunes the cutoff.
         return [prepared.trials((options.folds or 10) + 1)]
-    repeats = options.repeats or int(np.clip(60_000 // len(prepared.sample.y), 1, 3))
+    repeats = options.repeats or (3 if len(prepared.sample.y) <= 50_000 else 2)
     seeds = np.random.SeedSequence(options.seed).generate_state(repeats).tolist()
     return [prepared.trials(options.folds or 5, seed=seed) for seed in seeds]
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -17,6 +17,8 @@ from baserate.cli.app import app
 from baserate.datasets import card_transactions, gaussian_classes
 from baserate.errors import InputError
 from baserate.models.candidates import Recipe
+from baserate.models.comparison.contest import Contest
+from baserate.models.comparison.judging import sittings
 from baserate.models.comparison.running import Record
 from baserate.models.comparison.standings import rank
 from baserate.models.measures import Measure, over_folds
@@ -108,9 +110,6 @@ def test_a_capacity_is_for_the_whole_file():
 
 
 def test_a_forward_comparison_tunes_only_on_labels_known_by_then():
-    from baserate.models.comparison.contest import Contest
-    from baserate.models.comparison.judging import sittings
-
     table = card_transactions(6_000, rate=0.04).table
     roles = {"time": "ts", "entity": "customer", "known_at": "known_at", "maturity": "60d"}
     costs = {"miss_cost": "amount", "review_cost": 5, "capacity": "2/day"}
@@ -128,8 +127,10 @@ def test_a_forward_comparison_tunes_only_on_labels_known_by_then():
 
 
 def test_own_estimators_run_and_what_cannot_is_listed_with_its_reason():
-    table = blobs().with_columns(shop=pl.Series(np.resize(["a", "b", "c"], 1_500)))
-    encode = make_column_transformer((OneHotEncoder(), ["shop"]), remainder="passthrough")
+    table = blobs().with_columns(shop=pl.Series(np.resize(["a", "b", "c"], 1_500))).to_pandas()
+    encode = make_column_transformer(
+        (OneHotEncoder(), make_column_selector(dtype_exclude="number")), remainder="passthrough"
+    )
     own = {
         "<b>mine</b>": make_pipeline(encode, LogisticRegression()),
         "neighbours": KNeighborsClassifier(),
@@ -167,7 +168,16 @@ def test_bad_options_are_refused_before_the_table_is_read(options, message):
 
 def test_the_command_writes_its_report(tmp_path):
     blobs().write_csv(tmp_path / "blobs.csv")
-    words = ["--target", "event", "--learner", "logistic", "--remedy", "smote+tomek", "--repeats", "1", "--json", "-o"]
+    words = [
+        "--target",
+        "event",
+        "--learner",
+        "logistic",
+        "--remedy",
+        "smote+tomek",
+        "--json",
+        "-o",
+    ]
     run = CliRunner().invoke(
         app, ["compare", str(tmp_path / "blobs.csv"), *words, str(tmp_path / "out")]
     )

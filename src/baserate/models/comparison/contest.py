@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -40,6 +41,7 @@ class Contest:
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     seed: int = 0
+    pandas: bool = False
 
     @property
     def measure(self) -> Measure:
@@ -51,6 +53,14 @@ class Contest:
         features = Features.learn(self.frame)
         step, matrix = scaled(features.encode(self.frame), features.level_counts)
         return matrix, len(step.marks)
+
+    @cached_property
+    def callers_frame(self) -> Any:
+        """The columns in the kind of frame that the caller's estimators were written for."""
+        if not self.pandas:
+            return self.frame
+        columns = {column.name: column.to_numpy() for column in self.frame}
+        return nw.from_dict(columns, backend="pandas").to_native()
 
     def training_rows(self, trial: Trial, X: Any, marks: int) -> Ingredients:
         rows = trial.fold.train

@@ -63,11 +63,11 @@ class Heat:
         return attempts
 
     def _input(self, contest: Contest) -> tuple[Any, int]:
-        if self.own is None:
-            as_it_is = self.recipes[0].learner == DEFAULT_LEARNER
-        else:
-            as_it_is = _reads_as_it_is(self.own, contest.frame)
-        return (contest.frame, 0) if as_it_is else contest.encoded
+        if self.own is None and self.recipes[0].learner == DEFAULT_LEARNER:
+            return contest.frame, 0
+        if self.own is not None and _reads_as_it_is(self.own, contest.frame):
+            return contest.callers_frame, 0
+        return contest.encoded
 
 
 def _reads_as_it_is(estimator: Any, frame: pl.DataFrame) -> bool:

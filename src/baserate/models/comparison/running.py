@@ -73,13 +73,10 @@ def _train(
     jobs: int | None,
     advance: progress.Advance,
 ) -> dict[Recipe, list[Attempt]]:
-    started = {0}  # The first heat always runs, and one that has begun runs all its folds.
-
     def attempt(job: tuple[int, Trial]) -> list[Attempt]:
         place, trial = job
-        if place not in started and time.monotonic() > deadline:
+        if place and time.monotonic() > deadline:  # The first heat always runs.
             return [Attempt(failure=OUT_OF_TIME)] * len(heats[place].recipes)
-        started.add(place)
         made = heats[place].run(contest, trial)
         advance(1)
         return made

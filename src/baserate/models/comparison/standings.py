@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from baserate.errors import InputError
 from baserate.models.candidates.catalogue import Recipe
 from baserate.models.comparison.judging import Figures
 from baserate.models.comparison.running import Record
-from baserate.models.measures import Measure, over_folds
+from baserate.models.measures import Measure, over_folds, within
 from baserate.stats import Estimate
 
 Verdict = Literal["baseline", "better", "tie", "worse"]
@@ -70,20 +71,21 @@ class _Referee:
     comparisons: int
 
     def difference(self, one: Sequence[Figures], other: Sequence[Figures], name: str) -> Estimate:
-        grains = {
-            "objective": _column(one, "grain"),
-            "average_precision": 1 / _column(one, "positives"),
-        }
-        gaps, grain = _column(one, name) - _column(other, name), np.mean(grains.get(name, 0))
-        return over_folds(gaps, self.test_to_train, self.comparisons, float(grain))
+        gaps = _column(one, name) - _column(other, name)
+        interval = partial(over_folds, gaps, self.test_to_train, self.comparisons)
+        if name == "objective":
+            return interval(_column(one, "grain").mean())
+        if name == "log_loss" or not gaps.any():
+            return interval()
+        return within(interval(np.mean(1 / _column(one, "positives"))), -1, 1)
 
     def beats(self, one: Sequence[Figures], other: Sequence[Figures]) -> bool:
         gap = self.difference(one, other, "objective")
         return gap.low > 0 if self.measure.sign > 0 else gap.high < 0
 
     def shows_skill(self, one: Sequence[Figures]) -> bool:
-        areas = _column(one, "roc_auc")
-        return over_folds(areas, self.test_to_train, self.comparisons).low > 0.5
+        areas, grain = _column(one, "roc_auc"), np.mean(0.5 / _column(one, "positives"))
+        return over_folds(areas, self.test_to_train, self.comparisons, grain).low > 0.5
 
 
 def _column(folds: Sequence[Figures], name: str) -> np.ndarray:

@@ -153,7 +153,7 @@ class EstimatorTrainer:
             member = Hard(member)
         return member if columns is None else OnColumns(member, columns)
 
-    def mistakes(self, member: Hard) -> np.ndarray:
+    def mistakes(self, member: Any) -> np.ndarray:
         return _mistakes(member, self.data)
 
 
