@@ -7,12 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from baserate.neighbors.index import Index
+from baserate.neighbors.lanes import LANES
 from baserate.neighbors.points import Floats, Points, Rows
 
 SEEDING_ROUNDS = 16
 TRIALS_PER_CENTRE = 6
 MOST_ITERATIONS = 100
 LEAST_GAIN = 1e-3
+CELLS_WORTH_AN_INDEX = 300_000
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,20 @@ class Clusters:
     @classmethod
     def around(cls, centres: Points, points: Points, jobs: int | None = None) -> "Clusters":
         """A row that shares no column with any centre joins the first."""
-        near = Index(centres.like(points), jobs=jobs).nearest(1, points)
-        found = near.rows[:, 0] >= 0
-        return cls(
-            centres, near.rows[:, 0] * found, np.where(found, near.squared_distances[:, 0], 0)
-        )
+        labels, gaps = _closest(centres, points, np.inf, jobs)
+        return cls(centres, labels * (gaps < np.inf), np.where(gaps < np.inf, gaps, 0))
+
+
+def _closest(centres: Points, points: Points, within: Any, jobs: int | None) -> tuple[Rows, Floats]:
+    """The nearest centre to each point. The squared distance is infinite if it is not `within`."""
+    if len(points) * len(centres) * (points.width + 8) > CELLS_WORTH_AN_INDEX:
+        near = Index(centres.like(points), jobs=jobs).nearest(1, points, within=within)
+        return near.rows[:, 0], near.squared_distances[:, 0]
+    rows, others = np.indices((len(points), len(centres))).reshape(2, -1)
+    table = points.squared_distances(rows, centres, others).reshape(len(points), -1)
+    labels = table.argmin(axis=1)
+    gaps = table[np.arange(len(points)), labels]
+    return labels, np.where(gaps <= within, gaps, np.inf)
 
 
 def k_means(points: Points, k: int, rng: np.random.Generator, jobs: int | None = None) -> Clusters:
@@ -64,21 +75,19 @@ def _seeds(points: Points, k: int, rng: np.random.Generator, jobs: int | None) -
     """Greedy k-means++ in rounds: draw rows by squared distance, keep those that gain most."""
     seeds = newest = rng.integers(len(points), size=1)
     gaps = np.full(len(points), np.inf)
+    most = max(4, min(k // 8, LANES // TRIALS_PER_CENTRE), k // SEEDING_ROUNDS)
     while len(seeds) < k:
-        near = Index(points.take(newest), jobs=jobs).nearest(1, points, within=gaps)
-        gaps = np.minimum(gaps, near.squared_distances[:, 0])
+        gaps = np.minimum(gaps, _closest(points.take(newest), points, gaps, jobs)[1])
         gaps[newest] = 0
         chances = np.cumsum(np.where(gaps < np.inf, gaps, 0))
         if not chances[-1]:  # every row is a centre already
             return np.concatenate([seeds, np.full(k - len(seeds), seeds[0])])
-        size = min(k - len(seeds), 2 * len(seeds), -(-k // SEEDING_ROUNDS))
+        size = min(k - len(seeds), 2 * len(seeds), most)
         draws = rng.random(size * TRIALS_PER_CENTRE) * chances[-1]
         trials = np.unique(np.searchsorted(chances, draws, side="right"))
-        near = Index(points.take(trials), jobs=jobs).nearest(1, points, within=gaps)
-        won = (near.rows[:, 0] >= 0) & (gaps < np.inf)
-        gains = np.bincount(
-            near.rows[won, 0], gaps[won] - near.squared_distances[won, 0], len(trials)
-        )
+        labels, closer = _closest(points.take(trials), points, gaps, jobs)
+        won = (closer < gaps) & (gaps < np.inf)
+        gains = np.bincount(labels[won], gaps[won] - closer[won], len(trials))
         newest = trials[np.argsort(-gains, kind="stable")[:size]]
         seeds = np.concatenate([seeds, newest])
     return seeds

@@ -8,6 +8,7 @@ from baserate.neighbors.points import Floats, Points, Rows
 from baserate.threads import map_threads
 
 PAIRS_PER_BLOCK = 2**17
+NEGLIGIBLE = 1e-8
 
 
 def farthest(
@@ -15,7 +16,8 @@ def farthest(
 ) -> Floats:
     """Squared distances from the `rows` of `queries` to their `k` farthest points, farthest first.
 
-    Points that share no column with a query are left out, and infinity fills their places.
+    Points that share no column with a query are left out, and infinity fills their places. Among
+    sparse rows whose distances agree to eight digits, the first are taken.
     """
     queries = queries.like(points)
     plain = min(points.plain, queries.plain) == points.width
@@ -31,7 +33,13 @@ def farthest(
         rough = (near @ doubled).toarray() if points.is_sparse else near @ doubled
         rough += lengths
         error = (points.width + 16) * 2.0**-49 * (own_lengths + lengths.max())
-        return rough >= (np.partition(rough, -k, axis=1)[:, -k] - error)[:, None]
+        kth = np.partition(rough, -k, axis=1)[:, -k]
+        chosen = rough >= (kth - error)[:, None]
+        if points.is_sparse:  # unit rows with no column in common all tie, but for rounding
+            level = chosen & (rough <= (kth + error)[:, None])
+            level[error > NEGLIGIBLE * (kth + own_lengths)] = False
+            chosen &= ~level | (level.cumsum(axis=1) <= k)
+        return chosen
 
     def search(block: Rows) -> Floats:
         which, others = np.divmod(np.flatnonzero(contenders(block)), len(points))

@@ -49,8 +49,6 @@ class Neighbours:
 class Index:
     """An index of `points`, or of the given `rows` of them. `labels` are codes from 0.
 
-    `early_stops` arranges it for searches that pass `enough`, and changes no result.
-
     >>> index = Index(Points.of([[0.0], [1.0], [3.0], [7.0]]))
     >>> index.nearest(1).rows.ravel().tolist()
     [1, 0, 1, 2]
@@ -64,7 +62,6 @@ class Index:
         rows: Rows | None = None,
         labels: Rows | None = None,
         jobs: int | None = None,
-        early_stops: bool = False,
     ) -> None:
         self.points, self.threads = points, thread_count(jobs)
         self.rows = np.arange(len(points)) if rows is None else _ascending(rows)
@@ -73,7 +70,7 @@ class Index:
         self._store = (
             Postings(points, self.rows)
             if points.is_sparse
-            else Tree(points, self.rows, self.labels, self.threads, early_stops)
+            else Tree(points, self.rows, self.labels, self.threads)
         )
 
     @property

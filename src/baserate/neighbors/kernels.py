@@ -14,9 +14,9 @@ NOBODY = np.iinfo(np.intp).max
 NEVER = np.iinfo(np.int32).max
 NEXT, COPIES, LEADER = 0, 1, 2
 ROUNDING = 2.0**-23
-BLOCKS_WORTH_BOUNDS = 8
 CALLERS_WORTH_TRIALS = 64
 TRIALS = 32
+FIRST_CHUNK = 256
 HALVING = 1 << 23  # what a key loses when its distance halves
 SWEEPS = (3 * HALVING, 0)
 
@@ -160,7 +160,7 @@ def search_tree(tree: Any, values: Any, queries: Any, rough: Any, metric: Any, s
                 limits[q] = _key(_widened(distances[q, last], slacks[q], width, 1))
 
     def bound(q: int, box: int, size: int) -> int:
-        if size > BLOCKS_WORTH_BOUNDS:
+        if len(boxes):
             return scan(boxes, box, near, q, lane_metric, bounds)
         for lane in range(LANES):
             bounds[lane] = lane if lane < size else NEVER
@@ -251,39 +251,47 @@ def search_own_leaves(
 
 @kernel
 def search_postings(postings: Any, values: Any, queries: Any, weights: Any, search: Any) -> None:
-    """Search sparse rows: dot products by column, then exact distances for close calls."""
+    """Search sparse rows: dot products by column, then exact distances for close calls.
+
+    The rows are taken in chunks that double, so that a query can stop early.
+    """
     starts, slots, cells, lengths, members = postings
     rows, skip_self, enough, labels, distances, found, tied = search
     last, shrink = found.shape[1] - 1, 1 - (len(weights) + 16) * 2.0**-51
-    lower, least = np.empty(len(members)), np.empty(last + 2)
+    lower, close = np.empty(len(members)), np.empty(len(members) + 1, np.uintp)
+    cursors = np.empty(len(weights), np.uintp)
     for q in range(len(rows)):
-        own, length = rows[q], 0.0
-        for slot in range(len(members)):
-            lower[slot] = lengths[slot] * shrink
-        for entry in range(queries[0][own], queries[0][own + 1]):
-            column = queries[1][entry]
-            value = queries[2][entry] * weights[column]
-            length += value * value
-            for place in range(np.uintp(starts[column]), np.uintp(starts[column + 1])):
-                lower[slots[place]] -= 2 * value * cells[place]
-        least[:] = np.inf
-        for slot in range(len(members)):  # the k + 1 least bounds say which rows to try first
-            if lower[slot] < least[last + 1]:
-                rank = last + 1
-                while rank and lower[slot] < least[rank - 1]:
-                    least[rank] = least[rank - 1]
-                    rank -= 1
-                least[rank] = lower[slot]
-        for ceiling in (least[last + 1 if skip_self else last], np.inf):
-            limit = min(ceiling, distances[q, last] - length * shrink)
-            for slot in range(len(members)):
-                if lower[slot] <= limit and not (skip_self and members[slot] == own):
-                    d = _sparse_distance(queries, own, values, members[slot], weights)
-                    lower[slot] = np.nan
-                    if d <= distances[q, last]:
-                        _offer(distances, found, tied, labels, q, d, members[slot])
-                        limit = min(limit, distances[q, last] - length * shrink)
-                    if distances[q, last] < enough[q]:
-                        break
-            if distances[q, last] < enough[q]:
-                break
+        own, length, start = rows[q], 0.0, np.uintp(0)
+        entries = range(queries[0][own], queries[0][own + 1])
+        for entry in entries:
+            cursors[queries[1][entry]] = starts[queries[1][entry]]
+            length += (queries[2][entry] * weights[queries[1][entry]]) ** 2 * shrink
+        while start < len(members) and distances[q, last] >= enough[q]:
+            stop = np.uintp(min(len(members), 2 * np.intp(start) + FIRST_CHUNK))
+            for slot in range(start, stop):
+                lower[slot] = lengths[slot] * shrink + length
+            for entry in entries:
+                column = queries[1][entry]
+                twice = 2 * queries[2][entry] * weights[column]
+                place, end = cursors[column], np.uintp(starts[column + 1])
+                while place < end and slots[place] < stop:
+                    lower[slots[place]] -= twice * cells[place]
+                    place += np.uintp(1)
+                cursors[column] = place
+            count, limit = 0, distances[q, last]
+            for slot in range(start, stop):
+                close[count] = slot
+                count += lower[slot] <= limit
+            for turn in range(count):
+                if turn <= last + 1:  # the likeliest first, so that the limit falls at once
+                    best, least = turn, np.inf
+                    for other in range(turn, count):
+                        if lower[close[other]] < least:
+                            best, least = other, lower[close[other]]
+                    close[turn], close[best] = close[best], close[turn]
+                row, limit = members[close[turn]], distances[q, last]
+                if lower[close[turn]] <= limit >= enough[q] and not (skip_self and row == own):
+                    d = _sparse_distance(queries, own, values, row, weights)
+                    if d <= limit:
+                        _offer(distances, found, tied, labels, q, d, row)
+            start = stop

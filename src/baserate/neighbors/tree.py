@@ -26,8 +26,7 @@ from baserate.threads import map_threads
 
 BRANCH = LANES * LANES
 FARTHEST = 1e18  # clipping only brings points closer, and keeps float32 squares finite
-COLUMNS_WITH_HUBS = 16
-ROWS_PER_HUB = 16
+CELLS_IN_CACHE = 2**15
 MIXER = 0x2545F4914F6CDD1D
 
 
@@ -39,21 +38,14 @@ class Layout(NamedTuple):
 
 
 class Tree:
-    def __init__(
-        self, points: Points, rows: Rows, labels: Rows, threads: int, early_stops: bool
-    ) -> None:
+    def __init__(self, points: Points, rows: Rows, labels: Rows, threads: int) -> None:
         self.points = points
         self.centre = _centre(points.values[rows[:: len(rows) // 64 + 1]])
         self._lane_caps = np.minimum(points.caps, 4 * FARTHEST**2).astype(np.float32)
         twins = np.zeros((len(points), 3), np.intp)
         self.distinct = _merge_twins(points.arrays, rows, labels, twins)
         self.twins = twins if len(self.distinct) < len(rows) else twins[:0]
-        count = -(-len(self.distinct) // LANES)
-        leaves = _aligned((count, points.width, LANES))
-        ends = np.empty((count, points.width, 2), np.float32)
-        hubs = self._gather_hubs() if early_stops else 0
-        self._arrange(leaves, ends, hubs, threads if len(self.distinct) > 4 * BRANCH else 1)
-        self.layout = Layout(leaves, _boxes(ends), self.distinct, self.twins)
+        self.layout = Layout(*self._arrange(threads), self.distinct, self.twins)
 
     def leaders(self, rows: Rows) -> Rows:
         return self.twins[rows, LEADER] if len(self.twins) else rows
@@ -93,39 +85,30 @@ class Tree:
         largest = max(self.points.largest, queries.largest) * float(self.points.weights.max())
         return min(self.points.plain, queries.plain) > 0 and 2 * largest < FARTHEST
 
-    def _near(self, rows: Rows) -> NDArray[np.float32]:
-        return _coordinates(self.points.arrays, rows, self.centre, self.points.weights)
-
-    def _gather_hubs(self) -> int:
-        """Move the most central rows to the front, and return how many.
-
-        In many dimensions those few are the near neighbours of most others, so a search that may
-        stop early does well to meet them first.
-        """
-        slots = self.distinct
-        if self.points.width < COLUMNS_WITH_HUBS or len(slots) < 3 * BRANCH:
-            return 0
-        blocks = (self._near(slots[i : i + BRANCH]) for i in range(0, len(slots), BRANCH))
-        lengths = np.concatenate([np.einsum("ij,ij->i", near, near) for near in blocks])
-        hubs = max(1, len(slots) // (ROWS_PER_HUB * BRANCH)) * BRANCH
-        central = np.zeros(len(slots), bool)
-        central[np.argpartition(lengths, hubs)[:hubs]] = True
-        slots[:] = np.concatenate([slots[central], slots[~central]])
-        return hubs
-
-    def _arrange(self, leaves: Any, ends: Any, hubs: int, threads: int) -> None:
+    def _arrange(self, threads: int) -> tuple[Any, Any]:
+        """Sort the slots into leaves. A few leaves, or a few very wide ones, get no boxes."""
         points, slots = self.points, self.distinct
+        count = -(-len(slots) // LANES)
+        boxed = count > min(LANES, 8 + (points.width // 32) ** 2)
+        leaves = _aligned((count, points.width, LANES))
+        ends = np.empty((count * boxed, points.width, 2), np.float32)
         metric = (self.centre, points.weights, np.sqrt(points.caps))
+        step = LANES * max(1, CELLS_IN_CACHE // (LANES * points.width))
 
         def build(span: list[int]) -> None:
-            _split(slots, span[0], span[1], LANES, points.arrays, metric)
-            for start in range(span[0], span[1], BRANCH // 8):
-                near = self._near(slots[start : min(start + BRANCH // 8, span[1])])
+            if boxed:
+                _split(slots, span[0], span[1], LANES, points.arrays, metric)
+            for start in range(span[0], span[1], step):
+                part = slots[start : min(start + step, span[1])]
+                near = _coordinates(points.arrays, part, self.centre, points.weights)
                 _fill(near, leaves[start // LANES :], ends[start // LANES :])
 
-        share = len(slots) // threads + BRANCH
-        spans = _split(slots, hubs, len(slots), share, points.arrays, metric).tolist()
-        map_threads(build, [*spans, [0, hubs]] if hubs else spans, threads)
+        spans = [[0, len(slots)]]
+        if threads > 1 and len(slots) > 2 * BRANCH:
+            share = len(slots) // threads + BRANCH
+            spans = _split(slots, 0, len(slots), share, points.arrays, metric).tolist()
+        map_threads(build, spans, threads)
+        return leaves, _boxes(ends)
 
 
 def _centre(sample: NDArray[Any]) -> NDArray[np.float64]:
@@ -151,7 +134,7 @@ def _boxes(ends: NDArray[np.float32]) -> NDArray[np.float32]:
         padded = np.minimum(np.arange(-(-len(boxes) // LANES) * LANES), len(boxes) - 1)
         return boxes[padded].reshape(-1, LANES, *boxes.shape[1:])
 
-    if len(ends) <= 1:
+    if not len(ends):
         return np.empty((0, *ends.shape[1:], LANES), np.float32)
     blocks = in_blocks(ends)
     if len(blocks) > 1:
@@ -179,15 +162,18 @@ def _fill(near: Any, leaves: Any, ends: Any) -> None:
     low, high = np.empty(width, np.float32), np.empty(width, np.float32)
     everywhere = np.float32(np.inf)
     for leaf in range((count + LANES - 1) // LANES):
+        first, size = leaf * LANES, min(LANES, count - leaf * LANES)
+        for column in range(width):
+            for lane in range(LANES):
+                leaves[leaf, column, lane] = near[np.uintp(first + min(lane, size - 1)), column]
+        if not len(ends):
+            continue
         low[:], high[:] = np.inf, -np.inf
-        for lane in range(LANES):
-            i = min(leaf * LANES + lane, count - 1)
+        for i in range(first, first + size):
             for column in range(width):
                 value = near[i, column]
                 low[column] = min(low[column], value if value == value else -everywhere)
                 high[column] = max(high[column], value if value == value else everywhere)
-            for column in range(width):
-                leaves[leaf, column, lane] = near[i, column]
         for column in range(width):
             ends[leaf, column, 0], ends[leaf, column, 1] = low[column], high[column]
 

@@ -78,9 +78,7 @@ class Editor:
 
     def _compare_sides(self, rule: Rule, own: Mask, rows: Rows) -> tuple[Rows, Rows]:
         """Return the rows that surely lose, and those that need a count of the votes."""
-        friends = Index(
-            self.points, np.flatnonzero(self.alive & own), jobs=self.jobs, early_stops=True
-        )
+        friends = Index(self.points, np.flatnonzero(self.alive & own), jobs=self.jobs)
         foes = Index(self.points, np.flatnonzero(self.alive & ~own), jobs=self.jobs)
         leaders, asked = friends.leaders(rows), np.zeros(len(own), bool)
         asked[leaders] = True

@@ -12,6 +12,9 @@ from baserate.sampling.classes import Classes
 from baserate.sampling.containers import Kind
 from baserate.sampling.plan import RowPlan, no_rows
 from baserate.sampling.strategy import Strategy, Targets, rows_to_keep
+from baserate.threads import map_threads
+
+CELLS_PER_DRAW = 2**16
 
 
 @parameters
@@ -64,7 +67,7 @@ class RandomOverSampler(OverSampler):
             rows = problem.classes.rows(code)
             picks = problem.rng.integers(len(rows), size=size)
             if size and shrinkages[code]:
-                values = _smoothed(problem, rows, picks, shrinkages[code])
+                values = _smoothed(problem, rows, picks, shrinkages[code], self.n_jobs)
                 smoothed.append(RowPlan(no_rows(), rows[picks], values=values))
             else:
                 copies.append(rows[picks])
@@ -79,7 +82,7 @@ class RandomOverSampler(OverSampler):
         return checks.amount("shrinkage", self.shrinkage[label])
 
 
-def _smoothed(problem: Problem, rows: Any, picks: Any, shrinkage: float) -> Any:
+def _smoothed(problem: Problem, rows: Any, picks: Any, shrinkage: float, jobs: int | None) -> Any:
     """Sparse rows get noise in their stored cells only, so that they stay sparse."""
     X = problem.X
     width = sum(kind is not Kind.CATEGORY for kind in X.kinds)
@@ -93,8 +96,22 @@ def _smoothed(problem: Problem, rows: Any, picks: Any, shrinkage: float) -> Any:
         spread = bandwidth * np.sqrt(variance.clip(0))[values.indices]
         values.data += spread * problem.rng.standard_normal(values.nnz)
         return values
-    spread = np.ma.masked_invalid(matrix).std(axis=0, dtype=float).filled(0)
-    values = problem.rng.standard_normal((len(picks), X.width), dtype=matrix.dtype)
-    values *= bandwidth * spread
-    values += matrix[picks]
+    spread = _deviations(matrix)
+    values, size = np.empty((len(picks), X.width), matrix.dtype), CELLS_PER_DRAW // X.width + 1
+    starts = range(0, len(picks), size)
+    seeds = problem.rng.integers(2**63, size=len(starts))
+
+    def draw(start: int) -> None:
+        part = values[start : start + size]
+        np.random.default_rng(seeds[start // size]).standard_normal(out=part, dtype=part.dtype)
+        part *= bandwidth * spread
+        part += matrix.take(picks[start : start + size], axis=0)
+
+    map_threads(draw, starts, jobs)
     return values
+
+
+def _deviations(matrix: Any) -> Any:
+    if np.isfinite(matrix).all():
+        return matrix.std(axis=0, dtype=float)
+    return np.ma.masked_invalid(matrix).std(axis=0, dtype=float).filled(0)

@@ -1,7 +1,7 @@
 """NumPy arrays of any shape, and lists. Columns are the cells of a row, flattened."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -83,9 +83,10 @@ class Array(Container):
             new[:] = narrow(plan.values.reshape(new.shape), new.dtype)
         elif plan.partners is not None and plan.steps is not None:
             flat, partners, steps = self.flat, plan.partners, plan.steps[:, None]
+            rows_at = partial(flat.take, axis=0) if flat.flags.c_contiguous else flat.__getitem__
 
             def interpolate(part: slice) -> None:
-                new[part] = blend(flat[plan.seeds[part]], flat[partners[part]], steps[part])
+                new[part] = blend(rows_at(plan.seeds[part]), rows_at(partners[part]), steps[part])
 
             _in_parts(interpolate, new, CELLS_IN_CACHE, jobs)
         for position, donors in plan.donors.items():
