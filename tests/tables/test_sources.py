@@ -149,15 +149,23 @@ def test_damaged_parquet_pages(tmp_path, either_way):
         read(path)
 
 
-def test_draws_are_splitmix64_of_the_row():
-    def splitmix(state):
-        for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
-            state = (state % 2**64 ^ state % 2**64 >> shift) * factor
-        return (state >> 11) / 2**53
+def test_draws_are_sparks_xxhash64_of_the_seed_and_the_row():
+    def xxhash64(value, seed):
+        one, two, three = 0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9
 
+        def turned(word, bits):
+            return (word % 2**64 << bits | word % 2**64 >> 64 - bits) % 2**64
+
+        state = turned(seed + 0x27D4EB2F165667C5 + 8 ^ turned(value * two, 31) * one, 27)
+        state = state * one + 0x85EBCA77C2B2AE63
+        for shift, factor in [(33, two), (29, three), (32, 1)]:
+            state = (state % 2**64 ^ state % 2**64 >> shift) * factor
+        return state
+
+    assert xxhash64(0, 42) - 2**64 == -5252525462095825812  # From Spark.
     rows = open_table({"x": range(20_000)}).rows
     draws, others = (collect(with_draw(rows, "u", seed))["u"].to_numpy() for seed in (0, 1))
-    assert draws[5] == splitmix(5 * 0x9E3779B97F4A7C15 + 0xD1342543DE82EF95)
+    assert draws[5] == (xxhash64(5, xxhash64(0, 42)) >> 11) / 2**53
     assert np.abs(np.sort(draws) - np.linspace(0, 1, len(draws))).max() < 0.012
     assert abs(np.corrcoef(draws, others)[0, 1]) < 0.02
 

@@ -5,7 +5,8 @@ import zoneinfo
 from dataclasses import dataclass
 from typing import Any
 
-from baserate.options.base import Options, one_of, option, switch, texts, whole_number
+from baserate.options.base import one_of, option, switch, texts, whole_number
+from baserate.options.engine import Engine
 
 _MARKS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 
@@ -39,7 +40,7 @@ def _time_zone(value: Any) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading(Options):
+class Reading(Engine):
     """Reading the file"""
 
     encoding: str | None = option(

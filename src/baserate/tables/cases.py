@@ -137,7 +137,7 @@ def _checked(cases: Cases, positive: Any) -> Cases:
     """Count the labels and flags, and find the first row at fault, in one query."""
     table, names = cases.table, cases.names
     keys = list({names[name]: None for name in (role.LABEL, *FLAGS) if name in names})
-    faults = {f"{FIRST}{number}": fault for number, fault in enumerate(faults_of(names))}
+    faults = {f"{FIRST}{number}": fault for number, fault in enumerate(faults_of(names, table))}
     if not keys and not faults and role.ENTITY not in names:
         return cases
     refuse_many_values(table, keys)

@@ -1,78 +1,62 @@
 """All that differs between query engines. Every other query is written once, in narwhals."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from importlib import import_module
 from typing import Any, Literal
 
 import narwhals as nw
 import polars as pl
+from narwhals import dependencies
 
-from baserate.errors import InputError
-from baserate.tables import role
+from baserate import progress
+from baserate.tables import polars_engine
+from baserate.tables.polars_engine import numbered as numbered
+from baserate.tables.polars_engine import sink as sink
 
 Rows = nw.LazyFrame[Any]
+Work = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+def on_spark(frame: Any) -> bool:
+    native = as_native(frame)
+    is_classic = dependencies.is_pyspark_dataframe(native)
+    return is_classic or dependencies.is_pyspark_connect_dataframe(native)
+
+
+def as_native(rows: Any) -> Any:
+    return rows.to_native() if isinstance(rows, nw.LazyFrame) else rows
+
+
+def _engine(rows: Rows | pl.LazyFrame) -> Any:
+    if isinstance(as_native(rows), pl.LazyFrame):
+        return polars_engine
+    return import_module("baserate.tables.spark.engine")
 
 
 def collect(rows: Rows | pl.LazyFrame) -> pl.DataFrame:
-    """Run a query, streaming its input, and return the result."""
-    with _readable():
-        return as_polars_query(rows).collect(engine="streaming")
+    """Run a query, streaming its input, and return the result. Sort it where order matters."""
+    return collect_all([rows])[0]
 
 
 def collect_all(queries: Sequence[Rows | pl.LazyFrame]) -> list[pl.DataFrame]:
-    """Run several queries, in one pass over the input that they share."""
-    with _readable():
-        return pl.collect_all(map(as_polars_query, queries), engine="streaming")
+    """Run several queries, on Polars in one pass over the input that they share."""
+    return _engine(queries[0]).collect_all([as_native(query) for query in queries])
 
 
-def sink(rows: pl.LazyFrame, path: Path, separator: str | None, compress: bool = False) -> None:
-    """Stream rows into a CSV file, or into a Parquet file if there is no separator."""
-    with _readable():
-        if separator is None:
-            rows.sink_parquet(path, engine="streaming")
-        else:
-            rows.sink_csv(
-                path,
-                separator=separator,
-                compression="gzip" if compress else "uncompressed",
-                check_extension=False,
-                engine="streaming",
-            )
-
-
-@contextmanager
-def _readable() -> Iterator[None]:
-    """A scan can meet a damaged page or a bad cell in any query, long after it was opened."""
-    try:
-        yield
-    except pl.exceptions.ComputeError as error:
-        if "os error" in str(error):
-            raise OSError(str(error)) from None
-        reason = str(error).splitlines()[0]
-        if "CSV parsing" in str(error):
-            raise InputError(
-                f"A CSV scan failed: {reason}. Pass the file's path instead."
-            ) from None
-        if "parquet" in reason.lower():
-            raise InputError(f"A Parquet file is damaged ({reason}). Export it again.") from None
-        raise
-
-
-def as_polars_query(rows: Rows | pl.LazyFrame) -> pl.LazyFrame:
-    return rows if isinstance(rows, pl.LazyFrame) else rows.to_native()
-
-
-def numbered(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Add `role.ROW`, the position of each row."""
-    indexed = rows.with_row_index(role.ROW)
-    return indexed.select(~pl.selectors.first(), pl.first().cast(pl.Int64))
+def keep(rows: Rows) -> Rows:
+    """Run a query now and store its result on disk, for several later ones to read."""
+    return nw.from_native(_engine(rows).keep(rows.to_native()))
 
 
 def with_hash(rows: Rows, name: str, columns: Sequence[str]) -> Rows:
     """Add an Int64 hash of `columns`. Compare it only with hashes from the same run."""
-    hashed = pl.struct(pl.selectors.by_name(columns)).hash().reinterpret(signed=True)
-    return nw.from_native(as_polars_query(rows).with_columns(hashed.alias(name)))
+    return nw.from_native(_engine(rows).with_hash(rows.to_native(), name, columns))
+
+
+def with_draw(rows: Rows, name: str, seed: int = 0) -> Rows:
+    """Add a uniform number in [0, 1) that depends only on `role.ROW` and the seed."""
+    return nw.from_native(_engine(rows).with_draw(rows.to_native(), name, seed % 2**63))
 
 
 def with_local(
@@ -82,28 +66,54 @@ def with_local(
     how: Literal["semi", "anti", "inner", "left"] = "semi",
 ) -> Rows:
     """Join a small collected frame to the rows where they are, keeping their order."""
-    query = as_polars_query(rows).join(frame.lazy(), on=on, how=how, maintain_order="left")
-    return nw.from_native(query)
+    return nw.from_native(_engine(rows).with_local(rows.to_native(), frame, on, how))
 
 
-def with_draw(rows: Rows, name: str, seed: int = 0) -> Rows:
-    """Add a uniform number in [0, 1) that depends only on `role.ROW` and the seed.
+def with_computed(
+    rows: Rows,
+    inputs: Sequence[str],
+    work: Work,
+    added: dict[str, Any],
+    advance: progress.Advance = lambda done: None,
+) -> Rows:
+    """Add the columns, of the types in `added`, that `work` makes from each batch of `inputs`.
 
-    It is SplitMix64, spelled out because Polars' own hash may change between releases.
+    `work` may be pickled, and must treat each row alone: batches are cut anywhere.
     """
+    engine, schema = _engine(rows), pl.Schema(added)
+    return nw.from_native(engine.with_computed(rows.to_native(), inputs, work, schema, advance))
 
-    def word(value: int) -> pl.Expr:
-        return pl.lit(value % 2**64, pl.UInt64)
 
-    start = (seed + 1) * 0xD1342543DE82EF95
-    state = pl.col(name)
-    steps = [
-        pl.col(role.ROW).cast(pl.UInt64) * word(0x9E3779B97F4A7C15) + word(start),
-        state.xor(state // word(1 << 30)) * word(0xBF58476D1CE4E5B9),
-        state.xor(state // word(1 << 27)) * word(0x94D049BB133111EB),
-        (state.xor(state // word(1 << 31)) // word(1 << 11)).cast(pl.Float64) / 2.0**53,
-    ]
-    query = as_polars_query(rows)
-    for step in steps:
-        query = query.with_columns(step.alias(name))
-    return nw.from_native(query)
+def reduce_batches(
+    rows: Rows,
+    work: Work,
+    merge: Work,
+    schema: dict[str, Any],
+    advance: progress.Advance = lambda done: None,
+) -> pl.DataFrame:
+    """Sum up each batch with `work`, and stacked summaries with `merge`, in any grouping."""
+    return _engine(rows).reduce_batches(rows.to_native(), work, merge, pl.Schema(schema), advance)
+
+
+def with_rank(rows: Rows, name: str, by: str, height: int) -> Rows:
+    """Number `height` kept rows from 1, by falling `by`. The earlier row wins a tie."""
+    return nw.from_native(_engine(rows).with_rank(rows.to_native(), name, by, height))
+
+
+def beside(rows: Rows, others: Rows) -> Rows:
+    """Put together two sets of columns for the very same rows. Both hold `role.ROW`."""
+    return nw.from_native(_engine(rows).beside(rows.to_native(), others.to_native()))
+
+
+def in_order(rows: Rows) -> Rows:
+    """The rows in the order of the input, which a cluster loses in joins."""
+    return nw.from_native(_engine(rows).in_order(rows.to_native()))
+
+
+def fixed(moment: Any) -> Any:
+    """A time to compare a column with. Spark would read a plain one on the machine's clock."""
+    if not isinstance(moment, datetime):
+        return moment
+    seconds = 3600 * moment.hour + 60 * moment.minute + moment.second
+    midnight = nw.lit(moment.date()).cast(nw.Datetime("us"))
+    return midnight.dt.offset_by(f"{seconds}s").dt.offset_by(f"{moment.microsecond}us")

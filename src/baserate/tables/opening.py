@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import zlib
 from bisect import bisect_right
 from collections.abc import Collection
@@ -17,37 +18,56 @@ import polars as pl
 from baserate import progress
 from baserate.errors import InputError
 from baserate.options.reading import Reading
-from baserate.tables.engine import collect
+from baserate.tables.engine import as_native, collect, keep, on_spark
 from baserate.tables.frames import to_polars
 from baserate.tables.names import checked_names, match_names, shown
-from baserate.tables.paths import find_files
-from baserate.tables.source import Source
+from baserate.tables.paths import find_files, is_url
+from baserate.tables.source import Source, position
+from baserate.tables.spark import session
 
 MEMORY_BYTES = 256 * 2**20
 """Files that hold more than this are streamed."""
 
 _PARQUET, _GZIP = b"PAR1", b"\x1f\x8b"
+_MAY_REORDER = re.compile("JOIN|AGGREGATE|UNIQUE|SORT|UNION|PYTHON|(?i:sample|shuffle|unpivot)")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_source(given: Any, reading: Reading, wanted: Collection[str]) -> Source:
+    if isinstance(given, Source):
+        return given
     if isinstance(given, str | os.PathLike):
         if given == "":
             raise InputError("The path of the table is empty. Name a file.")
+        if reading.engine == "spark":
+            return _open_on_spark(str(given), reading)
+        if is_url(given):
+            raise InputError(f"Only Spark reads {given}. Pass --engine spark, or download it.")
         return _open_files(Path(given).expanduser(), reading, wanted)
-    native = given.to_native() if isinstance(given, nw.LazyFrame) else given
+    if on_spark(native := as_native(given)):
+        return _open_on_spark(native, reading)
     if isinstance(native, pl.LazyFrame):
-        try:
-            height = collect(native.select(pl.len())).item()
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(f"The LazyFrame cannot be read: {error}") from None
-        return Source("the table", lambda _: native, height, _position, in_memory=False)
+        return _open_query(native)
     frame = to_polars(native)
-    return Source("the table", lambda _: frame.lazy(), frame.height, _position)
+    return Source("the table", lambda _: frame.lazy(), frame.height, position)
 
 
-def _position(row: int) -> str:
-    return f"row {row:,} (counting from 0)"
+def _open_on_spark(given: Any, reading: Reading) -> Source:
+    session.require_extra()
+    from baserate.tables.spark.files import open_files, open_frame
+
+    return open_files(given, reading) if isinstance(given, str) else open_frame(given)
+
+
+def _open_query(query: pl.LazyFrame) -> Source:
+    """Every pass must meet the same rows in the same order, so any other query runs just once."""
+    try:
+        if _MAY_REORDER.search(query.explain(optimized=False)):
+            query = keep(nw.from_native(query)).to_native()
+        height = collect(query.select(pl.len())).item()
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"The LazyFrame cannot be read: {error}") from None
+    return Source("the table", lambda _: query, height, position, in_memory=False)
 
 
 def _open_files(path: Path, reading: Reading, wanted: Collection[str]) -> Source:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from pathlib import Path
 
 from baserate.errors import InputError
@@ -23,6 +24,11 @@ def table_format(path: str | os.PathLike[str]) -> str:
             f"The extension of {path} names no format. Use .csv, .tsv, .csv.gz, .parquet or .xlsx."
         )
     return "tsv" if str(path).lower().endswith(".tsv.gz") else _FORMATS[Path(path).suffix.lower()]
+
+
+def is_url(path: str | os.PathLike[str]) -> bool:
+    """Whether it names a place that only Spark can reach, such as s3a://bucket/table."""
+    return bool(re.match(r"[A-Za-z][\w+.-]+:/", str(path)))
 
 
 def is_table_file(path: Path) -> bool:

@@ -35,7 +35,7 @@ def role_values(table: Table, names: Mapping[str, str]) -> dict[str, nw.Expr]:
     values = {name: nw.col(names[name]).cast(nw.String) for name in KEYS if name in names}
     for name in values:
         if schema[names[name]].is_float():
-            values[name] = values[name].str.replace(r"\.0$", "")
+            values[name] = values[name].str.replace_all(r"\.0$", "")
     for name in (name for name in MEASURES if name in names):
         if not schema[names[name]].is_numeric():
             raise InputError(f"Column {names[name]!r} must hold numbers for {flag(OPTIONS[name])}.")
@@ -78,10 +78,12 @@ class Fault:
         )
 
 
-def faults_of(names: Mapping[str, str]) -> list[Fault]:
+def faults_of(names: Mapping[str, str], table: Table) -> list[Fault]:
     time, amount, chance = map(nw.col, (role.TIME, role.AMOUNT, role.REVIEW_PROBABILITY))
+    is_number = role.TIME in names and table.rows.collect_schema()[names[role.TIME]].is_numeric()
+    timeless = time.is_null() | ~time.is_finite() if is_number else time.is_null()
     rules = {
-        role.TIME: (time.is_null() | ~time.cast(nw.Float64).is_finite(), "a time in every row"),
+        role.TIME: (timeless, "a time in every row"),
         role.AMOUNT: (~amount.is_finite(), "finite numbers"),
         role.REVIEW_PROBABILITY: (~chance.is_between(0, 1), "probabilities from 0 to 1"),
     }

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from baserate.tables.engine import Rows
+
 LAST_ROWS = 50
 
 
@@ -28,3 +30,9 @@ class Source:
     notes: list[str] = field(default_factory=list)
     parts: list["Source"] = field(default_factory=list)
     """The files that were stacked, if there are several."""
+    on_cluster: Rows | None = None
+    """The cells on Spark, with `role.ROW`. `scan` then gives only their columns."""
+
+
+def position(row: int) -> str:
+    return f"row {row:,} (counting from 0)"

@@ -16,10 +16,11 @@ from baserate.tables import role
 from baserate.tables.conversion import convert
 from baserate.tables.engine import Rows, collect, numbered
 from baserate.tables.header import UNNAMED
-from baserate.tables.kinds import EMPTY, TEXT, Kind
+from baserate.tables.kinds import EMPTY, TEXT, Finding, Kind
 from baserate.tables.names import checked_names, match_names, name_key, refuse_reserved, shown
 from baserate.tables.opening import open_source
 from baserate.tables.source import Source
+from baserate.tables.spark.conversion import convert_on_cluster
 from baserate.tables.totals import refuse_totals
 
 
@@ -80,6 +81,8 @@ class Table:
         """
         if typed and (self.source.separator or self.source.last_rows is not None):
             return self.rows.select(*self.columns, role.ROW)
+        if self.source.on_cluster is not None:
+            return self.source.on_cluster.select(*self.columns, role.ROW)
         return nw.from_native(numbered(self.source.scan(()).select(self.columns)))
 
 
@@ -92,7 +95,7 @@ def open_table(
     kinds: Mapping[str, Any] | None = None,
     only_named: bool = False,
 ) -> Table:
-    """Open a file, a glob, a folder, or a pandas, Polars or Arrow frame.
+    """Open a file, a glob, a folder, or a pandas, Polars, Arrow or Spark frame.
 
     Trouble in the `needed` columns is raised, and in the others it is a note. The `text` columns
     are never read as numbers. `kinds` holds what to expect of columns: another table's `kinds`,
@@ -134,26 +137,34 @@ def _typed(
     source: Source, schema: dict[str, pl.DataType], expected: dict[str, Kind], reading: Reading
 ) -> Table:
     with progress.task(f"Reading {source.name}"):
-        typed, findings = convert(source, schema, expected, reading)
-        # A trailing separator makes a column with neither a name nor cells.
-        findings = {
-            name: finding
-            for name, finding in findings.items()
-            if not (name.startswith(UNNAMED) and finding.kind.type == EMPTY)
-        }
-        rows = numbered(typed.select(list(findings)))
-        rows = rows.collect().lazy() if source.in_memory else rows
-        if reading.skip_footer is None:
-            refuse_totals(source, rows.drop(role.ROW))
+        typing = _typed_here if source.on_cluster is None else convert_on_cluster
+        rows, findings = typing(source, schema, expected, reading)
     notes = [note for finding in findings.values() if (note := finding.trouble or finding.note)]
     return Table(
-        nw.from_native(rows),
+        rows,
         list(findings),
         source,
         {name: finding.kind.state() for name, finding in findings.items()},
         {name: finding.trouble for name, finding in findings.items() if finding.trouble},
         source.notes + notes,
     )
+
+
+def _typed_here(
+    source: Source, schema: dict[str, pl.DataType], expected: dict[str, Kind], reading: Reading
+) -> tuple[Rows, dict[str, Finding]]:
+    typed, findings = convert(source, schema, expected, reading)
+    # A trailing separator makes a column with neither a name nor cells.
+    findings = {
+        name: finding
+        for name, finding in findings.items()
+        if not (name.startswith(UNNAMED) and finding.kind.type == EMPTY)
+    }
+    rows = numbered(typed.select(list(findings)))
+    rows = rows.collect().lazy() if source.in_memory else rows
+    if reading.skip_footer is None:
+        refuse_totals(source, rows.drop(role.ROW))
+    return nw.from_native(rows), findings
 
 
 def _no_column(name: str, option: str, columns: list[str], source: Source) -> InputError:
@@ -175,7 +186,7 @@ def refuse_synthetic(table: Table) -> None:
     if (marker := table.find(role.SYNTHETIC)) is None:
         return
     is_made = nw.col(marker).cast(nw.String).str.to_lowercase().is_in(["1", "1.0", "true"])
-    if count := collect(table.rows.select(is_made.sum())).item():
+    if count := collect(table.rows.select(is_made.cast(nw.Int64).sum())).item():
         raise InputError(
             f"{count:,} rows of {table.name} were made by resampling, as the column {marker!r} "
             "shows, and figures measured on them would be too good. Use the original table."

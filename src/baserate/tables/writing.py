@@ -13,10 +13,10 @@ import polars as pl
 from baserate import progress
 from baserate.errors import InputError
 from baserate.tables import numerals
-from baserate.tables.engine import as_polars_query, collect, sink
+from baserate.tables.engine import as_native, collect, on_spark, sink
 from baserate.tables.frames import to_polars
 from baserate.tables.outputs import PathLike, atomic_path
-from baserate.tables.paths import table_format
+from baserate.tables.paths import is_url, table_format
 
 XLSX_ROWS, XLSX_COLUMNS, XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
 _XLSX_DIGITS = 15
@@ -37,8 +37,12 @@ def write_table(frame: Any, path: PathLike) -> None:
     apostrophe in front. In xlsx it is stored as text.
     """
     form = table_format(path)
+    if on_spark(frame):
+        return _write_from_cluster(as_native(frame), path)
+    if is_url(path):
+        raise InputError(f"Only Spark writes to {path}. Pass --engine spark, or a local path.")
     is_lazy = isinstance(frame, nw.LazyFrame | pl.LazyFrame)
-    rows = as_polars_query(frame) if is_lazy else to_polars(frame).lazy()
+    rows = as_native(frame) if is_lazy else to_polars(frame).lazy()
     with atomic_path(path) as draft, progress.task(f"Writing {Path(path).name}"):
         if form == "parquet":
             sink(rows, draft, separator=None)
@@ -47,6 +51,17 @@ def write_table(frame: Any, path: PathLike) -> None:
         else:
             compress = Path(path).suffix.lower() == ".gz"
             sink(_defused(_flat(rows)), draft, "\t" if form == "tsv" else ",", compress)
+    return None
+
+
+def _write_from_cluster(rows: Any, path: PathLike) -> None:
+    """The executors write to a URL. A file on this machine has to pass through it."""
+    from baserate.tables.spark.files import fetched, write_parts
+
+    if is_url(path):
+        return write_parts(rows, str(path))
+    with fetched(rows) as local:
+        return write_table(local, path)
 
 
 def _flat(rows: pl.LazyFrame) -> pl.LazyFrame:

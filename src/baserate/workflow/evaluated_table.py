@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.options.evaluate import EvaluateOptions
@@ -15,8 +14,10 @@ from baserate.report.provenance import Provenance, provenance_section
 from baserate.tables import role
 from baserate.workflow.evaluated import Evaluated
 from baserate.workflow.measuring import Measurement
+from baserate.workflow.population import open_population
 from baserate.workflow.provenance import provenance
-from baserate.workflow.sample import Sample, open_sample, require_both_classes
+from baserate.workflow.sample import first_sample
+from baserate.workflow.score_sample import score_sample
 
 
 class EvaluatedTable(Evaluated):
@@ -46,25 +47,17 @@ class EvaluatedTable(Evaluated):
 def evaluate_table(table: Any, options: EvaluateOptions) -> EvaluatedTable:
     if not 1 <= len(options.score) <= 2:
         raise InputError("Name the column of scores with --score. A second --score compares two.")
-    sample = open_sample(table, options, numbers=options.score)
-    require_both_classes(sample, 1)
-    names = [sample.cases.table.column(name, "score") for name in options.score]
+    population = open_population(table, options, scores=options.score)
+    cases = population.cases
+    names = [cases.table.column(name, "score") for name in options.score]
     if len(set(names)) < len(names):
         raise InputError(f"--score names {names[0]!r} twice. Name two different columns, or one.")
-    first, *second = (_scores(sample, name) for name in names)
+    if cases.names[role.LABEL] in names:
+        raise InputError(f"Column {cases.names[role.LABEL]!r} cannot be both --target and --score.")
+    sample = first_sample(population, options.seed, 1)
+    if sample.reduction is not None:
+        sample = score_sample(sample, names, options.seed)
+    first, *second = (sample.rows[name].cast(pl.Float64).to_numpy() for name in names)
     measured = Measurement(sample, np.arange(len(first)), first, options, cross_validated=False)
-    run = provenance("evaluate", table, sample.cases.table, options)
+    run = provenance("evaluate", table, cases.table, options)
     return EvaluatedTable(measured, second[0] if second else None, names, run)
-
-
-def _scores(sample: Sample, name: str) -> NDArray[np.float64]:
-    if name == sample.cases.names[role.LABEL]:
-        raise InputError(f"Column {name!r} cannot be both --target and --score.")
-    scores = sample.rows[name].cast(pl.Float64)
-    if blank := scores.null_count():
-        first = sample.cases.table.place(sample.rows[role.ROW].filter(scores.is_null())[0])
-        raise InputError(
-            f"The score {name!r} is blank on {first} ({blank:,} in all). Leaving such rows out "
-            "would hide their misses: give them the lowest score, or remove them."
-        )
-    return scores.to_numpy()

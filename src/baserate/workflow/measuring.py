@@ -1,6 +1,6 @@
 """All that `fit` and `evaluate` measure about held-out scores for a table's rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -21,13 +21,14 @@ from baserate.report.integrity import join_blocks
 from baserate.report.labels import state_blocks, state_figures
 from baserate.report.performance import Outcome
 from baserate.report.review import review_section
+from baserate.report.sampling import Sampling, sampling_remark
 from baserate.report.slices import slice_figures, slices_section
 from baserate.report.unlabelled import unlabelled_section
 from baserate.stats import Estimate
 from baserate.tables import Rows, role
 from baserate.tables.engine import with_local
 from baserate.workflow.judging import Judged, can_judge, judge_rule
-from baserate.workflow.sample import Sample, take
+from baserate.workflow.sample import STANDS_FOR, Sample, take
 from baserate.workflow.unlabelled import label_frequency
 
 _FLAG = role.PREFIX + "flag"
@@ -131,28 +132,44 @@ class Measurement:
     @cached_property
     def _flagged_rows(self) -> Rows:
         """Every row of the table, with the rule's flag where the rule was tested."""
-        judged, numbers = self._judged, self.sample.rows[role.ROW]
+        return with_local(self.sample.states.rows, self._flags, role.ROW, "left")
+
+    @cached_property
+    def _flags(self) -> pl.DataFrame:
+        judged = self._judged
         rows, flags = (self.tested[judged.rows], judged.flags) if judged else (self.tested[:0], [])
-        decided = pl.DataFrame([numbers[rows], pl.Series(_FLAG, flags, pl.Boolean)])
-        return with_local(self.sample.states.rows, decided, role.ROW, "left")
+        keys = self.sample.rows.select(
+            pl.selectors.by_name(role.ROW, STANDS_FOR, require_all=False)
+        )
+        return keys[rows].with_columns(pl.Series(_FLAG, flags, pl.Boolean))
 
     @cached_property
     def slices(self) -> Slices | None:
         sample = self.sample
         if not (sample.cases.by or self.options.critical):
             return None
-        rows = self._flagged_rows
-        if sample.weights is not None:
-            weights = sample.rows.select(role.ROW, pl.Series(role.WEIGHT, sample.weights))
-            rows = with_local(rows.drop(role.WEIGHT, strict=False), weights, role.ROW, "left")
-            rows = rows.with_columns(nw.col(role.WEIGHT).fill_null(0))
+        rows, weight = self._flagged_rows, sample.case_weight
+        if weight is not None:
+            counts = nw.col(role.REVIEWED) if sample.only_reviewed_rows else nw.lit(True)
+            rows = rows.with_columns(nw.when(counts).then(weight).otherwise(0.0).alias(role.WEIGHT))
         return slices(rows, sample.cases.by, self.options, flag=self._judged and _FLAG)
 
     @cached_property
     def review(self) -> ReviewWeighted | None:
-        if self.sample.reviewed_only or self._judged is None:
-            return review_weighted(self.sample.states.rows)
-        return review_weighted(self._flagged_rows, flag=_FLAG)
+        """Where negatives were sampled, only the model's figures have to rest on the sample."""
+        sample = self.sample
+        if sample.reviewed_only or self._judged is None:
+            return review_weighted(sample.states.rows)
+        rows = sample.rows.join(self._flags[role.ROW, _FLAG], role.ROW, maintain_order="left")
+        if sample.reduction is None:
+            return review_weighted(rows, flag=_FLAG)
+        given = pl.col(role.WEIGHT) if sample.cases.has(role.WEIGHT) else 1
+        rows = rows.with_columns((pl.col(STANDS_FOR) * given).alias(role.WEIGHT))
+        whole, model = review_weighted(sample.states.rows), review_weighted(rows, flag=_FLAG)
+        if whole is None or model is None:
+            return whole
+        figures = ("recall", "precision", "recall_bounds")
+        return replace(whole, **{name: getattr(model, name) for name in figures})
 
     def subtitle(self) -> str:
         cases, states = self.sample.cases, self.sample.states.counts
@@ -162,9 +179,10 @@ class Measurement:
     def labels_section(self, remarks: list[str]) -> Section:
         sample = self.sample
         target, positives = sample.cases.names[role.LABEL], int(sample.y.sum())
+        used = positives + sample.negatives if sample.reduction else len(sample.y)
         text = (
             f"The event is {target} = {sample.cases.positive}. It is in {count(positives)} of the "
-            f"{plural(len(sample.y), 'row')} used ({percent(positives / len(sample.y))})."
+            f"{plural(used, 'row')} used ({percent(positives / used)})."
         )
         blocks: list[Block] = [
             Text(text, brief=True),
@@ -182,6 +200,8 @@ class Measurement:
                 f"Set aside, and never counted as negative: {plural(aside, 'row')} with a blank "
                 "target, an open window or no exposure."
             )
+        if sample.reduction is not None:
+            remarks.append(sampling_remark(self._sampling))
         if sample.reviewed_only:
             remarks.append(
                 "Only reviewed rows have a label, so each counts for the inverse of its review "
@@ -198,6 +218,19 @@ class Measurement:
                 "events to have a label."
             )
         return remarks
+
+    @property
+    def _sampling(self) -> Sampling:
+        sample, reduction = self.sample, self.sample.reduction
+        assert reduction is not None and sample.stands_for is not None
+        return Sampling(
+            positives=sample.positives,
+            negatives=sample.negatives,
+            negatives_drawn=reduction.drawn,
+            negatives_certain=reduction.certain,
+            largest_weight=float(sample.stands_for.max()),
+            exact_areas=bool(reduction.counts) and self.frequency is None,
+        )
 
     def evidence_sections(self) -> list[Section]:
         sections = [
@@ -216,6 +249,7 @@ class Measurement:
             "positive": sample.cases.positive,
             **state_figures(states),
             "join": sample.join,
+            "sampling": sample.reduction and self._sampling,
             **(slice_figures(self.slices) if self.slices else {}),
             "review": self.review,
             "unlabelled": self.corrected,

@@ -14,10 +14,13 @@ from baserate.models.screening import screen_columns
 from baserate.models.splitters import Fold, choose_splitter
 from baserate.tables import role
 from baserate.workflow.leakage import find_leaks
-from baserate.workflow.sample import GROUP, Sample, open_sample, require_both_classes, take
+from baserate.workflow.population import open_population
+from baserate.workflow.queue import FLAG, PROBABILITY, RANK, SAVING
+from baserate.workflow.sample import GROUP, Sample, first_sample, require_both_classes, take
+from baserate.workflow.training_sample import training_sample
 
 FEWEST_OF_A_CLASS = 3
-SCORE_COLUMNS = ("probability", "flag", "expected_saving", "rank")
+SCORE_COLUMNS = (PROBABILITY, FLAG, SAVING, RANK)
 _AFTERWARDS = "part of how the label came about"
 _ROLES = {
     role.ID: "the id",
@@ -91,13 +94,13 @@ class Prepared:
             sample_weight=take(sample.weights, rows),
             groups=take(sample.groups, rows),
             times=take(sample.times, rows),
+            row_costs=take(sample.costs, rows),
         )
 
 
 def prepare(table: Any, options: Any) -> Prepared:
-    """`options` has the groups that `open_sample` needs, and Training."""
-    sample = open_sample(table, options)
-    require_both_classes(sample, FEWEST_OF_A_CLASS)
+    """`options` has the groups that `open_population` needs, and Training."""
+    sample = first_sample(open_population(table, options), options.seed, FEWEST_OF_A_CLASS)
     cases = sample.cases
     kept = [cases.table.column(name, "keep") for name in options.keep]
     cases.table.require(kept)
@@ -120,6 +123,8 @@ def prepare(table: Any, options: Any) -> Prepared:
         if name not in (*cases.ignore, *cases.names.values()):
             warnings.warn(f"{why} The column is left out.", BaserateWarning, stacklevel=4)
     suspects = {n: why for n, why in (leaks.suspects | leaks.outcomes).items() if n in features}
+    if sample.reduction is not None:
+        sample = training_sample(sample, features, options.seed)
     held_back = 0
     if options.challenge is not None:
         names = {"id": cases.names.get(role.ID), "entity": cases.names.get(role.ENTITY)}

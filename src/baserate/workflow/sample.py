@@ -1,55 +1,99 @@
-"""The rows of a table that may be trained on and measured, as arrays."""
+"""The usable rows of a table as arrays: all of them, or the positives and some negatives."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from baserate.decisions import Objective
+from baserate import progress
 from baserate.errors import InputError
-from baserate.evidence.second_file import Join, open_labelled
-from baserate.evidence.states import LabelStates, label_states
+from baserate.metrics.counts import ScoreCounts
 from baserate.metrics.row_costs import RowCosts
-from baserate.metrics.scored import restated_weights
-from baserate.options.labels import Slicing
-from baserate.tables import Cases, collect, refuse_synthetic, role
+from baserate.metrics.scored import restating_factor
+from baserate.tables import collect, role, with_draw
+from baserate.tables.memory import require_room
+from baserate.workflow.population import Population
 
-GROUP = role.PREFIX + "group"
+GROUP, DRAW = role.PREFIX + "group", role.PREFIX + "draw"
+STANDS_FOR = role.PREFIX + "stands_for"
+"""Float64, only where negatives were sampled: how many rows of the table a row stands for."""
+
+MOST_ROWS, MOST_CELLS = 1_000_000, 50_000_000
+"""Beyond either, negatives are sampled. The size alone decides, so that engines agree."""
+FEWEST_NEGATIVES, MOST_NEGATIVES, EVEN_NEGATIVES = 250_000, 1_000_000, 100_000
+_NEGATIVES_PER_POSITIVE = 10
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Mature, exposed and labelled rows. `rows` has the user's columns and the role columns."""
+class Reduction:
+    """How many negatives were `drawn`, and how many of those were `certain` to be.
 
-    cases: Cases
-    states: LabelStates
-    join: Join | None
-    objective: Objective
-    prevalence: float | None
-    reviewed_only: bool
+    `typical` is an even sample of the table. `counts` are exact, for each column of scores.
+    """
+
+    drawn: int
+    certain: int
+    typical: pl.DataFrame
+    counts: tuple[ScoreCounts, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sample(Population):
+    """`rows` has the user's columns and the role columns, in the order of the table."""
+
     rows: pl.DataFrame
+    reduction: Reduction | None = None
 
     def keeping(self, rows: NDArray[np.bool_]) -> Self:
         return replace(self, rows=self.rows.filter(rows))
+
+    def with_negatives(self, negatives: pl.DataFrame, reduction: Reduction) -> Self:
+        rows = pl.concat([self.rows.filter(self.y), negatives.select(self.rows.columns)])
+        return replace(self, rows=rows.sort(role.ROW), reduction=reduction)
+
+    @property
+    def typical(self) -> pl.DataFrame:
+        """Rows that describe the table without any weights."""
+        return self.rows if self.reduction is None else self.reduction.typical
 
     @cached_property
     def y(self) -> NDArray[np.bool_]:
         return self.rows[role.LABEL].to_numpy()
 
     @cached_property
+    def stands_for(self) -> NDArray[np.float64] | None:
+        return self.column(STANDS_FOR)
+
+    @cached_property
     def weights(self) -> NDArray[np.float64] | None:
         """How many cases each row stands for, at the true prevalence."""
-        given = self.column(role.WEIGHT)
-        if self.reviewed_only:
-            chances = self.rows[role.REVIEW_PROBABILITY].fill_null(1).replace(0, 1).to_numpy()
-            given = (1 if given is None else given) / chances
-        return (
-            given if self.prevalence is None else restated_weights(self.y, self.prevalence, given)
-        )
+        return self._weights_by(self.case_weight)
+
+    @property
+    def case_weight(self) -> nw.Expr | None:
+        """The same for any row of `usable`, which needs no allowance for sampling."""
+        if self.prevalence is None:
+            return self.given_weight
+        restated = nw.when(nw.col(role.LABEL)).then(1.0).otherwise(self.restating_factor)
+        return restated if self.given_weight is None else restated * self.given_weight
+
+    @cached_property
+    def restating_factor(self) -> float:
+        if self.prevalence is None:
+            return 1.0
+        weights = self._weights_by(self.given_weight)
+        negatives, positives = np.bincount(self.y, weights, 2).tolist()
+        return restating_factor(positives, negatives, self.prevalence)
+
+    def _weights_by(self, weight: nw.Expr | None) -> NDArray[np.float64] | None:
+        if weight is None:
+            return self.stands_for
+        weights = nw.from_native(self.rows).select(weight=weight)["weight"].to_numpy()
+        return weights if self.stands_for is None else weights * self.stands_for
 
     @cached_property
     def groups(self) -> NDArray[Any] | None:
@@ -62,10 +106,6 @@ class Sample:
     @cached_property
     def times(self) -> NDArray[Any] | None:
         return self.column(role.TIME)
-
-    @cached_property
-    def cost_columns(self) -> list[str]:
-        return [self.cases.table.column(name, "miss_cost") for name in self.objective.columns]
 
     @cached_property
     def costs(self) -> RowCosts | None:
@@ -89,83 +129,57 @@ def take(values: Any, rows: Any) -> Any:
     return None if values is None else values[rows]
 
 
-def open_sample(table: Any, options: Any, *, numbers: Sequence[str] | None = None) -> Sample:
-    """Read the usable rows: with all of their columns, or with only those named in `numbers`.
-
-    `options` has the Columns, Decision, Labels, SecondFile and Reading groups.
-    """
-    objective = Objective.from_options(options)
-    _check_options(options, objective)
-    numeric = [*(numbers or ()), *objective.columns]
-    critical = options.critical_columns() if isinstance(options, Slicing) else []
-    cases, join = open_labelled(
-        table, options, needed=[*numeric, *critical], kinds=dict.fromkeys(numeric, "number")
+def negatives_wanted(population: Population) -> int:
+    wanted = np.clip(
+        _NEGATIVES_PER_POSITIVE * population.positives, FEWEST_NEGATIVES, MOST_NEGATIVES
     )
-    refuse_synthetic(cases.table)
-    kept = {cases.table.column(name) for name in numeric}
-    states = label_states(cases, options)
-    states.require_usable()
-    unused = [] if numbers is None else [name for name in cases.table.columns if name not in kept]
-    rows = collect(states.usable.drop(unused))
-    reviewed_only = _only_reviews_are_labelled(rows, states)
-    if reviewed_only and role.REVIEWED in rows.columns:
-        rows = rows.filter(role.REVIEWED)
-    sample = Sample(cases, states, join, objective, options.prevalence, reviewed_only, rows)
-    _check_costs(sample)
-    return sample
+    return max(int(wanted), population.positives)
 
 
-def _check_options(options: Any, objective: Objective) -> None:
-    if options.target is None:
-        raise InputError("Name the column that holds the outcome with --target.")
-    if objective.needs_times and options.time is None:
-        raise InputError(
-            f"A capacity of {objective.capacity} needs the date of each row. Name that column "
-            "with --time, or cap the whole file, as in --capacity 500."
-        )
-    if options.prevalence and getattr(options, "label_frequency", None):
-        raise InputError("--prevalence and --label-frequency both set the true rate. Keep one.")
+def first_sample(population: Population, seed: int, least: int) -> Sample:
+    """Every row, with `least` of each class. Of a large table, the negatives are an even sample."""
+    positives, negatives = population.positives, population.negatives
+    _require_classes(population, positives, negatives, least)
+    wanted, size = negatives_wanted(population), positives + negatives
+    is_large = size > MOST_ROWS or size * len(population.usable.columns) > MOST_CELLS
+    is_sampled = is_large and negatives > 2 * wanted
+    require_room(
+        population.usable,
+        positives + (wanted if is_sampled else negatives),
+        "Every positive, with as many negatives or more,",
+        "Use a shorter period, fewer columns or a larger machine.",
+    )
+    with progress.task("Gathering the rows"):
+        if is_sampled:
+            return _even_sample(population, seed)
+        return Sample(**vars(population), rows=collect(population.usable).sort(role.ROW))
 
 
-def _only_reviews_are_labelled(rows: pl.DataFrame, states: LabelStates) -> bool:
-    """Where unreviewed rows are blank, the labelled ones are a sample with known chances."""
-    if role.REVIEW_PROBABILITY not in rows.columns or not states.counts["unknown"]:
-        return False
-    return role.REVIEWED not in rows.columns or (rows[role.REVIEWED] | rows[role.LABEL]).all()
+def _even_sample(population: Population, seed: int) -> Sample:
+    # Enough that some fifty rows show where the part of the table that is kept whole begins.
+    enough = 300 * population.negatives / negatives_wanted(population)
+    share = np.clip(enough, EVEN_NEGATIVES, MOST_NEGATIVES).item() / population.negatives
+    drawn = with_draw(population.usable, DRAW, seed + 1)
+    rows = collect(drawn.filter(nw.col(role.LABEL) | (nw.col(DRAW) < share))).sort(role.ROW)
+    count = rows.height - population.positives
+    reduction = Reduction(count, 0, rows.filter(pl.col(DRAW) < share).drop(DRAW))
+    stands_for = pl.when(role.LABEL).then(1.0).otherwise(population.negatives / count)
+    rows = rows.drop(DRAW).with_columns(stands_for.alias(STANDS_FOR))
+    return Sample(**vars(population), rows=rows, reduction=reduction)
 
 
 def require_both_classes(sample: Sample, least: int) -> None:
-    target, positives = sample.cases.names[role.LABEL], int(sample.y.sum())
-    found = {"positive": positives, "negative": len(sample.y) - positives}
-    for name, rows in found.items():
+    _require_classes(sample, int(sample.y.sum()), int((~sample.y).sum()), least)
+
+
+def _require_classes(population: Population, positives: int, negatives: int, least: int) -> None:
+    target, size = population.cases.names[role.LABEL], positives + negatives
+    for name, rows in {"positive": positives, "negative": negatives}.items():
         if rows < least:
-            dropped = sum(sample.states.counts.values()) - len(sample.y)
+            dropped = sum(population.states.counts.values()) - size
             aside = f" (after setting aside {dropped:,} that cannot be used)" * bool(dropped)
             raise InputError(
                 f"This needs at least {least} {name} rows in {target!r}, and found {rows} among "
-                f"{len(sample.y):,}{aside}. Check --target and --positive, or add rows. "
+                f"{size:,}{aside}. Check --target and --positive, or add rows. "
                 "`baserate audit` shows what a table like this can tell."
             )
-
-
-def _check_costs(sample: Sample) -> None:
-    costs, table = sample.objective.costs, sample.cases.table
-    if costs is not None and isinstance(costs.miss, str):
-        _refuse_loss_from_outcome(sample.rows[table.column(costs.miss)], sample.y)
-    for name in sample.cost_columns:
-        if (faulty := ~sample.rows[name].is_finite().fill_null(False)).any():
-            raise InputError(
-                f"The cost {name!r} is blank or infinite on "
-                f"{table.place(sample.rows[role.ROW].filter(faulty)[0])} ({faulty.sum():,} in "
-                "all). Give every row a cost, or use one number for all rows."
-            )
-
-
-def _refuse_loss_from_outcome(losses: pl.Series, y: NDArray[np.bool_]) -> None:
-    """A loss that is filled in afterwards would tell the rule which rows to flag."""
-    if losses.filter(y).abs().sum() and not y.all() and not losses.filter(~y).abs().sum():
-        raise InputError(
-            f"The miss cost {losses.name!r} is zero or blank for every negative, so it is known "
-            "only after the outcome. Name what is at stake beforehand, or give one number, such "
-            f"as its mean for positives: --miss-cost {np.nanmean(losses.filter(y).to_numpy()):.6g}."
-        )

@@ -1,8 +1,8 @@
 """`score`: a model's probabilities and flags for new rows."""
 
 import warnings
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,13 +19,19 @@ from baserate.options.reading import Reading
 from baserate.report.blocks import Facts, Section, Text
 from baserate.report.document import Report
 from baserate.report.formats import count, listed, number, plural
-from baserate.tables import Cases, collect, open_cases, role, write_table
+from baserate.tables import Cases, Rows, collect, open_cases, role, with_draw, write_table
+from baserate.tables.engine import beside, in_order, numbered, on_spark
+from baserate.tables.memory import require_room
 from baserate.tables.names import shown
 from baserate.tables.paths import table_format
 from baserate.workflow.input_checks import check_columns
+from baserate.workflow.queue import FLAG, PROBABILITY, RANK, SAVING, decide, result_names
 
 if TYPE_CHECKING:
     from baserate.workflow.model import Model
+
+_ROWS_CHECKED = 100_000
+_DRAW = role.PREFIX + "draw"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,32 +41,53 @@ class _NewRows(Columns, Reading):
 
 @dataclass(frozen=True)
 class Scoring:
-    """A table that is open for a model. `inputs` has its columns under their training names."""
+    """A table that is open for a model. `named` has its columns under their training names."""
 
     model: "Model"
     source: Any
     cases: Cases
-    inputs: pl.DataFrame
+    named: Rows
     jobs: int | None
+
+    @cached_property
+    def inputs(self) -> pl.DataFrame:
+        return collect(in_order(self.named))
 
     @cached_property
     def results(self) -> pl.DataFrame:
         """The columns that scoring adds."""
+        if not self.cases.table.in_memory:
+            return collect(in_order(self.decided).drop(role.ROW))
         inputs = self.inputs
         with progress.task("Scoring"):
             chances = self.model.probabilities(inputs, self.jobs)
         times = inputs[role.TIME].to_numpy() if role.TIME in inputs.columns else None
         decisions = self.model.rule.apply(chances, inputs, times=times)
-        added = {"probability": chances, "flag": decisions.flag.astype(np.int64)}
+        added = {PROBABILITY: chances, FLAG: decisions.flag.astype(np.int64)}
         if decisions.expected_saving is not None:
-            added |= {"expected_saving": decisions.expected_saving, "rank": decisions.rank}
+            added |= {SAVING: decisions.expected_saving, RANK: decisions.rank}
         return pl.DataFrame(added)
+
+    @cached_property
+    def decided(self) -> Rows:
+        """The same with `role.ROW`, on the engine of the table."""
+        model, table = self.model, self.cases.table
+        if table.in_memory:
+            return nw.from_native(numbered(self.results.lazy()))
+        # A cluster gets this pickled, and the record holds the training rows.
+        probabilities = partial(replace(model, record=None).probabilities, jobs=1)
+        return decide(self.named, table.height, probabilities, model.rule)
 
     def frame(self) -> Any:
         """The input with the results, in the kind of frame that it came in."""
-        given = nw.from_native(self.source, eager_only=True, pass_through=True)
+        given = nw.from_native(self.source, pass_through=True)
         if not isinstance(given, nw.DataFrame):
-            return collect(self._rows(typed=True))
+            rows = self._rows(typed=True)
+            if isinstance(given, nw.LazyFrame) or on_spark(rows):
+                return rows.to_native()
+            way_out = "Pass a LazyFrame, or use model.scoring(table).write(path)."
+            require_room(rows, self.cases.table.height, "The scored table", way_out)
+            return collect(rows)
         backend = nw.get_native_namespace(given)
         added = [nw.new_series(c.name, c.to_numpy(), backend=backend) for c in self.results]
         if (index := nw.maybe_get_index(given)) is not None:
@@ -72,16 +99,16 @@ class Scoring:
         """Write the input's cells as they were given, with the results."""
         write_table(self._rows(typed=table_format(Path(path)) in ("parquet", "xlsx")), path)
 
-    def _rows(self, typed: bool) -> pl.LazyFrame:
+    def _rows(self, typed: bool) -> Rows:
         table = self.cases.table
-        rows = table.as_written(typed).drop(role.ROW).rename(self._make_room(table.columns))
-        return pl.concat([rows.to_native(), self.results.lazy()], how="horizontal")
+        rows = table.as_written(typed).rename(self._make_room(table.columns))
+        return in_order(beside(rows, self.decided)).drop(role.ROW)
 
     def _make_room(self, columns: list[str]) -> dict[str, str]:
         """New names for the user's columns that are called like ours."""
         taken = {str(name).casefold() for name in columns}
         renamed = {}
-        for name in (n for n in columns if str(n).casefold() in self.results.columns):
+        for name in (n for n in columns if str(n).casefold() in result_names(self.model.rule)):
             renamed[name] = f"{name}_input"
             while renamed[name].casefold() in taken:
                 renamed[name] += "_input"
@@ -91,25 +118,24 @@ class Scoring:
 
     @property
     def report(self) -> Report:
-        results, table = self.results, self.cases.table
-        flagged = results.filter(pl.col("flag") == 1)
-        figures: dict[str, Any] = {
-            "rows": results.height,
-            "flagged": flagged.height,
-            "expected_positives": results["probability"].sum(),
-            "expected_caught": flagged["probability"].sum(),
-        }
-        if "expected_saving" in results.columns:
-            figures["expected_saving"] = flagged["expected_saving"].sum()
+        table, figures = self.cases.table, self._totals()
         names = "Flagged", "Events expected", "Expected among the flags", "Expected saving"
-        values = [count(flagged.height), *map(number, [*figures.values()][2:])]
+        values = [count(figures["flagged"]), *map(number, [*figures.values()][2:])]
         blocks = [
             Text(self.model.rule.describe(), brief=True),
             Facts(list(zip(names, values, strict=False)), brief=True),
         ]
         figures |= {"rule": self.model.rule.describe(), "notes": table.notes}
         sections = [Section("Queue", blocks)]
-        return Report(f"Scores for {table.name}", plural(results.height, "row"), sections, figures)
+        return Report(f"Scores for {table.name}", plural(table.height, "row"), sections, figures)
+
+    def _totals(self) -> dict[str, Any]:
+        flag, chance = nw.col(FLAG), nw.col(PROBABILITY)
+        terms = {"flagged": flag, "expected_positives": chance, "expected_caught": flag * chance}
+        if self.model.rule.objective.costs:
+            terms[SAVING] = flag * nw.col(SAVING)
+        sums = collect(self.decided.select(**{name: term.sum() for name, term in terms.items()}))
+        return {"rows": self.cases.table.height, **sums.row(0, named=True)}
 
 
 def open_scoring(model: "Model", source: Any, options: ScoreOptions) -> Scoring:
@@ -136,8 +162,17 @@ def open_scoring(model: "Model", source: Any, options: ScoreOptions) -> Scoring:
             )
         )
     chosen = [nw.col(str(column)).alias(name) for name, column in found.items()]
-    inputs = collect(cases.rows.select(*chosen, *cases.names))
+    scoring = Scoring(
+        model, source, cases, cases.rows.select(*chosen, *cases.names, role.ROW), options.jobs
+    )
     accepted = {table.column(name, "accept_change") for name in options.accept_change}
     accepted = {name for name, column in found.items() if column in accepted}
-    check_columns(model.checked_columns, model.profiles, inputs, accepted)
-    return Scoring(model, source, cases, inputs, options.jobs)
+    if accepted != set(needed):
+        check_columns(model.checked_columns, model.profiles, _rows_to_check(scoring), accepted)
+    return scoring
+
+
+def _rows_to_check(scoring: Scoring) -> pl.DataFrame:
+    if (share := _ROWS_CHECKED / scoring.cases.table.height) >= 1:
+        return scoring.inputs
+    return collect(in_order(with_draw(scoring.named, _DRAW).filter(nw.col(_DRAW) < share)))

@@ -1,0 +1,1 @@
+"""Tables on a Spark cluster. Only the DataFrame API is used, so Spark Connect works too."""
