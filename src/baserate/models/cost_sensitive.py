@@ -1,5 +1,6 @@
 """Training that knows what mistakes cost. The costs act once: in training, never again after."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,7 @@ class _CostTrained(TwoClasses, RemedyClassifier):
         return scores if self.calibration_ is None else self.calibration_.apply(scores)
 
 
+@dataclass(eq=False, repr=False)
 class CostWeightedClassifier(_CostTrained, WrappingRemedy):
     """Train any classifier with each row weighted by what a wrong decision on it would cost.
 
@@ -95,24 +97,14 @@ class CostWeightedClassifier(_CostTrained, WrappingRemedy):
     20
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        costs: Costs | None = None,
-        *,
-        positive: Any = None,
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.costs = costs
-        self.positive = positive
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    costs: Costs | None = None
+    _: KW_ONLY
+    positive: Any = None
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def _train(self, data: Examples) -> None:
         self.estimator_ = self._weighted(data).fit(self._estimator())
@@ -169,6 +161,7 @@ class _LossTrained(TwoClasses, RemedyClassifier):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class ExpectedCostClassifier(_CostTrained, _LossTrained):
     """A linear or boosted model whose training loss is the expected cost of its decisions.
 
@@ -183,28 +176,16 @@ class ExpectedCostClassifier(_CostTrained, _LossTrained):
     True
     """
 
-    def __init__(
-        self,
-        costs: Costs | None = None,
-        learner: str = "linear",
-        *,
-        C: float = 1.0,
-        boosting: dict[str, Any] | None = None,
-        positive: Any = None,
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.costs = costs
-        self.learner = learner
-        self.C = C
-        self.boosting = boosting
-        self.positive = positive
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    costs: Costs | None = None
+    learner: str = "linear"
+    _: KW_ONLY
+    C: float = 1.0
+    boosting: dict[str, Any] | None = None
+    positive: Any = None
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def _settle(self, data: Examples) -> None:
         if self.calibration == "prior":
@@ -218,6 +199,7 @@ class ExpectedCostClassifier(_CostTrained, _LossTrained):
         self._fit_loss(self._weighted(data), ExpectedCost())
 
 
+@dataclass(eq=False, repr=False)
 class FocalLossClassifier(_LossTrained):
     """A linear or boosted model that pays less heed to rows that it already gets right.
 
@@ -225,30 +207,17 @@ class FocalLossClassifier(_LossTrained):
     1 − alpha for a negative one. `learner`, `C` and `boosting` are as in `ExpectedCostClassifier`.
     """
 
-    def __init__(
-        self,
-        learner: str = "boosting",
-        *,
-        gamma: float = 2.0,
-        alpha: float = 0.5,
-        C: float = 1.0,
-        boosting: dict[str, Any] | None = None,
-        positive: Any = None,
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.learner = learner
-        self.gamma = gamma
-        self.alpha = alpha
-        self.C = C
-        self.boosting = boosting
-        self.positive = positive
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    learner: str = "boosting"
+    _: KW_ONLY
+    gamma: float = 2.0
+    alpha: float = 0.5
+    C: float = 1.0
+    boosting: dict[str, Any] | None = None
+    positive: Any = None
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def _settle(self, data: Examples) -> None:
         if not (self.gamma >= 0 and 0 < self.alpha < 1):

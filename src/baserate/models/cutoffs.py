@@ -1,5 +1,6 @@
 """Leave a classifier's training alone, and change only how its scores become decisions."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ class UntouchedRemedy(WrappingRemedy):
         self.tilt_ = np.ones(len(data.classes))
 
 
+@dataclass(eq=False, repr=False)
 class CutoffClassifier(TwoClasses, UntouchedRemedy):
     """Give any classifier a decision rule, chosen by an exact sweep over cross-validated scores.
 
@@ -44,24 +46,14 @@ class CutoffClassifier(TwoClasses, UntouchedRemedy):
 
     calibration = "held-out"
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        objective: Any = None,
-        *,
-        costs: Costs | None = None,
-        positive: Any = None,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.objective = objective
-        self.costs = costs
-        self.positive = positive
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    objective: Any = None
+    _: KW_ONLY
+    costs: Costs | None = None
+    positive: Any = None
+    cv: Any = 5
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def predict(self, X: Any, times: Any = None) -> np.ndarray:
         """Apply the rule. A capacity for each day or week needs the rows' `times`."""
@@ -98,6 +90,7 @@ class CutoffClassifier(TwoClasses, UntouchedRemedy):
         )
 
 
+@dataclass(eq=False, repr=False)
 class LeastRiskClassifier(UntouchedRemedy):
     """Predict the class of least expected cost, among two classes or more.
 
@@ -113,22 +106,13 @@ class LeastRiskClassifier(UntouchedRemedy):
     True
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        cost_matrix: Any = None,
-        *,
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.cost_matrix = cost_matrix
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    cost_matrix: Any = None
+    _: KW_ONLY
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def expected_costs(self, X: Any) -> np.ndarray:
         """For each row, the expected cost of predicting each class."""

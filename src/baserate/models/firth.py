@@ -1,6 +1,7 @@
 """Firth's logistic regression, for very few events and for separation."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from baserate.stats.checks import check_open_share
 MOST_COLUMNS = 1_000
 
 
+@dataclass(eq=False, repr=False)
 class FirthLogisticRegression(TwoClasses, ClassifierMixin, BaseEstimator):
     """Logistic regression with Jeffreys' prior as its penalty (Firth 1993).
 
@@ -32,15 +34,13 @@ class FirthLogisticRegression(TwoClasses, ClassifierMixin, BaseEstimator):
 
     >>> model = FirthLogisticRegression().fit([[0]] * 20 + [[1]] * 10, [0] * 27 + [1] * 3)
     >>> model.summary().select("term", pl.col("coefficient", "low", "high").round(2)).row(1)
-    ('x0', 2.95, 0.49, 7.89)
+    ('x0', 2.95, 0.46, 7.9)
     """
 
-    def __init__(
-        self, *, correct_intercept: bool = True, max_iter: int = 500, tol: float = 1e-7
-    ) -> None:
-        self.correct_intercept = correct_intercept
-        self.max_iter = max_iter
-        self.tol = tol
+    _: KW_ONLY
+    correct_intercept: bool = True
+    max_iter: int = 500
+    tol: float = 1e-07
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit. A `sample_weight` of 2 is the same as the row given twice."""

@@ -1,5 +1,6 @@
 """Move a model to another prevalence, known or estimated from unlabelled rows."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -100,6 +101,7 @@ def _mean(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     return mean, float(share**2 @ (values - mean) ** 2 + (share @ share) ** 2)
 
 
+@dataclass(eq=False, repr=False)
 class PrevalenceClassifier(TwoClasses, UntouchedRemedy):
     """A classifier whose probabilities hold at another prevalence than that of its training rows.
 
@@ -115,22 +117,13 @@ class PrevalenceClassifier(TwoClasses, UntouchedRemedy):
 
     calibration = "held-out"
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        prevalence: float | None = None,
-        *,
-        positive: Any = None,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.prevalence = prevalence
-        self.positive = positive
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    prevalence: float | None = None
+    _: KW_ONLY
+    positive: Any = None
+    cv: Any = 5
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def adapt(self, X: Any, method: str = "em") -> Self:
         """Move to the prevalence of these unlabelled rows, as `estimate_prevalence` finds it.

@@ -1,5 +1,6 @@
 """Decide under class priors of your choice."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from baserate.models.examples import Examples
 from baserate.models.remedy import WrappingRemedy, by_class, tilted
 
 
+@dataclass(eq=False, repr=False)
 class PriorClassifier(WrappingRemedy):
     """Give naive Bayes, discriminant analysis or any probabilistic classifier other class priors.
 
@@ -24,22 +26,13 @@ class PriorClassifier(WrappingRemedy):
     True
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        priors: Any = "uniform",
-        *,
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.priors = priors
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    priors: Any = "uniform"
+    _: KW_ONLY
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def _settle(self, data: Examples) -> None:
         if not hasattr(self._estimator(), "predict_proba"):

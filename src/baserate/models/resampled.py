@@ -1,5 +1,6 @@
 """Resample at fit only, train any classifier, and recalibrate on untouched rows."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ def resampled(data: Examples, sampler: Any) -> Examples:
     return result
 
 
+@dataclass(eq=False, repr=False)
 class ResampledClassifier(WrappingRemedy):
     """A sampler, or a list of them, in front of a classifier. It works in the stock Pipeline.
 
@@ -49,22 +51,13 @@ class ResampledClassifier(WrappingRemedy):
     0.02
     """
 
-    def __init__(
-        self,
-        sampler: Any = None,
-        estimator: Any = None,
-        *,
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.sampler = sampler
-        self.estimator = estimator
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    sampler: Any = None
+    estimator: Any = None
+    _: KW_ONLY
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

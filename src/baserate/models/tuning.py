@@ -1,6 +1,6 @@
 """Search parameters for the rare class's sake, and report a score that the search never saw."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -55,6 +55,7 @@ class _Aim:
         return self.sign * self.figure(model, X, y, sample_weight, None)
 
 
+@dataclass(eq=False, repr=False)
 class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
     """Search an estimator's parameters, then calibrate the best and give it a decision rule.
 
@@ -76,30 +77,17 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
     True
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        parameters: Any = None,
-        objective: Any = "average_precision",
-        *,
-        search_sampler: Any = None,
-        n_iter: int | None = None,
-        cv: Any = 3,
-        outer_cv: Any = 5,
-        positive: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.parameters = parameters
-        self.objective = objective
-        self.search_sampler = search_sampler
-        self.n_iter = n_iter
-        self.cv = cv
-        self.outer_cv = outer_cv
-        self.positive = positive
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    parameters: Any = None
+    objective: Any = "average_precision"
+    _: KW_ONLY
+    search_sampler: Any = None
+    n_iter: int | None = None
+    cv: Any = 3
+    outer_cv: Any = 5
+    positive: Any = None
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None

@@ -1,5 +1,6 @@
 """Case weights: make a rare class count for more, without adding or removing a row."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ def class_weights(data: Examples, weights: Any, beta: float | None = None) -> np
     return -1 / np.expm1(data.totals * log_beta)
 
 
+@dataclass(eq=False, repr=False)
 class WeightedClassifier(WrappingRemedy):
     """Train any classifier with a weight for each class.
 
@@ -41,24 +43,14 @@ class WeightedClassifier(WrappingRemedy):
     0.02
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        weights: Any = "balanced",
-        *,
-        beta: float | None = None,
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.weights = weights
-        self.beta = beta
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    weights: Any = "balanced"
+    _: KW_ONLY
+    beta: float | None = None
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def _train(self, data: Examples) -> None:
         weighted = data.reweighted(class_weights(data, self.weights, self.beta)[data.codes])

@@ -7,10 +7,10 @@ from typing import Any
 from baserate.options.base import Options, as_given, option, positive_number, texts, whole_number
 from baserate.options.columns import Columns
 from baserate.options.decision import Decision
-from baserate.options.fit import Training
 from baserate.options.labels import Labels, SecondFile
 from baserate.options.reading import Reading
 from baserate.options.run import Run
+from baserate.options.training import Training
 
 _SECONDS = {"": 1, "s": 1, "min": 60, "m": 60, "h": 3_600}
 

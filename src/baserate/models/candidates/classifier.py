@@ -1,6 +1,7 @@
 """A recipe as a classifier that takes raw tables, and whose predictor can be stored."""
 
 from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from baserate.threads import map_threads
 _FOLDS = 5
 
 
+@dataclass(eq=False, repr=False)
 class CandidateClassifier(FrameClassifier):
     """A named learner with named remedies, calibrated and given a rule as the default learner is.
 
@@ -31,26 +33,15 @@ class CandidateClassifier(FrameClassifier):
     0.05
     """
 
-    def __init__(
-        self,
-        learner: str = "boosting",
-        remedies: Iterable[str] = (),
-        *,
-        costs: Any = None,
-        objective: Any = None,
-        positive: Any = None,
-        screen: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.learner = learner
-        self.remedies = remedies
-        self.costs = costs
-        self.objective = objective
-        self.positive = positive
-        self.screen = screen
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    learner: str = "boosting"
+    remedies: Iterable[str] = ()
+    _: KW_ONLY
+    costs: Any = None
+    objective: Any = None
+    positive: Any = None
+    screen: bool = True
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def _train(self, training: Training) -> tuple[Member, Scores]:
         t, recipe = training, Recipe.of(self.learner, self.remedies)

@@ -1,5 +1,6 @@
 """The named learners, on a matrix without blanks. Each becomes a member that can be stored."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -27,13 +28,13 @@ _FOREST_SIZE = 100
 _MOST_FIRTH_WORK = 2e10
 
 
+@dataclass(eq=False, repr=False)
 class PlainLearner(ClassifierMixin, BaseEstimator):
     """Labels are 0 and 1. `member_` gives the probability of 1."""
 
-    def __init__(self, name: str, loss: str | None = None, random_state: int = 0) -> None:
-        self.name = name
-        self.loss = loss
-        self.random_state = random_state
+    name: str
+    loss: str | None = None
+    random_state: int = 0
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> Self:
         self.classes_ = CLASSES

@@ -1,7 +1,7 @@
 """Balanced bagging and the balanced random forest."""
 
 import math
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from baserate.models.examples import Examples
 from baserate.models.resampled import ResampledClassifier
 
 
+@dataclass(eq=False, repr=False)
 class BalancedBaggingClassifier(BaggedEnsemble):
     """Bagging in which each bootstrap sample is balanced (Wang and Yao 2009).
 
@@ -29,38 +30,21 @@ class BalancedBaggingClassifier(BaggedEnsemble):
     10
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        n_estimators: int = 10,
-        *,
-        max_samples: float = 1.0,
-        max_features: float = 1.0,
-        bootstrap: bool = True,
-        bootstrap_features: bool = False,
-        oob_score: bool = False,
-        sampling_strategy: Any = "auto",
-        replacement: bool = False,
-        sampler: Any = None,
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.max_samples = max_samples
-        self.max_features = max_features
-        self.bootstrap = bootstrap
-        self.bootstrap_features = bootstrap_features
-        self.oob_score = oob_score
-        self.sampling_strategy = sampling_strategy
-        self.replacement = replacement
-        self.sampler = sampler
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    n_estimators: int = 10
+    _: KW_ONLY
+    max_samples: float = 1.0
+    max_features: float = 1.0
+    bootstrap: bool = True
+    bootstrap_features: bool = False
+    oob_score: bool = False
+    sampling_strategy: Any = "auto"
+    replacement: bool = False
+    sampler: Any = None
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def _own_estimator(self) -> Any:
         if self.sampler is None:
@@ -89,6 +73,7 @@ class BalancedBaggingClassifier(BaggedEnsemble):
         return vote
 
 
+@dataclass(eq=False, repr=False)
 class BalancedRandomForestClassifier(BaggedEnsemble):
     """A random forest whose trees each get as many rows of every class (Chen et al. 2004).
 
@@ -105,52 +90,28 @@ class BalancedRandomForestClassifier(BaggedEnsemble):
     0.02
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        max_features: Any = "sqrt",
-        max_samples: float | None = None,
-        bootstrap: bool = False,
-        oob_score: bool = False,
-        sampling_strategy: Any = "all",
-        replacement: bool = True,
-        class_weight: Any = None,
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        criterion: str = "gini",
-        min_weight_fraction_leaf: float = 0.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.max_samples = max_samples
-        self.bootstrap = bootstrap
-        self.oob_score = oob_score
-        self.sampling_strategy = sampling_strategy
-        self.replacement = replacement
-        self.class_weight = class_weight
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.criterion = criterion
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
+    n_estimators: int = 100
+    _: KW_ONLY
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    max_features: Any = "sqrt"
+    max_samples: float | None = None
+    bootstrap: bool = False
+    oob_score: bool = False
+    sampling_strategy: Any = "all"
+    replacement: bool = True
+    class_weight: Any = None
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = None
+    criterion: str = "gini"
+    min_weight_fraction_leaf: float = 0.0
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
 
     def _own_estimator(self) -> Any:
         limits = (

@@ -1,5 +1,6 @@
 """Ensembles that learn from their own mistakes: EasyEnsemble, RUSBoost and the self-paced one."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class _BoostedStumps(BalancedEnsemble):
             self.calibration_ = self.calibration_.levelled(final, data.totals, data.weights)
 
 
+@dataclass(eq=False, repr=False)
 class EasyEnsembleClassifier(_BoostedStumps):
     """A vote among boosted models, each on all rare rows and as many others (Liu et al. 2009).
 
@@ -41,26 +43,15 @@ class EasyEnsembleClassifier(_BoostedStumps):
     True
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 10,
-        estimator: Any = None,
-        *,
-        sampling_strategy: Any = "auto",
-        replacement: bool = False,
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.estimator = estimator
-        self.sampling_strategy = sampling_strategy
-        self.replacement = replacement
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_estimators: int = 10
+    estimator: Any = None
+    _: KW_ONLY
+    sampling_strategy: Any = "auto"
+    replacement: bool = False
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def _build(self, trainer: Trainer, draws: Draws, rng: np.random.Generator) -> Vote:
         def boosted(rows: np.ndarray, own: np.random.Generator) -> Vote:
@@ -73,6 +64,7 @@ class EasyEnsembleClassifier(_BoostedStumps):
         return 1
 
 
+@dataclass(eq=False, repr=False)
 class RUSBoostClassifier(_BoostedStumps):
     """AdaBoost in which every round trains on a fresh balanced draw (Seiffert et al. 2010).
 
@@ -80,28 +72,16 @@ class RUSBoostClassifier(_BoostedStumps):
     errors are weighed as the draws weigh the classes, so boosting runs for all `n_estimators`.
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_estimators: int = 50,
-        learning_rate: float = 1.0,
-        sampling_strategy: Any = "auto",
-        replacement: bool = False,
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.sampling_strategy = sampling_strategy
-        self.replacement = replacement
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    _: KW_ONLY
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+    sampling_strategy: Any = "auto"
+    replacement: bool = False
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def _build(self, trainer: Trainer, draws: Draws, rng: np.random.Generator) -> Vote:
         if not self.learning_rate > 0:
@@ -109,6 +89,7 @@ class RUSBoostClassifier(_BoostedStumps):
         return boost(trainer, draws, self.n_estimators, self.learning_rate, rng)
 
 
+@dataclass(eq=False, repr=False)
 class SelfPacedEnsembleClassifier(BalancedEnsemble):
     """Balanced draws that lean toward the rows that the vote so far finds hard (Liu et al. 2020).
 
@@ -116,26 +97,15 @@ class SelfPacedEnsembleClassifier(BalancedEnsemble):
     from all bins alike, so a few mislabelled rows never take over. `estimator` defaults to a tree.
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        n_estimators: int = 50,
-        *,
-        k_bins: int = 10,
-        sampling_strategy: Any = "auto",
-        calibration: str | None = "held-out",
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.k_bins = k_bins
-        self.sampling_strategy = sampling_strategy
-        self.calibration = calibration
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    n_estimators: int = 50
+    _: KW_ONLY
+    k_bins: int = 10
+    sampling_strategy: Any = "auto"
+    calibration: str | None = "held-out"
+    cv: Any = 3
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def _build(self, trainer: Trainer, draws: Draws, rng: np.random.Generator) -> Vote:
         check_whole(self.k_bins, "k_bins")
