@@ -99,7 +99,9 @@ def _slope_error(rows: Scored, values: Floats, fitted: Floats) -> float:
     leverage = np.minimum(for_level / for_level.sum() + for_slope / information, 0.75)
     observed = np.square(rows.by_unit((rows.labels - fitted) * centred) / (1 - leverage)).sum()
     modelled = information * usual_size(rows.events.weigh(1))
-    return math.sqrt(max(observed, modelled)) / information
+    # Half a unit of positives that look like the usual row, as for the areas.
+    unseen = (rows.positive_sizes.usual * np.average(centred, weights=rows.weights)) ** 2 / 2
+    return math.sqrt(max(observed, modelled) + unseen) / information
 
 
 def calibration_bins(rows: Scored, level: float) -> list[CalibrationBin]:

@@ -124,7 +124,8 @@ class Scored:
 
     def unseen_false_alarm(self, largest_seen: Any) -> Any:
         """How much one more unit of false alarms could weigh."""
-        return np.maximum(largest_seen, self.negative_sizes.largest)
+        top = self.negative_sizes
+        return np.maximum(largest_seen, top.largest) + (top.largest - top.usual)
 
 
 def restating_factor(positives: float, negatives: float, prevalence: float) -> float:
