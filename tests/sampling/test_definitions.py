@@ -205,7 +205,7 @@ def test_near_miss(data, version, k):
         if version == 3 and len(rows) > len(rare):
             nearest = np.argsort(D, axis=0, kind="stable")[:3]
             places = np.unique(nearest[np.take_along_axis(D, nearest, 0) < np.inf])
-        ordered = np.sort(np.where(D < np.inf, -D, D) if version == 2 else D, axis=1)[:, :k]
+        ordered = np.sort(np.where(np.inf > D, -D, D) if version == 2 else D, axis=1)[:, :k]
         scores = np.sqrt(np.abs(ordered)).sum(axis=1)[places] / k * (-1 if version == 3 else 1)
         removed += list(np.delete(rows, places[np.argsort(scores, kind="stable")[: len(rare)]]))
     assert_removes(sampling.NearMiss(version=version, n_neighbors=k), X, y, removed)
@@ -268,7 +268,7 @@ def test_svm_smote_interpolates_in_danger_and_extrapolates_in_safety(blobs):
     assert set(seeds) == set(np.array(support)[own_shares(X, y, support, 10) > 0])
     safe = own_shares(X, y, seeds, 10) > 0.5
     assert safe.any() and not safe.all()
-    assert (steps[~safe] >= 0).all() and (-0.3 <= steps[safe]).all() and (steps[safe] <= 0).all()
+    assert (steps[~safe] >= 0).all() and (steps[safe] >= -0.3).all() and (steps[safe] <= 0).all()
     np.testing.assert_allclose(rows, X[seeds] + steps[:, None] * (X[partners] - X[seeds]))
 
 

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from baserate.sampling.names import sampler_name as sampler_name
     from baserate.sampling.near_miss import NearMiss as NearMiss
     from baserate.sampling.origin import Origin as Origin
+    from baserate.sampling.pictures import changes as changes
     from baserate.sampling.plan import RowPlan as RowPlan
     from baserate.sampling.random_rows import RandomOverSampler as RandomOverSampler
     from baserate.sampling.random_rows import RandomUnderSampler as RandomUnderSampler
@@ -54,6 +55,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         "base": ["Resampled", "Sampler"],
         "batches": ["BalancedBatches"],
         "centroids": ["ClusterCentroids"],
+        "pictures": ["changes"],
         "chains": ["CNNTomek", "Chain", "ENNTomek", "SMOTEENN", "SMOTETomek"],
         "condensed": ["CondensedNearestNeighbour", "OneSidedSelection"],
         "edited": [
