@@ -26,6 +26,7 @@ FULL = BARE | {
     "review_probability": "review_probability",
     "by": ["country", "channel"],
 }
+FEATURES = ["id", "amount", "category", "distance_km", "device_age_days", "attempts"]
 SCORED = FULL | {"score": "rule_score", "cutoff": 0.1}
 
 REVIEW, TRAFFIC, MIX, BATCH = {"review": 3}, {"traffic": 2}, {"mix": 4}, {"late_batch": 0.8}
@@ -72,13 +73,14 @@ def world(seed, varied):
     return settings, rng.uniform(400, 900) / (182 * settings["rate"] * labelled)
 
 
-def simulate(change, columns, seed, varied, days_after=182):
+def simulate(change, columns, seed, varied, days_after=182, watched=False):
     settings, per_day = world(seed, varied)
     rows = round(per_day * (182 + days_after * change.get("traffic", 1)))
     cards = card_transactions(
         rows, seed=seed, days=182 + days_after, change_day=182, **settings, **change
     )
-    _, history, inputs, _ = read_history(cards.table, MonitorOptions(**columns, since=cards.since))
+    table = cards.table if watched or columns is BARE else cards.table.drop(FEATURES)
+    _, history, inputs, _ = read_history(table, MonitorOptions(**columns, since=cards.since))
     return history, inputs
 
 
@@ -121,8 +123,8 @@ def until(history, today):
 
 
 def quiet_year(columns, seed, varied):
-    """Whether any of 52 weekly looks raised an alarm, and whether any named a cause or raised one."""
-    history, inputs = simulate({}, columns, seed, varied, days_after=364)
+    """Whether any of 52 weekly looks raised an alarm; and whether any did or named a cause."""
+    history, inputs = simulate({}, columns, seed, varied, days_after=364, watched=True)
     watched, alarmed, named = watches(history, inputs), False, False
     for week in range(1, 53):
         found = Investigation(until(history, history.start + 7 * week - 1))

@@ -178,6 +178,9 @@ def _details(found: Account) -> Iterator[str]:
     for name, cause in found.breakdown.items():
         if cause.needs:
             yield f"{plots.CAUSE_NAMES[name]}: {cause.needs}"
+    backfill = found.breakdown["backfill"]
+    if backfill.verdict != SHOWN and backfill.size.low * backfill.size.high > 0:
+        yield "Backfill here is the usual lag: labels for earlier rows, less those still to come."
     for batch in found.batches:
         days = listed([*dict.fromkeys(map(moment, (batch.first, batch.last)))]).replace(
             " and ", " to "

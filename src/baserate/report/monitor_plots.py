@@ -47,7 +47,8 @@ def positives(axes: "Axes", found: Account) -> None:
     stacks = {
         way: periods["sources"].struct[index] for index, way in enumerate(found.summaries.sources)
     }
-    handles, labels = [], []
+    handles: list[Any] = []
+    labels = []
     for way, counts in (stacks or {"positives": periods["positives"]}).items():
         heights = counts.fill_null(0).to_numpy()
         handles.append(axes.bar(middles, heights, widths, level))
@@ -80,8 +81,10 @@ def line(axes: "Axes", found: Account, name: str) -> None:
     edges, values = _edges(periods["start"], found), periods[name].cast(pl.Float64).to_numpy()
     middles = edges[:-1] + np.diff(edges) / 2
     if f"{name}_low" in periods:
-        limits = (periods[f"{name}_{end}"].cast(pl.Float64).to_numpy() for end in ("low", "high"))
-        axes.fill_between(middles, *limits, alpha=0.18, linewidth=0)
+        low, high = (
+            periods[f"{name}_{end}"].cast(pl.Float64).to_numpy() for end in ("low", "high")
+        )
+        axes.fill_between(middles, low, high, alpha=0.18, linewidth=0)
     axes.plot(middles, values, color=plotting.BLUE, marker="." if len(values) < 20 else "")
     axes.set_ylim(0, 1.02 if name in ("precision", "recall") else axes.get_ylim()[1] * 1.1)
     _mark_date(axes, found)

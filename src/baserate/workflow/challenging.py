@@ -75,7 +75,7 @@ class ChallengeSet:
             Contents(0, planned, offer.cases, offer.cells).check_slices()
         with open_store(self.path, "create") as store:
             before = store.contents() if store.version else None
-            settings = intake.settings_for(chosen, before and before.settings)
+            settings = intake.settings_for(chosen, before.settings if before else None)
             if (settings.id, settings.entity) != (planned.id, planned.entity):
                 raise InputError(f"{self.path} was just made with other keys. Add these again.")
             new = offer.new_to(before)

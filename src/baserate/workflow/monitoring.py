@@ -21,7 +21,9 @@ from baserate.options.monitor import MonitorOptions
 from baserate.options.reading import Reading
 from baserate.report.document import Report, Reported
 from baserate.report.monitor import monitor_report
-from baserate.tables import Cases, refuse_synthetic, role, with_local
+from baserate.tables import Cases, refuse_synthetic, role
+from baserate.tables.engine import beside
+from baserate.workflow.contenders import unchecked_scoring
 from baserate.workflow.provenance import provenance
 
 if TYPE_CHECKING:
@@ -100,15 +102,13 @@ def read_history(
     kinds = {options.score: "number"} if options.score else {}
     cases, _ = open_labelled(table, options, kinds=kinds)
     refuse_synthetic(cases.table)
-    since, first = (
-        None if written is None else cases.moment(written, name)
-        for name, written in (("since", options.since), ("baseline_from", options.baseline_from))
-    )
+    since, first = cases.moment(options.since, "since"), None
+    if options.baseline_from is not None:
+        first = cases.moment(options.baseline_from, "baseline_from")
     inputs = _inputs(cases, options, model)
     _add_columns(cases, table, options, model)
-    history = gather(
-        label_states(cases, options), Scope(since, first, cases.by, inputs, options.seed)
-    )  # type: ignore[arg-type]
+    scope = Scope(since, first, cases.by, inputs, cases.blanks > 0, options.seed)
+    history = gather(label_states(cases, options), scope)
     return cases, history, inputs, [*_unnamed_columns(cases), *_trained_on(history, model)]
 
 
@@ -135,21 +135,14 @@ def _add_columns(cases: Cases, source: Any, options: MonitorOptions, model: "Mod
         column = nw.col(cases.table.column(options.source, "source"))
         cases.rows = cases.rows.with_columns(column.alias(SOURCE))
     if options.score or options.flag:
-        lacking = [SCORE] * (not options.score) + [FLAG] * (
-            not options.flag and options.cutoff is None
-        )
+        given = {SCORE: options.score, FLAG: options.flag or options.cutoff is not None}
+        lacking = [name for name, named in given.items() if not named]
         cases.rows = with_answers(cases.table, cases.rows, options).drop(lacking)
     elif model is not None:
-        from baserate.workflow.contenders import unchecked_scoring
-
         reading = {one.name: getattr(options, one.name) for one in fields(Reading)}
-        results = unchecked_scoring(model, source, **reading | {"time_zone": None}).results
-        answers = {
-            SCORE: pl.col("probability"),
-            FLAG: pl.col("flag") == 1,
-            role.ROW: pl.int_range(pl.len()),
-        }
-        cases.rows = with_local(cases.rows, results.select(**answers), role.ROW, "left")
+        decided = unchecked_scoring(model, source, **reading | {"time_zone": None}).decided
+        answers = {SCORE: nw.col("probability"), FLAG: nw.col("flag") == 1}
+        cases.rows = beside(cases.rows, decided.select(role.ROW, **answers))
 
 
 def _unnamed_columns(cases: Cases) -> list[str]:

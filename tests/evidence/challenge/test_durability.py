@@ -84,7 +84,8 @@ import os, resource
 from baserate.errors import InputError
 for room in (0, 4_096, os.path.getsize(sys.argv[1])):
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
-    for write in (lambda: kept.add(some_cases(900, first=2_000), **VERIFIED), lambda: kept.run(answers(9, 9))):
+    more = some_cases(900, first=2_000)
+    for write in (lambda: kept.add(more, **VERIFIED), lambda: kept.run(answers(9, 9))):
         try:
             write()
         except InputError as error:

@@ -111,6 +111,11 @@ def test_one_long_burst_on_one_customer_is_one_event():
     assert watch(truth, entity="who").causes == []
 
 
+def test_bursts_are_seen_in_a_baseline_of_a_few_days():
+    cards = card_transactions(30_000, rate=0.05, burst=12, days=10, fully_labelled=True)
+    assert br.monitor(cards.table, target="fraud", time="ts", since=cards.since).account.burst > 4
+
+
 def test_a_rise_shows_among_a_few_busy_entities():
     truth = world(rise=2).with_columns(machine=pl.int_range(pl.len()) % 8)
     assert watch(truth, entity="machine").causes == ["incidence"]

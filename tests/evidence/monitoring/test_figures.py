@@ -101,12 +101,22 @@ def test_eventual_counts_and_ages_match_the_truth():
         ({"amount": pl.when(DAY > 196).then(AMOUNT / 100).otherwise(AMOUNT)}, ("unit", "amount")),
         ({"amount": pl.when(AFTER).then(AMOUNT + 15).otherwise(AMOUNT)}, ("size", "amount")),
         ({"amount": pl.when(~AFTER | (DRAW > 0.1)).then(AMOUNT)}, ("missing", "amount")),
-        ({"region": pl.when(AFTER & (DRAW < 0.1)).then(pl.lit("N")).otherwise("region")}, ("new_levels", "region")),
-        ({"region": pl.when(AFTER).then(pl.col("region").replace("west", "east")).otherwise("region")}, ("lost_levels", "region")),
+        (
+            {"region": pl.when(AFTER & (DRAW < 0.1)).then(pl.lit("N")).otherwise("region")},
+            ("new_levels", "region"),
+        ),
+        (
+            {
+                "region": pl.when(AFTER)
+                .then(pl.col("region").replace("west", "east"))
+                .otherwise("region")
+            },
+            ("lost_levels", "region"),
+        ),
         ({"serial": pl.int_range(pl.len()), "month": pl.format("m{}", DAY // 30)}, None),
         ({"amount": pl.when(AFTER).then(AMOUNT * 1.1).otherwise(AMOUNT)}, None),
     ],
-)  # fmt: skip
+)
 def test_inputs_are_watched_before_any_label_arrives(changed, alarm):
     found = watch(world(delay=0).with_columns(**changed, blank=AFTER))
     assert [(one.kind, one.column) for one in found.alarms] == [alarm] * bool(alarm)
@@ -130,8 +140,14 @@ def test_a_model_s_scores_and_alerts_are_watched(tmp_path):
 
 @pytest.mark.parametrize(
     "rows",
-    [pl.col("event").not_(), ~(pl.col("event") & AFTER), ~pl.col("event") | AFTER, DRAW < 0.0004, DAY.is_between(99.5, 100.5)],
-)  # fmt: skip
+    [
+        pl.col("event").not_(),
+        ~(pl.col("event") & AFTER),
+        ~pl.col("event") | AFTER,
+        DRAW < 0.0004,
+        DAY.is_between(99.5, 100.5),
+    ],
+)
 def test_thin_tables_get_a_report(rows):
     found = watch(
         reviewing(world(rows=8_000).filter(rows), pl.lit(0.1)),

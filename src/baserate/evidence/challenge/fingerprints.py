@@ -138,7 +138,7 @@ def tells_rows_apart(frame: pl.DataFrame, columns: Sequence[str]) -> bool:
     coincidences = float(frame.height)
     for column in columns:
         counts = np.unique_counts(hash_cells(sample[column])).counts
-        coincidences *= counts @ (counts - 1) / pairs
+        coincidences *= float(counts @ (counts - 1)) / pairs
         if coincidences <= MOST_COINCIDENCE:
             return True
     return False

@@ -64,9 +64,8 @@ def judge(
     comparison = None
     if previous is not None:
         shown = (trial.flagged, trial.earlier, trial.positive, trial.units)
-        comparison = compare(
-            previous.model, *(one[trial.fair] for one in shown), contents.settings.budget
-        )
+        new, old, positive, units = (one[trial.fair] for one in shown)
+        comparison = compare(previous.model, new, old, positive, units, contents.settings.budget)
         comparison = replace(comparison, picked=trial.picked)
     slices = _slices(contents, trial, options, compared=previous is not None)
     failures = _floors_missed(recall, alarms, options) + _harms(comparison, slices, options)

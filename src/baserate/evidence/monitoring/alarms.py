@@ -49,10 +49,16 @@ def alarms(investigation: Investigation, watched: Sequence[Watch]) -> list[Alarm
         )
     for drift in drifts(watched, history.start, history.today):
         factor = size_factor(history, drift) if drift.kind == "size" else None
-        shown = vars(drift) | {
-            "kind": "unit" if factor else drift.kind,
-            "start": moment(drift.start),
-        }
-        shown["e_value"] = e_value(shown.pop("log_evidence"))
-        found.append(Alarm(**shown, rising=drift.after > drift.before, factor=factor))
+        alarm = Alarm(
+            kind="unit" if factor else drift.kind,
+            e_value=e_value(drift.log_evidence),
+            rising=drift.after > drift.before,
+            start=moment(drift.start),
+            column=drift.column,
+            measure=drift.measure,
+            before=drift.before,
+            after=drift.after,
+            factor=factor,
+        )
+        found.append(alarm)
     return found

@@ -17,7 +17,6 @@ from baserate.evidence.monitoring.history import History
 from baserate.evidence.monitoring.incidence import View
 from baserate.evidence.monitoring.policy import Policy
 from baserate.stats import Estimate
-from baserate.stats.totals import usual_size
 
 DRAWS, BUCKETS = 1_000, 1_024
 VAGUE = 3
@@ -51,7 +50,7 @@ class Resampler:
         events, self._rng = history.events, np.random.default_rng(seed)
         self._normals, self._bucket = _normals(seed), events.episode % BUCKETS
         signs = self._rng.choice([-1.0, 1.0], events.episode.max(initial=0) + 1)
-        clustered = usual_size(np.bincount(events.episode, events.weight)) or 1
+        clustered = events.burst(events.weight) or 1
         self._scale = signs[events.episode] * math.sqrt(max(spread / clustered, 1))
         self._spread = spread
 

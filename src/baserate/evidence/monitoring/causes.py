@@ -12,10 +12,9 @@ from baserate.evidence.monitoring.batches import Batch, find_batches
 from baserate.evidence.monitoring.breakdown import Breakdown, break_down, traffic
 from baserate.evidence.monitoring.cohorts import Cohorts
 from baserate.evidence.monitoring.contrast import DOWN, RISES, UP, Contrast, log_mean
-from baserate.evidence.monitoring.history import History
+from baserate.evidence.monitoring.history import Events, History
 from baserate.evidence.monitoring.incidence import Signal
 from baserate.evidence.monitoring.policy import Policy, review_policy
-from baserate.stats.totals import usual_size
 from baserate.tables import role
 
 CAUSES = ("volume", "mix", "backfill", "review_policy", "incidence")
@@ -117,7 +116,7 @@ class Investigation:
             return _cannot_tell("labels")
         if not within.pooled()[1]:
             return _cannot_tell("overlap")
-        shift, error = _standardising_effect(crude, within, self.history.events.episode)
+        shift, error = _standardising_effect(crude, within, self.history.events)
         way, steps = (UP if shift > 0 else DOWN), np.log(RISES)
         beyond = abs(shift) - math.log(MARGIN)
         evidence = float(log_mean((steps * beyond - steps**2 / 2) / error**2)) - math.log(2)
@@ -164,18 +163,18 @@ def _judged(log_evidence: float, direction: int, where: str | None = None) -> Fi
     return Finding(NOT_SHOWN, log_evidence)
 
 
-def _standardising_effect(
-    crude: Contrast, within: Contrast, episode: np.ndarray
-) -> tuple[float, float]:
+def _standardising_effect(crude: Contrast, within: Contrast, events: Events) -> tuple[float, float]:
     """The log of the crude ratio over the ratio within cells, and its standard error."""
-    shift, influence = 0.0, np.zeros(len(episode))
+    shift, influence = 0.0, np.zeros(len(events))
     for contrast, sign in ((crude, 1), (within, -1)):
         for terms, side in zip(contrast.odds_terms, (1, -1), strict=True):
             total = terms.sum() + contrast.dispersion / 4
             shift += sign * side * math.log(total)
             influence += sign * side * terms / total
-    clustered = usual_size(np.bincount(episode, crude.after + crude.before))
-    variance = (np.bincount(episode, influence) ** 2).sum() * max(within.dispersion / clustered, 1)
+    clustered = events.burst(crude.after + crude.before)
+    variance = (np.bincount(events.episode, influence) ** 2).sum() * max(
+        within.dispersion / clustered, 1
+    )
     # A few positives can agree by luck, so one more is allowed to disagree.
     return shift, math.sqrt(variance + 1 / sum(crude.pooled()[:2]) ** 2 * 4)
 

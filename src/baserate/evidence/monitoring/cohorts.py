@@ -1,5 +1,6 @@
 """Compare each positive only with rows that are old enough to have shown it."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from baserate.evidence.monitoring.contrast import Contrast, dispersion, share_of
 from baserate.evidence.monitoring.history import History
-from baserate.stats.totals import usual_size
 from baserate.tables import role
+
+FEW_DAYS = 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,7 @@ class Cohorts:
         events = self.history.events
         counted = self.keep & (weight > 0)
         weight = weight * (events.firsts(counted) if episodes else counted)
-        clustered = usual_size(np.bincount(events.episode, weight))
+        clustered = max(events.burst(weight), 0 if episodes else self._hourly_dispersion(weight))
         spread = dispersion(
             self.history.baseline(events.tick, weight),
             self.history.baseline(self.history.sums["tick"], self.exposure),
@@ -58,6 +60,15 @@ class Cohorts:
     @property
     def by_entity(self) -> bool:
         return role.ENTITY in self.history.has
+
+    def _hourly_dispersion(self, weight: np.ndarray) -> float:
+        """A few days are too few to show bursts, but their hours can."""
+        events, hours = self.history.events, math.ceil(24 * self.history.spans[0])
+        time = events.time[~events.after]
+        if hours > 24 * FEW_DAYS or not self.history.clock.dated or not (time % 1).any():
+            return 0.0
+        counts = np.bincount((24 * (time - time.min())).astype(int), weight[~events.after], hours)
+        return dispersion(counts, np.ones(len(counts)), 0, widths=(6,))
 
     def _contrast(
         self, weight: np.ndarray, later: np.ndarray, earlier: np.ndarray, spread: float

@@ -26,7 +26,7 @@ ALPHA = 0.01
 ALERT_MARGIN, BLANK_MARGIN, NEW_LEVEL_MARGIN, LOST_LEVEL_MARGIN = 1.15, 1.5, 2.0, 10.0
 SCORE_CUTS = {0.5: 1.15, 0.9: 1.25, 0.99: 1.4}
 NUMBER_CUTS = {0.1: 2.0, 0.5: 1.3, 0.9: 2.0}
-LEAST_SHARE = 0.01
+LEAST_SHARE, LEAST_UNIT = 0.01, 1.5
 MOST_LEVELS, FEWEST_VALUES = 200, 50
 
 
@@ -160,7 +160,7 @@ def _counts_time(sample: _Sample, values: np.ndarray) -> bool:
     if min(len(early), len(late)) < FEWEST_VALUES:
         return False
     low, high = np.quantile(early, [0.1, 0.9])
-    return bool(np.mean(late > high) > 0.6 or np.mean(late < low) > 0.6)
+    return bool(max(np.mean(late > high), np.mean(late < low)) > 0.35)
 
 
 def _of_levels(sample: _Sample, cells: pl.Series) -> Iterator[Watch]:
@@ -211,4 +211,4 @@ def size_factor(history: History, drift: Drift) -> float | None:
         return None
     factors = np.quantile(after, [0.25, 0.5, 0.75]) / np.quantile(before, [0.25, 0.5, 0.75])
     logs = np.log(factors)
-    return float(factors[1]) if np.ptp(logs) < abs(logs[1]) / 2 else None
+    return float(factors[1]) if abs(logs[1]) > max(2 * np.ptp(logs), math.log(LEAST_UNIT)) else None

@@ -9,18 +9,20 @@ import polars as pl
 
 from baserate.errors import InputError
 from baserate.evidence.labelling import State
+from baserate.evidence.monitoring.daily import daily_sums
 from baserate.evidence.monitoring.history import AFTER, SOURCE, TICK, WINDOW, History
 from baserate.evidence.monitoring.strata import Strata, choose_columns
 from baserate.evidence.monitoring.ticks import Ticks, describe_positives, spans
 from baserate.evidence.scored import FLAG, SCORE
-from baserate.evidence.slice_cells import MOST_COLUMNS, check_slice_count, slice_keys
+from baserate.evidence.slice_cells import check_slice_count, slice_keys
 from baserate.evidence.states import MATURE, STATE, LabelStates
-from baserate.evidence.tallies import ROWS, sum_by
+from baserate.evidence.tallies import ROWS
 from baserate.evidence.timeline import Clock
 from baserate.tables import Rows, collect, collect_all, role, with_draw
+from baserate.tables.engine import fixed
 
 SAMPLE_ROWS, SAMPLE_CELLS = 60_000, 3_000_000
-MOST_SUMS, MOST_TICKS, MOST_SLICES_IN_SAMPLE = 20_000_000, 40_000, 20_000
+MOST_TICKS = 40_000
 _DRAW = role.PREFIX + "draw"
 _OF_POSITIVES = (
     role.ROW, role.TIME, role.KNOWN_AT, role.ENTITY, role.WEIGHT, role.REVIEWED,
@@ -30,23 +32,27 @@ _OF_POSITIVES = (
 
 @dataclass(frozen=True)
 class Scope:
-    """Which rows and columns to watch. With no `by`, slices are chosen among the `inputs`."""
+    """Which rows and columns to watch. With no `by`, slices are chosen among the `inputs`.
+
+    `blanks` says whether any label may be blank.
+    """
 
     since: datetime | float
     baseline_from: datetime | float | None
     by: Sequence[str]
     inputs: Sequence[str]
+    blanks: bool = True
     seed: int = 0
 
 
 def gather(states: LabelStates, scope: Scope) -> History:
     """Reduce the rows, which may also hold `SCORE`, `FLAG` and `SOURCE`."""
-    rows = _in_scope(states, scope)
+    rows, windowed = _in_scope(states, scope), states.labelling.window is not None
     sides, clock, schema = _sides(rows, scope.since), Clock.of(rows), rows.collect_schema()
     texts = [name for name in scope.inputs if schema[name] in (nw.String, nw.Categorical, nw.Enum)]
     sample, positives = _sample_and_positives(rows, scope, sides, list(scope.by) or texts)
     by = list(scope.by) or _chosen(sample, positives, texts, sides[ROWS][0])
-    days, keys = _days(rows, clock, by, sample), slice_keys(rows, by)
+    days, keys = daily_sums(rows, clock, by, sample, scope.blanks, windowed), slice_keys(rows, by)
     cells = days.select(list(keys)).unique().sort(list(keys)) if by else pl.DataFrame()
     check_slice_count(cells.height, by)
     ticks = Ticks(clock, int(days["tick"].to_numpy().min()))
@@ -63,17 +69,17 @@ def gather(states: LabelStates, scope: Scope) -> History:
         days=days.drop(list(keys)).sort("after", "cell", "tick"),
         positives=describe_positives(positives, cell, ticks, scope.since),
         sample=sample.with_columns(ticks.whole(pl.col(role.TIME)).alias(TICK)),
-        has=frozenset([*schema.names(), *[WINDOW] * bool(states.labelling.window)]),
+        has=frozenset([*schema.names(), *[WINDOW] * windowed]),
     )
 
 
 def _in_scope(states: LabelStates, scope: Scope) -> Rows:
     rows, moment = states.rows, nw.col(role.TIME)
     if states.as_of is not None:
-        rows = rows.filter(moment <= states.as_of)
+        rows = rows.filter(moment <= fixed(states.as_of))
     if scope.baseline_from is not None:
-        rows = rows.filter(moment >= scope.baseline_from)
-    return rows.with_columns((moment >= scope.since).alias(AFTER))
+        rows = rows.filter(moment >= fixed(scope.baseline_from))
+    return rows.with_columns((moment >= fixed(scope.since)).alias(AFTER))
 
 
 def _today(ticks: Ticks, last: datetime | float, as_of: datetime | float | None) -> int:
@@ -123,56 +129,7 @@ def _chosen(
 ) -> list[str]:
     before, after = (sample.filter(pl.col(AFTER) == side) for side in (False, True))
     earlier = positives.filter(~pl.col(AFTER))
-    frames = (pl.DataFrame([frame[name] for name in texts]) for frame in (before, after, earlier))
-    return choose_columns(*frames, earlier.height / rows)
-
-
-def _days(rows: Rows, clock: Clock, by: Sequence[str], sample: pl.DataFrame) -> pl.DataFrame:
-    if len(by) > MOST_COLUMNS:
-        raise InputError(f"Slices can use {MOST_COLUMNS} columns at most, and got {len(by)}.")
-    keys = slice_keys(rows, by)
-    # A key or an amount gives itself away in the sample, before memory is spent on it.
-    crowded = by and pl.DataFrame([sample[name] for name in by]).n_unique() > MOST_SLICES_IN_SAMPLE
-    keys |= {"after": nw.col(AFTER), "tick": clock.tick()}
-    days = (
-        None if crowded else collect(sum_by(rows, keys, _terms(rows, sample)).head(MOST_SUMS + 1))
-    )
-    if days is None or days.height > MOST_SUMS:
-        raise InputError(
-            f"Slicing by {', '.join(map(repr, by))} makes too many slices to follow day by day. "
-            "Leave out a column with many values, or group its values first."
-        )
-    sums = pl.exclude("^key_.*$", "after", "tick").cast(pl.Float64).fill_null(0)
-    return days.with_columns(sums, pl.col("tick").cast(pl.Int64))
-
-
-def _terms(rows: Rows, sample: pl.DataFrame) -> dict[str, nw.Expr]:
-    """`volume` is the exposure of the exposed rows. `labelled` and `settled` are parts of it."""
-    present, state = rows.collect_schema().names(), nw.col(STATE)
-    exposed, has_label = state != State.UNEXPOSED.value, state < State.UNKNOWN.value
-    negative = exposed & (state != State.POSITIVE.value)
-
-    def measured(among: nw.Expr, *factors: str) -> nw.Expr:
-        for factor in filter(present.__contains__, factors):
-            among = among.cast(nw.Float64) * nw.col(factor)
-        return among
-
-    sizes = role.WEIGHT, role.EXPOSURE
-    terms = {"exposed": exposed, "mature": nw.col(MATURE), "negatives": negative}
-    terms |= {"volume": measured(exposed, *sizes), "labelled": measured(has_label, *sizes)}
-    terms |= {"settled": measured(has_label & nw.col(MATURE), *sizes)}
-    terms |= {"labelled_negatives": negative & has_label}
-    if role.REVIEWED in present:
-        terms |= {"reviewed": nw.col(role.REVIEWED), "checked": negative & nw.col(role.REVIEWED)}
-    elif role.REVIEW_PROBABILITY in present:
-        terms["reviewed"] = nw.col(role.REVIEW_PROBABILITY)
-        terms["checked"] = measured(negative, role.REVIEW_PROBABILITY)
-    if FLAG in present:
-        flagged = nw.col(FLAG).fill_null(False)
-        terms |= {"alerts": flagged, "judged_alerts": measured(flagged & has_label, role.WEIGHT)}
-    if SCORE in present and sample[SCORE].is_between(0, 1).all():
-        terms["expected"] = measured(has_label, SCORE, role.WEIGHT)
-    return terms
+    return choose_columns(texts, before, after, earlier, earlier.height / rows)
 
 
 def _cell_numbers(keys: pl.DataFrame, cells: pl.DataFrame) -> pl.Series | pl.Expr:

@@ -9,6 +9,7 @@ import polars as pl
 
 from baserate.evidence.monitoring.strata import Strata
 from baserate.evidence.timeline import Clock
+from baserate.stats.totals import usual_size
 from baserate.tables import role
 
 AFTER, TICK, SOURCE, WINDOW = (role.PREFIX + n for n in ("after", "tick", "source", "window"))
@@ -23,6 +24,7 @@ class Events:
     `episode` joins the positives of one burst on one entity.
     """
 
+    time: np.ndarray
     tick: np.ndarray
     after: np.ndarray
     cell: np.ndarray
@@ -37,6 +39,10 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.tick)
+
+    def burst(self, weight: np.ndarray) -> float:
+        """The usual weight of the episode that a positive lies in: how many of them act as one."""
+        return usual_size(np.bincount(self.episode, weight).astype(float))
 
     def firsts(self, keep: np.ndarray, key: np.ndarray | None = None) -> np.ndarray:
         """Mark the first kept event of each episode, or of each `key`."""

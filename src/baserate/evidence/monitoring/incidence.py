@@ -9,7 +9,6 @@ from baserate.evidence.monitoring.cohorts import Cohorts
 from baserate.evidence.monitoring.contrast import DOWN, UP, Contrast, fading, log_mean
 from baserate.evidence.monitoring.history import WINDOW, History
 from baserate.evidence.monitoring.policy import Policy
-from baserate.stats.totals import usual_size
 from baserate.tables import role
 
 ALPHA = {UP: 0.034, DOWN: 0.006}
@@ -35,7 +34,7 @@ class View:
             return cohorts.contrast(self.weight, episodes=episodes)
         # A thin audit that found nothing must not look certain.
         events = cohorts.history.events
-        burst = usual_size(np.bincount(events.episode, events.weight * (self.weight > 0)))
+        burst = events.burst(events.weight * (self.weight > 0))
         return cohorts.contrast(self.weight, least_dispersion=self.heaviest * burst)
 
     def counts_episodes(self, cohorts: Cohorts) -> bool:

@@ -46,13 +46,13 @@ def review_policy(history: History, cohorts: Cohorts) -> Policy | None:
     """None if the table does not say. Positives are left out, as more events mean more alerts."""
     if "checked" not in history.sums:
         return None
-    settled = _reviews_done(history)
-    done = history.sums["tick"] <= settled
+    settled, tick = _reviews_done(history), history.sums["tick"]
+    done = tick <= settled
     checked, rows = history.sums["checked"] * done, history.sums["negatives"] * done
     later, earlier = history.sides(rows)
-    baseline = (history.baseline(history.sums["tick"], values) for values in (checked, rows))
-    counts = (side * ((later > 0) & (earlier > 0)) for side in history.sides(checked))
-    reviews = Contrast(*counts, share_of(later, earlier), dispersion(*baseline))
+    spread = dispersion(history.baseline(tick, checked), history.baseline(tick, rows))
+    after, before = (side * ((later > 0) & (earlier > 0)) for side in history.sides(checked))
+    reviews = Contrast(after, before, share_of(later, earlier), spread)
     if not (ratio := reviews.ratio()).defined:
         return None
     strata, cells, evidence = history.strata, np.arange(history.strata.cells), {}
@@ -103,8 +103,9 @@ def _retargeted(cohorts: Cohorts) -> bool:
 def _stable_drift(history: History, reviews: Contrast, settled: int) -> np.ndarray:
     events, drift = history.events, _band_drift(history, settled)
     for grouping in history.strata.singles:
-        sums = map(grouping.sums, (*reviews.odds_terms, reviews.after, reviews.before))
-        ratios = _stable(*sums, reviews.dispersion)
+        terms = (*reviews.odds_terms, reviews.after, reviews.before)
+        top, bottom, after, before = map(grouping.sums, terms)
+        ratios = _stable(top, bottom, after, before, reviews.dispersion)
         drift = np.where(np.isnan(drift), ratios[grouping.of_cell[events.cell]], drift)
     return drift
 

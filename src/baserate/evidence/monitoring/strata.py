@@ -66,7 +66,7 @@ class Strata:
     def locate(
         self, contrast: Contrast, cell: np.ndarray, direction: int, lead: int = 2
     ) -> str | None:
-        """The slice that moved over `lead` times as far in `direction` as the other rows, if any."""
+        """The slice that moved over `lead` times as far in `direction` as the rest, if any."""
         if not self.singles:
             return None
         ratios = contrast.log_ratios(_FACTORS)
@@ -98,13 +98,17 @@ def _grouping(names: pl.Series, weight: float) -> Grouping:
 
 
 def choose_columns(
-    before: pl.DataFrame, after: pl.DataFrame, positives: pl.DataFrame, rate: float
+    texts: Sequence[str],
+    before: pl.DataFrame,
+    after: pl.DataFrame,
+    positives: pl.DataFrame,
+    rate: float,
 ) -> list[str]:
-    """Text columns that can slice a table when none is named, from samples of its two sides.
+    """Those of `texts` that can slice a table when none is named, from samples of its two sides.
 
     `positives` holds those before the date, and `rate` is their share of the rows there.
     """
-    levels = {name: pl.concat([before[name], after[name]]).n_unique() for name in before.columns}
+    levels = {name: pl.concat([before[name], after[name]]).n_unique() for name in texts}
     chosen, cells = [], 1
     for name in sorted(levels, key=levels.__getitem__):
         if not 2 <= levels[name] <= min(MOST_LEVELS, MOST_CHOSEN_CELLS / cells):
@@ -113,7 +117,7 @@ def choose_columns(
         if _overlap(shares[0], shares[1]) and not _gives_away(shares[0], shares[2], rate):
             chosen.append(name)
             cells *= levels[name]
-    return [name for name in before.columns if name in chosen[:MOST_CHOSEN]]
+    return [name for name in texts if name in chosen[:MOST_CHOSEN]]
 
 
 def _shares(values: pl.Series) -> dict[str, float]:

@@ -161,7 +161,7 @@ class _Figures:
         return sums.select(*keys, **figures).fill_nan(None)
 
     def _of_model(self, sums: pl.DataFrame) -> dict[str, pl.Series]:
-        figures = {}
+        figures: dict[str, pl.Series] = {}
         if "alerts" in sums:
             figures |= {"alerts": sums["alerts"].cast(pl.Int64), "caught": sums["caught"]}
             figures |= _ratio("alert_rate", sums["alerts"], sums["rows"])
