@@ -104,6 +104,15 @@ def test_a_model_is_judged_on_recall_not_on_the_rate():
     )
 
 
+def test_sampled_negatives_are_weighted_for_precision_only():
+    rows = counted(a=(20, 1_020))
+    sampled = pl.col(role.LABEL) | (pl.int_range(pl.len()) % 10 == 0)
+    stands_for = pl.when(pl.col(role.LABEL)).then(1.0).when(sampled).then(10.0)
+    rows = rows.with_columns(flag=pl.when(sampled).then(True), n=stands_for)
+    found = slices(rows, ["g"], flag="flag", stands_for="n").overall
+    assert found["precision"].value == found["rate"].value == pytest.approx(20 / 1_020)
+
+
 def test_one_burst_is_one_piece_of_evidence():
     rows = counted(burst=(20, 500), usual=(200, 50_000))
     assert verdicts(slices(rows, ["g"]))["g=burst"] == "shown worse"

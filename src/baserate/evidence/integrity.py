@@ -8,6 +8,7 @@ from baserate.evidence.keys import HASH, find_repeats
 from baserate.evidence.labelling import State
 from baserate.evidence.states import STATE, LabelStates
 from baserate.evidence.tallies import ROWS, sum_by
+from baserate.evidence.windows import midnight
 from baserate.tables import Cases, Rows, collect, role, with_hash, with_local
 
 # These say how a row came by its label, so two copies of a case may differ in them.
@@ -73,7 +74,7 @@ def _row_by_row(cases: Cases, states: LabelStates) -> list[Finding]:
     if cases.has(role.KNOWN_AT) and cases.has(role.TIME):
         # An outcome that is dated by the day alone may seem to precede its row by some hours.
         dated = not cases.rows.collect_schema()[role.TIME].is_numeric()
-        faults["outcome_before_event"] = known < (happened.dt.truncate("1d") if dated else happened)
+        faults["outcome_before_event"] = known < (midnight(happened) if dated else happened)
     if cases.has(role.KNOWN_AT):
         faults["undated_positives"] = label & known.is_null()
     if cases.has(role.EXPOSED):

@@ -9,6 +9,7 @@ import narwhals as nw
 
 from baserate.evidence.windows import Window
 from baserate.tables import role
+from baserate.tables.engine import fixed
 
 AsOf = datetime | float | nw.Expr | None
 """The last instant that is known: one for all rows, one for each row, or None for no limit."""
@@ -74,13 +75,13 @@ class Labelling:
     def happened(self, as_of: AsOf) -> nw.Expr:
         if as_of is None or role.TIME not in self.roles:
             return nw.lit(True)
-        return nw.col(role.TIME) <= as_of
+        return nw.col(role.TIME) <= fixed(as_of)
 
     def known(self, as_of: AsOf) -> nw.Expr:
         """Whether the outcome had arrived. One without a date is known once its row happened."""
         if as_of is None or role.KNOWN_AT not in self.roles:
             return self.happened(as_of)
-        return self.happened(as_of) & (nw.col(role.KNOWN_AT) <= as_of).fill_null(True)
+        return self.happened(as_of) & (nw.col(role.KNOWN_AT) <= fixed(as_of)).fill_null(True)
 
     def mature(self, as_of: AsOf) -> nw.Expr:
         """Whether the row's window has closed. Without a window, whether it has happened."""
@@ -89,7 +90,7 @@ class Labelling:
         if isinstance(as_of, datetime):
             # One comparison stands in for calendar arithmetic on every row.
             first_open = datetime.combine(self.window.first_open_start(as_of.date()), time())
-            closed = self._start() < first_open
+            closed = self._start() < fixed(first_open)
         else:
             closed = self.matures_on() <= as_of
         return closed.fill_null(False) & self.happened(as_of)

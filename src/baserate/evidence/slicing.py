@@ -83,12 +83,14 @@ def slices(
     options: Slicing | None = None,
     *,
     flag: str | None = None,
+    stands_for: str | None = None,
 ) -> Slices:
     """Judge each value of the `by` columns, their crossings, and the critical slices.
 
     `rows` has `role.LABEL`, and whichever of the state, review, exposure, weight and entity roles
     apply. Without `flag`, slices are judged on their rate. With it (a Boolean column, null where
-    a row was not scored) they are judged on recall and precision.
+    a row was not scored) they are judged on recall and precision. Where only a sample of the
+    negatives was scored, the column `stands_for` weights the scored rows for precision.
     """
     options = options or Slicing()
     rows = nw.from_native(rows.lazy()) if isinstance(rows, pl.DataFrame) else rows
@@ -96,7 +98,7 @@ def slices(
     critical = slice_cells.resolve_critical(options.critical_slices(), present)
     by = list(dict.fromkeys(by))
     columns = list(dict.fromkeys([*by, *(column for one in critical for column in one)]))
-    sums = _Sums.collect(rows, columns, flag)
+    sums = _Sums.collect(rows, columns, flag, stands_for)
     standards = _standards(options, flag)
     listed = slice_cells.groupings(by, options.crossings)
     asked = [sums.in_order(one) for one in critical]
@@ -140,7 +142,9 @@ class _Sums:
     audited: bool
 
     @classmethod
-    def collect(cls, rows: Rows, columns: list[str], flag: str | None) -> "_Sums":
+    def collect(
+        cls, rows: Rows, columns: list[str], flag: str | None, stands_for: str | None
+    ) -> "_Sums":
         present = rows.collect_schema().names()
 
         def given(name: str) -> nw.Expr | None:
@@ -154,7 +158,10 @@ class _Sums:
             flagged, notable = nw.col(flag), label | nw.col(flag)
             scored = usable & ~flagged.is_null()
             figures.append(Figure("recall", flagged, scored & label, given(role.WEIGHT)))
-            figures.append(Figure("precision", label, scored & flagged, given(role.WEIGHT)))
+            weight = given(role.WEIGHT)
+            if stands_for is not None:
+                weight = nw.col(stands_for).fill_null(0) * (1 if weight is None else weight)
+            figures.append(Figure("precision", label, scored & flagged, weight))
         extras = {"mature": given(MATURE), "reviewed": given(role.REVIEWED)}
         terms = {"positives": label.fill_null(False), "usable": usable}
         terms |= {name: term for name, term in extras.items() if term is not None}

@@ -14,6 +14,7 @@ from baserate.evidence.labelling import Labelling, State, end_of_day, just_befor
 from baserate.evidence.windows import LONGEST_YEARS, Window
 from baserate.options.labels import Labels
 from baserate.tables import Cases, Rows, collect, role
+from baserate.tables.engine import fixed
 
 STATE = role.PREFIX + "state"
 """Int8: the row's `State`."""
@@ -162,7 +163,7 @@ def _latest(cases: Cases, labelling: Labelling) -> datetime | float | None:
     today = datetime.combine(date.today(), time.max)
     if cases.has(role.KNOWN_AT) and not cases.rows.collect_schema()[role.KNOWN_AT].is_numeric():
         arrival = nw.col(role.KNOWN_AT)
-        latest["past"] = nw.when(arrival <= today).then(arrival).max()
+        latest["past"] = nw.when(arrival <= fixed(today)).then(arrival).max()
     found = collect(cases.rows.select(**latest)).row(0, named=True)
     if "past" in found and (found.get(role.TIME) or found["past"] or datetime.max) <= today:
         # A placeholder such as 9999-12-31 must not close every window.

@@ -17,6 +17,11 @@ _UNITS = {"d": (1, 0), "w": (7, 0), "m": (0, 1), "y": (0, 12)}
 _WRITTEN = re.compile(r"(\d{1,9}) ?(d|days?|w|weeks?|m|mo|months?|y|years?)")
 
 
+def midnight(moment: nw.Expr) -> nw.Expr:
+    """The start of the day. Truncating would bring in the time zone of a Spark session."""
+    return moment.dt.date().cast(nw.Datetime("us"))
+
+
 @dataclass(frozen=True)
 class Window:
     """A number of days or of calendar months. Its last day is still open.
@@ -62,7 +67,7 @@ class Window:
 
     def maturity(self, start: nw.Expr) -> nw.Expr:
         """`matures_on` for a column, as a time at midnight."""
-        day = start.dt.truncate("1d")
+        day = midnight(start)
         if self.months:
             day = day.dt.offset_by(f"{self.months}mo")
         return day.dt.offset_by(f"{self.days + 1}d")
