@@ -90,10 +90,8 @@ class Column:
             return self._codes(column)
         if self.kind == "number":
             return self._numbers(column).to_numpy()
-        dates = self._checked(as_dates(column), column, "dates")
-        if self.zone and getattr(dates.dtype, "time_zone", None):
-            dates = dates.dt.convert_time_zone(self.zone)
-        return dates.dt.replace_time_zone(None).dt.epoch("us").to_numpy() / _DAY
+        dates = self._checked(as_dates(column, self.zone), column, "dates")
+        return dates.dt.epoch("us").to_numpy() / _DAY
 
     def _numbers(self, column: pl.Series) -> pl.Series:
         if column.dtype.is_float():

@@ -91,6 +91,10 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
             learned = self._learn(*rows, costs and costs.take(counted))
             self.out_of_fold_ = self.predictor_.probabilities(frame, self.n_jobs)
             self.out_of_fold_[counted] = learned
+        if frame.width < self.n_features_in_:
+            reason = f"not among the {frame.width:,} fullest columns of the sparse matrix"
+            unused = set(map(str, range(self.n_features_in_))).difference(frame.columns)
+            self.left_out_ |= dict.fromkeys(sorted(unused, key=int), reason)
         self.rule_ = choose_rule(
             events,
             self.out_of_fold_,

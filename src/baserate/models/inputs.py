@@ -10,8 +10,8 @@ from narwhals import dependencies
 from baserate.errors import InputError
 from baserate.tables import to_polars
 
-ISO_LAYOUTS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S%.f%#z")
-MOST_SPARSE_COLUMNS = 2_000
+ISO_LAYOUTS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d", "%Y-%m-%d %H:%M")
+MOST_SPARSE_COLUMNS, MOST_SPARSE_CELLS = 2_000, 400_000_000
 BLOCK_CELLS = 1 << 21
 
 
@@ -30,7 +30,7 @@ def row_count(X: Any) -> int:
 def as_frame(X: Any, wanted: Collection[str] | None = None) -> pl.DataFrame:
     """`X` as a Polars frame. The columns of an array are called 0, 1, 2 and so on.
 
-    Of a sparse matrix only the `wanted` columns are made dense, or else the 2,000 fullest.
+    Of a sparse matrix only the `wanted` columns are made dense, or else the fullest that fit.
     """
     if is_sparse(X):
         return _from_sparse(X.tocsc(), wanted)
@@ -41,7 +41,8 @@ def as_frame(X: Any, wanted: Collection[str] | None = None) -> pl.DataFrame:
 
 def _from_sparse(X: Any, wanted: Collection[str] | None) -> pl.DataFrame:
     if wanted is None:
-        fullest = np.argsort(-np.diff(X.indptr), kind="stable")[:MOST_SPARSE_COLUMNS]
+        room = np.clip(MOST_SPARSE_CELLS // X.shape[0], 20, MOST_SPARSE_COLUMNS)
+        fullest = np.argsort(-np.diff(X.indptr), kind="stable")[:room]
         kept = sorted(fullest.tolist())
     else:
         kept = [int(name) for name in wanted] or [0]
@@ -70,13 +71,22 @@ def as_column(values: Any, rows: int, name: str) -> pl.Series:
     return column.fill_nan(None) if column.dtype.is_float() else column
 
 
-def as_dates(column: pl.Series) -> pl.Series:
-    """Dates or ISO 8601 text as times. Anything else becomes null."""
-    if isinstance(column.dtype, pl.Datetime | pl.Date):
-        return column.cast(pl.Datetime("us", getattr(column.dtype, "time_zone", None)))
-    text = pl.first().cast(pl.String).str.strip_chars().str.replace("T", " ", literal=True)
-    readings = [
-        text.str.to_datetime(layout, strict=False, time_unit="us").dt.replace_time_zone(None)
-        for layout in ISO_LAYOUTS
-    ]
-    return column.to_frame().select(pl.coalesce(readings)).to_series()
+def as_dates(column: pl.Series, zone: str | None = None) -> pl.Series:
+    """Dates or ISO 8601 text as the clock showed them, in `zone` if given. The rest is null."""
+    if not isinstance(column.dtype, pl.Datetime | pl.Date):
+        return column.to_frame().select(_parsed(pl.first(), zone)).to_series()
+    if zone and getattr(column.dtype, "time_zone", None):
+        column = column.dt.convert_time_zone(zone)
+    return (
+        column.cast(pl.Datetime) if column.dtype == pl.Date else column.dt.replace_time_zone(None)
+    )
+
+
+def _parsed(cells: pl.Expr, zone: str | None) -> pl.Expr:
+    text = cells.cast(pl.String).str.strip_chars().str.replace("T", " ", literal=True)
+    local = text.str.replace(r"(:[\d.]+) ?(Z|[+-]\d\d(:?\d\d)?)$", "${1}")
+    readings = [local.str.to_datetime(form, strict=False, time_unit="us") for form in ISO_LAYOUTS]
+    if zone:
+        instant = text.str.to_datetime(f"{ISO_LAYOUTS[0]}%#z", strict=False, time_unit="us")
+        readings.insert(0, instant.dt.convert_time_zone(zone).dt.replace_time_zone(None))
+    return pl.coalesce(readings)

@@ -30,7 +30,7 @@ def entity_numbers(groups: Any, rows: int) -> Numbers:
 
 @dataclass(frozen=True)
 class Clock:
-    """The rows' times as numbers: microseconds if they were dates."""
+    """The rows' times as numbers: microseconds if they were dates, in UTC if they had a zone."""
 
     ticks: NDArray[Any]
     dated: bool
@@ -47,7 +47,7 @@ class Clock:
             if not column.is_finite().all():
                 raise InputError("Some times are infinite. Leave those rows out.")
             return cls(column.cast(pl.Float64).to_numpy(), dated=False)
-        dates = as_dates(column)
+        dates = as_dates(column, "UTC")
         if dates.null_count():
             raise InputError(
                 f"Times must be numbers, dates or ISO 8601 text, and one is "
@@ -99,16 +99,20 @@ def _pack(sizes: Numbers, loads: NDArray[Any], one_by_one: int = 2_000) -> Numbe
     return home
 
 
-def time_cuts(event_times: NDArray[Any], shares: NDArray[np.float64]) -> NDArray[Any]:
+def time_cuts(
+    event_times: NDArray[Any], shares: NDArray[np.float64], slack: float = 0
+) -> NDArray[Any]:
     """Times with about these shares of the events before them, and an event in every block.
 
+    A cut may miss its share by `slack` more, to fall in a longer lull rather than in a burst.
     Fewer cuts come back if the events fall at too few distinct times.
     """
     moments, counts = np.unique(event_times, return_counts=True)
     if len(moments) < 2:
         return moments[:0]
     before = np.cumsum(counts)[:-1] / len(event_times)
-    gaps = np.unique([np.abs(before - share).argmin() for share in shares])
+    misses = (np.abs(before - share) for share in shares)
+    gaps = np.unique([(np.diff(moments) * (m <= m.min() + slack)).argmax() for m in misses])
     early, late = moments[gaps], moments[gaps + 1]
     half = (late - early) / 2
     middle = late - half.astype(moments.dtype)
@@ -156,7 +160,8 @@ def partition(
         if ticks is None and affected < folds:
             ticks = clock.ticks
         if ticks is not None:
-            fold = np.searchsorted(time_cuts(ticks[y], np.arange(1, folds) / folds), ticks, "right")
+            cuts = time_cuts(ticks[y], np.arange(1, folds) / folds, slack=0.2 / folds)
+            fold = np.searchsorted(cuts, ticks, "right")
             if _can_learn(y, fold):
                 return fold
     if entity is not None and affected > 1:

@@ -1,6 +1,5 @@
 """Which columns cannot help on new rows, and would only let a model memorise the old ones."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from baserate.models.partitions import Clock
 
 SAMPLE_ROWS = 50_000
 FEWEST_TO_JUDGE = 20
-ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "rownum", "rowid", "serial", "ref"}
+ID_WORDS = {"id", "uuid", "guid", "key", "idx", "rownum", "rowid", "serial", "ref"}
 TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "unix", "dt", "at"}
 YEAR_2000, YEAR_2040 = 946_684_800, 2_208_988_800
 
@@ -79,7 +78,7 @@ def _memorable_numbers(column: pl.Series, ticks: NDArray[Any] | None) -> str | N
     distinct = np.unique(values)
     if len(distinct) < 5:
         return None
-    if ticks is not None and _is_ordered(values[np.lexsort((values, ticks[present]))]):
+    if ticks is not None and _follows(values, ticks[present]):
         return "a raw time or counter: it only ever moves one way with time"
     if len(distinct) < FEWEST_TO_JUDGE:
         return None
@@ -91,7 +90,7 @@ def _memorable_numbers(column: pl.Series, ticks: NDArray[Any] | None) -> str | N
     if not whole:
         return None
     mostly_distinct = len(distinct) > 0.5 * len(values)
-    if mostly_distinct and _is_named_id(column.name):
+    if mostly_distinct and _is_named_id(words):
         return "an id, by its name and its many values"
     if _never_repeats(distinct, len(values)) or (
         mostly_distinct and _is_ordered(values) and _is_even(distinct)
@@ -100,13 +99,21 @@ def _memorable_numbers(column: pl.Series, ticks: NDArray[Any] | None) -> str | N
     return None
 
 
-def _is_named_id(name: str) -> bool:
-    words = words_of(name)
-    return not words or words[-1] in ID_WORDS or bool(re.match(r"id\b|unnamed", " ".join(words)))
+def _is_named_id(words: list[str]) -> bool:
+    """A blank or "Unnamed: 0" header is what a saved frame's index leaves behind."""
+    if not words or words == ["index"] or words[0] in ("id", "unnamed"):
+        return True
+    return words[-1] in ID_WORDS
 
 
 def _is_ordered(values: NDArray[Any]) -> bool:
     return bool(np.all(values[1:] >= values[:-1]) or np.all(values[1:] <= values[:-1]))
+
+
+def _follows(values: NDArray[Any], ticks: NDArray[Any]) -> bool:
+    if len(np.unique(ticks)) < 5:
+        return False
+    return any(_is_ordered(values[np.lexsort((values, way * ticks))]) for way in (1, -1))
 
 
 def _is_even(distinct: NDArray[Any]) -> bool:

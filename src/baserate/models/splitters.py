@@ -26,7 +26,7 @@ class Fold:
     """Row positions to train on and to test on.
 
     In a forward split, testing starts at `cut`, and training stops `gap` before it. A backtest
-    should train only on the labels that were known at `cut`.
+    should train only on the labels that were known at `cut`, which is in UTC if times had a zone.
     """
 
     train: Numbers

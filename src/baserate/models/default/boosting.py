@@ -6,7 +6,7 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from baserate.models.default.study import Fitted, Study
+from baserate.models.default.study import Fitted, Study, improves
 from baserate.models.members.trees import Trees
 from baserate.threads import map_threads
 
@@ -35,8 +35,9 @@ def boost(study: Study) -> tuple[Fitted, NDArray[np.float64]]:
     least, best, rounds = np.inf, STRIDE, 0
     while rounds < most_rounds and rounds - best < max(2 * STRIDE, 0.15 * rounds):
         rounds += STRIDE
-        if (loss := shares @ map_threads(_advance, boosters, study.jobs)) < least:
-            least, best = loss * (1 - 2e-4), rounds
+        loss = float(shares @ map_threads(_advance, boosters, study.jobs))
+        if improves(loss, least):
+            least, best = loss, rounds
     trees = [Trees.from_lightgbm(booster.model_to_string(best)) for booster in boosters]
     gains = np.array([booster.feature_importance("gain", best) for booster in boosters]) + 1e-9
     whole = Trees.join(trees, [1 / len(trees)] * len(trees))

@@ -10,8 +10,8 @@ from baserate.models.frame_classifier import Training
 from baserate.models.members.base import Scores
 from baserate.models.partitions import entity_numbers
 
-# A blend of members that have learned nothing rarely gains more deviance than this.
-CHANCE_GAIN = 6.0
+# Three standard errors. On noise, about 1 fit in 100 gains more deviance than this.
+CHANCE_GAIN = 9.0
 LEAST_TRUST = 0.01
 LARGEST_BURST = 25
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from baserate.models.default.study import Fitted, Study, log_loss
+from baserate.models.default.study import Fitted, Study, improves, log_loss
 from baserate.models.members.network import Network
 
 Stack = NDArray[np.float32]
@@ -48,8 +48,8 @@ def _stop_early(study: Study, designs: list[Stack]) -> list[Stack]:
             log_loss(base + (np.maximum(X @ first[k], 0) @ second[k] + bias[k])[:, 0], y, weights)
             for k, (X, y, weights) in enumerate(checks)
         )
-        if loss < least or not best:
-            least, best_step, best = loss * (1 - 2e-4), step, [first, second, bias]
+        if improves(loss, least) or not best:
+            least, best_step, best = loss, step, [first, second, bias]
         if step - best_step >= max(3 * STRIDE, 0.3 * step):
             break
     return best

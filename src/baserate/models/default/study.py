@@ -64,5 +64,10 @@ class Fitted:
         return scores
 
 
+def improves(loss: float, least: float) -> bool:
+    """Whether a total held-out loss has fallen by enough to be worth more training."""
+    return loss < least * (1 - 2e-4) - 0.1
+
+
 def log_loss(log_odds: NDArray, y: Labels, weights: Scores) -> float:
     return float((weights * np.logaddexp(0, np.where(y, -log_odds, log_odds))).sum())

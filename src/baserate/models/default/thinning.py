@@ -19,7 +19,7 @@ def thin(training: Training, jobs: int | None) -> tuple[NDArray[np.intp], Scores
     """The rows to train on, and the weight of each. A table of modest size is kept whole."""
     y, weights = training.y, training.weights
     counts = np.bincount(y)
-    room = int(np.clip(max(2 * counts.min(), len(y) // 25), FEWEST_KEPT, MOST_KEPT))
+    room = np.clip(np.clip(2 * counts.min(), len(y) // 25, len(y) // 5), FEWEST_KEPT, MOST_KEPT)
     if counts.max() <= 1.25 * room:
         return np.arange(len(y)), weights
     rng = np.random.default_rng(training.seed)
