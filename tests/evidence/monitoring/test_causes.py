@@ -210,6 +210,15 @@ def test_slices_are_not_chosen_from_the_outcome_or_the_calendar():
     assert found.account.by == ("region",) and found.causes == ["incidence"]
 
 
+def test_a_slice_keeps_its_identity_in_capitals():
+    region = pl.col("region")
+    truth = world(rise=4, rise_in="west")
+    shouted = truth.with_columns(
+        pl.when(DAY > 120).then(region.str.to_uppercase()).otherwise(region)
+    )
+    assert watch(shouted).breakdown == watch(truth).breakdown
+
+
 def test_weights_and_exposure_are_the_denominator():
     kept = pl.col("event") | ~AFTER | (DRAW < 0.25)
     thinned = (

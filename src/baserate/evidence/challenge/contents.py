@@ -9,7 +9,7 @@ import polars as pl
 
 from baserate.errors import InputError
 from baserate.evidence.challenge.fingerprints import same_columns
-from baserate.evidence.slice_cells import as_text, spelled_as_found
+from baserate.evidence.slice_cells import as_text, respelled, spelled_as_found, stray_spellings
 from baserate.evidence.windows import Window
 from baserate.options.challenge import Upkeep
 from baserate.options.labels import Slicing
@@ -87,12 +87,16 @@ class Contents:
             raise InputError(f"{option}: the cases have no column {name!r}. They have: {columns}.")
         return self.cells[found[0]]
 
+    def _levels(self, name: str, option: str) -> pl.Series:
+        cells = as_text(self.column(name, option))
+        return respelled(cells, stray_spellings(cells, pl.ones(len(cells), eager=True)))
+
     def critical_slices(self) -> list[Slice]:
         slices = []
         for wanted in Slicing(critical=tuple(self.settings.critical)).critical_slices():
             mask, spelled = np.ones(self.cases.height, dtype=bool), {}
             for column, value in wanted.items():
-                cells = as_text(self.column(column, "--critical"))
+                cells = self._levels(column, "--critical")
                 spelled[cells.name] = spelled_as_found(value, cells)
                 mask &= (cells == spelled[cells.name]).to_numpy()
             slices.append(Slice(", ".join(map("=".join, spelled.items())), True, mask))
@@ -102,7 +106,7 @@ class Contents:
         """The critical slices, with or without cases, then each value of each slicing column."""
         found = {one.name: one for one in self.critical_slices()}
         for column in (*self.settings.by, *by):
-            cells = as_text(self.column(column, "--by"))
+            cells = self._levels(column, "--by")
             for level in cells.unique().sort():
                 name = f"{cells.name}={level}"
                 found.setdefault(name, Slice(name, False, (cells == level).to_numpy()))

@@ -85,7 +85,10 @@ class Investigation:
 
     @cached_property
     def smallest_rise(self) -> float:
-        return incidence.smallest_rise(self.plain, self._views)
+        least = incidence.smallest_rise(self.plain, self._views)
+        # It has to show under the least favourable reading too.
+        ratios = [one.contrast(self.history.events.weight).ratio().value for one in self._readings]
+        return least * ratios[0] / min(ratios) if 0 < min(ratios) < math.inf else least
 
     @cached_property
     def within_cells(self) -> Contrast:

@@ -49,6 +49,12 @@ class Contrast:
         """The log e-value for a change in `direction`, with all entries taken together."""
         return float(log_mean(self.log_ratios(RISES**direction).sum(axis=1)))
 
+    def may_show(self, direction: int, least_log: float) -> bool:
+        """A quick test of whether any one entry could reach a log ratio: Pearson's bounds it."""
+        expected = (self.after + self.before) * self.share
+        excess = np.maximum(direction * (self.after - expected), 0)
+        return bool((excess**2 > least_log * self.dispersion * expected * (1 - self.share)).any())
+
     @property
     def odds_terms(self) -> tuple[np.ndarray, np.ndarray]:
         """The terms above and below the line in Mantel and Haenszel's rate ratio."""

@@ -84,14 +84,16 @@ def watches(history: History, inputs: Sequence[str]) -> list[Watch]:
 
 def drifts(watched: Sequence[Watch], start: int, today: int) -> list[Drift]:
     """The strongest change of each kind in each column, of those shown."""
-    tests = sum(len(watch.directions) for watch in watched)
-    found = (_test(watch, way, start, today) for watch in watched for way in watch.directions)
-    shown = [one for one in found if one and one.log_evidence >= math.log(tests / ALPHA)]
+    least_log = math.log(max(sum(len(watch.directions) for watch in watched), 1) / ALPHA)
+    found = (
+        _test(watch, way, start, today, least_log) for watch in watched for way in watch.directions
+    )
+    shown = [one for one in found if one and one.log_evidence >= least_log]
     ranked = sorted(shown, key=lambda one: one.log_evidence)
     return list({(one.kind, one.column): one for one in ranked}.values())[::-1]
 
 
-def _test(watch: Watch, direction: int, start: int, today: int) -> Drift | None:
+def _test(watch: Watch, direction: int, start: int, today: int, least_log: float) -> Drift | None:
     """Try each later tick as the beginning, since a broken feed seldom dates from `--since`."""
     base, base_rows = watch.hits[0].sum(), watch.rows[0].sum()
     hits, rows = (
@@ -103,6 +105,8 @@ def _test(watch: Watch, direction: int, start: int, today: int) -> Drift | None:
     before = np.full(len(rows), base + watch.least * base_rows * (direction == UP))
     share = share_of(rows, np.full(len(rows), base_rows))
     contrast = Contrast(after, before, share, watch.spread).beyond(watch.margin**direction)
+    if not contrast.may_show(direction, least_log):
+        return None
     logs = log_mean(contrast.log_ratios(RISES**direction))
     stakes = (fading(np.arange(len(rows)), 60) + (np.arange(len(rows)) == 0)) / 2
     best = int(np.argmax(np.where(rows > 0, logs + np.log(stakes), -np.inf)))

@@ -14,7 +14,7 @@ from baserate.evidence.monitoring.history import AFTER, SOURCE, TICK, WINDOW, Hi
 from baserate.evidence.monitoring.strata import Strata, choose_columns
 from baserate.evidence.monitoring.ticks import Ticks, describe_positives, spans
 from baserate.evidence.scored import FLAG, SCORE
-from baserate.evidence.slice_cells import check_slice_count, slice_keys
+from baserate.evidence.slice_cells import check_slice_count, respelled, slice_keys, stray_spellings
 from baserate.evidence.states import MATURE, STATE, LabelStates
 from baserate.evidence.tallies import ROWS
 from baserate.evidence.timeline import Clock
@@ -53,11 +53,11 @@ def gather(states: LabelStates, scope: Scope) -> History:
     sample, positives = _sample_and_positives(rows, scope, sides, list(scope.by) or texts)
     by = list(scope.by) or _chosen(sample, positives, texts, sides[ROWS][0])
     days, keys = daily_sums(rows, clock, by, sample, scope.blanks, windowed), slice_keys(rows, by)
-    cells = days.select(list(keys)).unique().sort(list(keys)) if by else pl.DataFrame()
+    positive_keys = nw.from_native(positives).select(**keys).to_native()
+    cells, cell_of_day, cell = _number_cells(days.select(list(keys)), days[ROWS], positive_keys)
     check_slice_count(cells.height, by)
     ticks = Ticks(clock, int(days["tick"].to_numpy().min()))
-    days = days.with_columns(pl.col("tick") - ticks.origin, cell=_cell_numbers(days, cells))
-    cell = _cell_numbers(nw.from_native(positives).select(**keys).to_native(), cells)
+    days = days.with_columns(pl.col("tick") - ticks.origin, cell=cell_of_day)
     return History(
         clock=clock,
         origin=ticks.origin,
@@ -132,9 +132,18 @@ def _chosen(
     return choose_columns(texts, before, after, earlier, earlier.height / rows)
 
 
-def _cell_numbers(keys: pl.DataFrame, cells: pl.DataFrame) -> pl.Series | pl.Expr:
-    if not cells.width:
-        return pl.lit(0, pl.Int64)
+def _number_cells(
+    days: pl.DataFrame, rows: pl.Series, positives: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.Series | pl.Expr, pl.Series | pl.Expr]:
+    """From the keys of the days and the positives: the distinct cells, and the cell of each."""
+    if not days.width:
+        return pl.DataFrame(), pl.lit(0, pl.Int64), pl.lit(0, pl.Int64)
+    spellings = {key.name: stray_spellings(key, rows) for key in days}
+    both = pl.concat([days, positives])
+    both = pl.DataFrame([respelled(key, spellings[key.name]) for key in both])
+    cells = both.unique().sort(both.columns)
     numbered = cells.with_columns(cell=pl.int_range(pl.len()))
-    found = keys.join(numbered, cells.columns, "left", nulls_equal=True, maintain_order="left")
-    return found["cell"]
+    cell = both.join(numbered, both.columns, "left", nulls_equal=True, maintain_order="left")[
+        "cell"
+    ]
+    return cells, cell[: days.height], cell[days.height :]

@@ -121,7 +121,13 @@ def choose_columns(
 
 
 def _shares(values: pl.Series) -> dict[str, float]:
-    return dict(values.rename("level").value_counts(normalize=True).rows())
+    return dict(
+        values.cast(pl.String)
+        .str.to_lowercase()
+        .rename("level")
+        .value_counts(normalize=True)
+        .rows()
+    )
 
 
 def _overlap(before: dict[str, float], after: dict[str, float]) -> bool:
