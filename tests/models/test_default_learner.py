@@ -176,6 +176,18 @@ def test_bursts_of_near_copies_are_not_mistaken_for_skill(given):
     assert model.predict_proba(X)[:, 1].max() < 0.2
 
 
+@pytest.mark.parametrize("entities", [1, 4])
+def test_a_few_large_entities_are_not_mistaken_for_bursts(entities):
+    X, y, truth = simulate(1_500)
+    model = learner().fit(X, y, groups=np.arange(1_500) % entities)
+    assert np.abs(model.out_of_fold_ - truth).sum() < 0.45 * truth.sum()
+
+
+def test_constant_columns_that_are_kept_give_the_base_rate():
+    model = learner(screen=False).fit(np.ones((50, 2)), np.arange(50) < 10)
+    assert model.predict_proba(np.eye(2))[:, 1] == pytest.approx(0.2, abs=0.01)
+
+
 def test_a_counter_in_a_file_sorted_by_class_does_no_harm():
     X, y, _ = simulate(800, level=-3)
     order = np.argsort(y)

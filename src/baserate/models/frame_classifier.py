@@ -152,8 +152,8 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         self.n_features_in_ = rows.shape[1]
         if is_frame(X):
             self.feature_names_in_ = np.array(rows.columns, object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return as_frame(rows)
 
     def _scoring_rows(self, X: Any) -> Any:

@@ -155,6 +155,7 @@ def partition(
     entity = None if groups is None else entity_numbers(groups, len(y))
     clock = None if times is None else Clock.read(times, len(y))
     affected = 0 if entity is None else len(np.unique(entity[y]))
+    fold: Numbers
     if clock is not None:
         ticks = clock.ticks if entity is None else _with_entities_joined(y, entity, clock)
         if ticks is None and affected < folds:

@@ -100,10 +100,12 @@ def blend_weights(scores: NDArray[np.float64], y: Labels, weights: Scores) -> Sc
     penalty = np.zeros((count + 1, count + 1))
     penalty[1:, 1:] = PULL_TO_EQUAL * (np.eye(count) - 1 / count) + 0.1 * np.eye(count)
     design, used = np.column_stack([np.ones(len(y)), scores]), list(range(count + 1))
+    labels, shares = y.astype(float), np.zeros(count + 1)
     while len(used) > 1:
-        fit = fit_logistic(design[:, used], y * 1.0, weights, penalty[np.ix_(used, used)])[0][1:]
+        fit = fit_logistic(design[:, used], labels, weights, penalty[np.ix_(used, used)])[0][1:]
         if fit.min() > LEAST_WEIGHT * fit.max() > 0:
-            return np.bincount(used[1:], fit / fit.sum(), count + 1)[1:]
+            shares[used[1:]] = fit / fit.sum()
+            return shares[1:]
         used.pop(1 + int(fit.argmin()))
     return np.full(count, 1 / count)
 

@@ -85,7 +85,8 @@ def _start(study: Study, fold: int, settings: dict[str, Any], bins: Any) -> Any:
 
 
 def _advance(booster: Any) -> float:
-    booster.reset_parameter({"verbose": -1})  # LightGBM keeps its log level per thread
+    # LightGBM keeps its log level per thread, and sets it only when it builds something.
+    lightgbm.Dataset(np.zeros((1, 1)), params=SETTINGS).construct()
     for _ in range(STRIDE):
         booster.update()
     return booster.eval_valid()[0][2]

@@ -13,7 +13,6 @@ from baserate.models.partitions import entity_numbers
 # Three standard errors. On noise, about 1 fit in 100 gains more deviance than this.
 CHANCE_GAIN = 9.0
 LEAST_TRUST = 0.01
-LARGEST_BURST = 25
 
 
 def cautious_calibration(training: Training, held_out: Scores) -> Calibration:
@@ -22,7 +21,7 @@ def cautious_calibration(training: Training, held_out: Scores) -> Calibration:
     curve = Calibration.fit(y, held_out, weights)
     chance, rate = curve.apply(held_out), float(np.average(y, weights=weights))
     gained = np.log(np.where(y, chance / rate, (1 - chance) / (1 - rate)))
-    evidence = 2 * (weights * gained).sum() / _weight_per_case(training, rate)
+    evidence = 2 * (weights * gained).sum() / _weight_per_case(training, chance, rate)
     trust = max(LEAST_TRUST, 1 - (CHANCE_GAIN / max(evidence, CHANCE_GAIN)) ** 2)
     if trust > 0.999:
         return curve
@@ -34,12 +33,13 @@ def cautious_calibration(training: Training, held_out: Scores) -> Calibration:
     return replace(curve, log_odds=tuple(float(trust * odds + level) for odds in curve.log_odds))
 
 
-def _weight_per_case(training: Training, rate: float) -> float:
-    """How much weight amounts to one independent row. A burst counts about once."""
+def _weight_per_case(training: Training, chance: Scores, rate: float) -> float:
+    """How much weight amounts to one independent row: more if an entity's errors go together."""
     y, weights = training.y, training.weights
-    squares = (weights * (y - rate)) ** 2
-    burst = 1.0
-    if training.groups is not None:
-        counts = np.bincount(entity_numbers(training.groups, len(y))[y])
-        burst = min(LARGEST_BURST, (counts**2).sum() / counts.sum())
-    return (burst * squares[y].sum() + squares[~y].sum()) / (weights.sum() * rate * (1 - rate))
+    alone = ((weights * (y - rate)) ** 2).sum() / (weights.sum() * rate * (1 - rate))
+    if training.groups is None:
+        return alone
+    information, log_odds = weights * chance * (1 - chance), special.logit(chance)
+    spread = log_odds - np.average(log_odds, weights=information)
+    pulls = np.bincount(entity_numbers(training.groups, len(y)), weights * (y - chance) * spread)
+    return max(alone, (pulls**2).sum() / max((information * spread**2).sum(), 1e-300))

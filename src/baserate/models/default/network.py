@@ -42,7 +42,8 @@ def _stop_early(study: Study, designs: list[Stack]) -> list[Stack]:
     for k in study.folds:
         rows, weights = _checked_rows(study, k)
         checks.append((designs[k][rows], study.y[rows], weights))
-    least, best_step, best = np.inf, 0, []
+    least, best_step = np.inf, 0
+    best: list[Stack] = []
     for step, (first, second, bias) in _descend(study, designs):
         loss = sum(
             log_loss(base + (np.maximum(X @ first[k], 0) @ second[k] + bias[k])[:, 0], y, weights)

@@ -1,6 +1,9 @@
 """Event rates of a category's levels, as columns that never hold a row's own label."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from baserate.models.features import Matrix
 from baserate.models.frame_classifier import Training
@@ -21,7 +24,7 @@ class LevelRates:
         folds = int(fold.max()) + 1
         self.totals = np.stack([weights[fold == k].sum() for k in range(folds)])
         self.positives = np.bincount(fold, weights * training.y, folds)
-        tables = [np.zeros((folds, 0, 2))]
+        tables: list[NDArray[Any]] = [np.zeros((folds, 0, 2))]
         for column, size in zip(self.columns, self.sizes, strict=True):
             codes = np.fmin(training.matrix[:, column], size - 1).astype(np.int64)
             cells = (fold * size + codes) * 2 + training.y

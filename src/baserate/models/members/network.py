@@ -27,7 +27,7 @@ class Network(Member, kind="network"):
         return cls(
             np.hstack([network.weights for network in networks]),
             np.hstack([network.offsets for network in networks]),
-            np.hstack([network.outputs for network in networks]) / len(networks),
+            np.hstack([network.outputs / len(networks) for network in networks], dtype=np.float32),
             float(np.mean([network.bias for network in networks])),
         )
 
