@@ -215,3 +215,15 @@ def test_bad_input_names_its_cause(change, options, message):
     table = logistic_table(300, intercept=-2)[0].with_columns(**change)
     with pytest.raises(br.InputError, match=message):
         br.fit(table, **{"target": "y"} | options)
+
+
+def test_a_remedy_ships_through_the_model_file_beside_its_comparison(tmp_path):
+    table, truth = logistic_table(1_000, intercept=-3)
+    effort = {"compare": True, "folds": 2, "repeats": 1, "budget": 0.01}
+    model = br.fit(table, "y", remedy=["smote", "tomek"], **effort, **QUICK)
+    model.save(tmp_path / "model")
+    chances = br.load(tmp_path / "model").apply(table)["probability"]
+    assert chances.mean() == pytest.approx(truth.mean(), rel=0.3)
+    figures = model.report.to_dict()
+    assert figures["learner"] == "logistic + smote + tomek"
+    assert figures["comparison"]["recommended"]

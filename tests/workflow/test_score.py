@@ -90,3 +90,13 @@ def test_a_file_keeps_its_cells_as_written(model, fresh, tmp_path):
     )
     assert written.drop(ADDED).equals(given)
     assert np.allclose(written["probability"].cast(float), model.apply(rows)["probability"])
+
+
+def test_the_case_rule_flags_about_as_many_as_the_capacity_allows(model, fresh):
+    queue = model.apply(fresh)
+    uncapped, by_case = (
+        rule.assess(queue["probability"], queue).eligible.sum()
+        for rule in (model.rule, model.case_rule)
+    )
+    assert by_case == pytest.approx(queue["flag"].sum(), rel=0.25)
+    assert by_case < uncapped

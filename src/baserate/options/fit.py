@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from baserate.options.base import Options, option, switch, texts
 from baserate.options.columns import Columns
+from baserate.options.compare import Effort
 from baserate.options.decision import Decision
 from baserate.options.labels import Labels, SecondFile, Slicing, Unlabelled
 from baserate.options.reading import Reading
@@ -22,7 +23,17 @@ class Shipping(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class FitOptions(
-    Columns, Decision, Labels, SecondFile, Unlabelled, Slicing, Shipping, Training, Reading, Run
+    Columns,
+    Decision,
+    Labels,
+    SecondFile,
+    Unlabelled,
+    Slicing,
+    Shipping,
+    Training,
+    Effort,
+    Reading,
+    Run,
 ):
     pass
 

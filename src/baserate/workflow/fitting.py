@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from baserate import progress
 from baserate.decisions import Rule, choose_rule
 from baserate.evidence.challenge.fingerprints import Fingerprints
+from baserate.metrics.top import fill
 from baserate.models.candidates import build_candidate
 from baserate.models.features import Column
 from baserate.options.base import takes
@@ -61,13 +62,14 @@ def fit(table: Any, options: FitOptions) -> Model:
     run = provenance("fit", table, sample.cases.table, options)
     comparison = _comparison(prepared, options) if options.compare else None
     record = FitRecord(prepared, trials, measured, predictor, rule, comparison, run)
+    return _model(record, options)
+
+
+def _model(record: FitRecord, options: FitOptions) -> Model:
+    sample, measured, features = record.prepared.sample, record.measured, record.predictor.features
     names = sample.cases.names
-    costs = [
-        Column(name, "number")
-        for name in sample.cost_columns
-        if name not in predictor.features.names
-    ]
-    profiles = profile_columns([*predictor.features.columns, *costs], sample.rows)
+    costs = [Column(name, "number") for name in sample.cost_columns if name not in features.names]
+    profiles = profile_columns([*features.columns, *costs], sample.typical)
     keys = {"id": names.get(role.ID), "entity": names.get(role.ENTITY)}
     read_alike = {*profiles, names.get(role.TIME), *keys.values()}
     schema = Schema(
@@ -81,11 +83,12 @@ def fit(table: Any, options: FitOptions) -> Model:
     )
     return Model(
         schema,
-        predictor,
-        rule,
+        record.predictor,
+        record.rule,
+        _case_rule(record.rule, measured),
         measured.frequency.value if measured.frequency else 1.0,
         profiles,
-        Fingerprints.of(sample.rows, features=prepared.features, **keys),
+        Fingerprints.of(sample.rows, features=record.prepared.features, **keys),
         record.main_figures(),
         record,
     )
@@ -111,7 +114,10 @@ def _held_out(
 def _comparison(prepared: Prepared, options: FitOptions) -> "Comparison":
     from baserate.workflow.comparing import compare_prepared
 
-    return compare_prepared(prepared, CompareOptions(seed=options.seed, jobs=options.jobs))
+    shared = {
+        name: getattr(options, name) for name in ("folds", "repeats", "budget", "seed", "jobs")
+    }
+    return compare_prepared(prepared, CompareOptions(**shared))
 
 
 def _rule(measured: Measurement) -> Rule:
@@ -129,3 +135,15 @@ def _rule(measured: Measurement) -> Rule:
         sample_weight=rows.weights,
         strict=False,
     )
+
+
+def _case_rule(rule: Rule, measured: Measurement) -> Rule:
+    """The threshold that raises as many flags on the tested rows as the capacity allows."""
+    sample, rows = measured.sample, measured.ranking.scored
+    assessed = rule.assess(rows.scores, take(sample.costs, measured.tested))
+    capped = rule.cap(assessed, take(sample.times, measured.tested), rows.weights)
+    if np.array_equal(capped.flag, assessed.eligible):
+        return rule
+    priority, weights = assessed.priority[assessed.eligible], rows.weigh(1)[assessed.eligible]
+    shares = fill(priority, weights, rows.weigh(capped.share).sum())[1]
+    return rule.with_threshold(float(priority[shares > 0].min(initial=priority.max())))

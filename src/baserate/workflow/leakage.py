@@ -13,6 +13,8 @@ FEWEST_OF_A_CLASS = 10
 SUSPICIOUS_AUC = 0.98
 _BINS = 32
 
+Weights = NDArray[np.float64] | None
+
 
 @dataclass(frozen=True)
 class Leaks:
@@ -23,7 +25,8 @@ class Leaks:
     suspects: dict[str, str]
 
 
-def find_leaks(frame: pl.DataFrame, y: NDArray[np.bool_]) -> Leaks:
+def find_leaks(frame: pl.DataFrame, y: NDArray[np.bool_], stands_for: Weights = None) -> Leaks:
+    """`stands_for` undoes any sampling of the rows."""
     leaks = Leaks({}, {})
     if min(y.sum(), (~y).sum()) < FEWEST_OF_A_CLASS:
         return leaks
@@ -36,7 +39,7 @@ def find_leaks(frame: pl.DataFrame, y: NDArray[np.bool_]) -> Leaks:
         positives, negatives = _comparable(events[name]), _comparable(others[name])
         if evidence := _filled_by_outcome(positives, negatives) or _restates(positives, negatives):
             leaks.outcomes[name] = evidence
-        elif evidence := _separates(positives, negatives) or _marks(frame[name], y, positives):
+        elif evidence := _separates(positives, negatives) or _marks(frame[name], y, stands_for):
             leaks.suspects[name] = evidence
     return leaks
 
@@ -83,13 +86,15 @@ def _separates(positives: pl.Series, negatives: pl.Series) -> str | None:
     return f"alone, it has a ROC AUC of {decimal(area)}" if area >= SUSPICIOUS_AUC else None
 
 
-def _marks(column: pl.Series, y: NDArray[np.bool_], positives: pl.Series) -> str | None:
+def _marks(column: pl.Series, y: NDArray[np.bool_], stands_for: Weights) -> str | None:
     """A value that only positives hold, such as the flag for one kind of failure."""
-    counted = positives.drop_nulls().alias("value").value_counts()
-    common = counted.filter(pl.col("count") >= max(FEWEST_OF_A_CLASS, 0.1 * len(positives)))
+    weights = np.ones(len(y)) if stands_for is None else stands_for
+    counted = _comparable(column.filter(y)).drop_nulls().alias("value").value_counts()
+    common = counted.filter(pl.col("count") >= max(FEWEST_OF_A_CLASS, 0.1 * y.sum()))
     for value in common["value"].sort():
-        holders = y[(column == value).fill_null(False).to_numpy()]
-        if holders.mean() >= 0.99 and y.mean() < 0.5:
-            rows = f"{percent(holders.mean())} of the {plural(len(holders), 'row')}"
-            return f"{rows} with one of its values are positive"
+        holds = (column == value).fill_null(False).to_numpy()
+        share = np.average(y[holds], weights=weights[holds])
+        if share >= 0.99 and np.average(y, weights=weights) < 0.5:
+            rows = plural(weights[holds].sum(), "row")
+            return f"{percent(share)} of the {rows} with one of its values are positive"
     return None

@@ -48,13 +48,15 @@ class Schema:
 class Model(Reported):
     """What `fit` gives and `load` restores.
 
-    `figures` holds the main figures of the report. `record`, which has every detail of the
-    validation, is not saved.
+    `case_rule` is `rule` with any capacity turned into a threshold, for judging a case apart from
+    its day's queue. `figures` holds the main figures of the report. `record`, which has every
+    detail of the validation, is not saved.
     """
 
     schema: Schema
     predictor: Predictor
     rule: Rule
+    case_rule: Rule
     label_frequency: float
     profiles: dict[str, Profile]
     fingerprints: Fingerprints
@@ -121,6 +123,7 @@ class Model(Reported):
             "schema": asdict(self.schema),
             "predictor": self.predictor.state(),
             "rule": self.rule.state(),
+            "case_rule": self.case_rule.state(),
             "label_frequency": self.label_frequency,
             "profiles": {name: profile.state() for name, profile in self.profiles.items()},
             "fingerprints": self.fingerprints.state(),
@@ -133,6 +136,7 @@ class Model(Reported):
             Schema(**state["schema"]),
             restore(state["predictor"]),
             Rule.from_state(state["rule"]),
+            Rule.from_state(state["case_rule"]),
             float(state["label_frequency"]),
             {name: Profile.from_state(profile) for name, profile in state["profiles"].items()},
             Fingerprints.from_state(state["fingerprints"]),
