@@ -1,5 +1,6 @@
 """A fitted model as plain data. Restoring one runs no code and imports no training library."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 
 from baserate.decisions import Calibration
 from baserate.errors import InputError
+from baserate.metrics.inputs import as_weights
 from baserate.models.features import Features, Matrix
-from baserate.models.inputs import as_frame, blocks, is_frame, is_sparse, row_count
+from baserate.models.inputs import as_frame, blocks, is_frame, is_sparse
 from baserate.models.members.base import Member, Scores, check_member, damaged, restore_part
 from baserate.threads import map_threads
 
@@ -44,9 +46,8 @@ class PlainPredictor:
         def score(block: slice) -> Scores:
             return self._from_matrix(self._encode(rows[block]))
 
-        return np.concatenate(
-            map_threads(score, blocks(row_count(rows), self.features.width), jobs)
-        )
+        stretches = blocks(rows.shape[0], self.features.width)
+        return np.concatenate(map_threads(score, stretches, jobs))
 
     def importance(self, X: Any, sample_weight: Any = None) -> dict[str, float]:
         """Each input column's share of the model's movement on these rows, largest first.
@@ -57,9 +58,9 @@ class PlainPredictor:
         """
         matrix = self._encode(X)
         rng = np.random.default_rng(0)
-        weights = (
-            np.ones(len(matrix)) if sample_weight is None else np.asarray(sample_weight, float)
-        )
+        weights = as_weights(sample_weight, len(matrix))
+        if weights is None:
+            weights = np.ones(len(matrix))
         pool = rng.permutation(len(matrix))[:20_000]
         before = self._from_matrix(matrix[pool])
         # Likely rows are few and move most, so they are drawn more often and then count less.
@@ -75,9 +76,7 @@ class PlainPredictor:
             change = np.abs(self._from_matrix(swapped) - before[drawn])
             movement[name] = float(change @ (weights[pool] / chance)[drawn])
         total = sum(movement.values()) or 1.0
-        return {
-            name: movement[name] / total for name in sorted(movement, key=lambda n: -movement[n])
-        }
+        return {name: moved / total for name, moved in Counter(movement).most_common()}
 
     def state(self) -> dict[str, Any]:
         return {

@@ -1,6 +1,6 @@
 """Train the members on folds, and weigh them by how they do on the rows they did not see."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,49 +25,67 @@ PULL_TO_EQUAL = 30.0
 LEAST_WEIGHT = 0.02
 
 
+@dataclass(frozen=True)
+class Ensemble:
+    """The trained members. `shares` weighs `boosted`, and then those that read `scaling`."""
+
+    rates: LevelRates
+    boosted: Fitted
+    scaling: NormalScores
+    scaled: list[Fitted]
+    shares: Scores
+
+    def member(self, held_out: int | None = None) -> Member:
+        """The blend that never saw the fold `held_out`, or else the blend of all folds."""
+        boosted, *scaled = (
+            fitted.whole if held_out is None else fitted.by_fold[held_out]
+            for fitted in (self.boosted, *self.scaled)
+        )
+        others = Chain(self.scaling, _weighted(scaled, self.shares[1:]))
+        blend = _weighted([boosted, others], np.array([self.shares[0], self.shares[1:].any()]))
+        step = self.rates.without() if held_out is None else self.rates.without(held_out)
+        return Chain(step, blend) if len(step.columns) else blend
+
+
 def train_blend(training: Training, jobs: int | None) -> tuple[Member, Scores]:
     """The blend, and each row's score from the members that did not train on it."""
-    y, events = training.y, min(training.y.sum(), (~training.y).sum())
+    y = training.y
     # More folds leave each member more events to learn from, which matters when they are few.
-    count = 8 if events <= MANY_EVENTS and len(y) <= 30_000 else 4
+    count = 8 if np.bincount(y).min() <= MANY_EVENTS and len(y) <= 30_000 else 4
     fold = partition(y, count, groups=training.groups, times=training.times, seed=training.seed)
     rates = LevelRates(training, training.weights / training.weights[y].mean(), fold)
     kept, weights = thin(training, jobs)
     matrices = rates.matrices(training.matrix[kept], fold[kept])
     study = Study(matrices, y[kept], _eased(y[kept], weights), fold[kept], training.seed, jobs)
-    boosted, gains = boost(study)
-
-    level_counts = np.r_[training.level_counts, np.zeros(len(rates.columns), int)]
-    scaling = NormalScores.learn(matrices[0], level_counts, most_levels=20)
-    gains[:, rates.columns] += gains[:, len(training.level_counts) :]
-    scaled_study, scaled = _train_on_scaled(study, scaling, gains)
-    columns = [boosted.held_out(study), *(member.held_out(scaled_study) for member in scaled)]
-    shares = blend_weights(np.column_stack(columns), study.y, study.weights)
-
-    def assemble(held_out: int | None) -> Member:
-        parts = [m.whole if held_out is None else m.by_fold[held_out] for m in (boosted, *scaled)]
-        others = Chain(scaling, _weighted(parts[1:], shares[1:]))
-        blend = _weighted([parts[0], others], np.array([shares[0], shares[1:].any()], float))
-        step = rates.without() if held_out is None else rates.without(held_out)
-        return Chain(step, blend) if len(rates.columns) else blend
-
-    scores = np.empty(len(y))
-    scores[kept] = np.column_stack(columns) @ shares
-    skipped = np.ones(len(y), bool)
-    skipped[kept] = False
+    scores = np.full(len(y), np.nan)
+    ensemble, scores[kept] = _train_members(study, rates, training.level_counts)
+    skipped = np.isnan(scores)
 
     def score_skipped(k: int) -> None:
         rows = np.flatnonzero(skipped & (fold == k))
-        scores[rows] = score_in_blocks(assemble(k), training.matrix[rows], jobs=1)
+        scores[rows] = score_in_blocks(ensemble.member(k), training.matrix[rows], jobs=1)
 
     map_threads(score_skipped, study.folds if skipped.any() else (), jobs)
-    return assemble(None), scores
+    return ensemble.member(), scores
+
+
+def _train_members(
+    study: Study, rates: LevelRates, level_counts: NDArray[np.int64]
+) -> tuple[Ensemble, Scores]:
+    boosted, gains = boost(study)
+    gains[:, rates.columns] += gains[:, len(level_counts) :]
+    level_counts = np.r_[level_counts, np.zeros_like(rates.columns)]
+    scaling = NormalScores.learn(study.matrices[0], level_counts, most_levels=20)
+    scaled_study, scaled = _train_on_scaled(study, scaling, gains)
+    held_out = np.column_stack(
+        [boosted.held_out(study), *(member.held_out(scaled_study) for member in scaled)]
+    )
+    shares = blend_weights(held_out, study.y, study.weights)
+    return Ensemble(rates, boosted, scaling, scaled, shares), held_out @ shares
 
 
 def _train_on_scaled(
-    study: Study,
-    scaling: NormalScores,
-    gains: NDArray[np.float64],
+    study: Study, scaling: NormalScores, gains: NDArray[np.float64]
 ) -> tuple[Study, list[Fitted]]:
     """The members that need numbers of one scale and no blanks."""
     sources = np.r_[scaling.columns, scaling.marked]
