@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo docs lint test test-spark
 
 demo: .venv/installed
 	$(BIN)/baserate demo -o demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n auto
+
+test-spark: .venv/installed-dev .venv/installed-spark
+	$(BIN)/pytest -q tests/spark --durations=5
+
+docs: .venv/installed-docs
+	$(BIN)/mkdocs build --strict --quiet
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -79,7 +79,7 @@ class Evaluation:
     def subset(self, rows: Any) -> Self:
         """The evaluation of some rows, by mask or position. Restated rows keep their weights."""
         try:
-            picked = np.arange(self.rows)[as_column(rows, "The subset")]
+            picked = np.arange(len(self.scored))[as_column(rows, "The subset")]
         except IndexError as error:
             raise InputError(f"The subset must be a mask or positions of rows: {error}.") from None
         if not len(picked):
@@ -89,9 +89,20 @@ class Evaluation:
 
     def rescored(self, scores: Any) -> Self:
         """The evaluation of another model's scores for the same rows."""
-        numbers = as_numbers(scores, "scores", self.rows)
+        numbers = as_numbers(scores, "scores", len(self.scored))
         given, scored = (replace(rows, scores=numbers) for rows in (self._given, self.scored))
         return self._with(given, scored, self._amounts)
+
+    def standing_for(self, copies: Floats, counts: ScoreCounts | None = None) -> Self:
+        """The same rows as a sample of a table, each for `copies` of its rows.
+
+        The weights must allow for that already. With the table's own `counts`, areas are exact.
+        """
+        given, scored = (replace(rows, copies=copies) for rows in (self._given, self.scored))
+        other = self._with(given, scored, self._amounts)
+        if counts is not None:
+            other.counts = counts
+        return other
 
     @property
     def restated(self) -> bool:
@@ -100,7 +111,7 @@ class Evaluation:
 
     @property
     def rows(self) -> int:
-        return len(self.scored)
+        return self.scored.table_rows
 
     @property
     def positives(self) -> int:
@@ -207,7 +218,7 @@ class Evaluation:
 
     def operating_point(self, flags: Any) -> OperatingPoint:
         """What these flags achieve. They may be booleans, or the Decisions of a rule."""
-        return self._tally.point(as_shares(flags, self.rows))
+        return self._tally.point(as_shares(flags, len(self.scored)))
 
     def at_cutoff(self, cutoff: float) -> OperatingPoint:
         """Flagging the scores from `cutoff` up."""
@@ -223,13 +234,15 @@ class Evaluation:
     def cost(self, flags: Any, costs: Any) -> CostSummary:
         """The cost of these flags, and the saving. `costs` is RowCosts, or Costs of numbers."""
         return Ledger(self.scored, RowCosts.of(costs), self.level).summary(
-            as_shares(flags, self.rows)
+            as_shares(flags, len(self.scored))
         )
 
     def cost_curve(self, costs: Any, priority: Any = None) -> CostCurve:
         """The total cost as rows are flagged in order of `priority`, or else of score."""
         order = (
-            self.scored.scores if priority is None else as_numbers(priority, "priority", self.rows)
+            self.scored.scores
+            if priority is None
+            else as_numbers(priority, "priority", len(self.scored))
         )
         return cost_points(self.scored, RowCosts.of(costs), order)
 
@@ -239,7 +252,7 @@ class Evaluation:
         ledger = None if costs is None else Ledger(self.scored, RowCosts.of(costs), self.level)
         lines = []
         for cutoff in np.unique(chosen)[::-1].tolist():
-            shares = as_shares(self.scored.scores >= cutoff, self.rows)
+            shares = as_shares(self.scored.scores >= cutoff, len(self.scored))
             cost = None if ledger is None else ledger.summary(shares)
             lines.append(TradeOff(cutoff, self._tally.point(shares), cost))
         return lines

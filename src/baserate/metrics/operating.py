@@ -94,10 +94,11 @@ class Tally:
             _TP, _POSITIVES + _FP, event, max(event, other), "no positives or flags"
         )
         caught, events = shares[labels].sum(), len(self.rows.events)
+        alarms = shares if self.rows.copies is None else shares * self.rows.copies
         return OperatingPoint(
             counts=_confusion(rates.totals),
             row_counts=_confusion(
-                np.r_[caught, shares[~labels].sum(), events, len(labels) - events]
+                np.r_[caught, alarms[~labels].sum(), events, self.rows.table_rows - events]
             ),
             recall=rates.share(_TP, _POSITIVES, usual_event, usual_event, "no positives"),
             precision=precision,

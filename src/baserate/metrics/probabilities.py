@@ -121,4 +121,4 @@ def _describe_bin(inside: Scored, rows: Scored, level: float) -> CalibrationBin:
     observed = sums.estimate(level, (rows.unseen_positive, false_alarm))
     predicted = float(np.average(inside.scores, weights=inside.weights))
     lowest, highest = float(inside.scores.min()), float(inside.scores.max())
-    return CalibrationBin(lowest, highest, len(inside), predicted, observed)
+    return CalibrationBin(lowest, highest, inside.table_rows, predicted, observed)

@@ -12,6 +12,7 @@ from baserate.stats.checks import Floats, check_open_share
 from baserate.stats.totals import next_record, usual_size
 
 _TOP_NEGATIVES = 10
+_BY_ROW = ("labels", "scores", "weights", "units", "copies")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,11 @@ class UnitSizes:
 
 @dataclass(frozen=True)
 class Scored:
-    """Checked arrays. No `weights` means 1 each, and no `units` means independent rows."""
+    """Checked arrays. No `weights` means 1 each, and no `units` means independent rows.
+
+    In a sample of a table, `copies` says how many of its rows each stands for. `weights` has that
+    factor already.
+    """
 
     labels: Flags
     scores: Floats
@@ -34,6 +39,7 @@ class Scored:
     units: Codes | None = None
     positive: Any = True
     fixed_prevalence: bool = False
+    copies: Floats | None = None
 
     @classmethod
     def of(
@@ -56,11 +62,12 @@ class Scored:
         return len(self.labels)
 
     def take(self, rows: Any) -> Self:
-        weights, units = (
-            None if kept is None else kept[rows] for kept in (self.weights, self.units)
-        )
-        labels, scores = self.labels[rows], self.scores[rows]
-        return replace(self, labels=labels, scores=scores, weights=weights, units=units)
+        arrays = {name: getattr(self, name) for name in _BY_ROW}
+        return replace(self, **{n: kept[rows] for n, kept in arrays.items() if kept is not None})
+
+    @property
+    def table_rows(self) -> int:
+        return len(self) if self.copies is None else round(self.copies.sum())
 
     def restated(self, prevalence: float | None) -> Self:
         """Reweight the negatives so that the positives are this share of all cases."""

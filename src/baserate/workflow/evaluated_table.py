@@ -23,6 +23,7 @@ from baserate.workflow.score_sample import score_sample
 class EvaluatedTable(Evaluated):
     def __init__(self, measured: Measurement, against: Any, names: list[str], run: Provenance):
         super().__init__(measured.ranking, against, (names[0], names[-1]))
+        self._second = self._second and measured.for_table(self._second, score=1)
         self.measured, self._run = measured, run
 
     @property

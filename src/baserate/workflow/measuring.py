@@ -64,7 +64,7 @@ class Measurement:
 
     def _evaluate(self, scores: Any, weights: Any) -> Evaluation:
         sample, tested = self.sample, self.tested
-        return Evaluation(
+        found = Evaluation(
             sample.y[tested],
             scores,
             sample_weight=weights,
@@ -72,6 +72,19 @@ class Measurement:
             amounts=take(sample.amounts, tested),
             out_of_fold=self.cross_validated,
         )
+        return self.for_table(found)
+
+    def for_table(self, ranking: Evaluation, score: int = 0) -> Evaluation:
+        """Where negatives were sampled, have the figures count the rows of the table."""
+        if (reduction := self.sample.reduction) is None:
+            return ranking
+        counts = reduction.counts[score] if self._has_exact_areas else None
+        return ranking.standing_for(take(self.sample.stands_for, self.tested), counts)
+
+    @property
+    def _has_exact_areas(self) -> bool:
+        reduction = self.sample.reduction
+        return bool(reduction and reduction.counts) and self.options.label_frequency is None
 
     @cached_property
     def _judged(self) -> Judged | None:
@@ -152,7 +165,11 @@ class Measurement:
         if weight is not None:
             counts = nw.col(role.REVIEWED) if sample.only_reviewed_rows else nw.lit(True)
             rows = rows.with_columns(nw.when(counts).then(weight).otherwise(0.0).alias(role.WEIGHT))
-        return slices(rows, sample.cases.by, self.options, flag=self._judged and _FLAG)
+        scored: Any = {
+            "flag": self._judged and _FLAG,
+            "stands_for": sample.reduction and STANDS_FOR,
+        }
+        return slices(rows, sample.cases.by, self.options, **scored)
 
     @cached_property
     def review(self) -> ReviewWeighted | None:
@@ -229,7 +246,7 @@ class Measurement:
             negatives_drawn=reduction.drawn,
             negatives_certain=reduction.certain,
             largest_weight=float(sample.stands_for.max()),
-            exact_areas=bool(reduction.counts) and self.frequency is None,
+            exact_areas=self._has_exact_areas,
         )
 
     def evidence_sections(self) -> list[Section]:

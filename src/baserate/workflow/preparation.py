@@ -110,7 +110,7 @@ def prepare(table: Any, options: Any) -> Prepared:
     columns.remove(cases.names[role.LABEL])
     frame = sample.rows.select(columns)
     doubts = screen_columns(frame, times=sample.times, groups=sample.groups)
-    leaks = find_leaks(frame.drop(doubts), sample.y)
+    leaks = find_leaks(frame.drop(doubts), sample.y, sample.stands_for)
     doubts |= {name: f"an outcome: {evidence}" for name, evidence in leaks.outcomes.items()}
     left_out |= {name: reason for name, reason in doubts.items() if name not in kept}
     features = [name for name in columns if name not in left_out]
