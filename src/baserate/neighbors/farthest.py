@@ -16,8 +16,8 @@ def farthest(
 ) -> Floats:
     """Squared distances from the `rows` of `queries` to their `k` farthest points, farthest first.
 
-    Points that share no column with a query are left out, and infinity fills their places. Among
-    sparse rows whose distances agree to eight digits, the first are taken.
+    Points that share no column with a query are left out, and infinity fills their places. Between
+    sparse rows, at least eight digits are right.
     """
     queries = queries.like(points)
     plain = min(points.plain, queries.plain) == points.width
@@ -25,24 +25,21 @@ def farthest(
     targets, lengths = _shifted(points.values, centre, points.weights)
     doubled = (-2 * targets).T.tocsr() if points.is_sparse else (-2 * targets).T
 
-    def contenders(block: Rows) -> Any:
+    def search(block: Rows) -> Floats:
         """Matrix products rule out all but the pairs within rounding error of the k-th."""
         if not plain:
-            return np.ones((len(block), len(points)), bool)
+            return among(block, np.ones((len(block), len(points)), bool))
         near, own_lengths = _shifted(queries.values[block], centre, points.weights)
         rough = (near @ doubled).toarray() if points.is_sparse else near @ doubled
         rough += lengths
         error = (points.width + 16) * 2.0**-49 * (own_lengths + lengths.max())
-        kth = np.partition(rough, -k, axis=1)[:, -k]
-        chosen = rough >= (kth - error)[:, None]
-        if points.is_sparse:  # unit rows with no column in common all tie, but for rounding
-            level = chosen & (rough <= (kth + error)[:, None])
-            level[error > NEGLIGIBLE * (kth + own_lengths)] = False
-            chosen &= ~level | (level.cumsum(axis=1) <= k)
-        return chosen
+        top = np.sort(np.partition(rough, -k, axis=1)[:, -k:], axis=1)[:, ::-1]
+        if points.is_sparse and (error < NEGLIGIBLE * (top[:, -1] + own_lengths)).all():
+            return top + own_lengths[:, None]  # most pairs of unit rows tie, so none is ruled out
+        return among(block, rough >= (top[:, -1] - error)[:, None])
 
-    def search(block: Rows) -> Floats:
-        which, others = np.divmod(np.flatnonzero(contenders(block)), len(points))
+    def among(block: Rows, contenders: Any) -> Floats:
+        which, others = np.divmod(np.flatnonzero(contenders), len(points))
         exact = queries.squared_distances(block[which], points, others)
         counts = np.bincount(which, minlength=len(block))
         table = np.full((len(block), counts.max()), np.inf)
@@ -59,7 +56,8 @@ def farthest(
 
 def _shifted(values: Any, centre: Any, weights: Floats) -> tuple[Any, Floats]:
     if centre is None:
-        values = values.multiply(weights).tocsr()
+        values = values.copy()
+        values.data *= weights[values.indices]
         return values, values.power(2).sum(axis=1)
     values = np.subtract(values, centre, dtype=float)
     values *= weights

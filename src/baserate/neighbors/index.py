@@ -49,6 +49,8 @@ class Neighbours:
 class Index:
     """An index of `points`, or of the given `rows` of them. `labels` are codes from 0.
 
+    If only a few `searches` will be made, saying so saves sorting the rows. No result changes.
+
     >>> index = Index(Points.of([[0.0], [1.0], [3.0], [7.0]]))
     >>> index.nearest(1).rows.ravel().tolist()
     [1, 0, 1, 2]
@@ -62,6 +64,7 @@ class Index:
         rows: Rows | None = None,
         labels: Rows | None = None,
         jobs: int | None = None,
+        searches: float = np.inf,
     ) -> None:
         self.points, self.threads = points, thread_count(jobs)
         self.rows = np.arange(len(points)) if rows is None else _ascending(rows)
@@ -70,7 +73,7 @@ class Index:
         self._store = (
             Postings(points, self.rows)
             if points.is_sparse
-            else Tree(points, self.rows, self.labels, self.threads)
+            else Tree(points, self.rows, self.labels, self.threads, searches)
         )
 
     @property

@@ -166,14 +166,14 @@ def search_tree(tree: Any, values: Any, queries: Any, rough: Any, metric: Any, s
             bounds[lane] = lane if lane < size else NEVER
         return np.int32(0)
 
-    alive = 0
+    alive, ranked = 0, branches > 2 and len(boxes) > 0
     for q in range(count):
         limits[q], sure[q] = _key(_widened(distances[q, last], slacks[q], width, 1)), -1
         if two_sided and enough[q] > 0:
             sure[q] = _key(_widened(enough[q], slacks[q], width, -1)) - LANES
         home, least = 0, NEVER
         for first in range(0, branches if branches > 1 else 0, LANES):
-            key = scan(boxes, branches + first // LANES, near, q, lane_metric, bounds)
+            key = bound(q, branches + first // LANES, LANES)
             if key < least:
                 home, least = first + (key & LANE_BITS), key
             for lane in range(min(LANES, branches - first)):
@@ -188,7 +188,7 @@ def search_tree(tree: Any, values: Any, queries: Any, rough: Any, metric: Any, s
         reach[q, home], live[alive], ceilings[q] = key, q, -1
         alive += key <= limits[q] or (branches > 1 and limits[q] >= 0)
 
-    for sweep in range(0 if branches > 2 else len(SWEEPS) - 1, len(SWEEPS)):
+    for sweep in range(0 if ranked else len(SWEEPS) - 1, len(SWEEPS)):
         rank[:] = 0
         for q in live[:alive]:
             floors[q], ceilings[q] = ceilings[q], max(ceilings[q], limits[q] - SWEEPS[sweep])
@@ -197,7 +197,7 @@ def search_tree(tree: Any, values: Any, queries: Any, rough: Any, metric: Any, s
         for branch in range(branches):
             size, callers = min(LANES, len(leaves) - branch * LANES), rank[branch]
             rank[branch] = NOBODY - callers if callers else -1
-            if callers > CALLERS_WORTH_TRIALS and branches > 2:
+            if callers > CALLERS_WORTH_TRIALS and ranked:
                 rank[branch] = 0  # a few trial scans show which branches are close
                 for trial in range(TRIALS):
                     leaf, q = branch * LANES + trial * 37 % size, live[trial * alive // TRIALS]

@@ -27,6 +27,7 @@ from baserate.threads import map_threads
 BRANCH = LANES * LANES
 FARTHEST = 1e18  # clipping only brings points closer, and keeps float32 squares finite
 CELLS_IN_CACHE = 2**15
+CELLS_WORTH_THREADS = 2**18
 MIXER = 0x2545F4914F6CDD1D
 
 
@@ -38,14 +39,16 @@ class Layout(NamedTuple):
 
 
 class Tree:
-    def __init__(self, points: Points, rows: Rows, labels: Rows, threads: int) -> None:
+    def __init__(
+        self, points: Points, rows: Rows, labels: Rows, threads: int, searches: float
+    ) -> None:
         self.points = points
         self.centre = _centre(points.values[rows[:: len(rows) // 64 + 1]])
         self._lane_caps = np.minimum(points.caps, 4 * FARTHEST**2).astype(np.float32)
         twins = np.zeros((len(points), 3), np.intp)
         self.distinct = _merge_twins(points.arrays, rows, labels, twins)
         self.twins = twins if len(self.distinct) < len(rows) else twins[:0]
-        self.layout = Layout(*self._arrange(threads), self.distinct, self.twins)
+        self.layout = Layout(*self._arrange(threads, searches), self.distinct, self.twins)
 
     def leaders(self, rows: Rows) -> Rows:
         return self.twins[rows, LEADER] if len(self.twins) else rows
@@ -85,11 +88,10 @@ class Tree:
         largest = max(self.points.largest, queries.largest) * float(self.points.weights.max())
         return min(self.points.plain, queries.plain) > 0 and 2 * largest < FARTHEST
 
-    def _arrange(self, threads: int) -> tuple[Any, Any]:
-        """Sort the slots into leaves. A few leaves, or a few very wide ones, get no boxes."""
+    def _arrange(self, threads: int, searches: float) -> tuple[Any, Any]:
         points, slots = self.points, self.distinct
         count = -(-len(slots) // LANES)
-        boxed = count > min(LANES, 8 + (points.width // 32) ** 2)
+        boxed = _worth_boxes(count, points.width, searches)
         leaves = _aligned((count, points.width, LANES))
         ends = np.empty((count * boxed, points.width, 2), np.float32)
         metric = (self.centre, points.weights, np.sqrt(points.caps))
@@ -103,12 +105,21 @@ class Tree:
                 near = _coordinates(points.arrays, part, self.centre, points.weights)
                 _fill(near, leaves[start // LANES :], ends[start // LANES :])
 
-        spans = [[0, len(slots)]]
-        if threads > 1 and len(slots) > 2 * BRANCH:
+        threads = threads if leaves.size > CELLS_WORTH_THREADS else 1
+        if boxed:
             share = len(slots) // threads + BRANCH
             spans = _split(slots, 0, len(slots), share, points.arrays, metric).tolist()
+        else:
+            share = LANES * (count // threads + 1)
+            spans = [[low, min(low + share, len(slots))] for low in range(0, len(slots), share)]
         map_threads(build, spans, threads)
         return leaves, _boxes(ends)
+
+
+def _worth_boxes(leaves: int, width: int, searches: float) -> bool:
+    """Sorting rows into boxes pays with enough leaves and searches, and later in many columns."""
+    enough_leaves = leaves > min(LANES, 8 + (width // 32) ** 2)
+    return enough_leaves and searches > (8000 / (width + 5) if width <= 16 else 700)
 
 
 def _centre(sample: NDArray[Any]) -> NDArray[np.float64]:

@@ -9,17 +9,21 @@ from dataclasses import field
 from functools import reduce
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from baserate.errors import InputError
-from baserate.sampling.base import Resampled, Sampler, parameters
+from baserate.sampling.base import OverSampler, Resampled, Sampler, parameters
 from baserate.sampling.condensed import CondensedNearestNeighbour
+from baserate.sampling.containers.arrays import SpareArray
 from baserate.sampling.edited import EditedNearestNeighbours
 from baserate.sampling.origin import Origin
 from baserate.sampling.smote import SMOTE
 from baserate.sampling.space import DistanceSampler
 from baserate.sampling.strategy import Strategy
 from baserate.sampling.tomek import TomekLinks
+
+IN_PLACE = (EditedNearestNeighbours, TomekLinks)
 
 
 class InSequence(Sampler):
@@ -29,7 +33,10 @@ class InSequence(Sampler):
 
     def _resample(self, X: Any, y: Any) -> Resampled:
         self.samplers_ = self._steps()
-        for sampler in self.samplers_:
+        for before, sampler in zip([None, *self.samplers_], self.samplers_, strict=False):
+            fresh = isinstance(before, OverSampler) and type(X) is np.ndarray
+            if fresh and isinstance(sampler, IN_PLACE) and X.dtype.kind in "biuf":
+                X = SpareArray(X)
             X, y = sampler.fit_resample(X, y)
         self._adopt(self.samplers_[0])
         return Resampled(X, y, reduce(Origin.then, [step.origin_ for step in self.samplers_]))

@@ -109,7 +109,7 @@ def misleading_neighbours(
     points: Points, codes: Rows, rows: Rows, k: int, jobs: int | None
 ) -> Rows:
     """The rows that hold more than half a vote on one of `rows` that loses its vote."""
-    index = Index(points, labels=codes, jobs=jobs)
+    index = Index(points, labels=codes, jobs=jobs, searches=len(rows))
     near = index.nearest(k, rows=rows)
     lost = Rule(k, unanimous=False).loses(near.votes(codes), codes[rows])
     at_edge = near.at_edge

@@ -96,7 +96,7 @@ class Editor:
     def _count_votes(self, rule: Rule, rows: Rows) -> Rows:
         if not len(rows):
             return rows
-        index = Index(self.points, np.flatnonzero(self.alive), self.codes, self.jobs)
+        index = Index(self.points, np.flatnonzero(self.alive), self.codes, self.jobs, len(rows))
         leaders, places = np.unique(index.leaders(rows), return_inverse=True)
         return rows[rule.loses(index.votes(rule.k, rows=leaders), self.codes[leaders])[places]]
 

@@ -77,7 +77,9 @@ class NearMiss(DistanceSampler, UnderSampler):
     def _shortlist(self, problem: Problem, code: int, points: Points, rare: Points) -> Rows:
         k = checks.neighbour_count("n_neighbors_ver3", self.n_neighbors_ver3, counts_itself=False)
         rows = problem.classes.rows(code)
-        found = Index(points, rows, jobs=self.n_jobs).nearest(min(k, len(rows)), rare).rows
+        found = (
+            Index(points, rows, None, self.n_jobs, len(rare)).nearest(min(k, len(rows)), rare).rows
+        )
         shortlist = np.unique(found[found >= 0])
         if len(shortlist) < problem.targets[code]:
             warnings.warn(

@@ -23,7 +23,7 @@ class BorderInterpolator(Interpolator):
     def _own_share(self, problem: Problem, code: int, rows: Rows, parameter: str) -> NDArray[Any]:
         """The share of each row's neighbours, among all rows, that are of its class."""
         k = self._voters(problem, parameter)
-        index = Index(self._points(problem), labels=problem.classes.codes, jobs=self.n_jobs)
+        index = Index(self._points(problem), None, problem.classes.codes, self.n_jobs, len(rows))
         votes = index.votes(k, rows=rows)
         cast = np.rint(votes.sum(axis=1))
         return np.where(cast > 0, votes[:, code] / np.maximum(cast, 1), 1)
@@ -62,7 +62,7 @@ class BorderlineSMOTE(BorderInterpolator, SMOTE):
             return interpolate(rows, neighbours, shares, problem.rng)
         rows, neighbours, shares = rows[shares > 0], neighbours[shares > 0], shares[shares > 0]
         foreign = problem.classes.codes != code
-        index = Index(self._points(problem), np.flatnonzero(foreign), jobs=self.n_jobs)
+        index = Index(self._points(problem), np.flatnonzero(foreign), None, self.n_jobs, len(rows))
         foes = index.nearest(1, rows=rows).rows[:, 0]
         neighbours = np.column_stack([neighbours, np.where(foes >= 0, foes, rows)])
         plan = interpolate(rows, neighbours, shares, problem.rng)

@@ -97,6 +97,20 @@ class Array(Container):
         return array.tolist() if self.listed else array
 
 
+class SpareArray(Array):
+    """An array that no one else holds, so rows are removed from it in place."""
+
+    def apply(self, plan: RowPlan, jobs: int | None = None) -> Any:
+        """`plan` only keeps rows, in ascending order."""
+        head = self.flat[: len(plan.kept)]
+
+        def move_up(part: slice) -> None:
+            head[part] = self.flat[plan.kept[part]]
+
+        _in_parts(move_up, head, CELLS_IN_CACHE, jobs=1)
+        return self._restore(head)
+
+
 def _in_parts(
     work: Callable[[slice], None], output: NDArray[Any], cells: int, jobs: int | None
 ) -> None:

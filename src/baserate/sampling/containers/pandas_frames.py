@@ -42,7 +42,8 @@ class PandasFrame(Container):
         if cells.dtype == object:
             return read_cells(cells.to_numpy())[1]
         if self.kinds[position] is Kind.TIME:
-            return Column(cells.to_numpy(_clock(cells), na_value=None).view(np.int64), missing)
+            clock = _clock(cells)
+            return Column(cells.to_numpy(clock, na_value=clock.type("NaT")).view(np.int64), missing)
         storage = getattr(cells.dtype, "numpy_dtype", None) or cells.dtype.subtype
         return Column(cells.to_numpy(storage, na_value=storage.type(0)), missing)
 

@@ -1,0 +1,211 @@
+"""What holds for every sampler, and the parameters that they share."""
+
+import inspect
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from imblearn import FunctionSampler, combine, over_sampling, under_sampling
+from imblearn.pipeline import make_pipeline
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import StandardScaler
+
+from baserate import sampling
+from baserate.errors import InputError
+from baserate.neighbors import index, tree
+from baserate.sampling import SAMPLERS, SMOTE, TomekLinks, make_sampler
+
+PEERS = [
+    getattr(module, name)
+    for module in (combine, over_sampling, under_sampling)
+    for name in module.__all__
+]
+
+pytestmark = pytest.mark.filterwarnings("ignore::baserate.errors.BaserateWarning")
+
+
+def quick(name, **shared):
+    fitted = {"estimator": LogisticRegression()} if name == "instance-hardness" else {}
+    gentle = {"kind_sel": "mode"} if name == "repeated-enn" else {}
+    return make_sampler(name, random_state=0, **fitted, **gentle, **shared)
+
+
+def three_classes(rows=150, width=3):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat([0, 1, 2], np.array([10, 3, 2]) * rows // 15))
+    return rng.normal(size=(rows, width)) + 2 * np.eye(3, width)[y], y
+
+
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_contract(name):
+    X, y = three_classes()
+    X.flags.writeable = y.flags.writeable = False
+    sampler, groups = quick(name), np.arange(150).astype(str)
+    assert sampler.fit(X, y) is sampler and sampler.n_features_in_ == 3
+    X_new, y_new, weights, kept_groups = sampler.fit_resample(
+        X, y, sample_weight=X[:, 0], groups=groups
+    )
+    source, real = sampler.sample_indices_, ~sampler.origin_.synthetic
+    np.testing.assert_array_equal(X_new[real], X[source[real]])
+    for followed, given in ((y_new, y), (weights, X[:, 0]), (kept_groups, groups)):
+        np.testing.assert_array_equal(followed, given[source])
+    assert set(y_new) == {0, 1, 2} and not np.array_equal(np.bincount(y_new), np.bincount(y))
+    for copy in (clone(sampler), pickle.loads(pickle.dumps(sampler))):
+        np.testing.assert_array_equal(copy.fit_resample(X, y)[0], X_new)
+    pipeline = make_pipeline(StandardScaler(), sampler, LogisticRegression())
+    assert pipeline.fit(X, y).score(X, y) > 0.6
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLERS if name != "svm-smote"])
+def test_threads_change_nothing(name, monkeypatch):
+    monkeypatch.setattr(index, "CELLS_WORTH_THREADS", 0)
+    monkeypatch.setattr(tree, "CELLS_WORTH_THREADS", 0)
+    X, y = three_classes(750)
+    one, three = (quick(name, n_jobs=jobs).fit_resample(np.rint(3 * X), y) for jobs in (1, 3))
+    np.testing.assert_array_equal(one[0], three[0])
+
+
+@pytest.mark.parametrize("peer", [*PEERS, FunctionSampler])
+def test_names_and_defaults_are_those_of_imbalanced_learn(peer):
+    ours = inspect.signature(getattr(sampling, peer.__name__)).parameters
+    for name, theirs in inspect.signature(peer).parameters.items():
+        assert (ours[name].default, ours[name].kind) == (theirs.default, theirs.kind)
+
+
+@pytest.mark.parametrize("data", [three_classes(900, 4), three_classes(1500, 20)])
+@pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("TomekLinks", {}),
+        ("TomekLinks", {"sampling_strategy": "all"}),
+        ("EditedNearestNeighbours", {}),
+        ("EditedNearestNeighbours", {"sampling_strategy": "all", "n_neighbors": 2}),
+        ("EditedNearestNeighbours", {"kind_sel": "mode", "n_neighbors": 5}),
+        ("NearMiss", {"version": 1}),
+        ("NearMiss", {"version": 2, "n_neighbors": 4}),
+    ],
+)
+def test_the_same_rows_as_imbalanced_learn_without_ties(data, binary, name, settings):
+    X, y = data
+    y = (y == 2) * 1 if binary or "kind_sel" in settings else y
+    ours, theirs = (getattr(home, name)(**settings) for home in (sampling, under_sampling))
+    ours.fit_resample(X, y)
+    theirs.fit_resample(X, y)
+    np.testing.assert_array_equal(ours.sample_indices_, np.sort(theirs.sample_indices_))
+
+
+@pytest.mark.parametrize(
+    ("name", "strategy", "counts"),
+    [
+        ("smote", "auto", [100, 100, 100]),
+        ("smote", "minority", [100, 30, 100]),
+        ("smote", "not minority", [100, 100, 20]),
+        ("random-over", "all", [100, 100, 100]),
+        ("random-over", {0: 101, 2: 25}, [101, 30, 25]),
+        ("adasyn", lambda y: {1: len(y)}, [100, 150, 20]),
+        ("smote", [1], [100, 100, 20]),
+        ("random-under", "auto", [20, 20, 20]),
+        ("near-miss", "majority", [20, 30, 20]),
+        ("cluster-centroids", "not majority", [100, 20, 20]),
+        ("instance-hardness", {0: 50, 2: 5}, [50, 30, 5]),
+        ("bootstrap-under", {2: 40}, [100, 30, 40]),
+    ],
+)
+def test_forms_of_sampling_strategy(name, strategy, counts):
+    new = quick(name, sampling_strategy=strategy).fit_resample(*three_classes())[1]
+    assert np.bincount(new).tolist() == counts
+
+
+@pytest.mark.parametrize("strategy", [[1], lambda y: [1], lambda y: {1: 0}])
+def test_cleaners_take_a_list_of_classes(strategy):
+    X, y = three_classes()
+    assert set(y[quick("enn", sampling_strategy=strategy).resample(X, y).origin.removed]) == {1}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "message"),
+    [
+        ("smote", {"sampling_strategy": "majority"}, "cannot be 'majority'"),
+        ("smote", {"sampling_strategy": 1.5}, "above 0 and up to 1"),
+        ("smote", {"sampling_strategy": {1: 5}}, "asks for 5 of class 1, which has 30"),
+        ("smote", {"sampling_strategy": {7: 500}}, "names the class 7"),
+        ("smote", {"sampling_strategy": {1: 50.5}}, "whole number of rows"),
+        ("smote", {"sampling_strategy": {1: 10**12}}, "The limit is"),
+        ("random-under", {"sampling_strategy": {1: 31}}, "only removes rows"),
+        ("tomek", {"sampling_strategy": 0.5}, "cannot aim for a ratio"),
+        ("enn", {"n_neighbors": 0}, "whole number from 1"),
+        ("enn", {"n_neighbors": 150}, "needs 151 rows"),
+        ("enn", {"kind_sel": "most"}, "one of"),
+        ("enn", {"n_neighbors": NearestNeighbors(metric="cosine")}, "its own metric"),
+        ("enn", {"distance_columns": [3]}, "columns 0 to 2"),
+        ("enn", {"scale": "unit"}, "scale must be one of"),
+        ("near-miss", {"n_neighbors": 21}, "needs 21 rows of class 2"),
+        ("smoothed-over", {"shrinkage": {1: 1}}, "no number for class 2"),
+        ("smote-enn", {"smote": over_sampling.SMOTE()}, "not a sampler from baserate"),
+    ],
+)
+def test_bad_parameters(name, settings, message):
+    with pytest.raises(InputError, match=message):
+        quick(name, **settings).fit_resample(*three_classes())
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [
+        ([[1], [2]], [0, 0], "two classes or more"),
+        ([[1], [2]], [0, 1, 1], "2 rows and y has 3"),
+        ([[1], [2], [3]], [0, 1, None], "1 missing labels, the first in row 2"),
+        ([[1], [2], [3]], [0, 1, np.nan], "missing labels"),
+        ([[1], [2]], [0.5, 1.5], "regression"),
+        ([[1], [2]], ["a", 1], "mixes kinds"),
+        ([[1], [2]], [[1, 1], [0, 1]], "one label a row"),
+        ([[1], [2, 3]], [0, 1], "different lengths"),
+        (np.empty((0, 2)), [], "empty"),
+        (pl.DataFrame({"a": [1.0, 2], "b": [1.0, np.inf]}), [0, 1], "'b' holds an infinite"),
+    ],
+)
+def test_bad_data(X, y, message):
+    with pytest.raises(InputError, match=message):
+        TomekLinks().fit_resample(X, y)
+
+
+def test_followers_of_another_length_are_refused(blobs):
+    with pytest.raises(InputError, match="each of the 120 rows"):
+        SMOTE().fit_resample(*blobs, times=np.arange(5))
+
+
+def test_a_neighbours_estimator_counts_the_row_itself(blobs):
+    given, number = (quick("enn", n_neighbors=k) for k in (NearestNeighbors(n_neighbors=5), 4))
+    np.testing.assert_array_equal(given.fit_resample(*blobs)[0], number.fit_resample(*blobs)[0])
+
+
+@pytest.mark.parametrize(
+    ("scale", "spread"),
+    [
+        ("standard", lambda X: X.std(axis=0)),
+        ("range", lambda X: np.ptp(X, axis=0)),
+        ("robust", lambda X: np.ptp(np.quantile(X, [0.25, 0.75], axis=0), axis=0)),
+    ],
+)
+@pytest.mark.parametrize("name", ["enn", "smote", "smote-tomek"])
+def test_scale_and_columns_shape_the_distance_but_not_the_rows(name, scale, spread):
+    X, y = three_classes()
+    X = X**3 * [1000, 1, 5]
+    frame = pl.DataFrame(X, ["a", "b", "c"])
+    new = quick(name, scale=scale, distance_columns=["a", "b"]).resample(frame, y)
+    expected = quick(name).resample((X / spread(X))[:, :2], y)
+    if name != "smote-tomek":  # whose second step scales by the rows that it is given
+        np.testing.assert_array_equal(new.origin.source, expected.origin.source)
+        np.testing.assert_array_equal(new.origin.partner, expected.origin.partner)
+    assert new.X[0].equals(frame[int(new.origin.source[0])])
+
+
+def test_samplers_by_name():
+    assert sampling.sampler_name("TomekLinks") == sampling.sampler_name("TOMEK") == "tomek"
+    assert sampling.sampler_name("SMOTE_ENN") == "smote-enn"
+    with pytest.raises(InputError, match="Did you mean 'smote'"):
+        sampling.sampler_name("smoet")
