@@ -1,7 +1,6 @@
 """The comparison of remedies, in words, tables and an interval plot."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,7 +16,7 @@ from baserate.report.formats import decimal, listed, number, percent, plural, si
 _ENOUGH_FOLDS = 8
 _SPLITS = {
     "time": "Each fold trains on the past, with the labels known by then, and is tested on what "
-    "follows. Its calibration and cutoff come from earlier folds.",
+    "follows. Its calibration and cutoff come from held-out scores of earlier rows.",
     "entity": "Related rows stay on one side of every fold. A fold's calibration and cutoff come "
     "from the other folds.",
     "class": "The folds share out the positives evenly. A fold's calibration and cutoff come from "
@@ -175,7 +174,7 @@ def _method(standings: Standings, setting: Setting) -> list[Block]:
         f"Every candidate faced the same {standings.folds} folds{dealt}, with seed {setting.seed}. "
         f"{_SPLITS[setting.split]} Only training rows were resampled.",
         setting.objective.describe(),
-        "Intervals are corrected for folds that share training rows, and each figure's hold at 95% "
+        "Intervals allow for folds that share training rows. For each figure they hold at 95% "
         f"for all {plural(standings.comparisons, 'comparison')} at once. Naming fewer candidates "
         "narrows them. A tie means that this table cannot tell two candidates apart.",
         "Log loss is measured after recalibration, except at 0.5. Raw score / rate is how far the "
@@ -189,16 +188,6 @@ def _method(standings: Standings, setting: Setting) -> list[Block]:
         few = plural(standings.folds * standings.repeats, "fold")
         blocks.append(Text(f"With only {few}, intervals are wide and ties are likely.", brief=True))
     return blocks
-
-
-def columns_section(left_out: Mapping[str, str], suspects: Mapping[str, str]) -> list[Section]:
-    blocks: list[Block] = [
-        Text(f"Check that {name!r} is known before the outcome: {why}", brief=True)
-        for name, why in suspects.items()
-    ]
-    if left_out:
-        blocks.append(Grid(["Left out", "Why"], [*map(list, left_out.items())], words=(0, 1)))
-    return [Section("Columns", blocks)] if blocks else []
 
 
 def _capital(words: str) -> str:

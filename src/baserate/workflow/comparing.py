@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,14 +16,21 @@ from baserate.models.comparison.contest import Contest
 from baserate.models.comparison.entrants import line_up
 from baserate.models.comparison.running import run
 from baserate.models.comparison.standings import Entry, Standings, rank
+from baserate.models.partitions import partition
+from baserate.models.splitters import Fold
 from baserate.options.base import takes
 from baserate.options.compare import CompareOptions
 from baserate.report import compare as sections
 from baserate.report.blocks import Section
 from baserate.report.document import Report, Reported
 from baserate.report.formats import plural
+from baserate.report.labels import state_blocks
+from baserate.report.provenance import Provenance, provenance_section
+from baserate.report.training import features_section
 from baserate.tables import role
 from baserate.workflow.preparation import Prepared, Trial, prepare
+from baserate.workflow.provenance import provenance
+from baserate.workflow.sample import take
 
 USUAL_LEARNERS = ("boosting", "logistic", "tree", "default")
 
@@ -35,6 +42,7 @@ class Comparison(Reported):
     standings: Standings
     prepared: Prepared
     setting: sections.Setting
+    run: Provenance | None = None
 
     @property
     def recommended(self) -> Entry:
@@ -74,10 +82,15 @@ class Comparison(Reported):
             f"{sample.cases.table.name}: {plural(rows, 'usable row')}, "
             f"{positives:,} with {target} = {event}"
         )
-        about = sections.columns_section(self.prepared.left_out, self.prepared.suspects)
+        left_out, suspects = self.prepared.left_out, self.prepared.suspects
+        parts = [*self.sections, Section("Labels", state_blocks(sample.states, brief=False))]
+        if left_out or suspects:
+            parts.append(features_section({}, [], left_out, suspects))
+        if self.run is not None:
+            parts.append(provenance_section(self.run, sample.cases.table.notes))
         figures = {"rows": rows, "positives": positives, "positive": event, **self.figures}
-        figures["left_out"] = self.prepared.left_out
-        return Report("Remedies compared", subtitle, [*self.sections, *about], figures)
+        figures |= {"left_out": left_out, "run": self.run}
+        return Report("Remedies compared", subtitle, parts, figures)
 
 
 @takes(CompareOptions)
@@ -94,7 +107,9 @@ def compare(table: Any, options: CompareOptions) -> Comparison:
     ('logistic', 'tie')
     """
     _field(options)  # A wrong name is refused before the table is read.
-    return compare_prepared(prepare(table, options), options, is_pandas_dataframe(table))
+    prepared = prepare(table, options)
+    result = compare_prepared(prepared, options, is_pandas_dataframe(table))
+    return replace(result, run=provenance("compare", table, prepared.sample.cases.table, options))
 
 
 def compare_prepared(
@@ -105,17 +120,19 @@ def compare_prepared(
     With `pandas`, the caller's estimators get pandas frames.
     """
     sample, (learners, remedies) = prepared.sample, _field(options)
+    repeats = _repeats(prepared, options)
     contest = Contest(
         prepared.X,
         sample.y,
         np.ones(len(sample.y)) if sample.weights is None else sample.weights,
         sample.objective,
-        _repeats(prepared, options),
+        repeats,
         sample.costs,
         sample.groups,
         sample.times,
         options.seed,
         pandas,
+        _warm_up(prepared, repeats[0][0], options.seed),
     )
     heats, barred = line_up(learners, remedies, sample.costs is not None, bool(options.remedy))
     standings = rank(run(contest, heats, options.budget, options.jobs), contest.measure, barred)
@@ -127,11 +144,24 @@ def compare_prepared(
 
 def _repeats(prepared: Prepared, options: CompareOptions) -> list[list[Trial]]:
     if prepared.sample.times is not None:
-        # Time cannot be dealt anew, so it is cut finer. The first stretch only tunes the cutoff.
-        return [prepared.trials((options.folds or 10) + 1)]
+        # Time cannot be dealt anew, so it is cut finer.
+        return [prepared.trials(options.folds or 10)]
     repeats = options.repeats or (3 if len(prepared.sample.y) <= 50_000 else 2)
     seeds = np.random.SeedSequence(options.seed).generate_state(repeats).tolist()
     return [prepared.trials(options.folds or 5, seed=seed) for seed in seeds]
+
+
+def _warm_up(prepared: Prepared, first: Trial, seed: int) -> list[Trial]:
+    """Forward in time the earliest rows are never tested, so they are scored among themselves."""
+    sample, rows, labels = prepared.sample, first.fold.train, first.labels
+    if sample.times is None or min(labels.sum(), (~labels).sum()) < 2:
+        return []
+    fold = partition(
+        labels, 4, groups=take(sample.groups, rows), times=sample.times[rows], seed=seed
+    )
+    return [
+        Trial(Fold(rows[fold != k], rows[fold == k]), labels[fold != k]) for k in np.unique(fold)
+    ]
 
 
 def _field(options: CompareOptions) -> tuple[dict[str, Any], list[tuple[str, ...]]]:

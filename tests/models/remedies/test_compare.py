@@ -116,11 +116,11 @@ def test_a_forward_comparison_tunes_only_on_labels_known_by_then():
     result = br.compare(table, "fraud", **roles, **costs, **QUICK)
     assert result.standings.skill
     assert {"reviewed", "known_at"} <= set(result.report.to_dict()["left_out"])
-    prepared, trials = result.prepared, result.prepared.trials(11)
+    prepared, trials = result.prepared, result.prepared.trials(10)
     sample = prepared.sample
     contest = Contest(prepared.X, sample.y, np.ones(len(sample.y)), sample.objective, [trials])
     folds = list(sittings(contest, trials))
-    assert len(folds) == result.standings.folds
+    assert 2 <= len(folds) < result.standings.folds == len(trials)  # Thanks to the warm-up.
     for fold in folds:
         wait = sample.times[fold.test].min() - sample.times[fold.tuning].max()
         assert wait >= np.timedelta64(60, "D")

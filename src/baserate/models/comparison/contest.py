@@ -30,7 +30,10 @@ class Trial(Protocol):
 
 @dataclass(frozen=True)
 class Contest:
-    """Each of `repeats` is a list of trials whose test rows do not overlap."""
+    """Each of `repeats` is a list of trials whose test rows do not overlap.
+
+    `warm_up` trials score the rows that no trial tests, so that they can help to choose cutoffs.
+    """
 
     frame: pl.DataFrame
     y: np.ndarray
@@ -42,6 +45,7 @@ class Contest:
     times: np.ndarray | None = None
     seed: int = 0
     pandas: bool = False
+    warm_up: Sequence[Trial] = ()
 
     @property
     def measure(self) -> Measure:

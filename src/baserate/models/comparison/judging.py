@@ -19,7 +19,6 @@ class Sitting:
     """A fold's `test` rows, and the `tuning` rows that choose its calibration and its cutoff.
 
     Those are its own training rows that other folds scored, with the `labels` known at its cut.
-    Forward in time the first block has none, so it only tunes.
     """
 
     test: np.ndarray
@@ -30,7 +29,7 @@ class Sitting:
 
 def sittings(contest: Contest, trials: Sequence[Trial]) -> Iterator[Sitting]:
     scored = np.zeros(len(contest.y), bool)
-    for trial in trials:
+    for trial in (*contest.warm_up, *trials):
         scored[trial.fold.test] = True
     counted = contest.weights > 0
     for trial in trials:

@@ -46,14 +46,15 @@ def run(contest: Contest, heats: Sequence[Heat], budget: float, jobs: int | None
             f"{contest.y.sum():,} positives do not give them. Gather more, or drop --time."
         )
     contest.encoded  # noqa: B018 (made once here, and not by each thread)
-    steps = len(heats) * sum(map(len, contest.repeats))
+    rounds = [[*contest.warm_up, *trials] for trials in contest.repeats]
+    steps = len(heats) * sum(map(len, rounds))
     with (
         progress.task("Comparing", steps) as advance,
         threadpool_limits(1),
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore")  # They would repeat for every fold of every candidate.
-        for trials, judged in zip(contest.repeats, folds, strict=True):
+        for trials, judged in zip(rounds, folds, strict=True):
             began = time.monotonic()
             if record.repeats and began + lap > deadline:
                 break
