@@ -35,7 +35,13 @@ _LATEST_RUNS = 10
 
 
 def run_report(
-    name: str, version: int, model: str, entry: Entry, seen: Overlap, looks_left: int
+    name: str,
+    version: int,
+    model: str,
+    entry: Entry,
+    seen: Overlap,
+    incomplete: int,
+    looks_left: int,
 ) -> Report:
     result = entry.judgement
     rates = [("Recall", result.recall), ("Hard negatives flagged", result.false_alarm_rate)]
@@ -43,7 +49,7 @@ def run_report(
     verdict = [
         Verdict(headline, " ".join(result.failures), "good" if entry.passed else "bad", brief=True),
         Facts([(label, cell(rate)) for label, rate in rates], tiles=True, brief=True),
-        Bullets(list(_run_notes(entry, seen, looks_left)), brief=True),
+        Bullets(list(_run_notes(entry, seen, incomplete, looks_left)), brief=True),
         Text("The set is enriched on purpose, so it shows neither precision nor prevalence."),
     ]
     sections = [Section("Verdict", verdict)]
@@ -55,17 +61,19 @@ def run_report(
         "run": entry.run, "version": version, "model": model, "passed": entry.passed,
         "verdict": entry.verdict, "accepted": entry.accepted, "charged": entry.charged,
         "looks_left": looks_left, "left_out": seen.counts | {"total": seen.total},
-        "unchecked": seen.unchecked, **vars(result),
+        "unchecked": seen.unchecked, "incomplete": incomplete, **vars(result),
     }  # fmt: skip
     return Report(
         f"Challenge: {model}", f"{name}, version {version}, run {entry.run}", sections, figures
     )
 
 
-def _run_notes(entry: Entry, seen: Overlap, looks_left: int) -> Iterator[str]:
+def _run_notes(entry: Entry, seen: Overlap, incomplete: int, looks_left: int) -> Iterator[str]:
     if seen.total:
         kinds = listed([f"{count(n)} by {kind}" for kind, n in seen.counts.items() if n])
         yield f"Left out {plural(seen.total, 'case')} that the model was trained on: {kinds}."
+    if incomplete:
+        yield f"Left out {plural(incomplete, 'case')} added without a column that the model needs."
     if len(seen.unchecked) == len(seen.counts):
         yield (
             "Could not check whether the model was trained on these cases. "
@@ -100,8 +108,8 @@ def _against(comparison: Comparison) -> Iterator[Block]:
         brief=True,
     )
     yield Text(
-        f"An improvement needs p ≤ {number(comparison.needed)}, which shares a 5% chance of a "
-        "false claim among all the looks that the set allows."
+        f"An improvement needs p ≤ {number(comparison.needed)}, which keeps below 5% the chance of a "
+        "false claim over all the looks that the set allows."
     )
     if comparison.picked:
         yield Text(

@@ -112,11 +112,14 @@ class ChallengeSet:
             if used.cases.is_empty():
                 raise InputError(f"{self.path} has no case in use. Add some, or refresh it.")
             used.check_slices(chosen.by)
-            unseen, answers, seen = _answer(tested, used)
+            incomplete = used.lacking([*tested.needs, *(rival.needs if rival else ())])
+            unseen, answers, seen = _answer(tested, used.where(~incomplete))
             earlier = _answer(rival, unseen)[1] if rival else None
             entry = take_look(store, unseen, used.looks_left, answers, earlier, chosen)
             looks_left = store.contents().looks_left
-        report = reports.run_report(store.name, used.version, tested.name, entry, seen, looks_left)
+        report = reports.run_report(
+            store.name, used.version, tested.name, entry, seen, int(incomplete.sum()), looks_left
+        )
         return ChallengeRun(
             entry.passed, entry.verdict, entry.judgement, seen.counts, looks_left, report
         )

@@ -49,15 +49,19 @@ class Fitted:
     name: str
     model: "Model"
 
+    @property
+    def needs(self) -> list[str]:
+        return list(self.model.profiles)
+
     def trained_on(self, contents: Contents) -> Overlap:
         keys = contents.settings
         return self.model.fingerprints.find(contents.cells, id=keys.id, entity=keys.entity)
 
     def answer(self, contents: Contents) -> Answers:
-        # Hard cases are unlike the training rows on purpose, and no day's queue for a cap to cut.
+        # Hard cases are unlike the training rows on purpose, and are no queue for a cap to cut.
         inputs = unchecked_scoring(self.model, contents.cells).inputs
         chances = self.model.probabilities(inputs)
-        flags = self.model.rule.assess(chances, inputs).eligible
+        flags = self.model.case_rule.assess(chances, inputs).eligible
         return _answers(self.name, contents, pl.Series(chances), pl.Series(flags))
 
 
@@ -66,6 +70,7 @@ class ScoreFile:
     name: str
     source: Any
     options: ChallengeRunOptions
+    needs: tuple[str, ...] = ()
 
     def trained_on(self, contents: Contents) -> Overlap:
         if self.options.trained_on is None:

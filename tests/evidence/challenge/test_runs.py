@@ -53,8 +53,8 @@ def test_a_failing_slice_fails_a_model_that_is_good_overall(tmp_path):
 @pytest.mark.parametrize(
     ("caught", "false_alarms", "verdict", "passed"),
     [
-        (79, 20, "within noise", True),  # 9 gains to none: p = 0.002, above 0.05 / 40.
-        (80, 20, "improved", True),
+        (80, 20, "within noise", True),  # 10 gains to none: p = 0.001, above 0.05 / 80.
+        (81, 20, "improved", True),
         (70, 5, "improved", True),
         (60, 20, "worse", False),
         (100, 100, "trade-off", False),
@@ -160,6 +160,11 @@ def test_a_fitted_model_knows_its_training_cases_unless_they_were_kept_out(tmp_p
     leaky = made.run(tmp_path / "leaky.baserate")
     assert leaky.left_out == {"id": seen["reviewed"].sum(), "entity": 0, "content": 0}
     assert 0.2 < leaky.judgement.recall.value < 1
+    made.add(
+        fresh.filter(~pl.col("reviewed")).head(7).drop("channel"),
+        **VERIFIED | {"target": "fraud", "positive": 1},
+    )
+    assert made.run(tmp_path / "leaky.baserate").report.to_dict()["incomplete"] == 7
     assert not any(made.run(br.fit(training, **roles, challenge=made.path)).left_out.values())
 
 

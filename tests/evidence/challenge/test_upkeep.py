@@ -183,4 +183,4 @@ def test_a_set_of_format_1_still_opens(tmp_path):
     assert (now.version, now.positives, now.negatives, now.looks_left) == (3, 21, 22, 18)
     assert now.runs.select("caught", "false_alarms").rows() == [(10, 2), (12, 2)]
     assert kept.cases(1).row(1)[:4] == ("1", "north", 3**0.5, datetime(2024, 6, 1, 1))
-    assert kept.run(answers(22, 2)).verdict == "improved"
+    assert kept.run(answers(22, 2)).judgement.comparison.recall.gained == 22 - 10

@@ -78,13 +78,13 @@ def compare(
 ) -> Comparison:
     """An improvement is better on one measure beyond noise, and no worse on the other.
 
-    A case serves in `budget` runs of two tests each, so these share the 5% chance of a false claim.
+    A case serves in `budget` runs of two two-sided tests each, which share a 5% chance of error.
     """
     recall, alarms = (
         change(new[side], old[side], units[side], flag_is_right=right)
         for side, right in ((positive, True), (~positive, False))
     )
-    needed = ALPHA / (2 * budget)
+    needed = ALPHA / (4 * budget)
     measures = {"recall": recall, "false_alarm_rate": alarms}
     better = any(one.p_better <= needed for one in measures.values())
     # Less proof is asked of harm when it would spoil a claim.

@@ -70,6 +70,12 @@ class Contents:
         looks = self.cases.filter(state=ACTIVE)["looks"].to_numpy()
         return max(0, self.settings.budget - int(looks.max())) if len(looks) else 0
 
+    def lacking(self, columns: Sequence[str]) -> np.ndarray:
+        """The cases that came without one of `columns`, which is not the same as a blank."""
+        wanted = same_columns(columns, self.cells)
+        given = self.cases["columns"].to_list()
+        return np.array([not set(wanted) <= set(names) for names in given], dtype=bool)
+
     def check_slices(self, by: Sequence[str] = ()) -> None:
         """Slices of one case each would show the cases without retiring them."""
         self.critical_slices()

@@ -148,7 +148,7 @@ def _slice_verdict(
 
 def _floors_missed(recall: Estimate, alarms: Estimate, options: ChallengeRunOptions) -> list[str]:
     if not (recall.defined or alarms.defined):
-        return ["No case is left that the model was not trained on."]
+        return ["No case is left to test the model on."]
     lowest, highest = (recall.low, alarms.high) if options.confident else (recall, alarms)
     shown, missed = "shown to be " * options.confident, []
     if (floor := options.min_recall) is not None and not float(lowest) >= floor:

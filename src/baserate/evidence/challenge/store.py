@@ -71,7 +71,11 @@ class Store:
                 for (_, types), batch in groupby(rows, lambda row: row[:2])
             ]
             cases = self._frame(_CASES, _CASE_TYPES, version=version)
-            cases = cases.with_columns(pl.col("verified_on").str.to_date("%Y-%m-%d"))
+            given = [list(types) for types, batch in batches for _ in batch]
+            cases = cases.with_columns(
+                pl.col("verified_on").str.to_date("%Y-%m-%d"),
+                columns=pl.Series(given, dtype=pl.List(pl.String)),
+            )
             return Contents(version, settings, cases, cells.decode(batches))
 
     def history(self) -> pl.DataFrame:
