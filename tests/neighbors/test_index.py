@@ -80,3 +80,18 @@ def test_a_part_of_the_rows_is_indexed_under_their_own_numbers():
 def test_queries_of_another_width_are_refused():
     with pytest.raises(InputError, match="3 columns, not 2"):
         Index(Points.of(np.eye(2))).nearest(1, Points.of(np.eye(3)))
+
+
+def test_large_float32_input_is_searched_without_a_copy(monkeypatch):
+    monkeypatch.setattr("baserate.neighbors.points.FLOAT32_WORTH_KEEPING", 0)
+    X = (np.random.default_rng(4).normal(size=(900, 5)) + 1e4).astype(np.float32)
+    points = Points.of(X)
+    assert points.values is X
+    assert_nearest(Index(points).nearest(3), obvious.squared_distances(X.astype(float)), 3)
+
+
+@pytest.mark.parametrize("shape", ["grid", "missing"])
+def test_an_index_for_few_searches_finds_the_same(shape):
+    X = obvious.awkward_rows(shape, 14_030, 20, np.random.default_rng(5))
+    found = Index(Points.of(X[30:]), searches=30).nearest(3, Points.of(X[:30]))
+    assert_nearest(found, obvious.squared_distances(X[:30], X[30:]), 3)

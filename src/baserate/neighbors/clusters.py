@@ -109,8 +109,9 @@ def _centres(points: Points, clusters: Clusters) -> Points:
 def _modes(codes: Floats, labels: Rows, k: int) -> Floats:
     present = ~np.isnan(codes)
     levels, numbered = np.unique(codes[present], return_inverse=True)
-    cells, counts = np.unique(numbered * k + labels[present], return_counts=True)
-    commonest_first = cells[np.argsort(-counts, kind="stable")]
+    pairs = numbered * k + labels[present]
+    cells, earliest, counts = np.unique(pairs, return_index=True, return_counts=True)
+    commonest_first = cells[np.lexsort((earliest, -counts))]
     clusters, first = np.unique(commonest_first % k, return_index=True)
     modes = np.full(k, np.nan)
     modes[clusters] = levels[commonest_first[first] // k]

@@ -108,7 +108,7 @@ def _widened(distance: float, slack: float, width: int, side: int) -> float:
 
 
 @callee
-def _key(distance: float) -> int:
+def _key(distance: float) -> Any:
     return np.float32(distance).view(np.int32) | LANE_BITS
 
 
@@ -159,7 +159,7 @@ def search_tree(tree: Any, values: Any, queries: Any, rough: Any, metric: Any, s
             elif distances[q, last] < before:
                 limits[q] = _key(_widened(distances[q, last], slacks[q], width, 1))
 
-    def bound(q: int, box: int, size: int) -> int:
+    def bound(q: int, box: int, size: int) -> Any:
         if len(boxes):
             return scan(boxes, box, near, q, lane_metric, bounds)
         for lane in range(LANES):
@@ -267,7 +267,7 @@ def search_postings(postings: Any, values: Any, queries: Any, weights: Any, sear
             cursors[queries[1][entry]] = starts[queries[1][entry]]
             length += (queries[2][entry] * weights[queries[1][entry]]) ** 2 * shrink
         while start < len(members) and distances[q, last] >= enough[q]:
-            stop = np.uintp(min(len(members), 2 * np.intp(start) + FIRST_CHUNK))
+            stop = np.uintp(min(len(members), 2 * int(np.intp(start)) + FIRST_CHUNK))
             for slot in range(start, stop):
                 lower[slot] = lengths[slot] * shrink + length
             for entry in entries:

@@ -7,7 +7,7 @@ It is portable: LLVM maps four pieces of 16 lanes to whatever registers the proc
 from functools import partial, reduce
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic

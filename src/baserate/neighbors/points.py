@@ -38,7 +38,7 @@ class Points:
         """Points for a matrix of numbers. Categories are whole-number codes; NaN is missing."""
         width = np.shape(values)[1]
         special = np.zeros(width, bool) if categorical is None else np.asarray(categorical, bool)
-        values = _storage(values, special.any())
+        values = _storage(values, bool(special.any()))
         cells = values if isinstance(values, np.ndarray) else values.data
         largest = max(float(cells.max(initial=0)), -float(cells.min(initial=0)))
         irregular = special

@@ -199,7 +199,7 @@ def _merge_twins(values: Any, rows: Any, labels: Any, twins: Any) -> Any:
     for i in range(len(rows)):
         total = 0
         for column in range(values.shape[1]):
-            cell = np.float64(values[rows[i], column]).view(np.int64)
+            cell = int(np.float64(values[rows[i], column]).view(np.int64))
             total += (cell ^ cell >> 32) * (MIXER + 0x1B873593 * 2 * column * column)
         hashes[i] = (total ^ total >> 29) * MIXER
     leaders, tails, count = np.empty(len(rows), np.intp), np.empty(len(rows), np.intp), 0
@@ -282,4 +282,5 @@ def _select(keys: Any, size: int, middle: int) -> None:
             keys[i] = keys[cut]
             keys[cut] = key
             cut += np.uintp(key < pivot)
-        low, high = (low, np.intp(cut)) if middle < np.intp(cut) else (np.intp(cut), high)
+        reached = int(np.intp(cut))
+        low, high = (low, reached) if middle < reached else (reached, high)

@@ -137,7 +137,7 @@ class Sampler(BaseEstimator):
 
     def _note_columns(self, X: Container) -> None:
         self.n_features_in_ = X.width
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if X.names is not None and all(isinstance(name, str) for name in X.names):
             self.feature_names_in_ = np.array(X.names, dtype=object)
 

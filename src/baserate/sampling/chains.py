@@ -43,7 +43,7 @@ class InSequence(Sampler):
 
     def _adopt(self, first: Sampler) -> None:
         for name in ("sampling_strategy_", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(first, name):
                 setattr(self, name, getattr(first, name))
 

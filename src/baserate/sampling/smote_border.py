@@ -82,7 +82,7 @@ class SVMSMOTE(BorderInterpolator, SMOTE):
     out_step: float = 0.5
 
     def _plan(self, problem: Problem) -> RowPlan:
-        vars(self).pop("svm_estimator_", None)
+        self.__dict__.pop("svm_estimator_", None)
         return super()._plan(problem)
 
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:

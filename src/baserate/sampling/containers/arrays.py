@@ -112,7 +112,7 @@ class SpareArray(Array):
 
 
 def _in_parts(
-    work: Callable[[slice], None], output: NDArray[Any], cells: int, jobs: int | None
+    work: Callable[[slice], object], output: NDArray[Any], cells: int, jobs: int | None
 ) -> None:
     size = max(1, cells // max(1, output.shape[1]))
     parts = [slice(start, start + size) for start in range(0, len(output), size)]

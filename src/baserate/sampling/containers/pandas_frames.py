@@ -42,8 +42,9 @@ class PandasFrame(Container):
         if cells.dtype == object:
             return read_cells(cells.to_numpy())[1]
         if self.kinds[position] is Kind.TIME:
-            clock = _clock(cells)
-            return Column(cells.to_numpy(clock, na_value=clock.type("NaT")).view(np.int64), missing)
+            on_arrow = isinstance(cells.dtype, pd.ArrowDtype)
+            times = cells.array.__arrow_array__() if on_arrow else cells
+            return Column(np.asarray(times, _clock(cells)).view(np.int64), missing)
         storage = getattr(cells.dtype, "numpy_dtype", None) or cells.dtype.subtype
         return Column(cells.to_numpy(storage, na_value=storage.type(0)), missing)
 
@@ -51,7 +52,9 @@ class PandasFrame(Container):
         return self._series[position].iloc[rows].tolist()
 
     def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
-        return (self._uniform or super()).matrix(columns, rows)
+        if self._uniform:
+            return self._uniform.matrix(columns, rows)
+        return super().matrix(columns, rows)
 
     def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
         taken = self.data.take(rows)
