@@ -108,8 +108,8 @@ def _against(comparison: Comparison) -> Iterator[Block]:
         brief=True,
     )
     yield Text(
-        f"An improvement needs p ≤ {number(comparison.needed)}, which keeps below 5% the chance of a "
-        "false claim over all the looks that the set allows."
+        f"An improvement needs p ≤ {number(comparison.needed)}, which keeps below 5% the "
+        "chance of a false claim over all the looks that the set allows."
     )
     if comparison.picked:
         yield Text(

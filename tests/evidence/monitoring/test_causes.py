@@ -153,6 +153,12 @@ def test_a_review_change_in_one_slice_leaves_the_others_to_judge_by():
     assert found.breakdown["review_policy"].slice == "region=south"
 
 
+@pytest.mark.parametrize("cutoff", [pl.lit(0.08), SCORE.quantile(0.97).over(AFTER)])
+def test_a_rise_under_a_fixed_cutoff_or_capacity_is_no_change_of_policy(cutoff):
+    truth = reviewing(world(rows=40_000, rise=3), (cutoff < SCORE).cast(float))
+    assert watch(truth, reviewed="seen").causes == ["incidence"]
+
+
 def test_a_narrower_review_is_no_fall():
     assert watch(by_cutoff(world(rows=40_000), 0.01, 0.2), **REVIEWS).causes == ["review_policy"]
 

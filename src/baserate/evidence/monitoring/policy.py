@@ -43,32 +43,45 @@ class Policy:
 
 
 def review_policy(history: History, cohorts: Cohorts) -> Policy | None:
-    """None if the table does not say. Positives are left out, as more events mean more alerts."""
+    """None if the table does not say.
+
+    More events alone move the review rate of all rows under a fixed cutoff, and that of the
+    negatives under a fixed capacity. A change of policy moves both.
+    """
     if "checked" not in history.sums:
         return None
-    settled, tick = _reviews_done(history), history.sums["tick"]
-    done = tick <= settled
-    checked, rows = history.sums["checked"] * done, history.sums["negatives"] * done
-    later, earlier = history.sides(rows)
-    spread = dispersion(history.baseline(tick, checked), history.baseline(tick, rows))
-    after, before = (side * ((later > 0) & (earlier > 0)) for side in history.sides(checked))
-    reviews = Contrast(after, before, share_of(later, earlier), spread)
+    settled = _reviews_done(history)
+    reviews = _review_rates(history, "checked", "negatives", settled)
     if not (ratio := reviews.ratio()).defined:
         return None
-    strata, cells, evidence = history.strata, np.arange(history.strata.cells), {}
-    for way in (UP, DOWN):
-        beyond = reviews.beyond(MARGIN**way)
-        parts = [beyond.log_evidence(way), strata.log_evidence(beyond, cells, way)]
-        evidence[way] = float(log_mean(np.array(parts))) - math.log(2)
+    evidence = {way: _log_evidence(history, reviews, way) for way in (UP, DOWN)}
+    for way in [way for way in evidence if evidence[way] > 0]:
+        of_all_rows = _review_rates(history, "reviewed", "rows", settled)
+        evidence[way] = min(evidence[way], _log_evidence(history, of_all_rows, way))
     wider, narrower = (evidence[way] >= math.log(1 / ALPHA) for way in (UP, DOWN))
-    strongest = max(evidence, key=evidence.__getitem__)
-    moved = wider or narrower
-    retargeted = not moved and _retargeted(cohorts)
-    drift = (
-        _stable_drift(history, reviews, settled) if moved else np.full(len(cohorts.keep), np.nan)
-    )
-    where = strata.locate(reviews, cells, strongest, lead=8) if moved else None
-    return Policy(ratio, wider, narrower, retargeted, evidence[strongest], where, drift)
+    way = max(evidence, key=evidence.__getitem__)
+    if not (wider or narrower):
+        none = np.full(len(history.events), np.nan)
+        return Policy(ratio, False, False, _retargeted(cohorts), evidence[way], None, none)
+    where = history.strata.locate(reviews, np.arange(history.strata.cells), way, lead=8)
+    drift = _stable_drift(history, reviews, settled)
+    return Policy(ratio, wider, narrower, False, evidence[way], where, drift)
+
+
+def _review_rates(history: History, part: str, whole: str, settled: int) -> Contrast:
+    tick = history.sums["tick"]
+    reviews, rows = (history.sums[name] * (tick <= settled) for name in (part, whole))
+    later, earlier = history.sides(rows)
+    after, before = (side * ((later > 0) & (earlier > 0)) for side in history.sides(reviews))
+    spread = dispersion(history.baseline(tick, reviews), history.baseline(tick, rows))
+    return Contrast(after, before, share_of(later, earlier), spread)
+
+
+def _log_evidence(history: History, reviews: Contrast, direction: int) -> float:
+    """For a change overall or in some slice. Each direction has half of the stake."""
+    beyond, cells = reviews.beyond(MARGIN**direction), np.arange(history.strata.cells)
+    parts = [beyond.log_evidence(direction), history.strata.log_evidence(beyond, cells, direction)]
+    return float(log_mean(np.array(parts))) - math.log(2)
 
 
 def _reviews_done(history: History) -> int:
