@@ -8,11 +8,11 @@ import polars as pl
 from scipy import special
 
 from baserate.models.features import Features
-from baserate.models.members.base import Scores, score_in_blocks
+from baserate.models.members.base import Scores
 from baserate.models.members.trees import Trees
 from baserate.models.partitions import Labels
 
-_ROUNDS = 20
+_ROUNDS, _ROWS_AT_ONCE = 20, 25_000
 _SETTINGS = {
     "num_leaves": 16,
     "max_depth": 4,
@@ -46,5 +46,6 @@ class Pilot:
         return cls(features, trees, float(np.log(positive / negative)))
 
     def probabilities(self, X: pl.DataFrame) -> Scores:
-        log_odds = score_in_blocks(self.trees, self.features.encode(X), jobs=1)
+        parts = X.iter_slices(_ROWS_AT_ONCE)
+        log_odds = np.concatenate([self.trees.scores(self.features.encode(part)) for part in parts])
         return special.expit(log_odds + self.shift)

@@ -88,16 +88,23 @@ def place(
         values = _recoded(values, np.flatnonzero(np.isin(columns, categories)))
     points = Points.of(values, categorical=categorical)
     _refuse_infinities(points, X, columns)
-    weights = np.ones(len(columns))
-    if scale is not None:
-        weights = _inverse(spreads(values if rows is None else X.matrix(columns), scale))
+    scaled = values if rows is None or scale is None else X.matrix(columns)
+    spread = None if scale is None else spreads(scaled, scale)
+    deviations = spreads(points.values, "standard") if categorical.any() or timed.any() else None
+    return points.weighted(column_weights(spread, deviations, categorical, timed))
+
+
+def column_weights(
+    spread: Any, deviations: Any, categorical: NDArray[np.bool_], timed: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """From each column's `spread`, if it is to be scaled, and its standard deviation."""
+    weights = np.ones(len(timed)) if spread is None else _inverse(spread)
     if categorical.any() or timed.any():
-        deviations = spreads(points.values, "standard")
         typical = (deviations * weights)[~categorical & ~timed & (deviations > 0)]
         unit = float(np.median(typical)) if len(typical) else 1.0
         weights[categorical] = unit
         weights[timed] = unit * _inverse(deviations[timed])
-    return points.weighted(weights)
+    return weights
 
 
 def _recoded(values: Any, positions: Rows) -> NDArray[np.float64]:

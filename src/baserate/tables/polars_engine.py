@@ -51,6 +51,8 @@ def _readable() -> Iterator[None]:
     """A scan can meet a damaged page or a bad cell in any query, long after it was opened."""
     try:
         yield
+    except InputError as error:  # From a batch, and with a trace of the query added to it.
+        raise InputError(str(error).partition("\n\nThis error")[0]) from None
     except pl.exceptions.ComputeError as error:
         if "os error" in str(error):
             raise OSError(str(error)) from None

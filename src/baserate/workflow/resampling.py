@@ -1,6 +1,5 @@
 """`resample`: run a sampler on a table, and mark the rows that it makes."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -10,28 +9,34 @@ import numpy as np
 import polars as pl
 
 from baserate import progress
-from baserate.errors import BaserateWarning, InputError
+from baserate.errors import InputError
 from baserate.options.base import takes
 from baserate.options.resample import ResampleOptions
-from baserate.report import formats
 from baserate.report.document import Report, Reported
-from baserate.report.provenance import provenance_section
-from baserate.report.resample import Count, columns_section, result_section
+from baserate.report.resample import Count
 from baserate.sampling import Origin, Resampled, Sampler, changes
 from baserate.tables import Table, collect, open_table, role, table_format, write_table
-from baserate.workflow.provenance import provenance
+from baserate.tables.engine import on_spark
 from baserate.workflow.resampling_inputs import (
     ADDED_COLUMNS,
     PARTNER,
     SOURCE,
     STEP,
     build_sampler,
-    carried_columns,
+    choose_features,
     class_labels,
+    typed_columns,
 )
+from baserate.workflow.resampling_large import (
+    METHODS,
+    LargeResampling,
+    resample_large,
+    runs_on_engine,
+)
+from baserate.workflow.resampling_report import Summary
 
-MOST_CELLS = 10**9
-DOMINANT_SHARE = 0.9
+MOST_CELLS, STREAMED_CELLS = 10**9, 50_000_000
+"""The most that a sampler may hold, and the size from which it streams if it can."""
 
 
 @dataclass(repr=False)
@@ -84,29 +89,24 @@ class Resampling(Reported):
 
 
 @takes(ResampleOptions)
-def resample(table: Any, options: ResampleOptions) -> Resampling:
+def resample(table: Any, options: ResampleOptions) -> Resampling | LargeResampling:
     """Resample a file or frame. New rows and repeats have 1 in `baserate_synthetic`.
 
     Rows without a label pass through. Dates, and columns that are no features, such as the id,
-    entity and weight, are copied from a new row's seed.
+    entity and weight, are copied from a new row's seed. A very large table stays on its engine.
 
     >>> rows = {"amount": [1.5, 2.5, 2.5, 4.5, 9.5], "fraud": [0, 0, 0, 0, 1]}
     >>> resample(rows, target="fraud", method="random-over", ratio=0.5).table.rows()[-2:]
     [(9.5, 1, 0), (9.5, 1, 1)]
     """
-    build_sampler(options)  # a wrong name or setting is refused before a long read
+    streams = runs_on_engine(build_sampler(options))  # A wrong name is refused before a long read.
     opened, target = _open(table, options)
+    if _stays_on_engine(opened, streams):
+        return resample_large(table, opened, target, options)
     rows = collect(opened.rows)
     labels = class_labels(rows[target], options.positive)
-    carried = carried_columns(opened, rows, target, options)
-    # Sorted, so that the order of the columns in the file changes nothing.
-    names = sorted(set(opened.columns) - {target, *carried}, key=lambda n: (n.casefold(), n))
+    sampler, names, carried = choose_features(opened, rows, target, options)
     features = _features(opened, rows, names)
-    wanted = [opened.column(name) for name in options.distance_column]
-    sampler = build_sampler(options, wanted or None)
-    if _reads_cells(sampler):
-        opened.require(names)
-        _check_features(features, carried, options)
     known = labels.is_not_null()
     X, y = features.filter(known), labels.filter(known)
     new = _run(sampler, X, y)
@@ -115,27 +115,10 @@ def resample(table: Any, options: ResampleOptions) -> Resampling:
     classes = _counts(labels, origin)
     by = [opened.column(name, "by") for name in options.by]
     slices = {name: _counts(rows[name].cast(pl.String).fill_null("(blank)"), origin) for name in by}
-    run = provenance("resample", table, opened, options)
-    sections = [
-        result_section(
-            target, classes, slices, lambda: changes(X, y, new), _remarks(classes, labels, origin)
-        ),
-        columns_section(" ".join(repr(sampler).split()), features.columns, carried),
-        provenance_section(run, opened.notes),
-    ]
-    figures = {
-        "method": list(options.method),
-        "rows": opened.height,
-        "rows_after": len(origin.source),
-        "unlabelled": labels.null_count(),
-        "classes": classes,
-        "slices": slices,
-        "features": features.columns,
-        "carried": carried,
-        "provenance": run,
-    }
-    subtitle = f"{opened.name}, by {', then '.join(options.method)}"
-    report = Report("Resampling", subtitle, sections, figures)
+    summary = Summary(
+        target, classes, slices, labels.null_count(), names, carried, lambda: changes(X, y, new)
+    )
+    report = summary.report(table, opened, sampler, options)
     return Resampling(report, sampler, origin, opened, computed, options.origin)
 
 
@@ -144,46 +127,26 @@ def _open(source: Any, options: ResampleOptions) -> tuple[Table, str]:
         raise InputError("Name the column of classes with --target.")
     keys = [name for name in (options.id, options.entity) if name is not None]
     table = open_table(source, options, text=keys, kinds={options.target: "empty"})
-    if table.height * len(table.columns) > MOST_CELLS:
-        raise InputError(
-            f"{table.name} has {table.height:,} rows of {len(table.columns)} columns, and this "
-            f"sampler holds at most {MOST_CELLS:,} cells in memory. Resample a part of it."
-        )
     return table, table.column(options.target, "target")
+
+
+def _stays_on_engine(table: Table, streams: bool) -> bool:
+    cells, is_remote = table.height * len(table.columns), on_spark(table.rows)
+    if not streams and (is_remote or cells > MOST_CELLS):
+        size = f"{table.height:,} rows of {len(table.columns)} columns"
+        raise InputError(
+            f"This sampler needs every row in memory, at most {MOST_CELLS:,} cells, and "
+            f"{table.name} {'is on Spark' if is_remote else f'has {size}'}. These are exact on "
+            f"such a table, one at a time: {METHODS}."
+        )
+    return is_remote or (streams and not table.in_memory and cells > STREAMED_CELLS)
 
 
 def _features(table: Table, rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """Numbers and dates that came typed keep their own dtype and time zone."""
-    written = table.as_written().select(*names, role.ROW)
-    kinds = written.collect_schema()
-    native = [name for name in names if kinds[name].is_numeric() or kinds[name].is_temporal()]
+    written, native = table.as_written(), typed_columns(table, names)
     features = rows.select(names or role.ROW)
     return features.with_columns(collect(written.select(native))) if native else features
-
-
-def _reads_cells(sampler: Sampler) -> bool:
-    steps = getattr(sampler, "samplers", [sampler])
-    return any(hasattr(step, "scale") or getattr(step, "shrinkage", None) for step in steps)
-
-
-def _check_features(
-    features: pl.DataFrame, carried: dict[str, str], options: ResampleOptions
-) -> None:
-    if role.ROW in features.columns:
-        reasons = "".join(f" {name!r} is {why}." for name, why in list(carried.items())[:5])
-        raise InputError(
-            f"No column is left to measure distances on.{reasons} Name one with --distance-column."
-        )
-    numbers = features.select(pl.selectors.numeric().cast(pl.Float64).fill_nan(None).var())
-    if options.scale is None and not options.distance_column and numbers.width > 2:
-        variances = np.array(numbers.fill_null(0).row(0))
-        if variances.max() > DOMINANT_SHARE * variances.sum():
-            warnings.warn(
-                f"Column {numbers.columns[variances.argmax()]!r} varies far more than the others, "
-                "so it decides most distances. To count all columns alike, pass --scale standard.",
-                BaserateWarning,
-                stacklevel=4,
-            )
 
 
 def _run(sampler: Sampler, X: pl.DataFrame, y: pl.Series) -> Resampled:
@@ -230,20 +193,3 @@ def _counts(groups: pl.Series, origin: Origin) -> dict[str, Count]:
         group: Count(before, gone, new, before - gone + new)
         for group, before, gone, new in sums.sort("len", "group", descending=[True, False]).rows()
     }
-
-
-def _remarks(classes: dict[str, Count], labels: pl.Series, origin: Origin) -> list[str]:
-    remarks = []
-    if blanks := labels.null_count():
-        remarks.append(f"{formats.plural(blanks, 'row')} without a label passed through unchanged.")
-    if any(count.added for count in classes.values()):
-        remarks.append(
-            f"New rows and repeats have 1 in {role.SYNTHETIC}. They would flatter any test, so "
-            "fit and evaluate refuse them. To resample inside each fold, use fit --remedy."
-        )
-    elif len(origin.removed):
-        remarks.append(
-            "Train on these rows, and measure on untouched ones: the classes here no longer have "
-            "their true shares."
-        )
-    return remarks

@@ -1,10 +1,12 @@
 """From the options of `resample` to a sampler, its classes and its features."""
 
+import warnings
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from baserate.errors import InputError
+from baserate.errors import BaserateWarning, InputError
 from baserate.models.screening import screen_columns
 from baserate.options.base import flag, suggestion
 from baserate.options.resample import ResampleOptions
@@ -18,6 +20,7 @@ SOURCE, PARTNER, STEP = "baserate_source", "baserate_partner", "baserate_step"
 ADDED_COLUMNS = (role.SYNTHETIC, SOURCE, PARTNER, STEP)
 CARRIED_ROLES = ("id", "entity", "time", "weight")
 OTHERS = "all others"
+_DOMINANT_SHARE = 0.9
 
 
 def build_sampler(options: ResampleOptions, distance_columns: list[str] | None = None) -> Sampler:
@@ -57,11 +60,18 @@ def _inner_smote(step: Any) -> Sampler | None:
 
 
 def class_labels(target: pl.Series, positive: Any) -> pl.Series:
-    """One spelling for each class, and null for a blank. With `positive`, it against the rest."""
     counts = dict(target.rename("value").value_counts(name="rows").sort("rows", "value").rows())
+    names = class_names(counts, target.name, positive)
+    kind = pl.Enum(sorted({name for name in names.values() if name is not None}))
+    old = pl.Series(list(names), dtype=target.dtype)
+    return target.replace_strict(old, pl.Series(list(names.values()), dtype=kind))
+
+
+def class_names(counts: dict[Any, int], column: str, positive: Any) -> dict[Any, str | None]:
+    """One spelling for each class, and None for a blank. With `positive`, it against the rest."""
     keys = label_keys(counts)
     spelling = {key: str(value) for value, key in keys.items() if key is not None}
-    subject = f"Column {target.name!r}"
+    subject = f"Column {column!r}"
     if len(spelling) < 2:
         raise InputError(f"{subject} needs two classes or more, and holds {listed(counts)}.")
     alone = [v for v, key in keys.items() if key and counts[v] == 1 and spelling[key] == str(v)]
@@ -72,12 +82,55 @@ def class_labels(target: pl.Series, positive: Any) -> pl.Series:
     names = {value: key and spelling[key] for value, key in keys.items()}
     if len(spelling) > 2 and not several:
         names |= dict.fromkeys(classes.others, OTHERS)
-    kind = pl.Enum(sorted({name for name in names.values() if name is not None}))
-    old = pl.Series(list(names), dtype=target.dtype)
-    return target.replace_strict(old, pl.Series(list(names.values()), dtype=kind))
+    return names
 
 
-def carried_columns(
+def choose_features(
+    table: Table, rows: pl.DataFrame, target: str, options: ResampleOptions
+) -> tuple[Sampler, list[str], dict[str, str]]:
+    """The sampler, its features and the columns that are only carried, judged from `rows`."""
+    carried = _carried_columns(table, rows, target, options)
+    # Sorted, so that the order of the columns in the file changes nothing.
+    names = sorted(set(table.columns) - {target, *carried}, key=lambda n: (n.casefold(), n))
+    sampler = build_sampler(options, [table.column(n) for n in options.distance_column] or None)
+    if _reads_cells(sampler):
+        table.require(names)
+        _check_features(rows.select(names or role.ROW), carried, options)
+    return sampler, names, carried
+
+
+def typed_columns(table: Table, names: list[str]) -> list[str]:
+    """Those that came as numbers or dates, and so need no reading."""
+    kinds = table.as_written().collect_schema()
+    return [name for name in names if kinds[name].is_numeric() or kinds[name].is_temporal()]
+
+
+def _reads_cells(sampler: Sampler) -> bool:
+    steps = getattr(sampler, "samplers", [sampler])
+    return any(hasattr(step, "scale") or getattr(step, "shrinkage", None) for step in steps)
+
+
+def _check_features(
+    features: pl.DataFrame, carried: dict[str, str], options: ResampleOptions
+) -> None:
+    if role.ROW in features.columns:
+        reasons = "".join(f" {name!r} is {why}." for name, why in list(carried.items())[:5])
+        raise InputError(
+            f"No column is left to measure distances on.{reasons} Name one with --distance-column."
+        )
+    numbers = features.select(pl.selectors.numeric().cast(pl.Float64).fill_nan(None).var())
+    if options.scale is None and not options.distance_column and numbers.width > 2:
+        variances = np.array(numbers.fill_null(0).row(0))
+        if variances.max() > _DOMINANT_SHARE * variances.sum():
+            warnings.warn(
+                f"Column {numbers.columns[variances.argmax()]!r} varies far more than the others, "
+                "so it decides most distances. To count all columns alike, pass --scale standard.",
+                BaserateWarning,
+                stacklevel=5,
+            )
+
+
+def _carried_columns(
     table: Table, rows: pl.DataFrame, target: str, options: ResampleOptions
 ) -> dict[str, str]:
     """The columns that play no part in sampling, each with its reason."""

@@ -1,0 +1,229 @@
+"""`resample` for a table that stays on its engine. A sampler is exact there, or is refused."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from baserate.errors import InputError
+from baserate.options.resample import ResampleOptions
+from baserate.report.document import Report, Reported
+from baserate.report.resample import Count
+from baserate.sampling import Origin, Resampled, Sampler, changes
+from baserate.sampling.classes import Classes
+from baserate.sampling.pictures import MOST_POINTS, Changes
+from baserate.sampling.plan import RowPlan
+from baserate.sampling.streamed import growing, removing
+from baserate.sampling.streamed.problem import CODE, StreamedProblem
+from baserate.sampling.streamed.removing import KEPT
+from baserate.tables import Rows, Table, collect, role, table_format, with_draw, write_table
+from baserate.tables.engine import beside, in_order, keep
+from baserate.workflow.resampling_inputs import (
+    ADDED_COLUMNS,
+    PARTNER,
+    SOURCE,
+    STEP,
+    choose_features,
+    class_names,
+    typed_columns,
+)
+from baserate.workflow.resampling_report import Summary
+
+METHODS = "random-under, random-over, smote, near-miss (1 to 3), tomek, enn and enn-vote"
+_REMOVERS: dict[str, Callable[[StreamedProblem], Rows]] = {
+    "RandomUnderSampler": removing.under_sample,
+    "NearMiss": removing.near_miss,
+    "TomekLinks": removing.tomek_links,
+    "EditedNearestNeighbours": removing.edit,
+}
+_ROWS_SCREENED, _MOST_CLASSES, _MOST_SLICES = 50_000, 1_000, 100_000
+_DRAW = role.PREFIX + "draw"
+
+
+def runs_on_engine(sampler: Any) -> bool:
+    variant = getattr(sampler, "replacement", False) or getattr(sampler, "shrinkage", None)
+    return type(sampler).__name__ in (*_REMOVERS, "RandomOverSampler", "SMOTE") and not variant
+
+
+@dataclass(frozen=True)
+class _Change:
+    """`marks` says which rows are `KEPT`, and is None where the sampler only adds."""
+
+    table: Table
+    problem: StreamedProblem
+    marks: Rows | None
+
+    @property
+    def interpolates(self) -> bool:
+        return type(self.problem.sampler).__name__ == "SMOTE"
+
+    def kept(self, cells: Rows) -> Rows:
+        if self.marks is None:
+            return cells.with_columns(nw.lit(True).alias(KEPT))
+        return beside(cells, self.marks)
+
+    def added(self, cells: Rows) -> list[Rows]:
+        """`cells` has `CODE`, and for SMOTE the features."""
+        return (
+            [] if self.marks is not None else growing.grow(self.problem, cells, self.interpolates)
+        )
+
+    def with_cells(self, others: Rows) -> Rows:
+        """`others` with `CODE`, and with the features as values if new rows lie between them."""
+        ours = [*self.problem.features * self.interpolates, CODE]
+        return beside(others.drop(ours, strict=False), self.problem.rows.select(*ours, role.ROW))
+
+
+@dataclass(repr=False)
+class LargeResampling(Reported):
+    """The new `table`, as a Polars LazyFrame or a Spark DataFrame, and a `report` of the counts."""
+
+    report: Report
+    sampler: Sampler
+    _change: _Change
+    _with_origin: bool
+
+    @property
+    def table(self) -> Any:
+        return self._rows(typed=True).to_native()
+
+    def write(self, path: str | PathLike[str]) -> None:
+        write_table(self._rows(typed=table_format(path) not in ("csv", "tsv")), path)
+
+    def _rows(self, typed: bool) -> Rows:
+        change, table = self._change, self._change.table
+        cells, marker = table.as_written(typed), table.find(role.SYNTHETIC)
+        old = in_order(change.kept(change.with_cells(cells) if change.interpolates else cells))
+        marks = nw.col(marker).cast(nw.String).str.to_lowercase() if marker else None
+        was_made = nw.lit(False) if marks is None else marks.is_in(["1", "1.0", "true"])
+        origin = {growing.PARTNER: nw.lit(None, nw.Int64), growing.STEP: nw.lit(None, nw.Float64)}
+        parts = [(old.filter(nw.col(KEPT)).with_columns(**origin), was_made.fill_null(False))]
+        parts += [(new, nw.lit(True)) for new in change.added(change.with_cells(cells))]
+        columns = [name for name in table.columns if name not in (marker, *ADDED_COLUMNS)]
+        traced = {SOURCE: role.ROW, PARTNER: growing.PARTNER, STEP: growing.STEP}
+        traces = [nw.col(ours).alias(name) for name, ours in traced.items() if self._with_origin]
+        return nw.concat(
+            rows.select(*columns, made.cast(nw.Int8).alias(role.SYNTHETIC), *traces)
+            for rows, made in parts
+        )
+
+
+def resample_large(
+    source: Any, table: Table, target: str, options: ResampleOptions
+) -> LargeResampling:
+    drawn = with_draw(table.rows, _DRAW).filter(nw.col(_DRAW) < _ROWS_SCREENED / table.height)
+    sampler, features, carried = choose_features(table, collect(in_order(drawn)), target, options)
+    classes, codes = _classes(table, target, options.positive)
+    own = typed_columns(table, features)
+    rows = table.rows.select(*(n for n in features if n not in own), role.ROW, codes.alias(CODE))
+    rows = beside(rows, table.as_written().select(*own, role.ROW)) if own else rows
+    problem = StreamedProblem(sampler, keep(rows), table.height, features, classes)
+    remove = _REMOVERS.get(type(sampler).__name__)
+    change = _Change(table, problem, remove and keep(in_order(remove(problem))))
+    counts = _class_counts(change)
+    by = [table.column(name, "by") for name in options.by]
+    summary = Summary(
+        target=target,
+        classes=dict(sorted(counts.items(), key=lambda pair: -pair[1].before)),
+        slices={name: _slice_counts(change, name) for name in by},
+        unlabelled=table.height - int(classes.counts.sum()),
+        features=features,
+        carried=carried,
+        picture=lambda: _picture(change, counts),
+    )
+    return LargeResampling(
+        summary.report(source, table, sampler, options), sampler, change, options.origin
+    )
+
+
+def _classes(table: Table, target: str, positive: Any) -> tuple[Classes, nw.Expr]:
+    values = table.rows.select(value=nw.col(target))
+    counts = collect(values.group_by("value").agg(rows=nw.len()).head(_MOST_CLASSES + 1))
+    if counts.height > _MOST_CLASSES:
+        raise InputError(
+            f"Column {target!r} holds over {_MOST_CLASSES:,} values, and so no classes."
+        )
+    sizes = dict(counts.sort("rows", "value").rows())
+    names = class_names(sizes, target, positive)
+    labels, codes = (
+        sorted({name for name in names.values() if name is not None}),
+        nw.lit(None, nw.Int64),
+    )
+    members = [[value for value in names if names[value] == label] for label in labels]
+    for code, among in enumerate(members):
+        codes = nw.when(nw.col(target).is_in(among)).then(nw.lit(code, nw.Int64)).otherwise(codes)
+    totals = np.array([sum(map(sizes.__getitem__, among)) for among in members])
+    return Classes(list(labels), np.empty(0, np.intp), totals), codes
+
+
+def _class_counts(change: _Change) -> dict[str, Count]:
+    problem, counts = change.problem, {}
+    gone = change.kept(problem.rows.select(role.ROW, CODE)).filter(~nw.col(KEPT))
+    removed = dict(collect(gone.group_by(CODE).agg(nw.len())).rows())
+    added = problem.targets if change.marks is None else {}
+    for code, (label, size) in enumerate(
+        zip(problem.classes.labels, problem.classes.counts.tolist(), strict=True)
+    ):
+        lost, new = removed.get(code, 0), added.get(code, 0)
+        if lost == size:
+            raise InputError(
+                f"This would remove all {size:,} rows of class {label!r}. Use a gentler method."
+            )
+        counts[label] = Count(size, lost, new, size - lost + new)
+    return counts
+
+
+def _slice_counts(change: _Change, column: str) -> dict[str, Count]:
+    key = role.PREFIX + "slice"
+    cells = change.with_cells(change.table.rows.select(role.ROW, nw.col(column).alias(key)))
+    lost = (~nw.col(KEPT)).cast(nw.Int64)
+    old = change.kept(cells).select(
+        key, before=nw.lit(1, nw.Int64), removed=lost, added=nw.lit(0, nw.Int64)
+    )
+    ones = {name: nw.lit(int(name == "added"), nw.Int64) for name in ("before", "removed", "added")}
+    rows = nw.concat([old, *(new.select(key, **ones) for new in change.added(cells))])
+    sums = collect(rows.group_by(key).agg(nw.col(*ones).sum()).head(_MOST_SLICES + 1))
+    if sums.height > _MOST_SLICES:
+        raise InputError(
+            f"Column {column!r} makes over {_MOST_SLICES:,} slices. Drop it from --by."
+        )
+    sums = sums.with_columns(pl.col(key).cast(pl.String).fill_null("(blank)"))
+    return {
+        name: Count(before, gone, new, before - gone + new)
+        for name, before, gone, new in sums.sort("before", key, descending=[True, False]).rows()
+    }
+
+
+def _picture(change: _Change, counts: dict[str, Count]) -> Changes:
+    """Draw some rows of each class and fate, and lay them out as if they were the whole table."""
+    problem, sizes, chance = change.problem, {}, nw.lit(0.0)
+    for code, (label, count) in enumerate(counts.items()):
+        fates = {
+            "kept": count.before - count.removed,
+            "removed": count.removed,
+            "added": count.added,
+        }
+        sizes |= {(label, fate): size for fate, size in fates.items()}
+        kept, lost = (MOST_POINTS / max(fates[fate], 1) for fate in ("kept", "removed"))
+        own = nw.when(nw.col(KEPT)).then(kept).otherwise(lost)
+        chance = nw.when(nw.col(CODE) == code).then(own).otherwise(chance)
+    drawn = with_draw(change.kept(problem.rows), _DRAW, 2**32).filter(nw.col(_DRAW) < chance)
+    old = collect(in_order(drawn))
+    new = [
+        collect(rows.filter(nw.col(CODE) >= 0).head(MOST_POINTS))
+        for rows in change.added(problem.rows)
+    ]
+    seeds = [old[CODE].index_of(code) for rows in new for code in rows[CODE]]
+    plan = RowPlan(np.flatnonzero(old[KEPT]), np.array(seeds, np.intp))
+    shown = problem.features or [role.ROW]
+    after = pl.concat(
+        [part.select(shown) for part in (old.filter(KEPT), *new)], how="vertical_relaxed"
+    )
+    labels = pl.Series(problem.classes.labels).gather(old[CODE])
+    found = changes(old.select(shown), labels, Resampled(after, None, Origin.of(plan, old.height)))
+    layers = [replace(layer, rows=sizes[layer.label, layer.fate]) for layer in found.layers]
+    return replace(found, layers=sorted(layers, key=lambda layer: -counts[layer.label].before))

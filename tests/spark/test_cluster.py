@@ -1,0 +1,117 @@
+"""The commands, Spark Connect, and the loss of an executor."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import baserate as br
+from baserate.errors import InputError
+from baserate.options.reading import Reading
+from baserate.tables import collect, open_table, role
+from tests.scale.agreement import ROLES, cards, model
+from tests.spark.frames import gathered, spread
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Spark would read the larger file first."""
+    for month, rows in {"01": slice(500), "02": slice(0), "03": slice(500, None)}.items():
+        (part := tmp_path / "cards" / f"month={month}").mkdir(parents=True)
+        cards()[rows].write_parquet(part / "part.parquet")
+    return tmp_path / "cards"
+
+
+def run(*words):
+    command = [sys.executable, "-m", "baserate", *map(str, words)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_commands_through_spark_connect(spark, connect_port, folder, tmp_path):
+    remote = "--engine", "spark", "--master", f"sc://127.0.0.1:{connect_port}", "--json"
+    model().save(saved := tmp_path / "model.baserate")
+    run("score", saved, folder, "-o", tmp_path / "there.parquet", *remote)
+    scored = pl.read_parquet(tmp_path / "there.parquet").drop("month")
+    assert_frame_equal(scored, model().apply(cards()), rel_tol=1e-9)
+    there = json.loads(
+        run("evaluate", folder, "--target", "fraud", "--score", "rule_score", *remote)
+    )
+    here = br.evaluate(cards(), target="fraud", score="rule_score").report.to_dict()
+    assert (there["metrics"], there["states"]) == (here["metrics"], here["states"])
+
+
+def test_a_csv_file_is_typed_as_on_one_machine(spark, tmp_path):
+    cards().head(900).write_csv(path := tmp_path / "cards.csv", separator=";")
+    there, here = (open_table(path, Reading(engine=name)) for name in ("spark", "polars"))
+    assert_frame_equal(collect(there.rows).sort(role.ROW), collect(here.rows))
+
+
+def test_executors_write_to_a_url_and_never_overwrite(spark, folder, tmp_path):
+    options = {key: ROLES[key] for key in ("target", "id")}
+    result = br.resample(f"file:{folder}", **options, method="random-under", engine="spark")
+    result.write(url := f"file:{tmp_path}/out.parquet")
+    written = pl.read_parquet(tmp_path / "out.parquet" / "*.parquet")
+    assert written["fraud"].sum() == (written["fraud"] == 0).sum() == cards()["fraud"].sum()
+    assert (tmp_path / "out.parquet" / "_SUCCESS").exists()
+    with pytest.raises(InputError, match="already exists"):
+        result.write(url)
+
+
+def executors_below(root):
+    """The executor processes that descend from `root`, the driver that this test started."""
+    found, waiting = [], [root]
+    while waiting:
+        process = Path("/proc", str(waiting.pop()))
+        if b"CoarseGrainedExecutorBackend" in (process / "cmdline").read_bytes():
+            found.append(int(process.name))
+        else:
+            waiting += [
+                child
+                for task in process.glob("task/*/children")
+                for child in task.read_text().split()
+            ]
+    return found
+
+
+class Held:
+    """A predictor whose tasks say that they have begun, and wait to be let go."""
+
+    def __init__(self, predictor, gate):
+        self.features, self.predictor, self.gate = predictor.features, predictor, gate
+
+    def probabilities(self, X, jobs):
+        (self.gate / str(os.getpid())).touch()
+        wait_for(lambda: (self.gate / "open").exists())
+        return self.predictor.probabilities(X, jobs)
+
+
+def wait_for(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the executors in /proc")
+def test_killing_an_executor_while_it_scores_changes_nothing(spark, tmp_path):
+    executors = executors_below(spark.sparkContext._gateway.proc.pid)
+    assert len(executors) == 2
+    held = replace(model(), predictor=Held(model().predictor, tmp_path))
+    with ThreadPoolExecutor(1) as pool:
+        scoring = pool.submit(lambda: gathered(held.apply(spread(spark, cards()))))
+        wait_for(lambda: len(list(tmp_path.iterdir())) >= 2 or scoring.done())
+        os.kill(executors[0], signal.SIGKILL)
+        (tmp_path / "open").touch()
+        assert_frame_equal(scoring.result(), model().apply(cards()), rel_tol=1e-9)
+    assert executors[0] not in executors_below(spark.sparkContext._gateway.proc.pid)
