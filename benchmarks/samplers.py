@@ -79,6 +79,8 @@ def timed(sampler, X, y, budget):
 
 
 def warm_up():
+    import sklearn.ensemble  # noqa: F401  The peer loads it on import.
+
     X, y = overlapping(700, 20, 70)
     for name in ("tomek", "enn", "near-miss-2", "cluster-centroids", "smote"):
         for rows in (X, text(700, 500, 70)[0]):

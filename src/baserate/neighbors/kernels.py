@@ -52,15 +52,18 @@ def _dense_distance(a: Any, i: int, b: Any, j: int, weights: Any, caps: Any, pla
 
 @callee
 def _sparse_distance(a: Any, i: int, b: Any, j: int, weights: Any) -> float:
-    left, right, total, width = a[0][i], b[0][j], 0.0, len(weights)
-    while left < a[0][i + 1] or right < b[0][j + 1]:
-        mine = a[1][left] if left < a[0][i + 1] else width
-        theirs = b[1][right] if right < b[0][j + 1] else width
-        gap = (a[2][left] if mine <= theirs else 0.0) - (b[2][right] if theirs <= mine else 0.0)
-        gap *= weights[min(mine, theirs)]
-        total += gap * gap
-        left += mine <= theirs
-        right += theirs <= mine
+    left, right, total = np.uintp(a[0][i]), np.uintp(b[0][j]), 0.0
+    left_end, right_end = np.uintp(a[0][i + 1]), np.uintp(b[0][j + 1])
+    while left < left_end and right < right_end:  # products, not branches: these are coin tosses
+        mine, theirs = a[1][left], b[1][right]
+        gap = a[2][left] * (mine <= theirs) - b[2][right] * (theirs <= mine)
+        total += (gap * weights[np.uintp(min(mine, theirs))]) ** 2
+        left += np.uintp(mine <= theirs)
+        right += np.uintp(theirs <= mine)
+    for place in range(left, left_end):
+        total += (a[2][place] * weights[a[1][place]]) ** 2
+    for place in range(right, right_end):
+        total += (b[2][place] * weights[b[1][place]]) ** 2
     return total
 
 

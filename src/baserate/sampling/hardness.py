@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context
 from sklearn.base import clone
 
 from baserate.errors import InputError
@@ -67,8 +68,9 @@ class InstanceHardnessThreshold(DistanceSampler, UnderSampler):
 
         def predict(fold: int) -> None:
             test, train = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-            model = clone(self.estimator_).fit(features[train], labels[train])
-            probabilities = model.predict_proba(features[test])
+            with config_context(skip_parameter_validation=self.estimator is None):
+                model = clone(self.estimator_).fit(features[train], labels[train])
+                probabilities = model.predict_proba(features[test])
             ease[test] = probabilities[np.arange(len(test)), classes.codes[test]]
 
         jobs = self.n_jobs if features.size > CELLS_WORTH_THREADS else 1
