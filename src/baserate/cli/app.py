@@ -1,6 +1,7 @@
 """The `baserate` program."""
 
-import pkgutil
+import io
+import sys
 from importlib import import_module
 from typing import Annotated
 
@@ -9,8 +10,9 @@ import typer
 import baserate
 from baserate.cli.command import app
 
-for _module in pkgutil.iter_modules([f"{baserate.__path__[0]}/cli"], "baserate.cli."):
-    import_module(_module.name)
+# Each module registers its commands, and the help lists them in this order.
+for _name in ("demo", "fit", "evaluate", "compare", "resample", "audit", "monitor", "challenge"):
+    import_module(f"baserate.cli.{_name}")
 
 
 def _print_version(asked: bool) -> None:
@@ -29,4 +31,8 @@ def _program(
 
 
 def main() -> None:
+    # A terminal that cannot show a character must not cost the user the result.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     app()

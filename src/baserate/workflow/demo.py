@@ -25,6 +25,8 @@ from baserate.workflow.monitoring import monitor
 
 HISTORY, NEXT, LATER = (f"simulated_{name}.csv" for name in ("history", "next", "later"))
 MODEL, CASES = "model.baserate", "simulated_challenge.sqlite"
+_PAGES = ("audit.html", "report.html", "monitor.html", "challenge.html")
+_COMMON_NAMES = (MODEL, "queue.csv", "report.json", *_PAGES)
 _COLUMNS = {"target": "fraud", "time": "ts", "entity": "customer", "id": "id"}
 _LABELS = {
     "known_at": "known_at",
@@ -62,8 +64,11 @@ class _Story:
 def demo(folder: Path, seed: int = 0, jobs: int | None = None) -> Report:
     """Run every step, write its inputs and outputs to `folder`, and return the story."""
     check_output(folder / MODEL)
-    if not (folder / HISTORY).exists() and any(folder.glob("*")):
-        raise InputError(f"{folder} holds files that the demo might replace. Pass -o NEW_FOLDER.")
+    theirs = (
+        [] if (folder / HISTORY).exists() else [n for n in _COMMON_NAMES if (folder / n).exists()]
+    )
+    if theirs:
+        raise InputError(f"The demo would replace {folder / theirs[0]}. Pass -o with a new folder.")
     story = _Story(seed, jobs)
     history = card_transactions(100_000, seed=seed).table.drop("rule_score")
     story.keep_table(HISTORY, history)
