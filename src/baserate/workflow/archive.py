@@ -63,8 +63,9 @@ def read_archive(path: Path) -> dict[str, Any]:
 
 
 def damaged(path: Path, cause: Exception) -> InputError:
+    detail = str(cause).split(". ")[0].removeprefix("The stored model is damaged: ").rstrip(".")
     return InputError(
-        f"{path} is damaged, or is not a baserate model ({str(cause).rstrip('.')}). "
+        f"{path} is damaged, or is not a baserate model ({detail}). "
         "Copy it again, or run `baserate fit` again."
     )
 
