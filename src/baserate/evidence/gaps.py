@@ -1,7 +1,7 @@
 """Periods and slices in which labels stop arriving, as after a missed join."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import narwhals as nw
@@ -73,8 +73,14 @@ def label_gaps(
         gaps += [search.gap(None, stretch) for stretch in everywhere]
         # A gap in the whole table is in every slice too, and is reported once.
         elsewhere = [~pl.col(TICK).is_between(one.first, one.last) for one in everywhere]
+        # A slice has few bursts, and they may be far longer than the mean.
+        own = (
+            dict(sliced.table.select("slice", "design_effect").rows())
+            if lacks == "positives"
+            else {}
+        )
         for column, table in columns.items():
-            gaps += search.slices(column, table.filter(True, *elsewhere), risk_in_slice)
+            gaps += search.slices(column, table.filter(True, *elsewhere), risk_in_slice, own)
     return sorted(gaps, key=lambda gap: (gap.slice is not None, -gap.expected, gap.slice))
 
 
@@ -134,7 +140,9 @@ class _Search:
         first, last = map(self.clock.moment, (found.first, found.last))
         return Gap(self.lacks, name, first, last, found.rows, found.observed, found.expected)
 
-    def slices(self, column: str, table: pl.DataFrame, risk: float) -> list[Gap]:
+    def slices(
+        self, column: str, table: pl.DataFrame, risk: float, effects: dict[str, float]
+    ) -> list[Gap]:
         """Half of the risk goes to slices with no labels at all, and half to stretches."""
         sums = table.group_by("level", maintain_order=True).agg(
             pl.col(self.lacks, self.chances, "seen").sum()
@@ -156,7 +164,9 @@ class _Search:
             busy, "level", "semi", maintain_order="left"
         )
         for (level,), series in timed.group_by("level"):
-            gaps += [self.gap(f"{column}={level}", one) for one in self.stretches(series, risk / 2)]
+            name = f"{column}={level}"
+            search = replace(self, effect=max(self.effect, effects.get(name, 1)))
+            gaps += [self.gap(name, one) for one in search.stretches(series, risk / 2)]
         return gaps
 
     def stretches(self, series: pl.DataFrame, risk: float) -> list[_Stretch]:
