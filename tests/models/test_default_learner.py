@@ -188,6 +188,16 @@ def test_constant_columns_that_are_kept_give_the_base_rate():
     assert model.predict_proba(np.eye(2))[:, 1] == pytest.approx(0.2, abs=0.01)
 
 
+def test_a_level_that_only_a_burst_repeats_is_not_mistaken_for_skill():
+    customer = np.r_[np.repeat(np.arange(40), 5), np.arange(40, 1_840)]
+    table, y = (
+        pl.DataFrame({"customer": customer.astype(str), "x": np.sin(customer)}),
+        customer < 40,
+    )
+    model = learner(screen=False).fit(table, y, np.where(y, 1, 50), times=np.sin(customer * 7.7))
+    assert roc_auc_score(y, model.out_of_fold_) < 0.7
+
+
 def test_a_counter_in_a_file_sorted_by_class_does_no_harm():
     X, y, _ = simulate(800, level=-3)
     order = np.argsort(y)

@@ -1,35 +1,40 @@
 """Event rates of a category's levels, as columns that never hold a row's own label."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from baserate.models.features import Matrix
 from baserate.models.frame_classifier import Training
 from baserate.models.members.base import Scores
-from baserate.models.members.steps import LevelValues
+from baserate.models.members.steps import LevelValues, Positions
 from baserate.models.partitions import Numbers
 
 FEW_LEVELS = 6  # trees can separate this many by their codes alone
 PRIOR_EVENTS = 2.0
+COMMON_SHARE = 0.002
 
 
 class LevelRates:
-    """The log of each level's events over those expected, drawn toward 0 where both are few."""
+    """The log of each level's events over those expected, drawn toward 0 where both are few.
+
+    How often a level was seen must not reach the members, unless it is common throughout. A burst
+    of events repeats its level, so in training, and only there, being seen often foretells them.
+    """
 
     def __init__(self, training: Training, weights: Scores, fold: Numbers) -> None:
         self.columns = np.flatnonzero(training.level_counts > FEW_LEVELS)
         self.sizes = training.level_counts[self.columns] + 1
-        folds = int(fold.max()) + 1
-        self.totals = np.stack([weights[fold == k].sum() for k in range(folds)])
-        self.positives = np.bincount(fold, weights * training.y, folds)
-        tables: list[NDArray[Any]] = [np.zeros((folds, 0, 2))]
-        for column, size in zip(self.columns, self.sizes, strict=True):
-            codes = np.fmin(training.matrix[:, column], size - 1).astype(np.int64)
-            cells = (fold * size + codes) * 2 + training.y
-            tables.append(np.bincount(cells, weights, folds * size * 2).reshape(folds, size, 2))
-        self.counts = np.concatenate(tables, axis=1)
+        self.totals = np.bincount(fold, weights)
+        self.positives = np.bincount(fold, weights * training.y)
+        folds, ends = len(self.totals), np.cumsum(self.sizes)
+        self.counts = np.zeros((folds, self.sizes.sum(), 2))
+        self.codes = np.zeros(self.sizes.sum(), np.int64)
+        for column, size, end in zip(self.columns, self.sizes, ends, strict=True):
+            level = np.fmin(training.matrix[:, column], size - 1).astype(np.int64)
+            cells = (fold * size + level) * 2 + training.y
+            counts = np.bincount(cells, weights, folds * size * 2).reshape(folds, size, 2)
+            counts[:, -2] = 0  # levels seen once share this code, and no other row speaks for them
+            self.counts[:, end - size : end] = counts
+            self.codes[end - size : end] = _common_codes(counts.sum(axis=2) / self.totals.sum())
 
     def without(self, *folds: int) -> LevelValues:
         """The step that adds the rates, as learned from all the other folds."""
@@ -37,13 +42,20 @@ class LevelRates:
         others, events = self.counts[used].sum(axis=0).T
         rate = self.positives[used].sum() / self.totals[used].sum() if used.any() else 0.0
         ratio = (events + PRIOR_EVENTS) / ((events + others) * rate + PRIOR_EVENTS)
-        return LevelValues(self.columns, self.sizes, np.log(ratio))
+        return LevelValues(self.columns, self.sizes, self.codes, np.log(ratio))
 
     def matrices(self, matrix: Matrix, fold: Numbers) -> list[Matrix]:
         """For each held-out fold, all rows with rates from neither that fold nor their own."""
         folds = range(len(self.totals))
         if not len(self.columns):
             return [matrix for _ in folds]
-        slots = self.without().slots(matrix)
+        step = self.without()
+        slots, recoded = step.slots(matrix), step.apply(matrix)[:, : matrix.shape[1]]
         tables = [np.stack([self.without(k, own).values for own in folds]) for k in folds]
-        return [np.hstack([matrix, t[fold[:, None], slots]], dtype=np.float32) for t in tables]
+        return [np.hstack([recoded, t[fold[:, None], slots]], dtype=np.float32) for t in tables]
+
+
+def _common_codes(shares: Scores) -> Positions:
+    """Number the levels that are common even outside their fullest fold. The rest share a code."""
+    common = shares.sum(axis=0) - shares.max(axis=0) >= COMMON_SHARE
+    return np.where(common, np.cumsum(common) - 1, common.sum())

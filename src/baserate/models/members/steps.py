@@ -16,14 +16,21 @@ _QUANTILES = special.ndtr(np.linspace(-3, 3, 25))
 
 @dataclass(frozen=True, eq=False)
 class LevelValues(Step, kind="level_values"):
-    """Adds a number for each category in `columns`. Each one's table ends with that of a blank."""
+    """Gives each category in `columns` new `codes`, and adds a column of its levels' `values`.
+
+    Each column's part of these tables ends with the entry for a blank.
+    """
 
     columns: Positions
     sizes: Positions
+    codes: Positions
     values: Scores
 
     def apply(self, matrix: Matrix) -> Matrix:
-        return np.hstack([matrix, self.values[self.slots(matrix)]], dtype=np.float32)
+        slots = self.slots(matrix)
+        result = np.hstack([matrix, self.values[slots]], dtype=np.float32)
+        result[:, self.columns] = self.codes[slots]
+        return result
 
     def slots(self, matrix: Matrix) -> Positions:
         """Where each cell of `columns` stands in `values`."""
@@ -33,6 +40,7 @@ class LevelValues(Step, kind="level_values"):
     def check(self, width: int) -> int:
         require_positions(self.columns, width, None)
         require_numbers(self.values, None)
+        require_numbers(self.codes, len(self.values))
         require_positions(self.sizes - 1, len(self.values), len(self.columns))
         require(self.sizes.sum() == len(self.values), "its tables do not fit together")
         return width + len(self.columns)
