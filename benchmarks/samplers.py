@@ -43,17 +43,17 @@ SMALL_ONLY = {"cnn", "instance-hardness"}
 DENSE_ONLY = {"smoothed-over", "smote-nc", "smote-n"}
 
 
-def peer_sampler(name):
+def peer_sampler(name, jobs):
     kind, preset = SAMPLERS[name]
     home = next(home for home in (under_sampling, over_sampling, combine) if hasattr(home, kind))
     sampler = getattr(home, kind)(**preset)
-    shared = {"random_state": 0, "n_jobs": -1}
+    shared = {"random_state": 0, "n_jobs": jobs}
     return sampler.set_params(**{key: shared[key] for key in sampler.get_params() if key in shared})
 
 
-def pair(name, X):
+def pair(name, X, peer_jobs=-1):
     """Both samplers, and the input that suits them."""
-    samplers = make_sampler(name, random_state=0), peer_sampler(name)
+    samplers = make_sampler(name, random_state=0), peer_sampler(name, peer_jobs)
     settings = {
         "smote-nc": {"categorical_features": [0, 1, 2]},
         "kmeans-smote": {"cluster_balance_threshold": 0.005},  # or the peer finds no cluster
@@ -134,7 +134,8 @@ def awkward():
                 name in DENSE_ONLY and not isinstance(X, np.ndarray)
             )
             if not skipped:
-                samplers, rows = pair(name, X)
+                # On small inputs joblib only slows the peer, whose search uses every core anyway.
+                samplers, rows = pair(name, X, peer_jobs=None)
                 (mine, ours), (theirs, peer) = (timed(each, rows, y, 0.12) for each in samplers)
             cells.append("–" if skipped or not (ours and peer) else f"{theirs / mine:,.1f}×")
         yield name, *cells

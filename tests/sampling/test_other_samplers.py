@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.cluster import KMeans
 
 from baserate import sampling
@@ -143,6 +144,9 @@ def test_image_transforms_do_what_they_say():
         def uniform(self, low, high, size=()):
             return np.full(size, high)
 
+        def integers(self, low, high, size):
+            return np.full(size, high - 1)
+
     image = np.arange(25, dtype=np.uint8).reshape(5, 5) * 10
     np.testing.assert_array_equal(sampling.Rotate(90)(image, Most()), np.rot90(image))
     np.testing.assert_array_equal(sampling.Shift(1)(image, Most())[:4, :4], image[1:, 1:])
@@ -168,3 +172,11 @@ def test_balanced_batches():
     assert set(seen[:100]) == {1} and set(seen[100:112]) == {8, 9} and set(seen[112:]) == {20}
     batches.set_epoch(1)
     assert list(batches) == second and type(second[0][0]) is int
+
+
+def test_k_means_on_sparse_rows_measures_to_the_nearest_centre():
+    rng = np.random.default_rng(0)
+    X, weights = rng.random((500, 200)) * (rng.random((500, 200)) < 0.05), rng.uniform(1, 2, 200)
+    clusters = k_means(Points.of(sparse.csr_array(X), weights), 8, rng)
+    gaps = (((X[:, None] - clusters.centres.values.toarray()) * weights) ** 2).sum(axis=2)
+    np.testing.assert_allclose(clusters.squared_distances, gaps.min(axis=1), atol=1e-12)

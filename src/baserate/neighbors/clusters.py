@@ -15,6 +15,7 @@ TRIALS_PER_CENTRE = 6
 MOST_ITERATIONS = 100
 LEAST_GAIN = 1e-3
 CELLS_WORTH_AN_INDEX = 300_000
+MOST_DENSE_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,27 @@ class Clusters:
 
 def _closest(centres: Points, points: Points, within: Any, jobs: int | None) -> tuple[Rows, Floats]:
     """The nearest centre to each point. The squared distance is infinite if it is not `within`."""
-    if len(points) * len(centres) * (points.width + 8) > CELLS_WORTH_AN_INDEX:
+    if len(points) * len(centres) * (points.width + 8) <= CELLS_WORTH_AN_INDEX:
+        rows, others = np.indices((len(points), len(centres))).reshape(2, -1)
+        table = points.squared_distances(rows, centres, others).reshape(len(points), -1)
+    elif points.is_sparse and len(centres) * (points.width + len(points)) <= MOST_DENSE_CELLS:
+        table = _by_products(centres.like(points), points)
+    else:
         near = Index(centres.like(points), jobs=jobs).nearest(1, points, within=within)
         return near.rows[:, 0], near.squared_distances[:, 0]
-    rows, others = np.indices((len(points), len(centres))).reshape(2, -1)
-    table = points.squared_distances(rows, centres, others).reshape(len(points), -1)
     labels = table.argmin(axis=1)
     gaps = table[np.arange(len(points)), labels]
     return labels, np.where(gaps <= within, gaps, np.inf)
+
+
+def _by_products(centres: Points, points: Points) -> Floats:
+    """The centres of sparse rows are nearly dense, and so slow to compare cell by cell."""
+    cells, squares = points.values, points.weights**2
+    dense = centres.values.T.toarray(order="C")
+    lengths = squares @ dense**2
+    dense *= -2 * squares[:, None]
+    own = type(cells)((cells.data**2, cells.indices, cells.indptr), cells.shape) @ squares
+    return np.maximum(cells @ dense + lengths + own[:, None], 0)
 
 
 def k_means(points: Points, k: int, rng: np.random.Generator, jobs: int | None = None) -> Clusters:

@@ -93,6 +93,7 @@ class Index:
         *,
         within: Any = np.inf,
         enough: Any = 0.0,
+        count_ties: bool = True,
     ) -> Neighbours:
         """The `k` nearest indexed rows to the `rows` of `queries`.
 
@@ -110,7 +111,7 @@ class Index:
         distances, found = np.empty((len(rows), k)), np.full((len(rows), k), NOBODY)
         distances.T[:] = within
         stops = np.full(len(rows), np.minimum(enough, within), float)
-        tied = np.zeros((len(rows), self.classes), np.intp)
+        tied = np.zeros((len(rows), self.classes * count_ties), np.intp)
 
         def run(part: slice) -> None:
             state = (distances[part], found[part], tied[part])

@@ -48,27 +48,41 @@ class Store:
     k: int = 1
     jobs: int | None = None
 
-    def standing(self, rows: Rows, exact: bool = False) -> Standing:
-        """Unless `exact`, the search for friends stops once they beat the foes."""
+    def standing(self, rows: Rows, one_class: bool) -> Standing:
+        """Exact as far as it can matter: to a verdict now, or after more of `rows` are stored."""
         needed = self.k // 2 + 1
-        friends, foes = np.empty((len(rows), needed)), np.empty((len(rows), self.k - needed + 1))
-        for code in np.flatnonzero(np.bincount(self.codes[rows])):
-            own, stored = self.codes[rows] == code, self.codes[self.rows] == code
-            near = self._index(~stored).nearest(foes.shape[1], rows=rows[own]).squared_distances
-            enough = 0.0 if exact else near[:, -1]
-            found = self._index(stored).nearest(needed, rows=rows[own], enough=enough)
-            friends[own], foes[own] = found.squared_distances, near
-        return Standing(rows, friends, foes)
+        counts = needed, self.k - needed + 1
+        if not one_class:
+            return self._among_classes(rows, counts)
+        friendly = self.codes[self.rows] == self.codes[rows[0]]
+        foes = self._index(~friendly).nearest(counts[1], rows=rows).squared_distances
+        friends = self._index(friendly).nearest(needed, rows=rows, enough=foes[:, -1])
+        return Standing(rows, friends.squared_distances, foes)
+
+    def _among_classes(self, rows: Rows, counts: tuple[int, int]) -> Standing:
+        """One search for rows of several classes. Only the k nearest and their ties can matter."""
+        near = Index(self.points, self.rows, self.codes, self.jobs).nearest(self.k, rows=rows)
+        gaps, friendly = near.squared_distances, self.codes[near.rows] == self.codes[rows, None]
+        tied_friends = near.tied[np.arange(len(rows)), self.codes[rows]]
+        ties = tied_friends, near.tied.sum(axis=1) - tied_friends
+        sides = []
+        for side, tied, count in zip((friendly, ~friendly), ties, counts, strict=True):
+            at_edge = np.where(np.arange(count) < tied[:, None], gaps[:, -1:], np.inf)
+            sides.append(np.sort(np.hstack([np.where(side, gaps, np.inf), at_edge]))[:, :count])
+        return Standing(rows, *sides)
+
+    def one_class(self, rows: Rows) -> bool:
+        return len(np.bincount(self.codes[rows]).nonzero()[0]) == 1
 
     def condense(self, waiting: Rows) -> None:
         """Hart's rule: go through `waiting`, storing each row that is wrong, until none is."""
         # With one class waiting, each new row is a friend, so a row that is right stays right.
-        one_class = len(np.unique(self.codes[waiting])) == 1
+        one_class = self.one_class(waiting)
         while len(waiting):
             before, start = len(self.rows), 0
             while start < len(waiting):
                 block = waiting[start : start + max(LEAST_BLOCK, start // 4)]
-                self._absorb(self.standing(block, exact=not one_class), one_class)
+                self._absorb(self.standing(block, one_class), one_class)
                 start += len(block)
             settled = one_class or len(self.rows) == before
             waiting = no_rows() if settled else waiting[~np.isin(waiting, self.rows)]
@@ -143,7 +157,7 @@ class OneSidedSelection(CondensedNearestNeighbour):
 
     def _kept(self, problem: Problem, store: Store, waiting: Rows) -> Rows:
         kept = np.ones(len(store.codes), bool)
-        kept[waiting] = store.standing(waiting).wrong
+        kept[waiting] = store.standing(waiting, store.one_class(waiting)).wrong
         links = tomek_links(store.points, store.codes, np.flatnonzero(kept), self.n_jobs)
         kept[linked_rows(links, store.codes, problem.targets)] = False
         return np.flatnonzero(kept)

@@ -18,6 +18,7 @@ from baserate.sampling.plan import Rows, no_rows
 Mask = NDArray[np.bool_]
 
 PROBES = 16
+VOTES_AT_ONCE = 2**18
 ROWS_WORTH_SIDES = 600
 
 
@@ -61,7 +62,8 @@ class Editor:
         for code in self.targets:
             own = self.codes == code
             rows = np.flatnonzero(doubtful & own)
-            if len(self.codes) >= ROWS_WORTH_SIDES and len(rows):
+            one_of_few = len(self.targets) <= 4 or 8 * len(rows) > len(own)
+            if len(own) >= ROWS_WORTH_SIDES and len(rows) and one_of_few:
                 lost, rows = self._compare_sides(rule, own, rows)
                 losers.append(lost)
             unsettled.append(rows)
@@ -98,7 +100,9 @@ class Editor:
             return rows
         index = Index(self.points, np.flatnonzero(self.alive), self.codes, self.jobs, len(rows))
         leaders, places = np.unique(index.leaders(rows), return_inverse=True)
-        return rows[rule.loses(index.votes(rule.k, rows=leaders), self.codes[leaders])[places]]
+        parts = np.array_split(leaders, len(leaders) * index.classes // VOTES_AT_ONCE + 1)
+        lost = [rule.loses(index.votes(rule.k, rows=part), self.codes[part]) for part in parts]
+        return rows[np.concatenate(lost)[places]]
 
 
 def _race(friends: Index, foes: Index, asked: Mask, rule: Rule) -> tuple[Any, Any, Rows]:

@@ -38,13 +38,17 @@ class Rotate:
 
 @dataclass(frozen=True)
 class Shift:
-    """Move by up to `pixels` along each axis, in fractions of a pixel. Edge pixels fill the gap."""
+    """Move by up to `pixels` along each axis, and by one at least. Edge pixels fill the gap."""
 
-    pixels: float = 1
+    pixels: int = 1
 
     def __call__(self, image: Image, rng: np.random.Generator) -> Image:
-        offset = rng.uniform(-1, 1, 2) * checks.amount("pixels", self.pixels)
-        return _warped(_checked(image), np.eye(2), offset)
+        most, moves = checks.whole("pixels", self.pixels), np.zeros(2, int)
+        while not moves.any():
+            moves = rng.integers(-most, most + 1, 2)
+        for axis, move in enumerate(moves):
+            image = _checked(image).take(np.arange(image.shape[axis]) + move, axis, mode="clip")
+        return image
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.neighbors import Index
@@ -20,13 +19,14 @@ from baserate.sampling.smote import SMOTE, Interpolator, interpolate
 
 @parameters
 class BorderInterpolator(Interpolator):
-    def _own_share(self, problem: Problem, code: int, rows: Rows, parameter: str) -> NDArray[Any]:
-        """The share of each row's neighbours, among all rows, that are of its class."""
-        k = self._voters(problem, parameter)
-        index = Index(self._points(problem), None, problem.classes.codes, self.n_jobs, len(rows))
-        votes = index.votes(k, rows=rows)
+    def _surroundings(self, problem: Problem, rows: Rows, parameter: str) -> tuple[Any, Rows]:
+        """The share of each row's neighbours, among all rows, that are of its class; and those."""
+        k, codes = self._voters(problem, parameter), problem.classes.codes
+        index = Index(self._points(problem), None, codes, self.n_jobs, len(rows))
+        near = index.nearest(k, rows=rows)
+        votes = near.votes(codes)
         cast = np.rint(votes.sum(axis=1))
-        return np.where(cast > 0, votes[:, code] / np.maximum(cast, 1), 1)
+        return np.where(cast > 0, votes[:, codes[rows[0]]] / np.maximum(cast, 1), 1), near.rows
 
 
 @parameters
@@ -37,7 +37,7 @@ class ADASYN(BorderInterpolator):
 
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
         rows, neighbours = self._neighbourhoods(problem, code, "n_neighbors")
-        hardness = 1 - self._own_share(problem, code, rows, "n_neighbors")
+        hardness = 1 - self._surroundings(problem, rows, "n_neighbors")[0]
         shares = self._shares(problem, code, size, hardness, "row with neighbours of another class")
         return interpolate(rows, neighbours, shares, problem.rng)
 
@@ -56,17 +56,25 @@ class BorderlineSMOTE(BorderInterpolator, SMOTE):
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
         checks.choice("kind", self.kind, ("borderline-1", "borderline-2"))
         rows, neighbours = self._neighbourhoods(problem, code)
-        own = self._own_share(problem, code, rows, "m_neighbors")
+        own, around = self._surroundings(problem, rows, "m_neighbors")
         shares = self._shares(problem, code, size, (own > 0) & (own <= 0.5), "borderline row")
         if self.kind == "borderline-1":
             return interpolate(rows, neighbours, shares, problem.rng)
-        rows, neighbours, shares = rows[shares > 0], neighbours[shares > 0], shares[shares > 0]
-        foreign = problem.classes.codes != code
-        index = Index(self._points(problem), np.flatnonzero(foreign), None, self.n_jobs, len(rows))
-        foes = index.nearest(1, rows=rows).rows[:, 0]
-        neighbours = np.column_stack([neighbours, np.where(foes >= 0, foes, rows)])
-        plan = interpolate(rows, neighbours, shares, problem.rng)
+        seeding, foreign = shares > 0, problem.classes.codes != code
+        foes = self._nearest_foes(problem, foreign, rows[seeding], around[seeding])
+        partners = np.column_stack([neighbours[seeding], foes])
+        plan = interpolate(rows[seeding], partners, shares[seeding], problem.rng)
         return replace(plan, steps=np.where(foreign[plan.partners], 0.5, 1) * plan.steps)
+
+    def _nearest_foes(self, problem: Problem, foreign: Any, rows: Rows, around: Rows) -> Rows:
+        """A row in danger has its nearest foe `around` it already, unless a tie hid it."""
+        seen = foreign[around] & (around >= 0)
+        foes, unseen = around[np.arange(len(rows)), seen.argmax(axis=1)], ~seen.any(axis=1)
+        if unseen.any():
+            others = np.flatnonzero(foreign)
+            index = Index(self._points(problem), others, None, self.n_jobs, unseen.sum())
+            foes[unseen] = index.nearest(1, rows=rows[unseen]).rows[:, 0]
+        return np.where(foes >= 0, foes, rows)
 
 
 @parameters
@@ -88,7 +96,7 @@ class SVMSMOTE(BorderInterpolator, SMOTE):
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
         out_step = checks.amount("out_step", self.out_step)
         rows, neighbours = self._neighbourhoods(problem, code)
-        own = self._own_share(problem, code, rows, "m_neighbors")
+        own = self._surroundings(problem, rows, "m_neighbors")[0]
         seeding = np.isin(rows, self._support(problem)) & (own > 0)
         shares = self._shares(problem, code, size, seeding, "support vector that is not noise")
         plan = interpolate(rows, neighbours, shares, problem.rng)

@@ -26,11 +26,11 @@ def tomek_links(
     counts = np.bincount(codes if rows is None else codes[rows])
     index = Index(points, rows, codes, jobs, searches=counts.sum() - counts.max())
     starts = index.distinct[codes[index.distinct] != _costliest(index, codes)]
-    near = index.nearest(2, rows=starts)
+    near = index.nearest(2, rows=starts, count_ties=False)
     (gaps, second), ends = near.squared_distances.T, near.rows[:, 0]
     possible = (gaps < second) & (codes[ends] != codes[starts])
     starts, ends, gaps = starts[possible], ends[possible], gaps[possible]
-    back = index.nearest(2, rows=ends, within=gaps, enough=gaps).rows
+    back = index.nearest(2, rows=ends, within=gaps, enough=gaps, count_ties=False).rows
     links = np.sort(np.column_stack([starts, ends])[back[:, 1] < 0], axis=1)
     return links[np.unique(links[:, 0], return_index=True)[1]]
 

@@ -1,7 +1,7 @@
 """NumPy arrays of any shape, and lists. Columns are the cells of a row, flattened."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -82,15 +82,27 @@ class Array(Container):
         if plan.values is not None:
             new[:] = narrow(plan.values.reshape(new.shape), new.dtype)
         elif plan.partners is not None and plan.steps is not None:
-            flat, partners, steps = self.flat, plan.partners, plan.steps[:, None]
-            rows_at = partial(flat.take, axis=0) if flat.flags.c_contiguous else flat.__getitem__
-
-            def interpolate(part: slice) -> None:
-                new[part] = blend(rows_at(plan.seeds[part]), rows_at(partners[part]), steps[part])
-
-            _in_parts(interpolate, new, CELLS_IN_CACHE, jobs)
+            self._interpolate(new, plan.seeds, plan.partners, plan.steps, jobs)
         for position, donors in plan.donors.items():
             new[:, position] = self.flat[donors, position]
+
+    def _interpolate(
+        self, new: NDArray[Any], seeds: Rows, partners: Rows, steps: Any, jobs: int | None
+    ) -> None:
+        from baserate.neighbors.compiled import read_only
+        from baserate.sampling.containers.segments import fill_between
+
+        flat = read_only(self.flat)
+        fused = flat.flags.c_contiguous and flat.dtype in (np.float32, np.float64)
+
+        def fill(part: slice) -> None:
+            if fused:
+                shares = steps[part].astype(flat.dtype)
+                fill_between(new[part], flat, seeds[part], partners[part], shares)
+            else:
+                new[part] = blend(flat[seeds[part]], flat[partners[part]], steps[part, None])
+
+        _in_parts(fill, new, CELLS_PER_TASK // 2 if fused else CELLS_IN_CACHE, jobs)
 
     def _restore(self, flat: NDArray[Any]) -> Any:
         array = flat.reshape(len(flat), *self.shape[1:])

@@ -10,6 +10,8 @@ from baserate.errors import InputError
 from baserate.sampling.containers.base import Column, Container, Kind, Mask
 from baserate.sampling.plan import RowPlan, Rows
 
+NANOSECONDS_A_DAY = 86_400 * 10**9
+
 
 class PolarsFrame(Container):
     def __init__(self, data: Any) -> None:
@@ -76,6 +78,8 @@ class PolarsFrame(Container):
         if new.values is None or new.computed is None:
             return old.gather(new.donors)
         values = pl.Series(old.name, new.values)
+        if old.dtype == pl.Time:
+            values %= NANOSECONDS_A_DAY
         if values.dtype != old.dtype:
             values = values.cast(old.dtype)
         if new.computed.all():
