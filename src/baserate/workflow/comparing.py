@@ -76,12 +76,15 @@ class Comparison(Reported):
     @cached_property
     def report(self) -> Report:  # type: ignore[override]
         sample = self.prepared.sample
-        rows, positives = len(sample.y), int(sample.y.sum())
+        positives = int(sample.y.sum())
+        rows = positives + sample.negatives if sample.reduction else len(sample.y)
         target, event = sample.cases.names[role.LABEL], sample.cases.positive
         subtitle = (
             f"{sample.cases.table.name}: {plural(rows, 'usable row')}, "
             f"{positives:,} with {target} = {event}"
         )
+        if sample.reduction:
+            subtitle += f"; compared on a weighted sample of {len(sample.y):,}"
         left_out, suspects = self.prepared.left_out, self.prepared.suspects
         parts = [*self.sections, Section("Labels", state_blocks(sample.states, brief=False))]
         if left_out or suspects:
