@@ -69,3 +69,17 @@ def test_very_few_positives_still_give_a_report(positives):
 def test_no_row_is_dropped_for_a_bad_score(scores, message):
     with pytest.raises(br.InputError, match=message):
         br.evaluate(pl.DataFrame({"y": [1, 0, 0], "s": scores}), target="y", score="s")
+
+
+@pytest.mark.parametrize(
+    ("options", "verdict"),
+    [
+        ({"miss_cost": 2, "cutoff": 0.001}, "The rule costs more than flagging nothing"),
+        ({"miss_cost": 5_000, "cutoff": 0.3}, "The rule costs more than flagging everything"),
+        ({"cutoff": 50}, "The rule flags no row"),
+        ({"miss_cost": 30}, "The rule pays for itself"),
+    ],
+)
+def test_the_verdict_judges_the_rule_and_not_only_the_ranking(options, verdict):
+    y, scores = binormal_scores(5_000, rate=0.03, auc=0.9)
+    assert br.evaluate(y, scores, **options).report.to_dict()["verdict"] == verdict

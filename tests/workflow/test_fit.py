@@ -149,10 +149,13 @@ def test_outcome_columns_are_left_out_and_suspects_are_named():
         loss=y * noise.exp(),
         hindsight=6 * y + noise,
         cause=y * (noise > 0.5),
+        refund=pl.when(y == 1, noise < 0).then(noise),
+        desk=pl.when(y == 1, noise > 0).then(2).otherwise(noise < 0),
+        waited=pl.duration(seconds=pl.col("x").abs() * 1000),
     )
     figures = br.fit(leaky, "y", **QUICK).report.to_dict()
-    assert set(figures["left_out"]) == {"status", "recovered", "loss"}
-    assert set(figures["suspicious"]) == {"hindsight", "cause"}
+    assert set(figures["left_out"]) == {"status", "recovered", "loss", "cause", "refund"}
+    assert set(figures["suspicious"]) == {"hindsight", "desk"}
     assert "hindsight" in figures["verdict"]
     assert "status" in prepared(leaky, target="y", keep="status").suspects
 
@@ -206,6 +209,7 @@ def test_few_positives_give_a_sane_model(positives):
         ({"x": 1, "noise": None}, {}, "No column is left"),
         ({}, {"capacity": "5/day"}, "--time"),
         ({}, {"miss_cost": "price", "review_cost": 1}, "no column 'price'"),
+        ({}, {"cutoff": 50}, "between 0 and 1"),
         ({}, {"min_recal": 0.5}, "Did you mean 'min_recall'"),
         ({}, {"min_recall": 80}, "--min-recall must be a share"),
         ({"baserate_synthetic": True}, {}, "made by resampling"),

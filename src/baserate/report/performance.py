@@ -1,6 +1,5 @@
 """Sections on how well scores rank, and on what a rule achieves with them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +8,8 @@ from baserate.metrics.costing import CostCurve, CostSummary
 from baserate.metrics.evaluation import Evaluation, TradeOff
 from baserate.metrics.operating import OperatingPoint
 from baserate.report import curves
-from baserate.report.blocks import Block, Bullets, Cell, Facts, Grid, Section, Text, Tone, Verdict
-from baserate.report.formats import cell, count, decimal, interval, listed, number, percent, plural
+from baserate.report.blocks import Block, Bullets, Cell, Facts, Grid, Section, Text
+from baserate.report.formats import cell, count, decimal, interval, number, percent, plural
 from baserate.stats import Estimate
 
 
@@ -64,102 +63,6 @@ def rule_figures(rule: Rule) -> dict[str, Any]:
         "floors_met": rule.floors_met,
         "objective": rule.objective,
     }
-
-
-def conclusion(
-    ranking: Evaluation, outcome: Outcome | None, suspects: Mapping[str, str]
-) -> Verdict:
-    """The gravest doubt leads."""
-    areas = (
-        f"Average precision is {decimal(ranking.average_precision.value)}, where guessing "
-        f"gives {decimal(ranking.prevalence.value)}."
-    )
-    if outcome is not None and outcome.cost is not None:
-        cost = outcome.cost
-        areas = (
-            f"On the rows tested the rule costs {number(cost.total.value)} in all, against "
-            f"{number(cost.flag_nothing.value)} for flagging nothing and "
-            f"{number(cost.flag_everything.value)} for flagging everything. {areas}"
-        )
-    if not ranking.skill.shown:
-        reversed_ = " They rank events last: are they reversed?" * (ranking.roc_auc.high < 0.4)
-        text = (
-            f"With {plural(ranking.positives, 'positive')} to test on, there is no evidence of "
-            f"skill: the scores do no better than chance could.{reversed_} Do not act on them."
-        )
-        return Verdict("No evidence of skill", text, "bad", brief=True)
-    tone: Tone = "caution"
-    if suspects:
-        headline = f"Check {listed([*suspects], 3)} before you trust these figures"
-        areas += (
-            f" But {'that column predicts' if len(suspects) == 1 else 'those columns predict'} "
-            "the target suspiciously well. If one is filled in only after the outcome, leave it "
-            "out with --ignore."
-        )
-    elif outcome is not None and not outcome.rule.floors_met:
-        headline = f"No cutoff reaches {outcome.rule.objective.describe_floors()}"
-    elif outcome is None or outcome.cost is None:
-        headline, tone = "The scores rank events better than chance", "good"
-    elif _shown_to_save(outcome.cost, outcome.rule):
-        headline, tone = "The rule pays for itself", "good"
-    else:
-        headline = "The scores beat chance, but a saving is not shown"
-    return Verdict(headline, areas, tone, brief=True)
-
-
-def _shown_to_save(cost: CostSummary, rule: Rule) -> bool:
-    """Under a capacity, flagging everything is no option, so the rule need not beat it."""
-    beats_everything = cost.saving_over_everything.low > 0 or rule.objective.capacity is not None
-    return cost.saving_over_nothing.low > 0 and beats_everything
-
-
-def verdict_section(verdict: Verdict, ranking: Evaluation, outcome: Outcome | None) -> Section:
-    tiles: list[tuple[str, Cell | str]] = [
-        ("Average precision", cell(ranking.average_precision, decimal)),
-        ("ROC AUC", cell(ranking.roc_auc, decimal)),
-    ]
-    if outcome is None:
-        why = Text("There are too few positives to choose a rule on some and test it on others.")
-        return Section("Verdict", [verdict, Facts(tiles, True, brief=True), why])
-    point = outcome.point
-    acting = [
-        ("Events caught", cell(point.recall)),
-        ("Flags that are right", cell(point.precision)),
-    ]
-    if point.money_recall is not None:
-        acting.insert(1, ("Money caught", cell(point.money_recall, counts=False)))
-    if outcome.cost is not None:
-        acting.append(("Saving", cell(outcome.cost.saving_over_nothing, number, counts=False)))
-    blocks = [
-        verdict,
-        Verdict(outcome.rule.describe(), outcome.rule.objective.describe(), brief=True),
-        Facts([*acting, *tiles], tiles=True, brief=True),
-        _against_baselines(outcome),
-    ]
-    return Section("Verdict", blocks)
-
-
-def _against_baselines(outcome: Outcome) -> Grid:
-    counts, cost = outcome.point.counts, outcome.cost
-    events, others = counts.tp + counts.fn, counts.fp + counts.tn
-    policies = {
-        "Flag nothing": (0, 0, cost and cost.flag_nothing),
-        "This rule": (counts.tp, counts.fp, cost and cost.total),
-        "Flag everything": (events, others, cost and cost.flag_everything),
-    }
-    rows = [
-        [name, *map(count, (caught + alarms, caught, events - caught, alarms))]
-        + ([cell(total, number, counts=False)] if total else [])
-        for name, (caught, alarms, total) in policies.items()
-    ]
-    caption = f"On {plural(outcome.rows, 'row')} that had no part in choosing the rule"
-    if round(events + others) != outcome.rows:
-        caption += f", which stand for {plural(events + others, 'case')}"
-    caption += "."
-    if outcome.flags_per_day is not None:
-        caption += f" The rule raises {number(outcome.flags_per_day, 2)} flags a day on average."
-    headers = ["Policy", "Flags", "Caught", "Missed", "False alarms", *["Cost"] * bool(cost)]
-    return Grid(headers, rows, caption, highlight=1, brief=True)
 
 
 def operating_section(outcome: Outcome) -> Section:

@@ -14,6 +14,7 @@ from baserate.report.document import Report, Reported
 from baserate.report.formats import plural
 from baserate.report.paired import paired_figures, paired_section
 from baserate.report.performance import Outcome
+from baserate.report.verdict import conclusion, verdict_section
 from baserate.stats import Estimate
 from baserate.workflow.judging import can_judge, judge_rule
 
@@ -57,10 +58,10 @@ class Evaluated(Reported, ABC):
         self, subtitle: str, labels: list[Section], closing: list[Section], figures: dict[str, Any]
     ) -> Report:
         ranking, outcome, compared = self.ranking, self.outcome, self.comparison
-        verdict = performance.conclusion(ranking, outcome, {})
+        verdict = conclusion(ranking, outcome, {})
         sections = [
             *([paired_section(compared, self._names)] if compared else []),
-            performance.verdict_section(verdict, ranking, outcome),
+            verdict_section(verdict, ranking, outcome),
             *labels,
             *([performance.operating_section(outcome)] if outcome else []),
             *([] if ranking.counts.lacking else [performance.curves_section(ranking, outcome)]),

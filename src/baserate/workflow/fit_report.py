@@ -16,6 +16,7 @@ from baserate.report.formats import plural
 from baserate.report.plain import plain
 from baserate.report.provenance import Provenance, provenance_section
 from baserate.report.training import FoldSummary, Split, features_section, split_section
+from baserate.report.verdict import conclusion, verdict_section
 from baserate.tables import role
 from baserate.workflow.measuring import Measurement
 from baserate.workflow.preparation import Prepared, Trial
@@ -45,7 +46,7 @@ class FitRecord:
     @cached_property
     def verdict(self) -> Verdict:
         measured = self.measured
-        return performance.conclusion(measured.ranking, measured.outcome, self.prepared.suspects)
+        return conclusion(measured.ranking, measured.outcome, self.prepared.suspects)
 
     @cached_property
     def importance(self) -> dict[str, float]:
@@ -98,7 +99,7 @@ class FitRecord:
         held_back = [f"{plural(prepared.held_back, 'row')} of the challenge set stayed out."]
         notes = [note for note in table.notes if note not in table.trouble.values()]
         sections = [
-            performance.verdict_section(self.verdict, ranking, outcome),
+            verdict_section(self.verdict, ranking, outcome),
             measured.labels_section(held_back if measured.options.challenge else []),
             split_section(self.split),
             *([performance.operating_section(outcome)] if outcome else []),

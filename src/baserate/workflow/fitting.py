@@ -1,5 +1,6 @@
 """`fit`: from a table to a validated model and its decision rule."""
 
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from baserate import progress
 from baserate.decisions import Rule, choose_rule
+from baserate.errors import BaserateWarning, InputError
 from baserate.evidence.challenge.fingerprints import Fingerprints
 from baserate.metrics.top import fill
 from baserate.models.candidates import build_candidate
@@ -43,6 +45,11 @@ def fit(table: Any, options: FitOptions) -> Model:
     >>> model.rule.describe()
     'Flag a row when probability × amount is above 5.'
     """
+    if options.cutoff is not None and not 0 <= options.cutoff <= 1:
+        raise InputError(
+            f"--cutoff is a probability here, between 0 and 1, and got {options.cutoff:g}. "
+            "Write a half as 0.5 or 50%."
+        )
     prepared = prepare(table, options)
     sample = prepared.sample
 
@@ -50,7 +57,10 @@ def fit(table: Any, options: FitOptions) -> Model:
         learner = build_candidate(
             options.learner, options.remedy, sample.objective, options.seed, options.jobs
         )
-        return prepared.train(learner.set_params(screen=False), trial)
+        with warnings.catch_warnings():
+            # The learner chooses a rule of its own, and what it says of one fold is not shipped.
+            warnings.filterwarnings("ignore", "" if trial else "Flag ", BaserateWarning)
+            return prepared.train(learner.set_params(screen=False), trial)
 
     few = sample.times is None and sample.y.sum() < _PLENTY_OF_POSITIVES
     trials = prepared.trials(5 if few else 3, seed=options.seed)
@@ -77,7 +87,7 @@ def _model(record: FitRecord, options: FitOptions) -> Model:
         positive=record.positive,
         time=names.get(role.TIME),
         kinds={name: kind for name, kind in sample.cases.table.kinds.items() if name in read_alike},
-        time_zone=options.time_zone,
+        time_zone=sample.cases.time_zone,
         missing=list(options.missing),
         **keys,
     )

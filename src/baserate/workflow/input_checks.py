@@ -66,12 +66,19 @@ def check_columns(
     accepted: Collection[str],
 ) -> None:
     """Stop where a column no longer means what it did, and warn where it has only moved."""
-    if frame.height < FEWEST_ROWS:
-        return
+    few = frame.height < FEWEST_ROWS
     for column in columns:
-        if column.name in accepted:
+        if column.name in accepted or (few and column.kind != "category"):
             continue
         values = _read(column, frame)
+        if not trained[column.name].unseen and (new := values == len(column.levels)).any():
+            first = frame[column.name].filter(new)[0]
+            message = (
+                f"Column {column.name!r} holds values not seen in training, such as {first!r}."
+            )
+            warnings.warn(message, BaserateWarning, stacklevel=2)
+        if few:
+            continue
         then, now = trained[column.name], Profile.of(column, values)
         if change := _rescaled(then, now, values) or _emptied(then, now, frame[column.name]):
             raise InputError(

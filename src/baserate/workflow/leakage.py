@@ -13,7 +13,8 @@ FEWEST_OF_A_CLASS = 10
 SUSPICIOUS_AUC = 0.98
 _BINS = 32
 
-Weights = NDArray[np.float64] | None
+Flags = NDArray[np.bool_]
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Leaks:
     suspects: dict[str, str]
 
 
-def find_leaks(frame: pl.DataFrame, y: NDArray[np.bool_], stands_for: Weights = None) -> Leaks:
+def find_leaks(frame: pl.DataFrame, y: Flags, stands_for: Floats | None = None) -> Leaks:
     """`stands_for` undoes any sampling of the rows."""
     leaks = Leaks({}, {})
     if min(y.sum(), (~y).sum()) < FEWEST_OF_A_CLASS:
@@ -35,17 +36,46 @@ def find_leaks(frame: pl.DataFrame, y: NDArray[np.bool_], stands_for: Weights = 
         frame[np.sort(rng.permutation(np.flatnonzero(rows))[:most])]
         for rows, most in ((y, 2_000), (~y, 6_000))
     )
+    weights = np.ones(len(y)) if stands_for is None else stands_for
     for name in frame.columns:
-        positives, negatives = _comparable(events[name]), _comparable(others[name])
-        if evidence := _filled_by_outcome(positives, negatives) or _restates(positives, negatives):
+        column, positives, negatives = (_comparable(rows[name]) for rows in (frame, events, others))
+        unusual = _unusual(column, negatives)
+        if evidence := (
+            _filled_by_outcome(positives, negatives)
+            or _restates(positives, negatives)
+            or _set_by_outcome(unusual, y)
+        ):
             leaks.outcomes[name] = evidence
-        elif evidence := _separates(positives, negatives) or _marks(frame[name], y, stands_for):
+        elif evidence := _separates(positives, negatives) or _marks(column, unusual, y, weights):
             leaks.suspects[name] = evidence
     return leaks
 
 
 def _comparable(column: pl.Series) -> pl.Series:
+    if column.dtype.is_temporal():
+        return column.to_physical()
     return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _unusual(column: pl.Series, negatives: pl.Series) -> Flags | None:
+    """The rows that lack the value, or the blank, that nearly every negative has."""
+    usual = negatives.head(101).mode().sort().head(1)
+    if negatives.eq_missing(usual).sum() < 0.9 * len(negatives):
+        return None
+    return column.ne_missing(usual).to_numpy()
+
+
+def _enough(y: Flags) -> float:
+    return max(FEWEST_OF_A_CLASS, 0.1 * np.count_nonzero(y))
+
+
+def _set_by_outcome(unusual: Flags | None, y: Flags) -> str | None:
+    """A refund or a cause of failure is there for some positives, and for no negative at all."""
+    if unusual is None or (unusual & ~y).any() or unusual.sum() < _enough(y) or y.mean() > 0.5:
+        return None
+    return (
+        f"the same for every negative, and different for {percent(unusual[y].mean())} of positives"
+    )
 
 
 def _filled_by_outcome(positives: pl.Series, negatives: pl.Series) -> str | None:
@@ -86,15 +116,16 @@ def _separates(positives: pl.Series, negatives: pl.Series) -> str | None:
     return f"alone, it has a ROC AUC of {decimal(area)}" if area >= SUSPICIOUS_AUC else None
 
 
-def _marks(column: pl.Series, y: NDArray[np.bool_], stands_for: Weights) -> str | None:
-    """A value that only positives hold, such as the flag for one kind of failure."""
-    weights = np.ones(len(y)) if stands_for is None else stands_for
-    counted = _comparable(column.filter(y)).drop_nulls().alias("value").value_counts()
-    common = counted.filter(pl.col("count") >= max(FEWEST_OF_A_CLASS, 0.1 * y.sum()))
-    for value in common["value"].sort():
-        holds = (column == value).fill_null(False).to_numpy()
+def _marks(column: pl.Series, unusual: Flags | None, y: Flags, weights: Floats) -> str | None:
+    """Values that hardly any negative holds."""
+    counted = column.filter(y).drop_nulls().alias("value").value_counts()
+    common = counted.filter(pl.col("count") >= _enough(y))["value"].sort()
+    sets = [(column == value).fill_null(False).to_numpy() for value in common]
+    if unusual is not None and unusual.sum() >= _enough(y):
+        sets.append(unusual)
+    for holds in sets:
         share = np.average(y[holds], weights=weights[holds])
-        if share >= 0.99 and np.average(y, weights=weights) < 0.5:
+        if share >= 0.98 and np.average(y, weights=weights) < 0.5:
             rows = plural(weights[holds].sum(), "row")
-            return f"{percent(share)} of the {rows} with one of its values are positive"
+            return f"it singles out {rows}, of which {percent(share)} are positive"
     return None
