@@ -36,7 +36,7 @@ def paths_for_large_inputs():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(editing, "ROWS_WORTH_SIDES", 70)
         patch.setattr(tomek, "ROWS_WORTH_PROBING", 64)
-        patch.setattr(condensed, "LEAST_BLOCK", 16)
+        patch.setattr(condensed, "LEAST_BLOCK", 8)
         yield
 
 

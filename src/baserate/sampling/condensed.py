@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from baserate.neighbors import Index, Points
 from baserate.sampling import checks
 from baserate.sampling.base import Cleaner, Problem, parameters
-from baserate.sampling.plan import Rows, no_rows
+from baserate.sampling.plan import Rows
 from baserate.sampling.space import DistanceSampler
 from baserate.sampling.tomek import linked_rows, tomek_links
 
-LEAST_BLOCK = 512
+LEAST_BLOCK = 96
 
 
 @dataclass
@@ -48,63 +48,92 @@ class Store:
     k: int = 1
     jobs: int | None = None
 
-    def standing(self, rows: Rows, one_class: bool) -> Standing:
-        """Exact as far as it can matter: to a verdict now, or after more of `rows` are stored."""
-        needed = self.k // 2 + 1
-        counts = needed, self.k - needed + 1
-        if not one_class:
-            return self._among_classes(rows, counts)
-        friendly = self.codes[self.rows] == self.codes[rows[0]]
-        foes = self._index(~friendly).nearest(counts[1], rows=rows).squared_distances
-        friends = self._index(friendly).nearest(needed, rows=rows, enough=foes[:, -1])
-        return Standing(rows, friends.squared_distances, foes)
+    @property
+    def _deciding(self) -> tuple[int, int]:
+        """A row has most of the votes if this friend is closer than this foe."""
+        return self.k // 2 + 1, self.k - self.k // 2
 
-    def _among_classes(self, rows: Rows, counts: tuple[int, int]) -> Standing:
+    def standing(self, rows: Rows) -> Standing:
+        """Exact as far as it can matter: to a verdict now, or after more of `rows` are stored."""
+        if not self._one_class(rows):
+            return self._among_classes(rows)
+        friends_needed, foes_needed = self._deciding
+        friendly = self.codes[self.rows] == self.codes[rows[0]]
+        foes = self._nearest(self.rows[~friendly], foes_needed, rows)
+        friends = self._nearest(self.rows[friendly], friends_needed, rows, enough=foes[:, -1])
+        return Standing(rows, friends, foes)
+
+    def _among_classes(self, rows: Rows) -> Standing:
         """One search for rows of several classes. Only the k nearest and their ties can matter."""
         near = Index(self.points, self.rows, self.codes, self.jobs).nearest(self.k, rows=rows)
         gaps, friendly = near.squared_distances, self.codes[near.rows] == self.codes[rows, None]
         tied_friends = near.tied[np.arange(len(rows)), self.codes[rows]]
         ties = tied_friends, near.tied.sum(axis=1) - tied_friends
         sides = []
-        for side, tied, count in zip((friendly, ~friendly), ties, counts, strict=True):
+        for side, tied, count in zip((friendly, ~friendly), ties, self._deciding, strict=True):
             at_edge = np.where(np.arange(count) < tied[:, None], gaps[:, -1:], np.inf)
             sides.append(np.sort(np.hstack([np.where(side, gaps, np.inf), at_edge]))[:, :count])
         return Standing(rows, *sides)
 
-    def one_class(self, rows: Rows) -> bool:
-        return len(np.bincount(self.codes[rows]).nonzero()[0]) == 1
-
     def condense(self, waiting: Rows) -> None:
         """Hart's rule: go through `waiting`, storing each row that is wrong, until none is."""
-        # With one class waiting, each new row is a friend, so a row that is right stays right.
-        one_class = self.one_class(waiting)
-        while len(waiting):
+        if self._one_class(waiting):
+            return self._condense_friends(self.standing(waiting))
+        before = -1
+        while before < len(self.rows):
             before, start = len(self.rows), 0
             while start < len(waiting):
-                block = waiting[start : start + max(LEAST_BLOCK, start // 4)]
-                self._absorb(self.standing(block, one_class), one_class)
+                block = waiting[start : start + max(4 * LEAST_BLOCK, start // 4)]
+                self._absorb(block)
                 start += len(block)
-            settled = one_class or len(self.rows) == before
-            waiting = no_rows() if settled else waiting[~np.isin(waiting, self.rows)]
+            waiting = waiting[~np.isin(waiting, self.rows)]
+        return None
 
-    def _absorb(self, rest: Standing, one_class: bool) -> None:
-        added = []
+    def _absorb(self, block: Rows) -> None:
+        rest, added = self._among_classes(block), []
         while len(wrong := rest.wrong.nonzero()[0]):
             added.append(row := rest.rows[wrong[0]])
-            rest = rest[wrong[1:] if one_class else slice(wrong[0] + 1, None)]
+            rest = rest[wrong[0] + 1 :]
             gaps = self.points.squared_distances(
-                rest.rows, self.points, np.full(len(rest.rows), row)
+                rest.rows, self.points, np.full_like(rest.rows, row)
             )
-            if one_class:
-                _insert(rest.friends, gaps)
-            else:
-                friendly = self.codes[rest.rows] == self.codes[row]
-                _insert(rest.friends, np.where(friendly, gaps, np.inf))
-                _insert(rest.foes, np.where(friendly, np.inf, gaps))
+            friendly = self.codes[rest.rows] == self.codes[row]
+            _insert(rest.friends, np.where(friendly, gaps, np.inf))
+            _insert(rest.foes, np.where(friendly, np.inf, gaps))
         self.rows = np.concatenate([self.rows, np.array(added, np.intp)])
 
-    def _index(self, chosen: NDArray[np.bool_]) -> Index:
-        return Index(self.points, self.rows[chosen], jobs=self.jobs)
+    def _condense_friends(self, standing: Standing) -> None:
+        """With one class waiting, every new row is a friend. So a row that is right stays right,
+        and one that is wrong only lacks some more friends inside a fixed radius."""
+        rows, radii = standing.rows, np.maximum(standing.foes[:, -1], np.nextafter(0, 1))
+        lacking = (standing.friends >= radii[:, None]).sum(axis=1)
+        while (wrong := lacking > 0).any():
+            rows, radii, lacking = rows[wrong], radii[wrong], lacking[wrong]
+            added = self._first_needed(rows[:LEAST_BLOCK], radii, lacking)
+            self.rows = np.concatenate([self.rows, added])
+            rows, radii, lacking = rows[LEAST_BLOCK:], radii[LEAST_BLOCK:], lacking[LEAST_BLOCK:]
+            found = self._nearest(added, standing.friends.shape[1], rows, radii, radii)
+            lacking = lacking - (found < radii[:, None]).sum(axis=1)
+
+    def _first_needed(self, block: Rows, radii: NDArray[np.float64], lacking: Rows) -> Rows:
+        earlier, later = np.triu_indices(len(block), 1)
+        gaps = self.points.squared_distances(block[earlier], self.points, block[later])
+        helps = np.zeros((len(block), len(block)), np.intp)
+        helps[earlier, later] = gaps < radii[later]
+        lacking = lacking[: len(block)].copy()
+        for place in range(len(block)):
+            if lacking[place] > 0:
+                lacking -= helps[place]
+        return block[lacking > 0]
+
+    def _one_class(self, rows: Rows) -> bool:
+        return len(rows) > 0 and not np.ptp(self.codes[rows])
+
+    def _nearest(
+        self, stored: Rows, k: int, rows: Rows, enough: Any = 0.0, within: Any = np.inf
+    ) -> NDArray[np.float64]:
+        index = Index(self.points, stored, jobs=self.jobs)
+        return index.nearest(k, rows=rows, enough=enough, within=within).squared_distances
 
 
 def _insert(nearest: NDArray[np.float64], gaps: NDArray[np.float64]) -> None:
@@ -157,7 +186,7 @@ class OneSidedSelection(CondensedNearestNeighbour):
 
     def _kept(self, problem: Problem, store: Store, waiting: Rows) -> Rows:
         kept = np.ones(len(store.codes), bool)
-        kept[waiting] = store.standing(waiting, store.one_class(waiting)).wrong
+        kept[waiting] = store.standing(waiting).wrong
         links = tomek_links(store.points, store.codes, np.flatnonzero(kept), self.n_jobs)
         kept[linked_rows(links, store.codes, problem.targets)] = False
         return np.flatnonzero(kept)
