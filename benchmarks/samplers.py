@@ -2,6 +2,7 @@
 
 python -m benchmarks.samplers cleaning combined condensed others awkward scaling memory cold
 python -m benchmarks.samplers real --data FOLDER
+python -m benchmarks.samplers large-alone                       # without the peer
 python -m benchmarks.samplers large-tomek large-enn large-ncl   # the peer takes minutes for each
 """
 
@@ -149,6 +150,13 @@ def scaling(shapes):
             yield shape.__name__, name, duration(small), duration(large), f"{large / small:.1f}×"
 
 
+def large_alone(shapes):
+    for shape in shapes:
+        X, y = shape(284_807, 30, 492)
+        times = (timed(make_sampler(name), X, y, 1.2)[0] for name in ("tomek", "enn", "ncl"))
+        yield shape.__name__, *map(duration, times)
+
+
 def memory():
     """NumPy reports its arrays to tracemalloc, and so does Numba."""
     X, y = clustered(50_000, 30, 500)
@@ -187,6 +195,7 @@ def main():
         "others": (versus, medium(OTHERS)),
         "condensed": (versus, simulated(shapes, 10_000, 100, ["cnn"])),
         **{f"large-{name}": (versus, large([name])) for name in ("tomek", "enn", "ncl")},
+        "large-alone": (["Input", "tomek", "enn", "ncl"], large_alone(shapes)),
         "real": (versus, real(arguments.data)),
         "awkward": (["Sampler", *AWKWARD], awkward()),
         "scaling": (["Input", "Sampler", "30,000 rows", "300,000 rows", "Growth"], scaling(shapes)),

@@ -12,7 +12,7 @@ from baserate.neighbors.postings import Postings
 from baserate.neighbors.tree import Tree
 from baserate.threads import map_threads, thread_count
 
-BATCH = 2048
+BATCH = 4096
 CELLS_WORTH_THREADS = 2 * 10**7
 
 

@@ -15,7 +15,7 @@ from baserate.sampling.plan import RowPlan, Rows
 from baserate.sampling.smote import SMOTE, interpolate, neighbours_among
 
 DEFAULT_CLUSTERS = 8
-ROWS_PER_CLUSTER = 256
+ROWS_PER_CLUSTER = 128
 MOST_PAIRS = 4096
 
 
