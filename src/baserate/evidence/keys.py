@@ -7,6 +7,7 @@ import narwhals as nw
 import polars as pl
 
 from baserate.tables import Rows, collect, role, with_hash
+from baserate.tables.engine import on_spark
 
 HASH = role.PREFIX + "hash"
 _KEYS_IN_A_PASS = 17_000_000
@@ -28,9 +29,9 @@ def _hashes(rows: Rows, column: str) -> Rows:
 
 
 def _parts(hashes: Rows, keys: int) -> list[Rows]:
-    """Split by value into parts whose keys fit in about a GiB."""
+    """Split by value into parts whose keys fit in about a GiB. Spark does that by itself."""
     passes = math.ceil(keys / _KEYS_IN_A_PASS)
-    if passes <= 1:
+    if passes <= 1 or on_spark(hashes):
         return [hashes]
     return [hashes.filter(nw.col(HASH) % passes == part) for part in range(passes)]
 

@@ -48,6 +48,8 @@ def open_labelled(
         raise InputError("--labels joins a target by a key. Name them with --target and --id.")
     second, carried = _open_second(options)
     cases = open_cases(source, replace(options, target=None, **carried), needed=needed, **reading)
+    if second.time_zone and cases.time_zone not in (None, second.time_zone):
+        second, _ = _open_second(replace(options, time_zone=cases.time_zone))
     lines = collect(second.rows.select(*second.names))
     if role.LABEL not in lines or (second.positive is None and not second.blanks):
         # A bare list of ids, or one with a single word such as "chargeback", lists the events.

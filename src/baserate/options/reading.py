@@ -63,7 +63,9 @@ class Reading(Engine):
         "How to read 03/04/25: dmy, mdy or ymd.", "ORDER", one_of("dmy", "mdy", "ymd")
     )
     time_zone: str | None = option(
-        "The clock that times are read and shown on. Default: UTC.", "ZONE", _time_zone
+        "The clock that times are read and shown on. Default: their own, or else UTC.",
+        "ZONE",
+        _time_zone,
     )
     missing: tuple[str, ...] = option(
         "A value that means blank, in any column. Repeats.", "VALUE", texts, ()

@@ -102,7 +102,8 @@ def open_cases(
     table.require([*needed, *(names[name] for name in names if name not in (role.LABEL, *FLAGS))])
     added = role_values(table, names)
     order = table.kinds.get(names.get(role.TIME, ""), {}).get("date_order", reading.date_order)
-    cases = Cases(table, table.rows, None, names, by, ignore, 0, 0, reading.time_zone, order)
+    zone = reading.time_zone or table.time_zone
+    cases = Cases(table, table.rows, None, names, by, ignore, 0, 0, zone, order)
     return _checked(_with_roles(cases, added), options.positive)
 
 

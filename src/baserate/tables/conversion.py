@@ -79,7 +79,7 @@ def _known(name: str, dtype: pl.DataType, expected: Kind, reading: Reading) -> F
     if found == DATE:
         zone = reading.time_zone or expected.time_zone
         aware = isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
-        values = dates.on_clock(pl.col(name), zone or "UTC") if aware else None
+        values = dates.on_clock(pl.col(name), zone := zone or "UTC") if aware else None
         return Finding(Kind(DATE, time_zone=zone), values)
     if found == EMPTY or dtype.is_decimal():
         return Finding(Kind(found), pl.col(name).cast(pl.Float64))

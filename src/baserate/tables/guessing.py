@@ -120,17 +120,24 @@ def _short_date(sample: pl.Series, cell: pl.Expr) -> Guess | None:
 def _date(sample: pl.Series, cell: pl.Expr, order: str | None, zone: str | None) -> Guess | None:
     """Dates in digits, if the year comes first, or if just one order reads the sample."""
     if first := _YEAR_FIRST.fullmatch(sample[0]):
-        return Guess(Kind(DATE, time_zone=zone), _formatted(cell, "Ymd", first, zone))
+        return Guess(
+            Kind(DATE, time_zone=_clock(first, zone)), _formatted(cell, "Ymd", first, zone)
+        )
     if not (first := _YEAR_LAST.fullmatch(sample[0])):
         return None
     readings = {each: _formatted(cell, each[:2] + "Y", first, zone) for each in ("dmy", "mdy")}
     counts = sample.to_frame().select(**readings).null_count()
     fitting = [each for each in readings if order in (None, each) and not counts[each].item()]
     return (
-        Guess(Kind(DATE, None, fitting[0], zone), readings[fitting[0]])
+        Guess(Kind(DATE, None, fitting[0], _clock(first, zone)), readings[fitting[0]])
         if len(fitting) == 1
         else None
     )
+
+
+def _clock(first: re.Match[str], zone: str | None) -> str | None:
+    has_offset = first.groups()[-1]
+    return zone or ("UTC" if has_offset else None)
 
 
 def _formatted(cell: pl.Expr, fields: str, first: re.Match[str], zone: str | None) -> pl.Expr:

@@ -65,6 +65,9 @@ class Judge:
             return self._boolean()
         if wanted == DATE:
             return self._date()
+        if wanted == NUMBER and census.truths == census.filled > 0:  # Such as a flag as a score.
+            is_true = self.cell.str.to_lowercase().replace_strict(TRUTHS, default=None)
+            return Finding(Kind(NUMBER), is_true.cast(pl.Int64))
         if wanted == NUMBER:
             return self._number()
         if not census.filled:
@@ -165,6 +168,7 @@ class Judge:
             return self._trouble(
                 dates.of(self.cell, dates.has_time() & ~dates.has_offset()), problem
             )
+        zone = zone or ("UTC" if census.offsets else None)
         return Finding(Kind(DATE, date_order=settled, time_zone=zone), values)
 
     def _any(self, condition: pl.Expr) -> bool:

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals as nw
@@ -16,7 +16,7 @@ from baserate.tables import role
 from baserate.tables.conversion import convert
 from baserate.tables.engine import Rows, collect, numbered
 from baserate.tables.header import UNNAMED
-from baserate.tables.kinds import EMPTY, TEXT, Finding, Kind
+from baserate.tables.kinds import EMPTY, TEXT, TIME, Finding, Kind
 from baserate.tables.names import checked_names, match_names, name_key, refuse_reserved, shown
 from baserate.tables.opening import open_source
 from baserate.tables.source import Source
@@ -51,6 +51,11 @@ class Table:
     @property
     def in_memory(self) -> bool:
         return self.source.in_memory
+
+    @property
+    def time_zone(self) -> str | None:
+        """The clock that its times are on. None if none was asked for and no time has a zone."""
+        return next(filter(None, (kind.get("time_zone") for kind in self.kinds.values())), None)
 
     def place(self, row: int) -> str:
         """Where the row with this `role.ROW` stands, such as `line 12 of txns.csv`."""
@@ -121,9 +126,25 @@ def open_table(
         kept = {*found.values(), role.SYNTHETIC}
         schema = {name: dtype for name, dtype in schema.items() if name in kept}
     expected = {found[name]: kind for name, kind in stated.items() if name in found}
+    if reading.time_zone is None and (zone := _own_zone(opened, schema, expected)):
+        reading = replace(reading, time_zone=zone)
     table = _typed(opened, schema, expected, reading)
     table.require(needed)
     return table
+
+
+def _own_zone(
+    source: Source, schema: dict[str, pl.DataType], expected: dict[str, Kind]
+) -> str | None:
+    """The clock of the table that this one follows, or else of its own times, the event's first.
+
+    Spark keeps instants without their zone.
+    """
+    zones = [kind.time_zone for kind in expected.values()]
+    if source.on_cluster is None:
+        timed = [name for name, kind in expected.items() if kind.type == TIME]
+        zones += [getattr(schema[name], "time_zone", None) for name in (*timed, *sorted(schema))]
+    return next(filter(None, zones), None)
 
 
 def _check_shape(source: Source, columns: list[str]) -> None:

@@ -225,8 +225,9 @@ class Measurement:
                 "probability."
             )
         if sample.prevalence is not None:
+            restated = "Probabilities, precision" if self.cross_validated else "Precision"
             remarks.append(
-                "Probabilities, precision and costs are restated at the true rate of "
+                f"{restated} and costs are restated at the true rate of "
                 f"{percent(sample.prevalence)}."
             )
         if self.frequency is not None:

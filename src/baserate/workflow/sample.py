@@ -16,6 +16,7 @@ from baserate.metrics.row_costs import RowCosts
 from baserate.metrics.scored import restating_factor
 from baserate.tables import collect, role, with_draw
 from baserate.tables.memory import require_room
+from baserate.workflow.leakage import refuse_costs_from_outcome
 from baserate.workflow.population import Population
 
 GROUP, DRAW = role.PREFIX + "group", role.PREFIX + "draw"
@@ -151,8 +152,12 @@ def first_sample(population: Population, seed: int, least: int) -> Sample:
     )
     with progress.task("Gathering the rows"):
         if is_sampled:
-            return _even_sample(population, seed)
-        return Sample(**vars(population), rows=collect(population.usable).sort(role.ROW))
+            sample = _even_sample(population, seed)
+        else:
+            sample = Sample(**vars(population), rows=collect(population.usable).sort(role.ROW))
+    if columns := sample.cost_columns:
+        refuse_costs_from_outcome(sample.rows.select(columns), sample.y, sample.stands_for)
+    return sample
 
 
 def _even_sample(population: Population, seed: int) -> Sample:

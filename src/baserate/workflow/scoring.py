@@ -1,6 +1,7 @@
 """`score`: a model's probabilities and flags for new rows."""
 
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from os import PathLike
@@ -106,12 +107,9 @@ class Scoring:
 
     def _make_room(self, columns: list[str]) -> dict[str, str]:
         """New names for the user's columns that are called like ours."""
-        taken = {str(name).casefold() for name in columns}
         renamed = {}
         for name in (n for n in columns if str(n).casefold() in result_names(self.model.rule)):
-            renamed[name] = f"{name}_input"
-            while renamed[name].casefold() in taken:
-                renamed[name] += "_input"
+            renamed[name] = _moved_name(name, columns)
             message = f"The table's own column {name!r} is kept as {renamed[name]!r}."
             warnings.warn(message, BaserateWarning, stacklevel=4)
         return renamed
@@ -149,9 +147,14 @@ def open_scoring(model: "Model", source: Any, options: ScoreOptions) -> Scoring:
             "on that. Drop --time-zone, or fit again with it."
         )
     time = schema.time if model.rule.objective.needs_times else None
-    cases = open_cases(source, _NewRows(time=time, **reading), needed=needed, kinds=schema.kinds)
+    moved = {n: _moved_name(n, needed) for n in needed if n.casefold() in result_names(model.rule)}
+    kinds = schema.kinds | {new: schema.kinds[name] for name, new in moved.items()}
+    cases = open_cases(source, _NewRows(time=time, **reading), needed=needed, kinds=kinds)
     table = cases.table
     found = {name: table.find(name) for name in needed}
+    if all(map(table.find, result_names(model.rule))):  # It was scored before.
+        found |= {name: column for name, new in moved.items() if (column := table.find(new))}
+        table.require(moved.values())
     if missing := [repr(name) for name, column in found.items() if column is None]:
         raise InputError(
             f"The model needs {listed(missing)}, and {table.name} has only {shown(table.columns)}. "
@@ -170,6 +173,14 @@ def open_scoring(model: "Model", source: Any, options: ScoreOptions) -> Scoring:
     if accepted != set(needed):
         check_columns(model.checked_columns, model.profiles, _rows_to_check(scoring), accepted)
     return scoring
+
+
+def _moved_name(name: str, taken: Collection[str]) -> str:
+    """Where scoring puts a column of the user's that is called like one of its own."""
+    folded, name = {str(other).casefold() for other in taken}, f"{name}_input"
+    while name.casefold() in folded:
+        name += "_input"
+    return name
 
 
 def _rows_to_check(scoring: Scoring) -> pl.DataFrame:
