@@ -170,3 +170,20 @@ def test_any_damage_to_a_state_is_reported(stored, junk):
             del holder[key]
         with pytest.raises(InputError, match="damaged"):
             Rule.from_state(state)
+
+
+@pytest.mark.parametrize("capacity", ["20/day", "1%/day", "140/week"])
+def test_thinned_negatives_press_on_a_capacity_as_all_of_them_did(capacity):
+    rng = np.random.default_rng(0)
+    y = rng.random(240_000) < 0.01
+    scores = rng.normal(size=len(y)) + 1.5 * y
+    days = np.datetime64("2025-01-06") + rng.integers(119, size=len(y))
+    whole = top(capacity).apply(scores, times=days).share
+    recalls = []
+    for _ in range(6):
+        kept = y | (rng.random(len(y)) < 1 / 60)
+        weights = np.where(y[kept], 1, 60)
+        share = top(capacity).apply(scores[kept], times=days[kept], sample_weight=weights).share
+        assert share @ weights == pytest.approx(whole.sum(), rel=0.05)
+        recalls.append(share[y[kept]].mean())
+    assert np.mean(recalls) == pytest.approx(whole[y].mean(), rel=0.08)

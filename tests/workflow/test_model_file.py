@@ -1,13 +1,17 @@
 import json
 import pickle
 import zipfile
+from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import baserate as br
 from baserate.workflow import archive
+
+RELEASED = Path(__file__).parent / "format_1"
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +106,19 @@ def test_a_failed_save_leaves_the_earlier_file(model, saved, monkeypatch):
     with pytest.raises(br.InputError, match="No space left"):
         model.save(saved)
     assert saved.read_bytes() == before
+
+
+def test_a_model_can_be_sent_to_another_process(model, fresh):
+    sent = pickle.loads(pickle.dumps(model))
+    assert sent.record is None
+    assert sent.apply(fresh[:50]).equals(model.apply(fresh[:50]))
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.baserate")), ids=lambda path: path.stem)
+def test_files_of_format_1_still_decide_as_they_did(path):
+    """Users keep such files. If this fails, add a migration: never make the files again."""
+    model, expected = br.load(path), pl.read_csv(path.with_suffix(".csv"))
+    queue = model.apply(RELEASED / "rows.csv", accept_change=model.features)
+    assert queue["probability"].to_numpy() == pytest.approx(expected["probability"], rel=1e-4)
+    assert queue["flag"].equals(expected["flag"])
+    assert model.report.to_dict()["rows"] == 1_500

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -15,6 +16,8 @@ from baserate.metrics.top import ROUNDING, fill
 from baserate.stats.checks import Floats, check_choice
 
 _CLOCK_UNITS = {"hour": "h", "day": "D", "week": "D", "month": "M"}
+_GRAINS = 20  # A row that takes over a twentieth of a period's room is too coarse for one period.
+_LONGEST_POOL = 100
 _WRITTEN = re.compile(
     r"(\d{1,3}(?:,\d{3})+|\d*\.?\d+)\s*(%?)\s*(?:(?:/|per\b|an?\b)\s*(hour|day|week|month|file))?"
 )
@@ -89,10 +92,42 @@ class Capacity:
         flag, share = eligible.copy(), eligible.astype(np.float64)
         order = np.argsort(periods, kind="stable")
         weight = np.ones(len(order)) if weights is None else weights
-        for period in np.split(order, np.flatnonzero(np.diff(periods[order])) + 1):
-            room, rows = self.allowed(weight[period].sum()), period[eligible[period]]
-            flag[rows], share[rows] = fill(priority[rows], weight[rows], room)
+        members = np.split(order, np.flatnonzero(np.diff(periods[order])) + 1)
+        grain = max(1.0, self.allowed(weight.sum() / len(members)) / _GRAINS)
+        span = min(math.ceil(weight[eligible].max(initial=0) / grain), len(members), _LONGEST_POOL)
+        if span <= 1:
+            for period in members:
+                room, rows = self.allowed(weight[period].sum()), period[eligible[period]]
+                flag[rows], share[rows] = fill(priority[rows], weight[rows], room)
+            return flag, share
+        heavy = weight > grain
+        for pool in np.array_split(np.arange(len(members)), len(members) // span):
+            pooled = [members[period] for period in pool]
+            for rows, kept, part in self._fill_pool(pooled, priority, eligible, weight, heavy):
+                flag[rows], share[rows] = kept, part
         return flag, share
+
+    def _fill_pool(
+        self, members: list[Codes], priority: Floats, eligible: Flags, weight: Floats, heavy: Flags
+    ) -> Iterator[tuple[Codes, Flags, Floats]]:
+        """Spread each heavy row evenly over neighbouring periods, then fill each period.
+
+        A sampled row stands for cases on many days. Left on its own day it would crowd that one,
+        and leave all the others free of the false alarms that they really have.
+        """
+        spread = np.concatenate([period[heavy[period]] for period in members])
+        own = [period[~heavy[period]] for period in members]
+        rooms = [self.allowed(weight[rows].sum() + weight[spread].sum() / len(own)) for rows in own]
+        spread = spread[eligible[spread]]
+        in_reach = fill(priority[spread], weight[spread], max(rooms) * len(own))[1] > 0
+        rivals, shares = spread[in_reach], np.zeros(len(spread))
+        for rows, room in zip(own, rooms, strict=True):
+            rows = rows[eligible[rows]]
+            sizes = np.r_[weight[rows], weight[rivals] / len(own)]
+            kept, part = fill(priority[np.r_[rows, rivals]], sizes, room)
+            shares[in_reach] += part[len(rows) :]
+            yield rows, kept[: len(rows)], part[: len(rows)]
+        yield spread, shares > len(own) / 2, shares / len(own)
 
     def __str__(self) -> str:
         amount = f"{self.limit:g}% of the cases" if self.percent else f"{self.limit:,}"

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from baserate.errors import InputError
 from baserate.metrics import roc_auc
 from baserate.report.formats import decimal, percent, plural
 
@@ -51,6 +52,24 @@ def find_leaks(frame: pl.DataFrame, y: Flags, stands_for: Floats | None = None) 
     return leaks
 
 
+def refuse_costs_from_outcome(costs: pl.DataFrame, y: Flags, stands_for: Floats | None) -> None:
+    """The rule reads the cost columns, so an outcome among them would tell it what to flag."""
+    for name, evidence in find_leaks(costs, y, stands_for).outcomes.items():
+        raise _known_afterwards(name, evidence)
+    if min(y.sum(), (~y).sum()) >= FEWEST_OF_A_CLASS:
+        for column in costs:
+            free = (column == 0).to_numpy()
+            if evidence := _only_in_one_class("zero", free[y].mean(), free[~y].mean()):
+                raise _known_afterwards(column.name, evidence)
+
+
+def _known_afterwards(name: str, evidence: str) -> InputError:
+    return InputError(
+        f"The cost {name!r} seems to be known only after the outcome ({evidence}). Name what is at "
+        "stake beforehand, or give one number for all rows."
+    )
+
+
 def _comparable(column: pl.Series) -> pl.Series:
     if column.dtype.is_temporal():
         return column.to_physical()
@@ -80,12 +99,14 @@ def _set_by_outcome(unusual: Flags | None, y: Flags) -> str | None:
 
 def _filled_by_outcome(positives: pl.Series, negatives: pl.Series) -> str | None:
     """Whether a cell is blank follows from the paperwork, never from a measurement."""
-    for_events, for_others = (1 - side.null_count() / len(side) for side in (positives, negatives))
-    if abs(for_events - for_others) < 0.9:
+    filled = (1 - side.null_count() / len(side) for side in (positives, negatives))
+    return _only_in_one_class("filled in", *filled)
+
+
+def _only_in_one_class(trait: str, of_events: float, of_others: float) -> str | None:
+    if abs(of_events - of_others) < 0.9:
         return None
-    return (
-        f"filled in for {percent(for_events)} of positives and {percent(for_others)} of negatives"
-    )
+    return f"{trait} for {percent(of_events)} of positives and {percent(of_others)} of negatives"
 
 
 def _restates(positives: pl.Series, negatives: pl.Series) -> str | None:

@@ -118,6 +118,10 @@ class Model(Reported):
         with atomic_path(path) as draft:
             write_archive(self.state(), draft)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a copy holds what the file holds, and none of the training rows."""
+        return Model.from_state, (self.state(),)
+
     def state(self) -> dict[str, Any]:
         return {
             "schema": asdict(self.schema),
@@ -142,9 +146,26 @@ class Model(Reported):
             Fingerprints.from_state(state["fingerprints"]),
             dict(state["figures"]),
         )
-        if not (set(model.features) <= model.profiles.keys() and 0 < model.label_frequency <= 1):
+        if not model._is_whole():
             raise ValueError("its parts do not fit together")
         return model
+
+    def _is_whole(self) -> bool:
+        schema, figures = self.schema, self.figures
+        names = [schema.time, schema.entity, schema.id, schema.time_zone]
+        texts = [
+            schema.target,
+            figures["verdict"],
+            *schema.missing,
+            *(n for n in names if n is not None),
+        ]
+        return (
+            all(isinstance(text, str) for text in texts)
+            and all(isinstance(figures[name], int) for name in ("rows", "positives"))
+            and all(isinstance(kind, dict) for kind in schema.kinds.values())
+            and set(self.features) <= self.profiles.keys()
+            and 0 < self.label_frequency <= 1
+        )
 
 
 def load(path: str | PathLike[str]) -> Model:
