@@ -47,7 +47,8 @@ class Tree:
         self._lane_caps = np.minimum(points.caps, 4 * FARTHEST**2).astype(np.float32)
         twins = np.zeros((len(points), 3), np.intp)
         self.distinct = _merge_twins(points.arrays, rows, labels, twins)
-        self.twins = twins if len(self.distinct) < len(rows) else twins[:0]
+        self.twins = twins if len(self.distinct) < len(rows) else twins[:0].copy()
+        del twins  # or it would stay in memory beside the leaves
         self.layout = Layout(*self._arrange(threads, searches), self.distinct, self.twins)
 
     def leaders(self, rows: Rows) -> Rows:
