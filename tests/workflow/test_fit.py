@@ -89,11 +89,26 @@ def test_noise_shows_no_skill(seed):
     assert br.fit(table, "y", **QUICK).report.to_dict()["verdict"] == "No evidence of skill"
 
 
-def test_copies_of_positives_do_not_pass_for_skill():
+@pytest.mark.parametrize("repeated", [pl.col("y") == 1, pl.lit(True), pl.col("x") > 0.5])
+def test_copies_of_rows_do_not_pass_for_skill(repeated):
     table, _ = logistic_table(1_500, intercept=-3.5, slope=0)
-    copied = pl.concat([table, *[table.filter(y=1)] * 5])
+    copied = pl.concat([table, *[table.filter(repeated)] * 2])
     figures = br.fit(copied, "y", learner="boosting", jobs=1).report.to_dict()
     assert figures["verdict"] == "No evidence of skill"
+
+
+def test_equal_rows_in_coarse_columns_are_separate_cases():
+    table = logistic_table(intercept=-3, slope=6)[0].with_columns(pl.col("x", "noise").round())
+    assert prepared(table, target="y").sample.groups is None
+
+
+def test_a_cap_on_the_file_is_measured_at_the_size_of_the_file():
+    table, _ = logistic_table(6_000, intercept=-3)
+    model = br.fit(table.with_row_index("t"), "y", time="t", capacity=120, **QUICK)
+    assert model.report.to_dict()["operating_point"]["flag_rate"]["value"] == pytest.approx(
+        0.02, rel=0.02
+    )
+    assert model.apply(table)["flag"].sum() == 120
 
 
 def test_blank_targets_are_unknown_and_never_negative():

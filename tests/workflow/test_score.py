@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 import baserate as br
+from tests.workflow.cards import QUICK, logistic_table
 
 ADDED = ["probability", "flag", "expected_saving", "rank"]
 
@@ -55,7 +56,7 @@ def test_a_change_of_unit_stops_with_the_column_named(model, fresh, factor, rows
 
 @pytest.mark.filterwarnings("error")
 def test_ordinary_batches_raise_no_alarm(model, fresh):
-    inflated = fresh.with_columns(pl.col("amount") * 1.5)
+    inflated = fresh.with_columns((pl.col("amount") * 1.5 - 9).clip(0))
     for batch in [*inflated.head(600).iter_slices(12), fresh.filter(channel="online")]:
         assert len(model.apply(batch)) == len(batch)
 
@@ -63,12 +64,14 @@ def test_ordinary_batches_raise_no_alarm(model, fresh):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
+        (lambda rows: rows.with_columns(-pl.col("amount")), "'amount' is never above zero"),
         (lambda rows: rows.drop("attempts"), "needs 'attempts'"),
         (lambda rows: rows.with_columns(attempts=None), "'attempts' is blank in every row"),
         (lambda rows: rows.with_columns(pl.col("channel") + "2"), "'channel' holds none"),
         (lambda rows: rows.with_columns(amount=pl.lit("lots")), "'amount'"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*not seen in training")
 def test_a_column_that_lost_its_meaning_is_named(model, fresh, change, message):
     with pytest.raises(br.InputError, match=message):
         model.apply(change(fresh))
@@ -100,3 +103,17 @@ def test_the_case_rule_flags_about_as_many_as_the_capacity_allows(model, fresh):
     )
     assert by_case == pytest.approx(queue["flag"].sum(), rel=0.25)
     assert by_case < uncapped
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_category_that_a_spreadsheet_respelled_scores_the_same():
+    x, noise = pl.col("x"), pl.col("noise")
+    table = logistic_table(1_000, intercept=-2)[0].select(
+        "y",
+        vip=pl.when(x > 0).then(pl.lit("yes")).otherwise(pl.lit("no")),
+        code=pl.when(x + noise > 1).then(pl.lit("007")).otherwise(pl.lit("A1")),
+    )
+    model = br.fit(table, "y", **QUICK)
+    rows = {"vip": ["yes", "TRUE", "1", "no"], "code": ["007", "7", "7.0", "A1"]}
+    chances = model.apply(pl.DataFrame(rows))["probability"]
+    assert chances[0] == chances[1] == chances[2] > chances[3]

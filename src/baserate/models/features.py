@@ -118,9 +118,8 @@ class Column:
     def _codes(self, column: pl.Series) -> NDArray[Any]:
         short = len(column) <= 256
         values = column if short else column.drop_nulls().unique()
-        known = self._code_of_number if column.dtype.is_numeric() else self._code_of_level
         keys = map(level_key, values.to_list())
-        codes = [np.nan if key is None else known.get(key, len(self.levels)) for key in keys]
+        codes = [np.nan if key is None else self._code(key) for key in keys]
         if short:
             return np.array(codes)
         if not codes:
@@ -133,11 +132,25 @@ class Column:
     def _code_of_level(self) -> dict[Any, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
+    def _code(self, key: str) -> int:
+        if key in self._code_of_level:
+            return self._code_of_level[key]
+        return self._code_of_meaning.get(_meaning(key), len(self.levels))
+
     @cached_property
-    def _code_of_number(self) -> dict[Any, int]:
-        """A code such as "007" comes as 7 from a file in which every code is a number."""
-        numbers = pl.Series(self.levels, dtype=pl.String).cast(pl.Float64, strict=False)
-        return {level_key(value): code for code, value in enumerate(numbers)} | self._code_of_level
+    def _code_of_meaning(self) -> dict[float | None, int]:
+        """A spreadsheet saves "007" as 7, and "yes" as TRUE. Only a sole match is trusted."""
+        meanings = list(map(_meaning, self.levels))
+        counts = Counter(meanings)
+        return {
+            one: code for code, one in enumerate(meanings) if one is not None and counts[one] == 1
+        }
+
+
+def _meaning(key: str) -> float | None:
+    written = _TRUTH.get(key) or key
+    # Beyond 15 digits, different codes would be the same float.
+    return float(written) if re.fullmatch(r"-?\d{1,15}(\.\d*)?", written) else None
 
 
 @dataclass(frozen=True)
@@ -156,8 +169,15 @@ class Features:
     columns: tuple[Column, ...]
 
     @classmethod
-    def learn(cls, frame: pl.DataFrame, skip: Container[str] = ()) -> "Features":
-        return cls(tuple(Column.learn(column) for column in frame if column.name not in skip))
+    def learn(
+        cls,
+        frame: pl.DataFrame,
+        skip: Container[str] = (),
+        known: Mapping[str, Column] | None = None,
+    ) -> "Features":
+        """Describe each column from its cells, unless it is `known` already."""
+        kept = (column for column in frame if column.name not in skip)
+        return cls(tuple((known or {}).get(one.name) or Column.learn(one) for one in kept))
 
     @property
     def names(self) -> list[str]:

@@ -1,7 +1,9 @@
 """The scikit-learn side of a classifier that takes raw tables and yields a plain predictor."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +17,7 @@ from baserate.decisions import Calibration, Objective, choose_rule
 from baserate.errors import BaserateWarning, InputError
 from baserate.metrics.inputs import as_weights
 from baserate.metrics.row_costs import RowCosts
-from baserate.models.features import Features, Matrix
+from baserate.models.features import Column, Features, Matrix
 from baserate.models.inputs import as_column, as_frame, is_frame, is_sparse
 from baserate.models.members.base import Blend, Member, Scores
 from baserate.models.partitions import Labels
@@ -67,12 +69,14 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         times: Any = None,
         *,
         row_costs: RowCosts | None = None,
+        known_columns: Mapping[str, Column] | None = None,
     ) -> Self:
         """Learn from `X`, a pandas, Polars or Arrow frame, an array or a sparse matrix.
 
         `sample_weight` says how many cases each row stands for. `groups` gives each row's entity
         and `times` its time, so that no part of the model is judged on a burst that it has seen.
         `row_costs`, from `Costs.resolve`, stands in for cost columns that are not in `X`.
+        `known_columns` gives the levels of categories where `X` is an uneven sample of a table.
         """
         objective = Objective.of(self.objective, self.costs)
         frame = self._training_frame(X)
@@ -80,15 +84,16 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         weights = _checked_weights(sample_weight, events)
         costs = row_costs or (objective.costs and objective.costs.resolve(frame))
         counted = weights > 0
+        learn = partial(self._learn, known=known_columns)
         if counted.all():
-            self.out_of_fold_ = self._learn(frame, events, weights, groups, times, costs)
+            self.out_of_fold_ = learn(frame, events, weights, groups, times, costs)
         else:
             entity, moment = (
                 None if values is None else as_column(values, len(events), name).filter(counted)
                 for name, values in (("groups", groups), ("times", times))
             )
             rows = frame.filter(counted), events[counted], weights[counted], entity, moment
-            learned = self._learn(*rows, costs and costs.take(counted))
+            learned = learn(*rows, costs and costs.take(counted))
             self.out_of_fold_ = self.predictor_.probabilities(frame, self.n_jobs)
             self.out_of_fold_[counted] = learned
         if frame.width < self.n_features_in_:
@@ -111,11 +116,18 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _learn(
-        self, frame: pl.DataFrame, y: Labels, weights: Scores, groups: Any, times: Any, costs: Any
+        self,
+        frame: pl.DataFrame,
+        y: Labels,
+        weights: Scores,
+        groups: Any,
+        times: Any,
+        costs: Any,
+        known: Any,
     ) -> Scores:
         """Set the predictor, and return the out-of-fold probabilities."""
         self.left_out_ = screen_columns(frame, times=times, groups=groups) if self.screen else {}
-        features = Features.learn(frame, skip=self.left_out_)
+        features = Features.learn(frame, self.left_out_, known)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         matrix = features.encode(frame, self.n_jobs)
         training = Training(matrix, features.level_counts, y, weights, groups, times, seed, costs)

@@ -23,7 +23,7 @@ Parser = Callable[[Any], Any]
 def text(value: Any) -> str:
     if isinstance(value, str | os.PathLike | Integral | date) and not isinstance(value, bool):
         return str(value)
-    raise ValueError("text")
+    raise ValueError("text, such as the name of a column")
 
 
 def texts(value: Any) -> tuple[str, ...]:
@@ -129,7 +129,8 @@ def _parse(declared: Field[Any], value: Any) -> Any:
     except InputError:
         raise
     except ValueError as wanted:
-        raise InputError(f"{flag(declared.name)} must be {wanted}, and got {value!r}.") from None
+        given = f"a {type(value).__name__}" if getattr(value, "shape", ()) else repr(value)
+        raise InputError(f"{flag(declared.name)} must be {wanted}, and got {given}.") from None
 
 
 def choose(kind: type[Chosen], given: Mapping[str, Any]) -> Chosen:

@@ -29,7 +29,7 @@ def conclusion(
         reversed_ = " They rank events last: are they reversed?" * (ranking.roc_auc.high < 0.4)
         text = (
             f"With {plural(ranking.positives, 'positive')} to test on, there is no evidence of "
-            f"skill: the scores do no better than chance could.{reversed_} Do not act on them."
+            f"skill: chance alone could explain the figures.{reversed_} Do not act on them."
         )
         return Verdict("No evidence of skill", text, "bad", brief=True)
     if suspects:
@@ -69,8 +69,10 @@ def verdict_section(verdict: Verdict, ranking: Evaluation, outcome: Outcome | No
         ("ROC AUC", cell(ranking.roc_auc, decimal)),
     ]
     if outcome is None:
-        why = Text("There are too few positives to choose a rule on some and test it on others.")
-        return Section("Verdict", [verdict, Facts(tiles, True, brief=True), why])
+        too_few = Text(
+            "There are too few positives to choose a rule on some and test it on others."
+        )
+        return Section("Verdict", [verdict, Facts(tiles, True, brief=True), too_few])
     point = outcome.point
     acting = [
         ("Events caught", cell(point.recall)),
@@ -80,9 +82,13 @@ def verdict_section(verdict: Verdict, ranking: Evaluation, outcome: Outcome | No
         acting.insert(1, ("Money caught", cell(point.money_recall, counts=False)))
     if outcome.cost is not None:
         acting.append(("Saving", cell(outcome.cost.saving_over_nothing, number, counts=False)))
+    objective = outcome.rule.objective
+    why = objective.describe()
+    if objective.floors and not objective.confident:
+        why += " New rows will fall short of that about half the time, unless you add --confident."
     blocks = [
         verdict,
-        Verdict(outcome.rule.describe(), outcome.rule.objective.describe(), brief=True),
+        Verdict(outcome.rule.describe(), why, brief=True),
         Facts([*acting, *tiles], tiles=True, brief=True),
         _against_baselines(outcome),
     ]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from baserate.options.fit import FitOptions
 from baserate.tables import role
 from baserate.workflow.fit_report import FitRecord
 from baserate.workflow.input_checks import profile_columns
+from baserate.workflow.judging import in_proportion
 from baserate.workflow.measuring import Measurement
 from baserate.workflow.model import Model, Schema
 from baserate.workflow.preparation import Prepared, Trial, prepare
@@ -151,7 +153,8 @@ def _case_rule(rule: Rule, measured: Measurement) -> Rule:
     """The threshold that raises as many flags on the tested rows as the capacity allows."""
     sample, rows = measured.sample, measured.ranking.scored
     assessed = rule.assess(rows.scores, take(sample.costs, measured.tested))
-    capped = rule.cap(assessed, take(sample.times, measured.tested), rows.weights)
+    in_part = replace(rule, objective=in_proportion(rule.objective, sample.size))
+    capped = in_part.cap(assessed, take(sample.times, measured.tested), rows.weights)
     if np.array_equal(capped.flag, assessed.eligible):
         return rule
     priority, weights = assessed.priority[assessed.eligible], rows.weigh(1)[assessed.eligible]

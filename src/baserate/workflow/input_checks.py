@@ -71,7 +71,8 @@ def check_columns(
         if column.name in accepted or (few and column.kind != "category"):
             continue
         values = _read(column, frame)
-        if not trained[column.name].unseen and (new := values == len(column.levels)).any():
+        closed = column.kind == "category" and not trained[column.name].unseen
+        if closed and (new := values == len(column.levels)).any():
             first = frame[column.name].filter(new)[0]
             message = (
                 f"Column {column.name!r} holds values not seen in training, such as {first!r}."
@@ -80,7 +81,7 @@ def check_columns(
         if few:
             continue
         then, now = trained[column.name], Profile.of(column, values)
-        if change := _rescaled(then, now, values) or _emptied(then, now, frame[column.name]):
+        if change := _rescaled(then, now, values) or _recoded(then, now, frame[column.name]):
             raise InputError(
                 f"Column {column.name!r} {change}. Scores from it would be wrong. Correct the "
                 f"column or, if the change is real, pass --accept-change {column.name!r}."
@@ -118,9 +119,11 @@ def _rescaled(then: Profile, now: Profile, values: NDArray[np.float64]) -> str |
     )
 
 
-def _emptied(then: Profile, now: Profile, cells: pl.Series) -> str | None:
+def _recoded(then: Profile, now: Profile, cells: pl.Series) -> str | None:
     if now.blank == 1 and then.blank < 0.1:
         return f"is blank in every row, against {percent(then.blank)} of rows in training"
+    if then.limits and now.quartiles and then.limits[0] >= 0 >= now.limits[1]:
+        return "is never above zero, and was never below it in training"
     # One new value throughout may be a new month or branch. Several mean a new coding.
     all_new = now.unseen > 0 and np.isclose(now.unseen + now.blank, 1)
     if all_new and then.unseen < 0.01 and (found := cells.drop_nulls()).n_unique() > 1:

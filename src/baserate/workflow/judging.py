@@ -1,12 +1,12 @@
 """Choose a rule for held-out scores, and measure it on rows that did not choose it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from baserate.decisions import Objective, cross_fit_rule
+from baserate.decisions import Capacity, Objective, cross_fit_rule
 from baserate.metrics.evaluation import Evaluation
 from baserate.metrics.row_costs import RowCosts
 from baserate.report.performance import Outcome
@@ -29,6 +29,15 @@ def can_judge(ranking: Evaluation, objective: Objective) -> bool:
     return min(units) >= (1 if objective.goal == "cutoff" else 2)
 
 
+def in_proportion(objective: Objective, cases: float) -> Objective:
+    """A cap on a file of this many cases, as a share, so that any part of it gets only its part."""
+    capacity = objective.capacity
+    if capacity is None or capacity.needs_times or capacity.percent:
+        return objective
+    share = Capacity(min(100 * capacity.limit / cases, 100), percent=True)
+    return replace(objective, capacity=share)
+
+
 def judge_rule(
     ranking: Evaluation,
     objective: Objective,
@@ -37,12 +46,14 @@ def judge_rule(
     *,
     calibrated: bool,
     seed: int,
+    cases: float | None = None,
 ) -> Judged:
+    """`cases` is the size of the whole file, where `ranking` covers only a part of it."""
     rows = ranking.scored
     crossed = cross_fit_rule(
         rows.labels,
         rows.scores,
-        objective,
+        in_proportion(objective, cases or sum(rows.class_totals)),
         calibrated=calibrated,
         table=costs,
         times=times,
@@ -56,7 +67,7 @@ def judge_rule(
     point = tested.operating_point(decisions)
     days = _days(None if times is None else np.asarray(times)[judged])
     outcome = Outcome(
-        rule=crossed.rule,
+        rule=replace(crossed.rule, objective=objective),
         method=crossed.method,
         rows=tested.rows,
         positives=tested.positives,

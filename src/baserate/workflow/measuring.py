@@ -93,6 +93,7 @@ class Measurement:
             return None
         costs, times = take(sample.costs, self.tested), take(sample.times, self.tested)
         settings: Any = {"calibrated": self.cross_validated, "seed": self.options.seed}
+        settings["cases"] = sample.size
         return judge_rule(self.ranking, sample.objective, costs, times, **settings)
 
     @property

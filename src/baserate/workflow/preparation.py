@@ -13,6 +13,7 @@ from baserate.evidence.challenge.holdout import challenge_rows
 from baserate.models.screening import screen_columns
 from baserate.models.splitters import Fold, choose_splitter
 from baserate.tables import role
+from baserate.workflow.copies import copy_groups
 from baserate.workflow.leakage import find_leaks
 from baserate.workflow.population import open_population
 from baserate.workflow.queue import FLAG, PROBABILITY, RANK, SAVING
@@ -152,20 +153,8 @@ def _by_role(sample: Sample, kept: list[str]) -> dict[str, str]:
 
 
 def _with_copies_grouped(sample: Sample, features: list[str]) -> Sample:
-    """Keep copies of a case on one side of every split, or the model is tested on what it saw.
-
-    Copies share an id. Without ids they show as positives that repeat although negatives do not,
-    as after over-sampling. Where both classes repeat, equal rows are separate cases.
-    """
+    """Copies already share their entity, if there is one."""
     rows = sample.rows
-    if role.ENTITY in rows.columns:
+    if role.ENTITY in rows.columns or (groups := copy_groups(rows, features)) is None:
         return sample
-    if role.ID in rows.columns and rows[role.ID].is_duplicated().any():
-        return replace(sample, rows=rows.with_columns(pl.col(role.ID).alias(GROUP)))
-    content = rows.select(pl.selectors.by_name(features)).hash_rows()
-    events, others = content.filter(sample.y), content.filter(~sample.y)
-    if events.is_duplicated().sum() > 0.2 * len(events) and others.n_unique() > 0.9 * len(others):
-        first_copy = pl.col(role.ROW).min().over(pl.lit(content))
-        if events.n_unique() >= FEWEST_OF_A_CLASS:
-            return replace(sample, rows=rows.with_columns(first_copy.alias(GROUP)))
-    return sample
+    return replace(sample, rows=rows.with_columns(groups.alias(GROUP)))

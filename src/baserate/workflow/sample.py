@@ -57,6 +57,11 @@ class Sample(Population):
         return replace(self, rows=rows.sort(role.ROW), reduction=reduction)
 
     @property
+    def size(self) -> float:
+        """The number of cases that the rows stand for."""
+        return len(self.y) if self.weights is None else float(self.weights.sum())
+
+    @property
     def typical(self) -> pl.DataFrame:
         """Rows that describe the table without any weights."""
         return self.rows if self.reduction is None else self.reduction.typical
@@ -183,6 +188,8 @@ def _require_classes(population: Population, positives: int, negatives: int, lea
         if rows < least:
             dropped = sum(population.states.counts.values()) - size
             aside = f" (after setting aside {dropped:,} that cannot be used)" * bool(dropped)
+            if name == "negative" and population.states.counts["unknown"]:
+                aside += ". A blank target is unknown: where it means no, fill in 0"
             raise InputError(
                 f"This needs at least {least} {name} rows in {target!r}, and found {rows} among "
                 f"{size:,}{aside}. Check --target and --positive, or add rows. "
