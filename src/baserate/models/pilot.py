@@ -31,13 +31,14 @@ class Pilot:
     shift: float
 
     @classmethod
-    def fit(cls, X: pl.DataFrame, y: Labels, weights: Scores, seed: int) -> Self:
+    def fit(
+        cls, features: Features, X: pl.DataFrame, y: Labels, weights: Scores, seed: int
+    ) -> Self:
         """Train with each class at a mean weight of 1, and shift the odds back."""
         import lightgbm
 
         from baserate.models.default.boosting import SETTINGS
 
-        features = Features.learn(X)
         positive, negative = (weights[side].mean() or 1 for side in (y, ~y))
         eased = weights / np.where(y, positive, negative)
         data = lightgbm.Dataset(features.encode(X), y.astype(np.float32), weight=eased)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from baserate.errors import BaserateWarning, InputError
 from baserate.evidence.challenge.holdout import challenge_rows
+from baserate.models.features import Column
 from baserate.models.screening import screen_columns
 from baserate.models.splitters import Fold, choose_splitter
 from baserate.tables import role
@@ -18,7 +19,7 @@ from baserate.workflow.leakage import find_leaks
 from baserate.workflow.population import open_population
 from baserate.workflow.queue import FLAG, PROBABILITY, RANK, SAVING
 from baserate.workflow.sample import GROUP, Sample, first_sample, require_both_classes, take
-from baserate.workflow.training_sample import training_sample
+from baserate.workflow.training_sample import table_columns, training_sample
 
 FEWEST_OF_A_CLASS = 3
 SCORE_COLUMNS = (PROBABILITY, FLAG, SAVING, RANK)
@@ -46,13 +47,17 @@ class Trial:
 
 @dataclass(frozen=True)
 class Prepared:
-    """`left_out` and `suspects` give reasons by column. `held_back` counts challenge cases."""
+    """`left_out` and `suspects` give reasons by column. `held_back` counts challenge cases.
+
+    `known_columns` describe the features where a sample of the table could not.
+    """
 
     sample: Sample
     features: list[str]
     left_out: dict[str, str]
     suspects: dict[str, str]
     held_back: int
+    known_columns: dict[str, Column]
 
     @property
     def X(self) -> pl.DataFrame:
@@ -96,6 +101,7 @@ class Prepared:
             groups=take(sample.groups, rows),
             times=take(sample.times, rows),
             row_costs=take(sample.costs, rows),
+            known_columns=self.known_columns,
         )
 
 
@@ -124,15 +130,22 @@ def prepare(table: Any, options: Any) -> Prepared:
         if name not in (*cases.ignore, *cases.names.values()):
             warnings.warn(f"{why} The column is left out.", BaserateWarning, stacklevel=4)
     suspects = {n: why for n, why in (leaks.suspects | leaks.outcomes).items() if n in features}
-    if sample.reduction is not None:
-        sample = training_sample(sample, features, options.seed)
+    known = table_columns(sample, features, options.seed) if sample.reduction else []
+    sample = training_sample(sample, known, options.seed) if known else sample
     held_back = 0
     if options.challenge is not None:
         names = {"id": cases.names.get(role.ID), "entity": cases.names.get(role.ENTITY)}
         found = challenge_rows(options.challenge, sample.rows, features=features, **names)
         sample, held_back = sample.keeping(~found.mask), found.total
         require_both_classes(sample, FEWEST_OF_A_CLASS)
-    return Prepared(_with_copies_grouped(sample, features), features, left_out, suspects, held_back)
+    return Prepared(
+        _with_copies_grouped(sample, features),
+        features,
+        left_out,
+        suspects,
+        held_back,
+        {c.name: c for c in known},
+    )
 
 
 def _by_role(sample: Sample, kept: list[str]) -> dict[str, str]:

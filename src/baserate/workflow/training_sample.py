@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from baserate import progress
 from baserate.decisions import Costs
+from baserate.models.features import Column, Features
 from baserate.models.pilot import Pilot
 from baserate.tables import collect, role, with_draw
 from baserate.tables.engine import with_computed
@@ -21,6 +22,7 @@ from baserate.workflow.sample import DRAW, STANDS_FOR, Reduction, Sample, negati
 
 _CHANCE = role.PREFIX + "chance"
 _PILOT_POSITIVES = 20_000
+_FEW_LEVELS, _CELLS_FOR_LEVELS = 100, 3_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +61,30 @@ class _Design:
         return pl.DataFrame({_CHANCE: chance})
 
 
-def training_sample(even: Sample, features: list[str], seed: int) -> Sample:
+def table_columns(even: Sample, features: list[str], seed: int) -> list[Column]:
+    """The features, with categories whose levels come from rows that no label had a say in.
+
+    Among all positives and few negatives, a level that is seen twice would point to a positive.
+    """
+    columns = {name: Column.learn(even.rows[name]) for name in features}
+    many = [
+        name
+        for name, column in columns.items()
+        if column.kind == "category" and even.rows[name].n_unique() > _FEW_LEVELS
+    ]
+    if many:
+        share = _CELLS_FOR_LEVELS / len(many) / (even.positives + even.negatives)
+        drawn = with_draw(even.usable, DRAW, seed + 1).filter(nw.col(DRAW) < share)
+        columns |= {cells.name: Column.learn(cells) for cells in collect(drawn.select(many))}
+    return list(columns.values())
+
+
+def training_sample(even: Sample, columns: list[Column], seed: int) -> Sample:
     """`even` holds the positives and an even sample of the negatives, from which to plan."""
+    features = Features(tuple(columns))
     design = _plan(even, features, seed)
     roles = [name for name in (role.WEIGHT, role.REVIEWED) if even.cases.has(name)]
-    inputs = list(dict.fromkeys([*features, *even.cost_columns, *roles]))
+    inputs = list(dict.fromkeys([*features.names, *even.cost_columns, *roles]))
     with progress.task("Sampling the negatives", even.negatives) as advance:
         negatives = even.usable.filter(~nw.col(role.LABEL))
         negatives = with_computed(negatives, inputs, design.chances, {_CHANCE: pl.Float64}, advance)
@@ -77,14 +98,16 @@ def training_sample(even: Sample, features: list[str], seed: int) -> Sample:
     return even.with_negatives(drawn, Reduction(drawn.height, certain, even.typical))
 
 
-def _plan(even: Sample, features: list[str], seed: int) -> _Design:
+def _plan(even: Sample, features: Features, seed: int) -> _Design:
     """Half of the negatives train the pilot, and the others show how it scores new rows."""
     events, others = np.flatnonzero(even.y), np.flatnonzero(~even.y)
     every = 1 + len(events) // _PILOT_POSITIVES
     taught = np.r_[events[::every], others[::2]]
     assert even.weights is not None
     weights = (even.weights * np.where(even.y, every, 2))[taught]
-    pilot = Pilot.fit(even.rows.select(features)[taught], even.y[taught], weights, seed)
+    pilot = Pilot.fit(
+        features, even.rows.select(features.names)[taught], even.y[taught], weights, seed
+    )
     unseen, design = even.rows[others[1::2]], _Design(pilot, even.objective.costs)
     design = replace(design, usual_stake=float(np.mean(design.stake(unseen))) or 1.0)
     need, part = design.need(unseen), negatives_wanted(even) / 3
