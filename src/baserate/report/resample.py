@@ -43,7 +43,11 @@ def plot_changes(axes: "Axes", changes: "Changes", legend: bool = True) -> None:
                 "color": RED if binary and not rank else colour,
                 "alpha": 0.6,
             },
-            "added": {"marker": "o", "color": (ORANGE if rank else INK) if binary else colour, "fillstyle": "none"},
+            "added": {
+                "marker": "o",
+                "color": (ORANGE if rank else INK) if binary else colour,
+                "fillstyle": "none",
+            },
         }[layer.fate]
         depth = 5 if rank and layer.fate == "kept" else 2 + _ORDER[layer.fate]
         handles += axes.plot(*layer.points.T, ls="", ms=4.5, mew=0.8, zorder=depth, **style)
