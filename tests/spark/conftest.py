@@ -40,6 +40,8 @@ def spark(connect_port, tmp_path_factory):
         "spark.scheduler.minRegisteredResourcesRatio": "1",
         "spark.locality.wait": "0",
         "spark.sql.shuffle.partitions": "2",
+        "spark.sql.unionOutputPartitioning": "false",  # Or `spread` would give one partition.
+        "spark.network.timeout": "600s",
         "spark.sql.warehouse.dir": str(scratch),
         # Neither the machine's clock nor the table's, and with summer time on other days.
         "spark.sql.session.timeZone": "Australia/Sydney",

@@ -18,6 +18,7 @@ def table(spark):
 
 
 def test_cells_and_draws(table):
+    assert table.rdd.getNumPartitions() == 4
     there, here = (open_table(source) for source in (table, cards()))
     assert there.kinds == here.kinds
     rows = (collect(with_draw(one.rows, "u", 7)).sort(role.ROW) for one in (there, here))

@@ -16,7 +16,7 @@ from baserate.sampling.near_miss import lowest, mean_distances
 from baserate.sampling.streamed.problem import CODE, Space, StreamedProblem
 from baserate.sampling.streamed.search import nearest
 from baserate.tables import Rows, collect, role, with_draw, with_local
-from baserate.tables.engine import in_order, keep, with_computed, with_rank
+from baserate.tables.engine import keep, reduce_batches, with_computed, with_rank
 from baserate.tables.selection import LAST, ROOM, last_keys
 
 KEPT = role.PREFIX + "kept"
@@ -151,7 +151,7 @@ class _Vouching:
         radius = foe.squared_distances[:, -1]
         friends = Index(points, own, jobs=1)
         friend = friends.nearest(needed, within=radius, enough=radius)
-        return pl.DataFrame({_LISTED: ~(friend.squared_distances[:, -1] < radius)})
+        return rows.select(role.ROW).filter(~(friend.squared_distances[:, -1] < radius))
 
 
 def edit(problem: StreamedProblem) -> Rows:
@@ -166,24 +166,21 @@ def edit(problem: StreamedProblem) -> Rows:
     )
     if classes.majority in problem.targets:
         largest = problem.rows.filter(nw.col(CODE) == classes.majority)
+        doubts, found = _Vouching(space, smaller, rule).doubts, {role.ROW: pl.Int64}
         with progress.task("Settling the clear votes", int(classes.counts.max())) as advance:
-            doubts = _Vouching(space, smaller, rule).doubts
-            judged = with_computed(largest, space.columns, doubts, {_LISTED: pl.Boolean}, advance)
-            doubtful = keep(in_order(judged.filter(nw.col(_LISTED))))
-        passes = _passes(collect(doubtful.select(nw.len())).item())
-        for turn in range(passes):
-            queries = collect(doubtful.filter(nw.col(role.ROW) % passes == turn))
-            removed += _outvoted(problem, space, rule, queries)
+            doubtful = reduce_batches(largest, doubts, _not_too_many, found, advance)
+        for some in doubtful.iter_slices(DOUBTFUL_IN_A_PASS):
+            removed += _outvoted(problem, space, rule, _fetch_rows(problem, some[role.ROW]))
     return _with_listed(problem, removed, ~nw.col(_LISTED))
 
 
-def _passes(doubtful: int) -> int:
-    if doubtful > MOST_DOUBTFUL:
+def _not_too_many(doubtful: pl.DataFrame) -> pl.DataFrame:
+    if doubtful.height > MOST_DOUBTFUL:
         raise InputError(
-            f"For exact editing, {doubtful:,} rows would each have to search the whole table, and "
-            f"the limit is {MOST_DOUBTFUL:,}. Use tomek, or run random-under first."
+            f"For exact editing, more than {MOST_DOUBTFUL:,} rows would each have to search the "
+            "whole table, which is the limit. Use tomek, or run random-under first."
         )
-    return -(-doubtful // DOUBTFUL_IN_A_PASS)
+    return doubtful
 
 
 def _outvoted(
