@@ -10,7 +10,7 @@ from baserate.tables.spark import session
 
 def test_without_the_extra(monkeypatch):
     monkeypatch.setattr(session, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install 'baserate\[spark\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[spark\]'"):
         br.audit("cards.parquet", target="fraud", engine="spark")
 
 

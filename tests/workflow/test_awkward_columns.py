@@ -54,3 +54,8 @@ def test_a_cost_that_gives_the_outcome_away_is_refused():
     table = cards(4_000).with_columns(loss=pl.col("amount") * disputed)
     with pytest.raises(br.InputError, match=r"'loss' .*known only after the outcome"):
         br.evaluate(table, target="fraud", score="attempts", miss_cost="loss", review_cost=5)
+
+
+def test_a_blank_entity_column_is_refused():
+    with pytest.raises(br.InputError, match="'who' is blank in every row"):
+        br.audit({"y": [0, 0, 1], "who": [None] * 3}, target="y", entity="who")

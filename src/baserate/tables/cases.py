@@ -29,6 +29,7 @@ from baserate.tables.table import Table, open_table
 from baserate.tables.tally import COUNT, FIRST, Tally, refuse_many_values
 
 _NO_ENTITY = FIRST + " without an entity"
+_ENTITIES = COUNT + " with an entity"
 
 
 @dataclass
@@ -147,6 +148,7 @@ def _checked(cases: Cases, positive: Any) -> Cases:
         firsts[_NO_ENTITY] = nw.when(nw.col(role.ENTITY).is_null()).then(nw.col(role.ROW))
     rows = cases.rows.with_columns(nw.col(role.ROW).alias(FIRST), **firsts)
     figures = [nw.len().alias(COUNT), nw.col(FIRST, *firsts).min()]
+    figures += [nw.col(role.ENTITY).count().alias(_ENTITIES)] * (role.ENTITY in names)
     groups = collect(rows.group_by(keys).agg(*figures) if keys else rows.select(*figures))
     for name, fault in faults.items():
         if groups[name].count():
@@ -154,6 +156,8 @@ def _checked(cases: Cases, positive: Any) -> Cases:
     added = {
         name: Tally.of(groups, names[name], table).flags(name) for name in FLAGS if name in names
     }
+    if role.ENTITY in names and not groups[_ENTITIES].sum():
+        raise InputError(f"Column {names[role.ENTITY]!r} is blank in every row. Drop --entity.")
     if role.ENTITY in names and groups[_NO_ENTITY].count():
         alone = nw.concat_str(nw.lit(role.PREFIX), nw.col(role.ROW).cast(nw.String))
         added[role.ENTITY] = nw.coalesce(role.ENTITY, alone)

@@ -11,6 +11,7 @@ from narwhals import dependencies
 
 from baserate import progress
 from baserate.tables import polars_engine
+from baserate.tables.polars_engine import in_small_pieces as in_small_pieces
 from baserate.tables.polars_engine import numbered as numbered
 from baserate.tables.polars_engine import sink as sink
 

@@ -127,6 +127,11 @@ def with_computed(
     return rows.with_columns(computed.alias(_COMPUTED)).unnest(_COMPUTED)
 
 
+def in_small_pieces() -> pl.Config:
+    """For queries with a slow step, ahead of which Polars queues a piece for each step and core."""
+    return pl.Config(streaming_chunk_size=16_000)
+
+
 def reduce_batches(
     rows: pl.LazyFrame, work: Work, merge: Work, schema: pl.Schema, advance: Advance
 ) -> pl.DataFrame:

@@ -98,7 +98,7 @@ class Measurement:
 
     @property
     def outcome(self) -> Outcome | None:
-        return self._judged and self._judged.outcome
+        return self._judged.outcome if self._judged else None
 
     @cached_property
     def _label_chances(self) -> NDArray[np.float64]:
@@ -129,8 +129,10 @@ class Measurement:
             return None
         sample, judged = self.sample, self._judged
         labels = Evaluation(sample.y, sample.y, sample_weight=sample.weights, groups=sample.groups)
-        point = judged and self._of_labels.subset(judged.rows).operating_point(judged.flags)
-        rates = point and point.precision, point and point.recall
+        if judged is None:
+            return correction.correct_figures(self.frequency, labels.prevalence, None, None)
+        point = self._of_labels.subset(judged.rows).operating_point(judged.flags)
+        rates = point.precision, point.recall
         return correction.correct_figures(self.frequency, labels.prevalence, *rates)
 
     def likely_positives(self, most: int = 1_000) -> pl.DataFrame:
@@ -151,7 +153,8 @@ class Measurement:
     @cached_property
     def _flags(self) -> pl.DataFrame:
         judged = self._judged
-        rows, flags = (self.tested[judged.rows], judged.flags) if judged else (self.tested[:0], [])
+        rows = self.tested[judged.rows] if judged else self.tested[:0]
+        flags = judged.flags if judged else np.zeros(0, bool)
         keys = self.sample.rows.select(
             pl.selectors.by_name(role.ROW, STANDS_FOR, require_all=False)
         )
@@ -257,7 +260,7 @@ class Measurement:
             self.review and review_section(self.review),
             self.corrected and unlabelled_section(self.corrected),
         ]
-        return [section for section in sections if section is not None]
+        return [section for section in sections if isinstance(section, Section)]
 
     def label_figures(self) -> dict[str, Any]:
         sample, states = self.sample, self.sample.states

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from baserate import progress
 from baserate.decisions import Capacity, Rule
 from baserate.tables import Rows, collect, role, with_local
-from baserate.tables.engine import keep, with_computed, with_rank
+from baserate.tables.engine import in_small_pieces, keep, with_computed, with_rank
 from baserate.tables.selection import LAST, ROOM, last_keys
 
 PROBABILITY, FLAG, SAVING, RANK = "probability", "flag", "expected_saving", "rank"
@@ -60,7 +60,7 @@ def decide(
 ) -> Rows:
     """`role.ROW` and the `result_names` for each of `inputs`. The model runs once."""
     assessor, objective = _Assessor(probabilities, rule), rule.objective
-    with progress.task("Scoring", height) as advance:
+    with progress.task("Scoring", height) as advance, in_small_pieces():
         assessed = with_computed(inputs, inputs.columns, assessor, assessor.types, advance)
         rows = keep(assessed.select(role.ROW, *assessor.types))
     with progress.task("Ranking"):

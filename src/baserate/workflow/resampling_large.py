@@ -200,7 +200,8 @@ def _slice_counts(change: _Change, column: str) -> dict[str, Count]:
 
 def _picture(change: _Change, counts: dict[str, Count]) -> Changes:
     """Draw some rows of each class and fate, and lay them out as if they were the whole table."""
-    problem, sizes, chance = change.problem, {}, nw.lit(0.0)
+    problem, chance = change.problem, nw.lit(0.0)
+    sizes: dict[tuple[str, str], int] = {}
     for code, (label, count) in enumerate(counts.items()):
         fates = {
             "kept": count.before - count.removed,

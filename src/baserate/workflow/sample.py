@@ -115,7 +115,7 @@ class Sample(Population):
 
     @cached_property
     def costs(self) -> RowCosts | None:
-        return self.objective.costs and self.objective.costs.resolve(self.rows)
+        return self.objective.costs.resolve(self.rows) if self.objective.costs else None
 
     @cached_property
     def amounts(self) -> NDArray[np.float64] | None:

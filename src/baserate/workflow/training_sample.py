@@ -17,7 +17,7 @@ from baserate.decisions import Costs
 from baserate.models.features import Column, Features
 from baserate.models.pilot import Pilot
 from baserate.tables import collect, role, with_draw
-from baserate.tables.engine import with_computed
+from baserate.tables.engine import in_small_pieces, with_computed
 from baserate.workflow.sample import DRAW, STANDS_FOR, Reduction, Sample, negatives_wanted
 
 _CHANCE = role.PREFIX + "chance"
@@ -85,7 +85,7 @@ def training_sample(even: Sample, columns: list[Column], seed: int) -> Sample:
     design = _plan(even, features, seed)
     roles = [name for name in (role.WEIGHT, role.REVIEWED) if even.cases.has(name)]
     inputs = list(dict.fromkeys([*features.names, *even.cost_columns, *roles]))
-    with progress.task("Sampling the negatives", even.negatives) as advance:
+    with progress.task("Sampling the negatives", even.negatives) as advance, in_small_pieces():
         negatives = even.usable.filter(~nw.col(role.LABEL))
         negatives = with_computed(negatives, inputs, design.chances, {_CHANCE: pl.Float64}, advance)
         negatives = with_draw(negatives, DRAW, seed + 2).filter(nw.col(DRAW) < nw.col(_CHANCE))

@@ -24,7 +24,7 @@ _STRETCH, _PLACE, _SHIFT = (role.PREFIX + name for name in ("stretch", "place", 
 _OURS = re.compile(r"baserate\.errors\.InputError: (.*)")
 _ADVICE = {
     "spark.driver.maxResultSize": "Raise spark.driver.maxResultSize and spark.driver.memory.",
-    "No module named": "Install baserate[spark] in the Python of every executor.",
+    "No module named": "Install baserate, with its spark extra, on every executor.",
     "CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND": "Set spark.checkpoint.dir to outlast many lost executors.",
     "FAILED_READ_FILE": "Check that every executor can read it, and that it is whole.",
     "MALFORMED_RECORD": "Give every line the fields of the header, or convert it to Parquet.",

@@ -11,7 +11,7 @@ from baserate.errors import InputError
 
 def require_extra() -> None:
     if not all(map(find_spec, ("pyspark", "pyarrow", "pandas"))):
-        raise InputError("Spark needs an extra. Install it with: pip install 'baserate[spark]'")
+        raise InputError("Spark needs an extra. In a clone, run: pip install '.[spark]'")
 
 
 def start_session(master: str | None) -> Any:
