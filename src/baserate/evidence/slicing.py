@@ -9,18 +9,8 @@ import numpy as np
 import polars as pl
 
 from baserate.evidence import slice_cells
-from baserate.evidence.states import MATURE, USABLE
-from baserate.evidence.tallies import (
-    ROWS,
-    Figure,
-    Tally,
-    entity_cells,
-    key_names,
-    roll_up,
-    tally,
-    usual_weight,
-    with_entity_squares,
-)
+from baserate.evidence.slice_sums import SliceSums
+from baserate.evidence.tallies import ROWS
 from baserate.evidence.verdicts import (
     ACCEPTABLE,
     ALPHA,
@@ -98,7 +88,7 @@ def slices(
     critical = slice_cells.resolve_critical(options.critical_slices(), present)
     by = list(dict.fromkeys(by))
     columns = list(dict.fromkeys([*by, *(column for one in critical for column in one)]))
-    sums = _Sums.collect(rows, columns, flag, stands_for)
+    sums = SliceSums.collect(rows, columns, flag, stands_for)
     standards = _standards(options, flag)
     listed = slice_cells.groupings(by, options.crossings)
     asked = [sums.in_order(one) for one in critical]
@@ -130,97 +120,8 @@ def _standards(options: Slicing, flag: str | None) -> tuple[Standard, ...]:
     return (*model, rate) if options.max_rate else model
 
 
-@dataclass(frozen=True)
-class _Sums:
-    """All that the slices need from the rows, for each combination of the columns' values."""
-
-    columns: list[str]
-    figures: list[Figure]
-    cells: pl.DataFrame
-    entities: pl.DataFrame | None
-    spellings: dict[str, dict[str, str]]
-    audited: bool
-
-    @classmethod
-    def collect(
-        cls, rows: Rows, columns: list[str], flag: str | None, stands_for: str | None
-    ) -> "_Sums":
-        present = rows.collect_schema().names()
-
-        def given(name: str) -> nw.Expr | None:
-            return nw.col(name) if name in present else None
-
-        label = nw.col(role.LABEL)
-        usable = nw.col(USABLE) if USABLE in present else ~label.is_null()
-        figures = [Figure("rate", label, usable, given(role.WEIGHT), given(role.EXPOSURE))]
-        notable = label
-        if flag is not None:
-            flagged, notable = nw.col(flag), label | nw.col(flag)
-            scored = usable & ~flagged.is_null()
-            figures.append(Figure("recall", flagged, scored & label, given(role.WEIGHT)))
-            weight = given(role.WEIGHT)
-            if stands_for is not None:
-                weight = nw.col(stands_for).fill_null(0) * (1 if weight is None else weight)
-            figures.append(Figure("precision", label, scored & flagged, weight))
-        extras = {"mature": given(MATURE), "reviewed": given(role.REVIEWED)}
-        terms = {"positives": label.fill_null(False), "usable": usable}
-        terms |= {name: term for name, term in extras.items() if term is not None}
-        terms |= {name: term for figure in figures for name, term in figure.terms().items()}
-        cells, entities = slice_cells.collect_cells(rows, columns, terms), None
-        if role.ENTITY in present:
-            keys = slice_cells.slice_keys(rows, columns)
-            entities = entity_cells(rows.filter(usable), keys, figures, notable)
-        audited = role.WEIGHT in present and role.REVIEW_PROBABILITY in present
-        named = dict(zip(columns, key_names(len(columns)), strict=True))
-        strays = {
-            c: slice_cells.stray_spellings(cells[key], cells[ROWS]) for c, key in named.items()
-        }
-
-        def merged(sums: pl.DataFrame) -> pl.DataFrame:
-            return sums.with_columns(
-                slice_cells.respelled(sums[key], strays[c]) for c, key in named.items()
-            )
-
-        entities = None if entities is None else merged(entities)
-        return cls(columns, figures, merged(cells), entities, strays, audited)
-
-    def keys(self, grouping: Sequence[str]) -> list[str]:
-        names = key_names(len(self.columns))
-        return [names[self.columns.index(column)] for column in grouping]
-
-    def levels(self, column: str) -> pl.Series:
-        (key,) = self.keys([column])
-        return roll_up(self.cells, [key]).sort(ROWS, key, descending=[True, False])[key]
-
-    def in_order(self, wanted: dict[str, str]) -> dict[str, str]:
-        """A critical slice, with its columns and values as the other slices have them."""
-        return {
-            column: slice_cells.spelled_as_found(
-                wanted[column], slice_cells.as_text(self.cells[key])
-            )
-            for column, key in zip(self.columns, self.keys(self.columns), strict=True)
-            if column in wanted
-        }
-
-    def groups(self, grouping: Sequence[str]) -> pl.DataFrame:
-        keys = self.keys(grouping)
-        groups = roll_up(self.cells, keys)
-        groups = groups.sort(keys, nulls_last=True) if keys else groups
-        if self.entities is not None:
-            groups = with_entity_squares(groups, self.entities, keys, self.figures)
-        return groups.with_columns(slice_cells.as_text(groups[key]) for key in keys)
-
-    def tallies(self, groups: pl.DataFrame) -> dict[str, Tally]:
-        if not self.audited:
-            return {figure.name: tally(groups, figure) for figure in self.figures}
-        # A thin audit may have met none of its heavy events, so the rows' weights must speak.
-        least = {figure.name: usual_weight(groups, figure) for figure in self.figures}
-        least["recall"] = least["rate"]
-        return {figure.name: tally(groups, figure, least[figure.name]) for figure in self.figures}
-
-
 def _describe(
-    sums: _Sums,
+    sums: SliceSums,
     grouping: tuple[str, ...],
     critical: list[dict[str, str]],
     standards: Sequence[Standard],

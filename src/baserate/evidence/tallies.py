@@ -199,6 +199,10 @@ def tally(groups: pl.DataFrame, figure: Figure, least: Floats | float = 0.0) -> 
         spreads.append(_entity_spread(overall, whole, *map(sums, ("pp", "pw", "ww", "w"))))
         usual = max(usual, float(ratio(spreads[-1].sum(), plain.sum())))
     effect = np.max([usual * heaviness, *(ratio(one, typical) for one in spreads)], axis=0)
+    if "bunching" in groups.columns:
+        # For recall and precision this takes the worst case: a burst is flagged or missed whole.
+        effect = effect * np.maximum(groups["bunching"].to_numpy(), 1)
+        usual *= groups["usual_bunching"].to_numpy().max()
     return Tally(part, whole, np.maximum(effect, least), usual, trials)
 
 
