@@ -14,8 +14,7 @@ import polars as pl
 
 import baserate
 from benchmarks.harness import duration, print_table, run_process
-from benchmarks.scale_data import write_payments
-from benchmarks.scale_peer import FALSE_ALARM, MISS, load_flags
+from benchmarks.scale_data import FALSE_ALARM, MISS, write_payments
 
 HELD_OUT_ROWS = 5_000_000
 COMMANDS = ("fit", "score", "evaluate", "audit", "resample")
@@ -45,6 +44,8 @@ def measure(name: str, folder: Path, sizes: list[int]) -> list[str]:
 
 def against_peer(folder: Path, rows: int) -> None:
     """Both models then decide on rows that neither has seen, outside the timed runs."""
+    from benchmarks.scale_peer import load_flags  # Late, or its memory would count in each run.
+
     file, saved = folder / f"payments_{rows}.parquet", folder / f"peer_{rows}.pickle"
     runs = [run_process(command("fit", folder, rows))]
     runs.append(run_process([sys.executable, "-m", "benchmarks.scale_peer", file, saved]))

@@ -10,6 +10,7 @@ from scipy import special
 from baserate.tables import write_table
 
 RATE = 0.001
+MISS, FALSE_ALARM = 50, 1
 _ROWS_AT_ONCE = 500_000
 _SIGNALS = 11
 _INTERCEPT = -10.12  # Gives RATE.

@@ -10,7 +10,8 @@ from lightgbm import LGBMClassifier
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import TunedThresholdClassifierCV
 
-MISS, FALSE_ALARM = 50, 1
+from benchmarks.scale_data import FALSE_ALARM, MISS
+
 # LightGBM's defaults diverge at this rate of positives, so the peer gets the usual cure.
 SETTINGS = {"reg_lambda": 10, "min_child_weight": 1, "verbose": -1}
 

@@ -11,7 +11,7 @@ def spread(spark, frame, cuts=(0.1, 0.1, 0.7)):
     for start, end in zip(edges, edges[1:], strict=False):  # noqa: RUF007
         table = frame[start : max(end, start + 1)].to_arrow(compat_level=pl.CompatLevel.oldest())
         part = spark.createDataFrame(table, from_arrow_schema(table.schema, True)).coalesce(1)
-        part = part if end > start else part.filter("rand() < 0")
+        part = part if end > start else part.filter("xxhash64(monotonically_increasing_id()) = 0")
         whole = part if whole is None else whole.union(part)
     return whole
 

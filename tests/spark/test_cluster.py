@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -18,6 +18,7 @@ import baserate as br
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables import collect, open_table, role
+from baserate.workflow.queue import decide
 from tests.scale.agreement import ROLES, cards, model
 from tests.spark.frames import gathered, spread
 
@@ -84,16 +85,11 @@ def executors_below(root):
     return found
 
 
-class Held:
-    """A predictor whose tasks say that they have begun, and wait to be let go."""
-
-    def __init__(self, predictor, gate):
-        self.features, self.predictor, self.gate = predictor.features, predictor, gate
-
-    def probabilities(self, X, jobs):
-        (self.gate / str(os.getpid())).touch()
-        wait_for(lambda: (self.gate / "open").exists())
-        return self.predictor.probabilities(X, jobs)
+def held_at(gate, probabilities, rows):
+    """Say that a task has begun to score, and wait to be let go."""
+    (gate / str(os.getpid())).touch()
+    wait_for(lambda: (gate / "open").exists())
+    return probabilities(rows)
 
 
 def wait_for(condition, seconds=240):
@@ -104,12 +100,15 @@ def wait_for(condition, seconds=240):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the executors in /proc")
-def test_killing_an_executor_while_it_scores_changes_nothing(spark, tmp_path):
+def test_killing_an_executor_while_it_scores_changes_nothing(spark, tmp_path, monkeypatch):
+    def held(inputs, height, probabilities, rule):
+        return decide(inputs, height, partial(held_at, tmp_path, probabilities), rule)
+
+    monkeypatch.setattr("baserate.workflow.scoring.decide", held)
     executors = executors_below(spark.sparkContext._gateway.proc.pid)
     assert len(executors) == 2
-    held = replace(model(), predictor=Held(model().predictor, tmp_path))
     with ThreadPoolExecutor(1) as pool:
-        scoring = pool.submit(lambda: gathered(held.apply(spread(spark, cards()))))
+        scoring = pool.submit(lambda: gathered(model().apply(spread(spark, cards()))))
         wait_for(lambda: len(list(tmp_path.iterdir())) >= 2 or scoring.done())
         os.kill(executors[0], signal.SIGKILL)
         (tmp_path / "open").touch()

@@ -25,7 +25,7 @@ STANDS_FOR = role.PREFIX + "stands_for"
 
 MOST_ROWS, MOST_CELLS = 1_000_000, 50_000_000
 """Beyond either, negatives are sampled. The size alone decides, so that engines agree."""
-FEWEST_NEGATIVES, MOST_NEGATIVES, EVEN_NEGATIVES = 250_000, 1_000_000, 100_000
+FEWEST_NEGATIVES, MOST_NEGATIVES, EVEN_NEGATIVES = 150_000, 1_000_000, 60_000
 _NEGATIVES_PER_POSITIVE = 10
 
 

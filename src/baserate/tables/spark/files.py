@@ -98,7 +98,8 @@ def fetched(rows: Any) -> Iterator[pl.LazyFrame]:
 
     def packed(batches: Iterable[Any]) -> Iterator[Any]:
         for table in engine.gathered(batches):
-            part = pl.DataFrame(table).write_ipc(None, compression="lz4")
+            in_utc = pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC")
+            part = pl.DataFrame(table).with_columns(in_utc).write_ipc(None, compression="lz4")
             yield pa.record_batch({"part": [part.getvalue()]})
 
     with tempfile.TemporaryDirectory() as folder:
