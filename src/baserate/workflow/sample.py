@@ -15,6 +15,7 @@ from baserate.metrics.counts import ScoreCounts
 from baserate.metrics.row_costs import RowCosts
 from baserate.metrics.scored import restating_factor
 from baserate.tables import collect, role, with_draw
+from baserate.tables.engine import in_small_pieces
 from baserate.tables.memory import require_room
 from baserate.workflow.leakage import refuse_costs_from_outcome
 from baserate.workflow.population import Population
@@ -170,7 +171,8 @@ def _even_sample(population: Population, seed: int) -> Sample:
     enough = 300 * population.negatives / negatives_wanted(population)
     share = np.clip(enough, EVEN_NEGATIVES, MOST_NEGATIVES).item() / population.negatives
     drawn = with_draw(population.usable, DRAW, seed + 1)
-    rows = collect(drawn.filter(nw.col(role.LABEL) | (nw.col(DRAW) < share))).sort(role.ROW)
+    with in_small_pieces():
+        rows = collect(drawn.filter(nw.col(role.LABEL) | (nw.col(DRAW) < share))).sort(role.ROW)
     count = rows.height - population.positives
     reduction = Reduction(count, 0, rows.filter(pl.col(DRAW) < share).drop(DRAW))
     stands_for = pl.when(role.LABEL).then(1.0).otherwise(population.negatives / count)
