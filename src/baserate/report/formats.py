@@ -62,6 +62,8 @@ def signed(form: Format) -> Format:
 def interval(estimate: Estimate, form: Format = percent) -> str:
     if math.isnan(estimate.low) or math.isnan(estimate.high):
         return "no interval"
+    if estimate.low == estimate.high:
+        return "exact"
     return f"{form(estimate.low)} to {form(estimate.high)}"
 
 
