@@ -12,7 +12,7 @@ from sklearn.model_selection import TunedThresholdClassifierCV
 
 from benchmarks.scale_data import FALSE_ALARM, MISS
 
-# LightGBM's defaults diverge at this rate of positives, so the peer gets the usual cure.
+# Regularised, as is usual where events are this rare.
 SETTINGS = {"reg_lambda": 10, "min_child_weight": 1, "verbose": -1}
 
 
