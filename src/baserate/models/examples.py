@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 from scipy.special import softmax
 from sklearn import get_config
-from sklearn.base import clone
+from sklearn.base import RegressorMixin, clone
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import assert_all_finite, check_array, check_random_state, column_or_1d
@@ -118,6 +118,14 @@ class Examples:
                 )
             given[prefix + "sample_weight"] = self.weights
         return given
+
+
+def check_classifier(estimator: Any) -> None:
+    usable = hasattr(estimator, "get_params") and hasattr(estimator, "fit")
+    if isinstance(estimator, type) or not usable or isinstance(estimator, RegressorMixin):
+        raise InputError(
+            f"estimator must be a classifier, such as LogisticRegression(), and is {estimator!r}."
+        )
 
 
 def _takes_any_keyword(estimator: Any) -> bool:

@@ -13,7 +13,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from baserate.decisions import Calibration
 from baserate.errors import BaserateWarning, InputError
-from baserate.models.examples import Examples, Folds, class_scores, indexable, take_rows
+from baserate.models.examples import (
+    Examples,
+    Folds,
+    check_classifier,
+    class_scores,
+    indexable,
+    take_rows,
+)
 from baserate.stats.checks import check_choice
 from baserate.threads import map_threads
 
@@ -97,6 +104,10 @@ class RemedyClassifier(ClassifierMixin, BaseEstimator):
         X = self._read(X, reset=False)
         return self._natural(self._scores(X), X)
 
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
     def predict(self, X: Any) -> np.ndarray:
         """The class that the tilted model favours, which need not be the likelier one."""
         favoured = self.trained_proba(X).argmax(axis=1)
@@ -172,6 +183,7 @@ class WrappingRemedy(RemedyClassifier):
         return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
 
     def _read(self, X: Any, reset: bool) -> Any:
+        check_classifier(self._estimator())
         X = indexable(X)
         return validate_data(self, X, skip_check_array=True) if reset else X
 

@@ -1,6 +1,7 @@
 """Resample at fit only, train any classifier, and recalibrate on untouched rows."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,6 @@ from baserate.sampling.random_rows import RandomUnderSampler
 
 def resampled(data: Examples, sampler: Any) -> Examples:
     """Run a sampler. Weights, groups and times follow their rows, and new rows their seeds."""
-    if not hasattr(sampler, "fit_resample"):
-        raise InputError(f"A sampler has a fit_resample method, and {sampler!r} has none.")
     X, y = sampler.fit_resample(data.X, data.y)
     followers = [data.weights, data.groups, data.times]
     if any(values is not None for values in followers):
@@ -32,6 +31,12 @@ def resampled(data: Examples, sampler: Any) -> Examples:
         label = data.classes.tolist()[result.totals.argmin()]
         raise InputError(f"{sampler!r} leaves no row of class {label!r}. Ask it for some.")
     return result
+
+
+def _copy_of(sampler: Any) -> Any:
+    if isinstance(sampler, type) or not hasattr(sampler, "fit_resample"):
+        raise InputError(f"sampler must have fit_resample, as SMOTE() does, and is {sampler!r}.")
+    return clone(sampler)
 
 
 @dataclass(eq=False, repr=False)
@@ -67,9 +72,9 @@ class ResampledClassifier(WrappingRemedy):
         given = self.sampler
         if given is None:
             given = RandomUnderSampler(random_state=self.random_state)
-        self.sampler_ = clone(given)
-        drawn = data
-        for sampler in self.sampler_ if isinstance(given, list | tuple) else [self.sampler_]:
-            drawn = resampled(drawn, sampler)
+        several = isinstance(given, list | tuple)
+        samplers = [_copy_of(sampler) for sampler in (given if several else [given])]
+        self.sampler_ = samplers if several else samplers[0]
+        drawn = reduce(resampled, samplers, data)
         self.estimator_ = drawn.fit(self._estimator())
         self.tilt_ = drawn.totals / data.totals

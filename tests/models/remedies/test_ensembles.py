@@ -3,8 +3,9 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.ensemble import AdaBoostClassifier
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from baserate import models
@@ -51,6 +52,16 @@ def test_our_boosting_is_scikit_learns_adaboost(classes):
     assert ours.weights == pytest.approx(says / says.sum())
 
 
+def test_a_stumps_mistakes_are_those_of_its_predictions():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(900, 3)).astype(np.float32), rng.integers(3, size=900)
+    X[(y == 1) & (X[:, 1] > 1), 0] = np.nan
+    trainer = TreeTrainer.on(Examples.of(X, y), TreeShape(max_depth=1))
+    for _ in range(30):
+        stump = trainer.train(np.sort(rng.choice(900, 60)), rng, hard=True)
+        assert (trainer.mistakes(stump) == (stump.predict_proba(X).argmax(axis=1) != y)).all()
+
+
 def test_the_out_of_bag_score_finds_nothing_in_noise():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(3_000, 5)), rng.random(3_000) < 0.05
@@ -77,6 +88,40 @@ def test_each_member_gets_a_balanced_draw(settings, sizes):
     assert all(np.bincount(y[rows]).tolist() == sizes for rows in model.estimators_samples_)
 
 
+def test_a_count_in_max_samples_is_the_rows_of_each_tree():
+    X, y = np.random.default_rng(0).normal(size=(5_000, 2)), np.arange(5_000) < 100
+    forest = models.BalancedRandomForestClassifier(10, max_samples=60, bootstrap=True).fit(X, y)
+    assert all(np.bincount(y[rows]).tolist() == [30, 30] for rows in forest.estimators_samples_)
+
+
+@pytest.mark.parametrize(
+    ("own", "outer", "sizes"),
+    [("auto", 0.5, [280, 140]), ("auto", {True: 70}, [280, 70]), (0.25, "auto", [280, 70])],
+)
+def test_the_sampling_strategy_reaches_the_sampler(own, outer, sizes):
+    X, y = np.random.default_rng(0).normal(size=(300, 2)), np.arange(300) < 20
+    settings = {"sampler": SMOTE(sampling_strategy=own), "sampling_strategy": outer}
+    model = models.BalancedBaggingClassifier(GaussianNB(), 2, **settings).fit(X, y)
+    assert all(member.estimator_.class_count_.tolist() == sizes for member in model.estimators_)
+
+
+@pytest.mark.parametrize(
+    ("model", "named"),
+    [
+        (models.BalancedBaggingClassifier(20), "estimator"),
+        (models.RUSBoostClassifier(DecisionTreeClassifier), "estimator"),
+        (models.BalancedBaggingClassifier(LinearRegression()), "estimator"),
+        (models.RUSBoostClassifier(learning_rate="fast"), "learning_rate"),
+        (models.ResampledClassifier(SMOTE), "sampler"),
+        (models.ResampledClassifier("smote"), "sampler"),
+        (models.ResampledClassifier(SMOTE(), LogisticRegression), "estimator"),
+    ],
+)
+def test_a_mistaken_parameter_is_named(model, named):
+    with pytest.raises(InputError, match=f"{named} must"):
+        model.fit(*gaussian_classes(200, 2, rate=0.2, seed=0))
+
+
 @pytest.mark.parametrize("model", EVERY_KIND, ids=lambda model: type(model).__name__)
 def test_three_classes_blanks_and_any_number_of_threads(model):
     rng = np.random.default_rng(0)
@@ -87,6 +132,7 @@ def test_three_classes_blanks_and_any_number_of_threads(model):
     one, two = (clone(model).set_params(n_jobs=n).fit(X[::2], y[::2]) for n in (1, 2))
     assert balanced_accuracy_score(y[1::2], one.predict(X[1::2])) > 0.85
     assert one.predict_proba(X).mean(axis=0) == pytest.approx([0.88, 0.08, 0.04], abs=0.02)
+    assert np.exp(one.predict_log_proba(X[:9])) == pytest.approx(one.predict_proba(X[:9]))
     assert (one.predict_proba(X) == two.predict_proba(X)).all()
     assert one.feature_importances_.argmin() == 2
 

@@ -5,9 +5,11 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_class_weight
 
+from baserate.errors import InputError
 from baserate.models.ensembles.base import BaggedEnsemble, check_whole, share_of
 from baserate.models.ensembles.schemes import Draws, bag
 from baserate.models.ensembles.trainers import Trainer, TreeShape
@@ -22,6 +24,7 @@ class BalancedBaggingClassifier(BaggedEnsemble):
 
     `estimator` defaults to a full tree. The larger classes are under-sampled to the sizes in
     `sampling_strategy`, unless a `sampler` such as SMOTE is given to balance each sample instead.
+    A `sampling_strategy` other than "auto" then goes to that sampler.
     `oob_score_` is the balanced accuracy of the members that never saw a row.
 
     >>> from baserate.datasets import gaussian_classes
@@ -50,11 +53,18 @@ class BalancedBaggingClassifier(BaggedEnsemble):
         if self.sampler is None:
             return self.estimator
         inner = DecisionTreeClassifier() if self.estimator is None else self.estimator
-        return ResampledClassifier(self.sampler, inner, calibration=None)
+        return ResampledClassifier(self._sampler(), inner, calibration=None)
 
-    def _balanced_draws(self, data: Examples) -> Draws:
-        draws = super()._balanced_draws(data)
-        return draws if self.sampler is None else replace(draws, counts=[*map(len, draws.pools)])
+    def _sampler(self) -> Any:
+        if self.sampling_strategy == "auto":
+            return self.sampler
+        if not hasattr(self.sampler, "sampling_strategy"):
+            raise InputError(f"{self.sampler!r} takes no sampling_strategy. Leave it at 'auto'.")
+        return clone(self.sampler).set_params(sampling_strategy=self.sampling_strategy)
+
+    def _draw_strategy(self) -> Any:
+        """A sampler does the balancing itself, so the draw cuts no class."""
+        return self.sampling_strategy if self.sampler is None else ()
 
     def _build(self, trainer: Trainer, draws: Draws, rng: np.random.Generator) -> Vote:
         width = getattr(self, "n_features_in_", 1)
@@ -79,7 +89,7 @@ class BalancedRandomForestClassifier(BaggedEnsemble):
 
     Trees grow on binned columns, and take blanks. They are scikit-learn's instead for sparse input,
     or if any parameter from `criterion` on is changed. `oob_score_` is the balanced accuracy of the
-    trees that never saw a row.
+    trees that never saw a row. `max_samples` is a tree's rows, or their share of the balanced draw.
 
     >>> from baserate.datasets import gaussian_classes
     >>> X, y = gaussian_classes(5000, 3, rate=0.02, seed=0)
@@ -125,6 +135,9 @@ class BalancedRandomForestClassifier(BaggedEnsemble):
             return None
         shared = tree.get_params().keys() - {"splitter", "class_weight", "random_state"}
         return tree.set_params(**{name: getattr(self, name) for name in shared})
+
+    def _rows_to_sample(self, data: Examples, draws: Draws) -> int:
+        return sum(draws.counts)
 
     def _tree_shape(self, width: int) -> TreeShape:
         if self.max_depth is not None:

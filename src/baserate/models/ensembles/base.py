@@ -10,9 +10,15 @@ from sklearn.utils.validation import validate_data
 
 from baserate.errors import InputError
 from baserate.models.ensembles.schemes import Draws, out_of_bag
-from baserate.models.ensembles.trainers import EstimatorTrainer, Trainer, TreeShape, TreeTrainer
+from baserate.models.ensembles.trainers import (
+    EstimatorTrainer,
+    Trainer,
+    TreeShape,
+    TreeTrainer,
+    bin_edges,
+)
 from baserate.models.ensembles.votes import Vote
-from baserate.models.examples import Examples, generator, indexable
+from baserate.models.examples import Examples, check_classifier, generator, indexable
 from baserate.models.inputs import is_sparse
 from baserate.models.remedy import HeldOut, RemedyClassifier
 from baserate.sampling.classes import Classes
@@ -58,7 +64,8 @@ class BalancedEnsemble(RemedyClassifier):
         return self.estimator
 
     def _read(self, X: Any, reset: bool) -> Any:
-        if self._own_estimator() is not None:
+        if (estimator := self._own_estimator()) is not None:
+            check_classifier(estimator)
             X = indexable(X)
             return validate_data(self, X, skip_check_array=True) if reset else X
         form = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
@@ -67,8 +74,12 @@ class BalancedEnsemble(RemedyClassifier):
             self._sparse = is_sparse(X)
         return X.toarray() if is_sparse(X) and not self._sparse else X
 
-    def _train(self, data: Examples) -> None:
+    def _settle(self, data: Examples) -> None:
         check_whole(self.n_estimators, "n_estimators")
+        if self._own_estimator() is None and not is_sparse(data.X):
+            self._edges = bin_edges(data)
+
+    def _train(self, data: Examples) -> None:
         draws = self._draws(data)
         self.tilt_ = draws.counts / data.totals
         if data.weights is not None:  # Weights act within a class; the draw sets the class sizes.
@@ -80,28 +91,32 @@ class BalancedEnsemble(RemedyClassifier):
             return EstimatorTrainer(data, estimator)
         shape = self._tree_shape(data.X.shape[1])
         if not is_sparse(data.X):
-            return TreeTrainer.on(data, shape)
+            return TreeTrainer.on(data, shape, self._edges)
         return EstimatorTrainer(data, DecisionTreeClassifier(**vars(shape)))
 
     def _draws(self, data: Examples) -> Draws:
         counted = data.codes if data.weights is None else np.where(data.weights > 0, data.codes, -1)
         pools = [np.flatnonzero(counted == code) for code in range(len(data.classes))]
         sizes = np.array([*map(len, pools)])
-        strategy, replace = self.sampling_strategy, bool(getattr(self, "replacement", False))
+        strategy, replace = self._draw_strategy(), bool(getattr(self, "replacement", False))
         strategy = strategy(data.y) if callable(strategy) else strategy
         kept = rows_to_keep(strategy, Classes(data.classes.tolist(), data.codes, sizes), replace)
         counts = [max(1, kept.get(code, size)) for code, size in enumerate(sizes.tolist())]
         return Draws(pools, counts, [replace and code in kept for code in range(len(pools))])
+
+    def _draw_strategy(self) -> Any:
+        return self.sampling_strategy
 
     def _scores(self, X: Any) -> np.ndarray:
         return self.vote_.predict_proba(X, self.n_jobs or 1)
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), self._own_estimator()
-        for name in ("sparse", "allow_nan"):
-            setattr(
-                tags.input_tags, name, inner is None or getattr(get_tags(inner).input_tags, name)
-            )
+        if inner is None:
+            tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        else:
+            taken = get_tags(inner).input_tags
+            tags.input_tags.sparse, tags.input_tags.allow_nan = taken.sparse, taken.allow_nan
         return tags
 
 
@@ -114,9 +129,9 @@ class BaggedEnsemble(BalancedEnsemble):
     estimators_samples_: list[np.ndarray]
 
     def _draws(self, data: Examples) -> Draws:
-        draws = self._balanced_draws(data)
+        draws = super()._draws(data)
         share = 1.0 if self.max_samples is None else self.max_samples
-        share = share_of(share, len(data.codes), "max_samples")
+        share = share_of(share, self._rows_to_sample(data, draws), "max_samples")
         counts = [max(1, round(count * share)) for count in draws.counts]
         draws = Draws(draws.pools, counts, [self.bootstrap or again for again in draws.replace])
         self._left_out = draws.share_left_out
@@ -127,8 +142,9 @@ class BaggedEnsemble(BalancedEnsemble):
             )
         return draws
 
-    def _balanced_draws(self, data: Examples) -> Draws:
-        return super()._draws(data)
+    def _rows_to_sample(self, data: Examples, draws: Draws) -> int:
+        """What a count in `max_samples` is out of."""
+        return len(data.codes)
 
     def _assess(self, data: Examples) -> None:
         if self.oob_score:

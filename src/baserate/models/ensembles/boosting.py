@@ -1,6 +1,7 @@
 """Ensembles that learn from their own mistakes: EasyEnsemble, RUSBoost and the self-paced one."""
 
 from dataclasses import KW_ONLY, dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ class RUSBoostClassifier(_BoostedStumps):
     random_state: Any = None
 
     def _build(self, trainer: Trainer, draws: Draws, rng: np.random.Generator) -> Vote:
-        if not self.learning_rate > 0:
+        if not (isinstance(self.learning_rate, Real) and float(self.learning_rate) > 0):
             raise InputError(f"learning_rate must be above 0, and is {self.learning_rate!r}.")
         return boost(trainer, draws, self.n_estimators, self.learning_rate, rng)
 

@@ -19,14 +19,14 @@ _ONE = np.uint64(1)
 
 @kernel
 def bin_rows(X: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Count, for each cell, the edges of its column that lie below it."""
-    binned = np.empty(X.shape, np.uint8)
+    """Count, for each cell, the edges of its column that lie below it. Gives columns × rows."""
+    binned = np.empty((X.shape[1], X.shape[0]), np.uint8)
     for row in range(X.shape[0]):
         for column in range(X.shape[1]):
             value, below = X[row, column], 0
             for step in (128, 64, 32, 16, 8, 4, 2, 1):
                 below += step * (value > edges[column, below + step - 1])
-            binned[row, column] = below
+            binned[column, row] = below
     return binned
 
 
@@ -42,10 +42,17 @@ def gather(
             distinct[count - 1] = rows[at]
             summed[count - 1] += weights[at]
     bins = np.empty((len(columns), count), np.uint8)
-    for at in range(count):
-        for place, column in enumerate(columns):
-            bins[place, at] = binned[distinct[at], column]
+    for place, column in enumerate(columns):
+        source, target = binned[column], bins[place]
+        for at in range(count):
+            target[at] = source[np.uint64(distinct[at])]
     return distinct[:count], summed[:count], bins
+
+
+@kernel
+def reweigh(weights: np.ndarray, wrong: np.ndarray, if_wrong: float, if_right: float) -> None:
+    for row in range(len(weights)):
+        weights[row] *= if_wrong if wrong[row] else if_right
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from baserate.models.ensembles.kernels import reweigh
 from baserate.models.ensembles.trainers import Trainer
 from baserate.models.ensembles.votes import Vote
 from baserate.models.examples import take_rows
@@ -81,20 +82,23 @@ def boost(
     codes, classes = data.codes, len(data.classes)
     kept = np.ones(classes) if draws is None else np.divide(draws.counts, [*map(len, draws.pools)])
     weights = kept[codes] * (1.0 if data.weights is None else data.weights)
+    weights /= weights.sum()
     members: list[Any] = []
     says: list[float] = []
     for _ in range(rounds * (1 if draws is None else _DRAWS_PER_ROUND)):
-        weights /= weights.sum()
         rows = None if draws is None else draws.rows(rng)
         seen = weights if rows is None else weights[rows] / kept[codes[rows]]
         member = trainer.train(rows, rng, seen / seen.mean(), hard=True)
         wrong = trainer.mistakes(member)
-        error = max(float(weights @ wrong), 1e-10)
+        lost = float(weights @ wrong)
+        error = max(lost, 1e-10)
         say = rate * np.log((1 - error) / error * (classes - 1)) if error < 1 else 0.0
         if say > 1e-9:
             members.append(member)
             says.append(say)
-            weights *= 1 + wrong * np.expm1(min(say, 50.0))
+            growth = np.exp(min(say, 50.0))
+            total = lost * growth + weights.sum() - lost
+            reweigh(weights, wrong, growth / total, 1 / total)
         if len(members) == rounds or (draws is None and (say <= 1e-9 or not wrong.any())):
             break
     return Vote.among(members, says) if members else Vote.among([member])

@@ -37,12 +37,12 @@ class TreeTrainer:
     bins: np.ndarray
 
     @classmethod
-    def on(cls, data: Examples, shape: TreeShape) -> Self:
-        edges = _edges(data)
+    def on(cls, data: Examples, shape: TreeShape, edges: np.ndarray | None = None) -> Self:
+        edges = bin_edges(data) if edges is None else edges
         return cls(data, shape, edges, kernels.bin_rows(read_only(data.X), edges))
 
     def only(self, rows: np.ndarray) -> Self:
-        return replace(self, data=self.data.take(rows), bins=self.bins.take(rows, axis=0))
+        return replace(self, data=self.data.take(rows), bins=self.bins.take(rows, axis=1))
 
     def train(
         self,
@@ -54,10 +54,10 @@ class TreeTrainer:
         columns: np.ndarray | None = None,
     ) -> ClassTrees:
         """`rows` of None means all. `weights`, one for each of `rows`, replace the table's."""
-        rows = np.arange(len(self.bins)) if rows is None else rows
+        rows = np.arange(len(self.data.codes)) if rows is None else rows
         if weights is None:
             weights = np.ones(len(rows)) if self.data.weights is None else self.data.weights[rows]
-        width, classes, shape = self.bins.shape[1], len(self.data.classes), self.shape
+        width, classes, shape = len(self.bins), len(self.data.classes), self.shape
         columns = np.arange(width) if columns is None else columns
         sizes = [_rows_for(n, len(rows)) for n in (shape.min_samples_split, shape.min_samples_leaf)]
         rows, weights, bins = kernels.gather(self.bins, rows, weights, columns)
@@ -84,12 +84,14 @@ class TreeTrainer:
             return _mistakes(member, self.data)
         votes = [trees.value[1:] for trees in member.shares]
         left, right = (np.arange(1, len(votes) + 1) @ votes).astype(int)
-        goes_right = self._columns[first.feature[0]] > first.threshold[0]
-        return (goes_right & (self.data.codes != right)) | (~goes_right & (self.data.codes != left))
+        column = first.feature[0]
+        goes_right = self.bins[column] > int(self.edges[column].searchsorted(first.threshold[0]))
+        return (goes_right & self._outside[right]) | (~goes_right & self._outside[left])
 
     @cached_property
-    def _columns(self) -> np.ndarray:
-        return np.ascontiguousarray(self.data.X.T)
+    def _outside(self) -> np.ndarray:
+        """For each class, which rows are not of it."""
+        return self.data.codes != np.arange(len(self.data.classes))[:, None]
 
 
 def _mistakes(member: Any, data: Examples) -> np.ndarray:
@@ -100,7 +102,7 @@ def _rows_for(size: float, rows: int) -> int:
     return int(np.ceil(size * rows)) if isinstance(size, float) else int(size)
 
 
-def _edges(data: Examples) -> np.ndarray:
+def bin_edges(data: Examples) -> np.ndarray:
     """Cut points that share out the rows evenly, as a balanced draw would see them."""
     pools = [np.flatnonzero(data.codes == code) for code in range(len(data.classes))]
     size = int(np.clip(min(map(len, pools)), _ROWS_FOR_EDGES // 2, _ROWS_FOR_EDGES))
