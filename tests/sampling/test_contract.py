@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from imblearn import FunctionSampler, combine, over_sampling, under_sampling
+from imblearn.ensemble import BalancedBaggingClassifier
 from imblearn.pipeline import make_pipeline
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -209,3 +210,14 @@ def test_samplers_by_name():
     assert sampling.sampler_name("SMOTE_ENN") == "smote-enn"
     with pytest.raises(InputError, match="Did you mean 'smote'"):
         sampling.sampler_name("smoet")
+
+
+@pytest.mark.parametrize(
+    ("method", "strategy", "rows"),
+    [("smote", 0.5, 120), ("random-under", {0: 30}, 50), ("smote-tomek", 1.0, 160)],
+)
+def test_samplers_work_inside_the_peers_bagging(method, strategy, rows):
+    X, y = np.r_[0:80, 200:220.0][:, None], np.repeat([0, 1], [80, 20])
+    settings = {"sampler": make_sampler(method), "sampling_strategy": strategy, "bootstrap": False}
+    member = BalancedBaggingClassifier(n_estimators=1, **settings).fit(X, y).estimators_[0]
+    assert len(member[0].sample_indices_) == rows

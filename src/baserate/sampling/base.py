@@ -79,6 +79,9 @@ class Sampler(BaseEstimator):
     the full account of them, and `sampling_strategy_` the rows to add or keep for each class.
     """
 
+    # imbalanced-learn's BalancedBaggingClassifier reads this from the sampler that it is given.
+    _sampling_type = "bypass"
+
     def fit(self, X: Any, y: Any) -> Self:
         """Check the input and work out `sampling_strategy_`, without resampling."""
         self._problem(X, y)
@@ -162,6 +165,8 @@ class Sampler(BaseEstimator):
 class OverSampler(Sampler):
     """Keeps every row, and adds new ones to each class in turn."""
 
+    _sampling_type = "over-sampling"
+
     sampling_strategy: Strategy = "auto"
     random_state: Any = None
 
@@ -186,6 +191,8 @@ class OverSampler(Sampler):
 class UnderSampler(Sampler):
     """Cuts classes down to the sizes that `sampling_strategy` gives."""
 
+    _sampling_type = "under-sampling"
+
     sampling_strategy: Strategy = "auto"
 
     def _targets(self, strategy: Any, classes: Classes) -> Targets:
@@ -195,6 +202,8 @@ class UnderSampler(Sampler):
 @parameters
 class Cleaner(Sampler):
     """Removes the rows that a rule picks, and never a whole class."""
+
+    _sampling_type = "clean-sampling"
 
     sampling_strategy: Strategy = "auto"
 

@@ -103,6 +103,8 @@ class Recipe(DistanceSampler, InSequence):
 class SMOTEENN(Recipe):
     """SMOTE, and then edited nearest neighbours on every class. `smote` and `enn` replace them."""
 
+    _sampling_type = "over-sampling"
+
     random_state: Any = None
     smote: Any = None
     enn: Any = None
@@ -116,6 +118,8 @@ class SMOTEENN(Recipe):
 @parameters
 class SMOTETomek(Recipe):
     """SMOTE, and then both ends of each Tomek link go. `smote` and `tomek` replace the steps."""
+
+    _sampling_type = "over-sampling"
 
     random_state: Any = None
     smote: Any = None

@@ -26,6 +26,8 @@ class RandomUnderSampler(Sampler):
     [0, 0, 1, 1]
     """
 
+    _sampling_type = "under-sampling"
+
     sampling_strategy: Strategy = "auto"
     random_state: Any = None
     replacement: bool = False
