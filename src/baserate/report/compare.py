@@ -7,6 +7,7 @@ from typing import Any
 
 from baserate.decisions import Objective
 from baserate.models.candidates.catalogue import LEARNERS
+from baserate.models.comparison.running import OUT_OF_TIME
 from baserate.models.comparison.standings import COMPARED, Entry, Standings
 from baserate.report import formats
 from baserate.report.blocks import Block, Bullets, Cell, Grid, Plot, Section, Text, Verdict
@@ -91,6 +92,8 @@ def _verdict(standings: Standings) -> Verdict:
         text = f"Remedies help {listed(helped)}, but none clearly beats {recipe.learner} untouched."
     if not any(entry.recipe.remedies for entry in standings.entries):
         text = "No remedy was tried."
+    elif untried := list(standings.not_run.values()).count(OUT_OF_TIME):
+        text += f" The time budget left {plural(untried, 'candidate')} untried."
     best = max(standings.entries, key=lambda e: standings.measure.sign * e.means["objective"])
     if best.recipe.remedies:
         figures = (number(entry.means["objective"]) for entry in (best, standings.recommended))

@@ -19,7 +19,7 @@ from baserate.errors import InputError
 from baserate.models.candidates import Recipe
 from baserate.models.comparison.contest import Contest
 from baserate.models.comparison.judging import sittings
-from baserate.models.comparison.running import Record
+from baserate.models.comparison.running import OUT_OF_TIME, Record
 from baserate.models.comparison.standings import rank
 from baserate.models.measures import Measure, over_folds
 
@@ -144,6 +144,13 @@ def test_own_estimators_run_and_what_cannot_is_listed_with_its_reason():
     assert "max_depth" in result.not_run["broken"]
     assert "own learners" in result.not_run["<b>mine</b> + firth"]
     assert "<b>mine" not in result.report.to_html()
+
+
+def test_the_verdict_says_how_many_candidates_the_budget_left_untried():
+    result = br.compare(blobs(), "event", **QUICK)
+    assert "untried" not in repr(result)
+    result.standings.not_run[Recipe("logistic", ("smote",))] = OUT_OF_TIME
+    assert "left 1 candidate untried" in result.sections[0].blocks[0].text
 
 
 def test_a_spent_budget_leaves_the_baseline_and_says_what_is_missing():
