@@ -8,6 +8,7 @@ import numpy as np
 from baserate.evidence.monitoring.cohorts import Cohorts
 from baserate.evidence.monitoring.contrast import DOWN, UP, Contrast, fading, log_mean
 from baserate.evidence.monitoring.history import WINDOW, History
+from baserate.evidence.monitoring.loads import evenly, steady_delays
 from baserate.evidence.monitoring.policy import Policy
 from baserate.tables import role
 
@@ -73,7 +74,8 @@ def plain_cohorts(history: History, batch: np.ndarray) -> tuple[Cohorts, bool]:
     if WINDOW in history.has and mature and not complete:
         settled = np.divide(sums["mature"], sums["rows"])
         exposure, keep, complete = exposure * settled, keep & events.mature, True
-    return Cohorts(history, exposure, keep, events.delay), complete
+    delay, idle = steady_delays(history)
+    return Cohorts(history, exposure, keep, delay + idle), complete
 
 
 def readings(plain: Cohorts, batch: np.ndarray, policy: Policy | None) -> list[Cohorts]:
@@ -83,9 +85,9 @@ def readings(plain: Cohorts, batch: np.ndarray, policy: Policy | None) -> list[C
     no event or a row like the labelled ones, unless a change of review accounts for it.
     """
     events, sums, found = plain.history.events, plain.history.sums, [plain]
-    usual = np.sort(events.delay[~batch]) if not batch.all() else np.zeros(1, dtype=int)
-    spread_evenly = usual[(np.arange(len(batch)) * 0.618034 % 1 * len(usual)).astype(int)]
-    delay = np.where(batch, np.minimum(spread_evenly, events.delay), events.delay)
+    usual = np.sort(plain.delay[~batch]) if not batch.all() else np.zeros(1, dtype=int)
+    spread_evenly = usual[(evenly(len(batch)) * len(usual)).astype(int)]
+    delay = np.where(batch, np.minimum(spread_evenly, plain.delay), plain.delay)
     for side in (batch & events.after, batch & ~events.after):
         if side.any():
             found.append(replace(plain, keep=plain.keep | side, delay=delay))
