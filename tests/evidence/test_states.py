@@ -153,3 +153,12 @@ def test_a_table_with_nothing_mature_says_so():
     states = states_of({"y": [0, 1], "t": moments(OLD, NEW)}, time="t", maturity="13m")
     with pytest.raises(InputError, match="1 positive, 1 pending"):
         states.require_usable()
+
+
+@pytest.mark.parametrize(
+    ("as_of", "known"),
+    [("2024-02-01", 1), ("2024-02-01T00:00:00", 0), ("2024-02-01T01:00:00+01:00", 0)],
+)
+def test_an_as_of_at_midnight_is_not_the_whole_day(as_of, known):
+    columns = {"y": [1, 0], "k": moments("2024-02-01 10:00", None)}
+    assert states_of(columns, known_at="k", as_of=as_of).counts["positive"] == known

@@ -151,7 +151,7 @@ def _given_as_of(cases: Cases, written: str) -> datetime | float:
     if not (cases.has(role.TIME) or cases.has(role.KNOWN_AT)):
         raise InputError("--as-of needs dates to compare with. Pass --time, --known-at or both.")
     moment = cases.moment(written, "as_of")
-    if isinstance(moment, datetime) and moment.time() == time():
+    if isinstance(moment, datetime) and moment.time() == time() and ":" not in written:
         return end_of_day(moment)
     return moment
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime, time
 from typing import Any
 
 from baserate.errors import InputError
@@ -24,7 +25,10 @@ class Labels(Options):
     """Labels"""
 
     as_of: str | None = option(
-        "Use only what was known on this date. Default: the latest date in the table.", "DATE"
+        "Use only what was known on this date. Default: the latest date in the table.",
+        "DATE",
+        # pandas writes a plain date as midnight.
+        lambda value: text(value.date() if _is_midnight(value) else value),
     )
     maturity: str | None = option(
         "How long an event may take to be reported: 90d, 13m, reg-e or uk-psr.", "WINDOW"
@@ -64,6 +68,10 @@ class Unlabelled(Options):
         "SHARE",
         lambda value: _label_frequency(value),
     )
+
+
+def _is_midnight(value: Any) -> bool:
+    return isinstance(value, datetime) and value.timetz() == time()
 
 
 def _label_frequency(value: Any) -> float | str:
