@@ -8,13 +8,13 @@ from baserate.cli.command import File, ReportFolder, app, command
 from baserate.cli.console import FAILED_GATE, Terminal
 from baserate.cli.folder import Folder
 from baserate.errors import InputError
-from baserate.options.base import Options
 from baserate.options.challenge import (
     ChallengeAddOptions,
     ChallengeRefreshOptions,
     ChallengeRunOptions,
     Today,
 )
+from baserate.options.run import Run
 
 if TYPE_CHECKING:
     import polars as pl
@@ -74,7 +74,7 @@ def status(
     Folder(output, [path]).deliver(terminal, _open(path).status(**options).report)
 
 
-@command(Options, group)
+@command(Run, group)
 def inspect(
     terminal: Terminal,
     options: dict[str, Any],
@@ -88,7 +88,7 @@ def inspect(
     _write(terminal, _open(path).inspect(ids or (), mistakes=mistakes), output)
 
 
-@command(Options, group)
+@command(Run, group)
 def export(
     terminal: Terminal,
     options: dict[str, Any],

@@ -13,6 +13,7 @@ from baserate.options.base import (
     whole_number,
 )
 from baserate.options.reading import Reading
+from baserate.options.run import Run
 from baserate.options.scored import Scored
 
 
@@ -38,14 +39,14 @@ class Upkeep(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Today(Options):
+class Today(Run):
     """Ages"""
 
     as_of: str | None = option("Count ages up to this date. Default: today.", "DATE")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChallengeAddOptions(Scored, Upkeep, Reading):
+class ChallengeAddOptions(Scored, Upkeep, Reading, Run):
     target: str | None = option("The outcome.", "COL")
     positive: object = option("The target's value for the event.", "VALUE", as_given)
     id: str | None = option("The key of each case. The set remembers it.", "COL")
@@ -71,7 +72,7 @@ class ChallengeAddOptions(Scored, Upkeep, Reading):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChallengeRunOptions(Scored, Reading):
+class ChallengeRunOptions(Scored, Reading, Run):
     name: str | None = option("What to call the model in the log. Default: its path.", "TEXT")
     min_recall: float | None = option("Fail below this recall.", "SHARE", share)
     max_false_alarm_rate: float | None = option(

@@ -171,7 +171,8 @@ def _condition(now: Standing) -> Iterator[Block]:
     thin = now.coverage.filter(critical=True, covered=False)["slice"].to_list()
     advice = {
         "No looks are left. Add new cases, then refresh.": not now.looks_left,
-        f"{count(now.too_old)} in use are older than {now.settings.max_age}. Refresh.": now.too_old,
+        f"{count(now.too_old)} in use are older than {now.settings.max_age}. "
+        "Refresh, with newer cases added.": now.too_old,
         f"Fewer than {now.settings.min_evidence} positives cover {listed(thin)}.": thin,
     }
     yield Bullets([line for line, applies in advice.items() if applies], brief=True)

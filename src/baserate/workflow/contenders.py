@@ -29,14 +29,14 @@ CASE_KEY = "baserate_case"
 
 def contender(source: Any, options: ChallengeRunOptions, name: str | None) -> "Fitted | ScoreFile":
     if hasattr(source, "fingerprints"):
-        return Fitted(name or "the model", source)
+        return Fitted(name or "the model", source, options.jobs)
     if not isinstance(source, str | os.PathLike):
         return ScoreFile(name or "the scores", source, options)
     if is_table_file(Path(source)):
         return ScoreFile(name or str(source), source, options)
     from baserate.workflow.model import load
 
-    return Fitted(name or str(source), load(source))
+    return Fitted(name or str(source), load(source), options.jobs)
 
 
 def unchecked_scoring(model: "Model", table: Any, **options: Any) -> "Scoring":
@@ -48,6 +48,7 @@ def unchecked_scoring(model: "Model", table: Any, **options: Any) -> "Scoring":
 class Fitted:
     name: str
     model: "Model"
+    jobs: int | None = None
 
     @property
     def needs(self) -> list[str]:
@@ -60,7 +61,7 @@ class Fitted:
     def answer(self, contents: Contents) -> Answers:
         # Hard cases are unlike the training rows on purpose, and are no queue for a cap to cut.
         inputs = unchecked_scoring(self.model, contents.cells).inputs
-        chances = self.model.probabilities(inputs)
+        chances = self.model.probabilities(inputs, self.jobs)
         flags = self.model.case_rule.assess(chances, inputs).eligible
         return _answers(self.name, contents, pl.Series(chances), pl.Series(flags))
 
@@ -82,6 +83,11 @@ class ScoreFile:
     def answer(self, contents: Contents) -> Answers:
         key = contents.settings.id or CASE_KEY
         table = open_table(self.source, self.options, needed=[key], text=[key])
+        if key == CASE_KEY and not table.find(key):
+            raise InputError(
+                f"This set was made without --id, so scores are joined by {key!r}, which "
+                f"{table.name} lacks. Score the file from: challenge export"
+            )
         column = table.column(key, "id")
         rows = collect(with_answers(table, table.rows, self.options).select(column, SCORE, FLAG))
         given = rows.select(SCORE, FLAG, key=key_text(rows[column])).drop_nulls(FLAG)

@@ -184,3 +184,21 @@ def test_a_set_of_format_1_still_opens(tmp_path):
     assert now.runs.select("caught", "false_alarms").rows() == [(10, 2), (12, 2)]
     assert kept.cases(1).row(1)[:4] == ("1", "north", 3**0.5, datetime(2024, 6, 1, 1))
     assert kept.run(answers(22, 2)).judgement.comparison.recall.gained == 22 - 10
+
+
+def test_all_that_an_add_lacks_is_named_at_once(tmp_path):
+    with pytest.raises(InputError, match=r"--verified .*--source .*--verified-on "):
+        ChallengeSet(tmp_path / "set.sqlite").add(some_cases(), target="y")
+
+
+def test_the_options_of_every_command_are_taken(tmp_path):
+    made = new_set(tmp_path, seed=1, jobs=1)
+    assert made.run(answers(90, 5), flag="flag", seed=1, jobs=1).passed
+    assert (
+        made.refresh(seed=1, jobs=1).standing.looks_left == made.status(seed=1).standing.looks_left
+    )
+
+
+def test_scores_for_a_set_without_ids_point_to_export(tmp_path):
+    with pytest.raises(InputError, match=r"made without --id.*challenge export"):
+        new_set(tmp_path, id=None).run(answers(90, 5), flag="flag")

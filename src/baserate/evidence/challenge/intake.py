@@ -67,9 +67,11 @@ def settings_for(options: ChallengeAddOptions, stored: Settings | None) -> Setti
 
 
 def require_provenance(options: ChallengeAddOptions) -> None:
-    for name, wanted in _PROVENANCE.items():
-        if not getattr(options, name):
-            raise InputError(f"A challenge set takes verified cases. Pass {flag(name)}: {wanted}.")
+    lacking = [
+        f"{flag(n)} ({wanted})" for n, wanted in _PROVENANCE.items() if not getattr(options, n)
+    ]
+    if lacking:
+        raise InputError(f"A challenge set takes verified cases. Pass {'; '.join(lacking)}.")
 
 
 def verified_rows(table: Cases, options: ChallengeAddOptions) -> Offer:
