@@ -125,7 +125,7 @@ def _trade_off(outcome: Outcome) -> Grid:
 
 
 def curves_section(ranking: Evaluation, outcome: Outcome | None) -> Section:
-    point = outcome and outcome.point
+    point = outcome.point if outcome else None
     facts: list[tuple[str, Cell | str]] = [
         ("Event rate", cell(ranking.prevalence)),
         ("Average precision", cell(ranking.average_precision, decimal)),

@@ -47,7 +47,7 @@ class Evaluated(Reported, ABC):
     @cached_property
     def comparison(self) -> ScoreComparison | None:
         """The paired differences from the second model, if one was given."""
-        return self._second and compare_evaluations(self.ranking, self._second)
+        return compare_evaluations(self.ranking, self._second) if self._second else None
 
     @property
     @abstractmethod
@@ -89,7 +89,7 @@ class EvaluatedArrays(Evaluated):
         if not can_judge(self.ranking, objective):
             return None
         columns = None if options.amounts is None else {"amount": options.amounts}
-        costs = objective.costs and objective.costs.resolve(columns)
+        costs = objective.costs.resolve(columns) if objective.costs else None
         settings: Any = {"calibrated": False, "seed": options.seed}
         return judge_rule(self.ranking, objective, costs, options.times, **settings).outcome
 

@@ -26,7 +26,7 @@ def can_judge(ranking: Evaluation, objective: Objective) -> bool:
     """Whether each class has one unit to choose a rule on and another to test it on."""
     rows = ranking.scored
     units = (np.count_nonzero(rows.by_unit(side)) for side in (rows.labels, ~rows.labels))
-    return min(units) >= (1 if objective.goal == "cutoff" else 2)
+    return int(min(units)) >= (1 if objective.goal == "cutoff" else 2)
 
 
 def in_proportion(objective: Objective, cases: float) -> Objective:
@@ -77,7 +77,21 @@ def judge_rule(
         cost_curve=costs and tested.cost_curve(costs, decisions.priority),
         trade_off=tested.trade_off(costs=costs),
     )
-    return Judged(outcome, judged, decisions.flag)
+    flags = (
+        decisions.flag if rows.weights is None else _rounded(decisions.share, tested.scored.labels)
+    )
+    return Judged(outcome, judged, flags)
+
+
+def _rounded(shares: NDArray[np.float64], labels: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Whole flags that add up to the shares in each class.
+
+    A sampled row may fit a capacity only in part. Never flagging it would hide its false alarms.
+    """
+    flags = np.zeros(len(shares), bool)
+    for side in (labels, ~labels):
+        flags[side] = np.diff(np.floor(np.cumsum(shares[side]) + 0.5), prepend=0) > 0
+    return flags
 
 
 def _days(times: NDArray[Any] | None) -> int | None:

@@ -59,8 +59,8 @@ def refuse_costs_from_outcome(costs: pl.DataFrame, y: Flags, stands_for: Floats 
     if min(y.sum(), (~y).sum()) >= FEWEST_OF_A_CLASS:
         for column in costs:
             free = (column == 0).to_numpy()
-            if evidence := _only_in_one_class("zero", free[y].mean(), free[~y].mean()):
-                raise _known_afterwards(column.name, evidence)
+            if shares := _only_in_one_class("zero", free[y].mean(), free[~y].mean()):
+                raise _known_afterwards(column.name, shares)
 
 
 def _known_afterwards(name: str, evidence: str) -> InputError:
