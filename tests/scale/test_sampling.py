@@ -8,6 +8,8 @@ import pytest
 
 import baserate as br
 from baserate.datasets import card_transactions
+from baserate.metrics import average_precision
+from baserate.models.features import Column
 from baserate.options.fit import FitOptions
 from baserate.workflow.preparation import prepare
 from tests.scale.agreement import COSTS, assert_same, figures, sampling_above
@@ -76,9 +78,15 @@ def test_the_training_sample_is_unbiased_and_keeps_the_tail():
     assert riskiest["id"].cast(pl.String).is_in(sample.rows["id"].implode()).mean() > 0.9
 
 
+def test_known_levels_do_not_depend_on_the_labels():
+    with sampling_above(16_000):
+        known = prepare(cards(), FitOptions(**OPTIONS)).known_columns["customer"]
+    assert set(known.levels) == set(Column.learn(cards()["customer"]).levels)
+
+
 def test_fit_on_a_sample_matches_fit_on_every_row():
     options = OPTIONS | {"time": "ts", "capacity": "2/day", "learner": "logistic", "jobs": 1}
-    sampled, whole = both(br.fit, **options)
+    sampled, whole = both(br.fit, **options, ignore="customer")
     found, true = figures(sampled), figures(whole)
     assert found["sampling"]["negatives_drawn"] < 10_000 and true["sampling"] is None
     assert "were sampled, beside every positive" in sampled.report.to_html()
@@ -89,7 +97,6 @@ def test_fit_on_a_sample_matches_fit_on_every_row():
     assert ours.slices.table.sort("slice")[exact].equals(theirs.slices.table.sort("slice")[exact])
     close = [
         lambda measured: measured.ranking.rows / 1e5,
-        lambda measured: measured.ranking.average_precision.value,
         lambda measured: measured.ranking.roc_auc.value,
         lambda measured: measured.outcome.point.precision.value,
         lambda measured: measured.slices.overall["precision"].value,
@@ -97,6 +104,14 @@ def test_fit_on_a_sample_matches_fit_on_every_row():
         lambda measured: measured.review.recall.value,
     ]
     assert [f(ours) for f in close] == pytest.approx([f(theirs) for f in close], abs=0.03)
+    # The two models differ by chance. For one and the same model, the sample must agree closely.
+    area = theirs.ranking.average_precision
+    assert area.low < ours.ranking.average_precision.value < area.high
+    drawn = ours.sample
+    on_all = average_precision(cards()["fraud"], sampled.probabilities(cards()))
+    scores = sampled.probabilities(drawn.rows)
+    on_drawn = average_precision(drawn.y, scores, sample_weight=drawn.weights)
+    assert on_drawn == pytest.approx(on_all, abs=0.01)
     chances = [one.apply(cards())["probability"].mean() for one in (sampled, whole)]
     assert chances[0] == pytest.approx(chances[1], rel=0.05)
     usual = [one.profiles["rule_score"].quartiles for one in (sampled, whole)]
