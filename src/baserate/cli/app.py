@@ -1,6 +1,7 @@
 """The `baserate` program."""
 
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -31,6 +32,8 @@ def _program(
 
 
 def main() -> None:
+    # Read when Polars loads: its allocator then returns freed memory at once, which lowers peaks.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
     # A terminal that cannot show a character must not cost the user the result.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

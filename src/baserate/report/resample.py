@@ -36,7 +36,7 @@ def plot_changes(axes: "Axes", changes: "Changes", legend: bool = True) -> None:
         rank = labels.index(layer.label)
         colour = _CLASS_COLOURS[rank % len(_CLASS_COLOURS)]
         binary = len(labels) == 2
-        style: dict = {
+        styles: dict[str, dict] = {
             "kept": {"marker": ".", "color": colour, "alpha": 0.9 if rank else 0.55},
             "removed": {
                 "marker": "x",
@@ -48,7 +48,8 @@ def plot_changes(axes: "Axes", changes: "Changes", legend: bool = True) -> None:
                 "color": (ORANGE if rank else INK) if binary else colour,
                 "fillstyle": "none",
             },
-        }[layer.fate]
+        }
+        style = styles[layer.fate]
         depth = 5 if rank and layer.fate == "kept" else 2 + _ORDER[layer.fate]
         handles += axes.plot(*layer.points.T, ls="", ms=4.5, mew=0.8, zorder=depth, **style)
         texts.append(f"{shortened(str(layer.label), 18)}: {layer.rows:,} {layer.fate}")
