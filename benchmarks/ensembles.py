@@ -1,18 +1,25 @@
 """Fit time and accuracy of the balanced ensembles, beside imbalanced-learn's.
 
     python -m benchmarks.ensembles [--rows 100000] [--rates 0.01 0.05] [--jobs 2]
+    python -m benchmarks.ensembles --rusboost
     python -m benchmarks.ensembles --data FOLDER
 
 Ours includes its calibration, which imbalanced-learn does not do.
 """
 
 import argparse
+import time
+import timeit
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import imblearn.ensemble
 import numpy as np
+from scipy.stats import ttest_rel
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.metrics import balanced_accuracy_score
 
@@ -21,12 +28,8 @@ from benchmarks.harness import duration, print_table, seconds
 from benchmarks.real_data import RealSet, load_sets
 
 TEST_ROWS = 30_000
-ENSEMBLES = (
-    "BalancedRandomForestClassifier",
-    "BalancedBaggingClassifier",
-    "EasyEnsembleClassifier",
-    "RUSBoostClassifier",
-)
+BAGGED = ("BalancedRandomForestClassifier", "BalancedBaggingClassifier", "EasyEnsembleClassifier")
+RUSBOOST = "RUSBoostClassifier"
 
 
 def first_that_fits(library: object, name: str, X: object, y: object, jobs: int) -> object:
@@ -39,31 +42,41 @@ def first_that_fits(library: object, name: str, X: object, y: object, jobs: int)
     raise RuntimeError(f"{name} fits with none of 50 seeds.")
 
 
-def speed(name: str, rows: int, rate: float, jobs: int) -> list[str]:
+def simulated(rows: int, rate: float) -> tuple[np.ndarray, ...]:
     X, y = make_classification(
         rows + TEST_ROWS, 30, n_informative=12, weights=[1 - rate], flip_y=0.001, random_state=0
     )
-    X, y, X_new, y_new = X[:rows], y[:rows], X[rows:], y[rows:]
-    times, members, balanced = [], [], []
+    return X[:rows], y[:rows], X[rows:], y[rows:]
+
+
+def speed(name: str, rows: int, rate: float, jobs: int) -> list[str]:
+    X, y, X_new, y_new = simulated(rows, rate)
+    times, balanced = [], []
     for library in (imblearn.ensemble, models):
-        # An untimed fit loads compiled code, starts any workers, and finds RUSBoost a seed.
-        warm_up = slice(None if name == "RUSBoostClassifier" else 3_000)
-        model = first_that_fits(library, name, X[warm_up], y[warm_up], jobs)
+        # An untimed fit loads compiled code and starts any workers.
+        model = first_that_fits(library, name, X[:3_000], y[:3_000], jobs)
         times.append(seconds(lambda model=model: model.fit(X, y), repeats=3, budget=1.0))
-        members.append(str(len(model.estimators_)))
         balanced.append(f"{balanced_accuracy_score(y_new, model.predict(X_new)):.3f}")
     speed_up = f"{times[0] / times[1]:.1f}×"
-    return [
-        name,
-        f"{rate:.0%}",
-        *map(duration, times),
-        speed_up,
-        *map(" / ".join, (members, balanced)),
-    ]
+    return [name, f"{rate:.0%}", *map(duration, times), speed_up, " / ".join(balanced)]
+
+
+def rusboost(rows: int, rate: float) -> Iterator[list[object]]:
+    """CPU time on one thread, also for each member, as imbalanced-learn's stops early."""
+    X, y, X_new, y_new = simulated(rows, rate)
+    theirs, ours = (first_that_fits(lib, RUSBOOST, X, y, 1) for lib in (imblearn.ensemble, models))
+    plain = clone(ours).set_params(calibration=None)
+    entrants = {"imbalanced-learn": theirs, "baserate": ours, "`calibration=None`": plain}
+    for name, model in entrants.items():
+        fit = partial(model.fit, X, y)
+        spent = min(timeit.repeat(fit, timer=time.process_time, repeat=3, number=1))
+        members = len(model.estimators_)
+        balanced = f"{balanced_accuracy_score(y_new, model.predict(X_new)):.3f}"
+        yield [f"{rate:.0%}", name, duration(spent), members, duration(spent / members), balanced]
 
 
 def accuracy(name: str, sets: list[RealSet]) -> list[str]:
-    """Means over the sets and their three folds."""
+    """Means over the sets and their three folds, and ours less theirs with a 95% interval."""
     figures = []
     for library, data in product((imblearn.ensemble, models), sets):
         X, y = data.as_numbers(), data.y
@@ -71,8 +84,13 @@ def accuracy(name: str, sets: list[RealSet]) -> list[str]:
             model = first_that_fits(library, name, X[train], y[train], jobs=1)
             area = metrics.average_precision(y[test], model.predict_proba(X[test])[:, 1])
             figures.append((area, balanced_accuracy_score(y[test], model.predict(X[test]))))
-    means = np.reshape(figures, (2, -1, 2)).mean(axis=1)
-    return [name, *(f"{theirs:.3f} / {ours:.3f}" for theirs, ours in means.T)]
+    by_set = np.reshape(figures, (2, len(sets), -1, 2)).mean(axis=2)
+    return [name, *(cell for metric in by_set.transpose(2, 0, 1) for cell in paired(*metric))]
+
+
+def paired(theirs: np.ndarray, ours: np.ndarray) -> tuple[str, str]:
+    low, high = ttest_rel(ours, theirs).confidence_interval()
+    return f"{theirs.mean():.3f} / {ours.mean():.3f}", f"{low:+.3f} to {high:+.3f}"
 
 
 def main() -> None:
@@ -81,16 +99,22 @@ def main() -> None:
     parser.add_argument("--rates", type=float, nargs="+", default=[0.01, 0.05])
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--data", type=Path, help="Measure accuracy on the sets in this folder.")
+    parser.add_argument("--rusboost", action="store_true", help="Time RUSBoost instead.")
     given = parser.parse_args()
     if given.data:
         sets = load_sets(given.data)
-        headers = ["Ensemble", "Average precision, theirs / ours", "Balanced accuracy"]
-        print_table(headers, (accuracy(name, sets) for name in ENSEMBLES))
+        headers = ["Ensemble", "Average precision, theirs / ours", "Difference"]
+        headers += ["Balanced accuracy", "Difference"]
+        # Not RUSBoost: on one of the sets, imbalanced-learn's fits with no seed.
+        print_table(headers, (accuracy(name, sets) for name in BAGGED))
+        return
+    if given.rusboost:
+        headers = ["Events", "RUSBoost", "CPU time", "Members", "Each", "Balanced accuracy"]
+        print_table(headers, (row for rate in given.rates for row in rusboost(given.rows, rate)))
         return
     headers = ["Ensemble", "Events", "imbalanced-learn", "baserate", "Speed-up"]
-    headers += ["Members, theirs / ours", "Balanced accuracy"]
-    cases = product(ENSEMBLES, given.rates)
-    print_table(headers, (speed(name, given.rows, rate, given.jobs) for name, rate in cases))
+    rows = (speed(n, given.rows, rate, given.jobs) for n, rate in product(BAGGED, given.rates))
+    print_table([*headers, "Balanced accuracy"], rows)
 
 
 if __name__ == "__main__":
