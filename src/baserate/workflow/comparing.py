@@ -136,6 +136,7 @@ def compare_prepared(
         options.seed,
         pandas,
         _warm_up(prepared, repeats[0][0], options.seed),
+        prepared.known_columns,
     )
     heats, barred = line_up(learners, remedies, sample.costs is not None, bool(options.remedy))
     standings = rank(run(contest, heats, options.budget, options.jobs), contest.measure, barred)

@@ -1,6 +1,6 @@
 """The rows, folds and objective that every candidate faces."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -13,7 +13,7 @@ from baserate.decisions import Objective
 from baserate.metrics import RowCosts
 from baserate.models.candidates.training import Ingredients, scaled
 from baserate.models.examples import take_rows
-from baserate.models.features import Features
+from baserate.models.features import Column, Features
 from baserate.models.measures import Measure
 from baserate.models.splitters import Fold
 
@@ -33,6 +33,7 @@ class Contest:
     """Each of `repeats` is a list of trials whose test rows do not overlap.
 
     `warm_up` trials score the rows that no trial tests, so that they can help to choose cutoffs.
+    `known_columns` gives the levels of categories where the rows are an uneven sample of a table.
     """
 
     frame: pl.DataFrame
@@ -46,6 +47,7 @@ class Contest:
     seed: int = 0
     pandas: bool = False
     warm_up: Sequence[Trial] = ()
+    known_columns: Mapping[str, Column] | None = None
 
     @property
     def measure(self) -> Measure:
@@ -54,7 +56,7 @@ class Contest:
     @cached_property
     def encoded(self) -> tuple[np.ndarray, int]:
         """The matrix, and how many of its columns are marks. No label has a part in making it."""
-        features = Features.learn(self.frame)
+        features = Features.learn(self.frame, known=self.known_columns)
         step, matrix = scaled(features.encode(self.frame), features.level_counts)
         return matrix, len(step.marks)
 

@@ -87,7 +87,9 @@ def _default_learner(contest: Contest, trial: Trial) -> RareEventClassifier:
         None if v is None else v[rows] for v in (contest.weights, contest.groups, contest.times)
     )
     model = RareEventClassifier(screen=False, random_state=contest.seed, n_jobs=1)
-    return model.fit(contest.frame[rows], trial.labels, *extras)
+    return model.fit(
+        contest.frame[rows], trial.labels, *extras, known_columns=contest.known_columns
+    )
 
 
 def _checked(scores: np.ndarray) -> np.ndarray:
