@@ -77,6 +77,19 @@ def test_a_backtest_knows_only_the_labels_that_had_arrived():
     assert hidden > 0
 
 
+def test_late_labels_in_the_backtest_do_not_lower_the_saved_cutoff():
+    table, _ = logistic_table(8_000, intercept=-3)
+    day = pl.int_range(pl.len())
+    # Four in five outcomes arrive together, after the last row.
+    known = pl.when(day % 5 == 0).then(day).otherwise(8_000)
+    dated = table.with_columns(day=day, known=known)
+    model = br.fit(dated, "y", time="day", known_at="known", min_recall=0.5, **QUICK)
+    assert model.apply(table).filter(y=1)["flag"].mean() == pytest.approx(0.5, abs=0.05)
+    figures = model.report.to_dict()
+    assert figures["rule"]["cutoff"] == model.rule.cutoff
+    assert figures["split"]["known_share"] == pytest.approx(0.2, abs=0.07)
+
+
 def test_immature_cohorts_go_whole():
     table = card_transactions(8_000, rate=0.03).table
     found = prepared(table, target="fraud", time="ts", maturity="60d", as_of="2024-10-01")

@@ -13,6 +13,7 @@ from baserate.stats import Estimate
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+NEARLY_ALL_KNOWN = 0.9
 _MOST_BARS = 15
 
 
@@ -36,6 +37,7 @@ class Split:
     unit: str | None
     gap: timedelta | float | None
     labels_as_known: bool
+    known_share: float
     folds: list[FoldSummary]
 
 
@@ -55,7 +57,17 @@ def split_section(split: Split) -> Section:
             row[0] = f"{moment(fold.test_from)} to {moment(fold.test_to)}"
             headers[0] = "Test period"
     caption = "Each fold trained its own model. The saved model is trained on every usable row."
-    return Section("Split", [Text(_describe(split), brief=True), Grid(headers, rows, caption)])
+    late = (
+        f"Only {percent(split.known_share)} of the training events had been reported by the cuts, "
+        "so the tested models score low. The saved model knows more, and its rule was chosen on "
+        "its own out-of-fold scores. Pass --maturity to train only on rows that have had time."
+    )
+    blocks = [
+        Text(_describe(split), brief=True),
+        Bullets([late] * (split.known_share < NEARLY_ALL_KNOWN), brief=True),
+        Grid(headers, rows, caption),
+    ]
+    return Section("Split", blocks)
 
 
 def _describe(split: Split) -> str:

@@ -1,6 +1,6 @@
 """The record of one fit, and the report that is made from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -43,10 +43,15 @@ class FitRecord:
     def learner(self) -> str:
         return Recipe.of(self.measured.options.learner, self.measured.options.remedy).name
 
+    @property
+    def outcome(self) -> performance.Outcome | None:
+        """The tested figures, under the rule that is saved."""
+        tested = self.measured.outcome
+        return replace(tested, rule=self.rule) if tested else None
+
     @cached_property
     def verdict(self) -> Verdict:
-        measured = self.measured
-        return conclusion(measured.ranking, measured.outcome, self.prepared.suspects)
+        return conclusion(self.measured.ranking, self.outcome, self.prepared.suspects)
 
     @cached_property
     def importance(self) -> dict[str, float]:
@@ -62,6 +67,7 @@ class FitRecord:
             unit=names.get(role.ENTITY, "case and its copies") if grouped else None,
             gap=self.trials[0].fold.gap,
             labels_as_known=role.KNOWN_AT in names or sample.states.labelling.window is not None,
+            known_share=self.prepared.known_share(self.trials),
             folds=[self._summarise(trial) for trial in self.trials],
         )
 
@@ -94,7 +100,7 @@ class FitRecord:
     @cached_property
     def report(self) -> Report:
         prepared, measured = self.prepared, self.measured
-        ranking, outcome, table = measured.ranking, measured.outcome, prepared.sample.cases.table
+        ranking, outcome, table = measured.ranking, self.outcome, prepared.sample.cases.table
         dates = [column.name for column in self.predictor.features.columns if column.kind == "date"]
         held_back = [f"{plural(prepared.held_back, 'row')} of the challenge set stayed out."]
         notes = [note for note in table.notes if note not in table.trouble.values()]

@@ -18,6 +18,7 @@ from baserate.models.features import Column
 from baserate.options.base import takes
 from baserate.options.compare import CompareOptions
 from baserate.options.fit import FitOptions
+from baserate.report.training import NEARLY_ALL_KNOWN
 from baserate.tables import role
 from baserate.workflow.fit_report import FitRecord
 from baserate.workflow.input_checks import profile_columns
@@ -69,16 +70,22 @@ def fit(table: Any, options: FitOptions) -> Model:
     with progress.task("Training and testing", len(trials) + 1) as advance:
         tested, scores = _held_out(prepared, trials, train, advance, options.jobs)
         measured = Measurement(sample, tested, scores, options, cross_validated=True)
-        rule = _rule(measured)
-        predictor = train(None).predictor_
+        learner = train(None)
+    basis = measured
+    if prepared.known_share(trials) < NEARLY_ALL_KNOWN:
+        # Models that knew fewer events score lower, so their cutoff would not suit the saved one.
+        every_row = np.arange(len(sample.y))
+        basis = Measurement(sample, every_row, learner.out_of_fold_, options, cross_validated=True)
+    predictor, rule = learner.predictor_, _rule(basis)
     run = provenance("fit", table, sample.cases.table, options)
     comparison = _comparison(prepared, options) if options.compare else None
     record = FitRecord(prepared, trials, measured, predictor, rule, comparison, run)
-    return _model(record, options)
+    return _model(record, basis, options)
 
 
-def _model(record: FitRecord, options: FitOptions) -> Model:
-    sample, measured, features = record.prepared.sample, record.measured, record.predictor.features
+def _model(record: FitRecord, measured: Measurement, options: FitOptions) -> Model:
+    """`measured` holds the scores that the rule was chosen on."""
+    sample, features = record.prepared.sample, record.predictor.features
     names = sample.cases.names
     costs = [Column(name, "number") for name in sample.cost_columns if name not in features.names]
     profiles = profile_columns([*features.columns, *costs], sample.typical)

@@ -88,6 +88,11 @@ class Prepared:
         usable, labels = self.sample.states.at_cut(roles[fold.train], fold.cut)
         return Trial(replace(fold, train=fold.train[usable]), labels[usable])
 
+    def known_share(self, trials: list[Trial]) -> float:
+        """The share of the trials' training positives that had been reported by their cuts."""
+        eventual = sum(self.sample.y[trial.fold.train].sum() for trial in trials)
+        return float(sum(trial.labels.sum() for trial in trials) / eventual)
+
     def train(self, estimator: Any, trial: Trial | None = None) -> Any:
         """Fit an estimator that takes weights, groups and times: on a trial, or on every row."""
         sample = self.sample
