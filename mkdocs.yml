@@ -64,6 +64,7 @@ nav:
       - benchmarks/remedies.md
       - benchmarks/labels.md
       - benchmarks/monitoring.md
+      - benchmarks/commands.md
       - benchmarks/learner.md
       - benchmarks/metrics.md
       - benchmarks/samplers.md
