@@ -75,6 +75,12 @@ def review_weighted(rows: Rows | pl.DataFrame, *, flag: str | None = None) -> Re
     return _estimates(cells, found, sides[True], sides[False], weighted, flag is not None)
 
 
+def inverse_chance() -> nw.Expr:
+    """How many rows a reviewed one stands for: itself alone, if it had no known chance."""
+    chance = nw.col(role.REVIEW_PROBABILITY)
+    return nw.when(chance > 0).then(1 / chance).otherwise(1.0)
+
+
 def weighted_for_review(states: LabelStates) -> LabelStates:
     """Where only reviewed rows have a label, give each the inverse of its chance as its weight."""
     roles = states.labelling.roles
@@ -83,8 +89,7 @@ def weighted_for_review(states: LabelStates) -> LabelStates:
     counts = states.counts
     if counts["presumed_negative"] if role.REVIEWED in roles else not counts["unknown"]:
         return states
-    chance = nw.col(role.REVIEW_PROBABILITY)
-    inverse = nw.when(chance > 0).then(1 / chance).otherwise(1.0)
+    chance, inverse = nw.col(role.REVIEW_PROBABILITY), inverse_chance()
     if role.REVIEWED in roles:
         # The audited rows already stand for an event that was reported without a review.
         inverse = (

@@ -59,11 +59,6 @@ class ShareSums:
         """From the weights, and squared weights, of independent rows that hit or missed."""
         return cls(hits, hits + misses, hit_squares, hit_squares, hit_squares + miss_squares)
 
-    @property
-    def effective_cases(self) -> Floats:
-        """How many equal, independent cases hold as much evidence (Kish's formula)."""
-        return _divide(self.whole**2, self.whole_squares)
-
     def lower_limit(self, level: float = 0.95, unseen_miss: Any = None) -> Floats:
         """The lower end of the two-sided interval."""
         shapes = self._padded(hit=0.0, miss=self._unseen(unseen_miss, *self._misses))

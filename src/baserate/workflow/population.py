@@ -9,6 +9,7 @@ import narwhals as nw
 from baserate import progress
 from baserate.decisions import Objective
 from baserate.errors import InputError
+from baserate.evidence.review import inverse_chance
 from baserate.evidence.second_file import Join, open_labelled
 from baserate.evidence.states import LabelStates, label_states
 from baserate.evidence.tallies import ROWS, sum_by
@@ -45,9 +46,7 @@ class Population:
         weight = nw.col(role.WEIGHT) if self.cases.has(role.WEIGHT) else None
         if not self.reviewed_only:
             return weight
-        chance = nw.col(role.REVIEW_PROBABILITY)
-        inverse = nw.when(chance > 0).then(1 / chance).otherwise(1.0)
-        return inverse if weight is None else inverse * weight
+        return inverse_chance() if weight is None else inverse_chance() * weight
 
 
 def open_population(table: Any, options: Any, *, scores: Sequence[str] | None = None) -> Population:
