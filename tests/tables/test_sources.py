@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xlsxwriter
+from polars.testing import assert_frame_equal
 
 from baserate.errors import InputError
 from baserate.tables import (
@@ -18,6 +19,7 @@ from baserate.tables import (
     with_draw,
     with_hash,
     with_local,
+    write_table,
 )
 from tests.tables.helpers import read, values
 
@@ -63,6 +65,26 @@ def test_pandas_types():
     ]
     assert converted["when"].dt.hour().to_list() == [0, None]
     assert converted.columns[-1] == "7"
+
+
+@pytest.mark.parametrize("rows", [0, 1, 3, 40])
+@pytest.mark.parametrize("words", [True, False])
+def test_wide_pandas_frames_keep_their_order_types_and_blanks(rows, words):
+    reals = np.random.default_rng(0).normal(size=(rows, 30))
+    frame = pd.DataFrame(np.where(reals > 1, np.nan, reals)).add_prefix("x")
+    for position in range(9 * words):
+        frame.insert(2 * position, f"n{position}", 2**60 + position)
+        frame.insert(3 * position, f"word{position}", pd.array(["a"] * rows, "str"))
+    assert_frame_equal(to_polars(frame), pl.from_pandas(frame), check_exact=True)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.xlsx"])
+def test_a_header_alone_can_be_allowed(name, tmp_path, either_way):
+    write_table(pl.DataFrame(schema=dict.fromkeys("ntw", pl.String)), path := tmp_path / name)
+    table = open_table(path, kinds={"n": "number", "t": "time"}, allow_empty=True)
+    rows = collect(table.rows)
+    assert (rows.height, rows.dtypes) == (0, [pl.Float64, pl.Datetime, pl.String, pl.Int64])
+    assert collect(table.as_written()).shape == (0, 4)
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,7 @@ def open_cases(
     text: Collection[str] = (),
     kinds: Mapping[str, Any] | None = None,
     only_named: bool = False,
+    allow_empty: bool = False,
 ) -> Cases:
     """Open a table, or take an open one, and check the columns that `options` give a role.
 
@@ -94,7 +95,13 @@ def open_cases(
     if not isinstance(source, Table):
         expected = _expected(asked, [*options.by, *options.ignore], kinds or {})
         table = open_table(
-            source, reading, needed=needed, text=text, kinds=expected, only_named=only_named
+            source,
+            reading,
+            needed=needed,
+            text=text,
+            kinds=expected,
+            only_named=only_named,
+            allow_empty=allow_empty,
         )
     names = {name: table.column(given, OPTIONS[name]) for name, given in asked.items()}
     by = tuple(dict.fromkeys(table.column(name, "by") for name in options.by))
@@ -156,7 +163,7 @@ def _checked(cases: Cases, positive: Any) -> Cases:
     added = {
         name: Tally.of(groups, names[name], table).flags(name) for name in FLAGS if name in names
     }
-    if role.ENTITY in names and not groups[_ENTITIES].sum():
+    if role.ENTITY in names and table.height and not groups[_ENTITIES].sum():
         raise InputError(f"Column {names[role.ENTITY]!r} is blank in every row. Drop --entity.")
     if role.ENTITY in names and groups[_NO_ENTITY].count():
         alone = nw.concat_str(nw.lit(role.PREFIX), nw.col(role.ROW).cast(nw.String))

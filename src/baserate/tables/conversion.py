@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
@@ -13,8 +14,10 @@ from baserate.tables.engine import collect
 from baserate.tables.guessing import Guess, guess
 from baserate.tables.judging import Habits, Judge, only
 from baserate.tables.kinds import (
+    BOOLEAN,
     DATE,
     EMPTY,
+    NUMBER,
     OTHER,
     TEXT,
     TIME,
@@ -51,7 +54,9 @@ def convert(
         return _without_words(cells.with_columns(texts) if texts else cells, reading.missing)
 
     cells = scan()
-    if written:
+    if not source.height:
+        findings |= {name: _without_cells(expected.get(name, _ANY)) for name in written}
+    elif written:
         cells, guessed = _guess_and_confirm(scan, list(written), expected, source, reading)
         findings |= guessed
     if doubtful := [name for name in written if name not in findings]:
@@ -84,6 +89,13 @@ def _known(name: str, dtype: pl.DataType, expected: Kind, reading: Reading) -> F
     if found == EMPTY or dtype.is_decimal():
         return Finding(Kind(found), pl.col(name).cast(pl.Float64))
     return Finding(Kind(found))
+
+
+def _without_cells(expected: Kind) -> Finding:
+    """With no rows to look at, a column is what it was expected to be."""
+    kind = replace(expected, type=DATE) if expected.type == TIME else expected
+    dtypes = {NUMBER: pl.Float64(), DATE: pl.Datetime("us"), BOOLEAN: pl.Boolean()}
+    return Finding(kind, pl.lit(None, dtypes.get(kind.type, pl.String())))
 
 
 def _guess_and_confirm(

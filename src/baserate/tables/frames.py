@@ -11,6 +11,8 @@ from narwhals import dependencies
 from baserate.errors import InputError
 from baserate.tables.names import checked_names
 
+_BLOCK_ROWS, _BLOCK_COLUMNS = 2_000, 8
+
 
 def to_polars(frame: Any) -> pl.DataFrame:
     """Convert a pandas, Polars, Arrow or narwhals frame, a dict of columns or a 2-D array.
@@ -24,11 +26,9 @@ def to_polars(frame: Any) -> pl.DataFrame:
     if isinstance(frame, pl.LazyFrame):
         return frame.collect()
     if dependencies.is_pandas_dataframe(frame):
-        names = checked_names(frame.columns)
-        pairs = zip(names, frame.items(), strict=True)
-        return pl.DataFrame([_from_pandas(name, column) for name, (_, column) in pairs])
+        return _from_pandas_frame(frame)
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
-        return pl.DataFrame([_from_array(str(i), column) for i, column in enumerate(frame.T)])
+        return _from_matrix(list(map(str, range(frame.shape[1]))), frame)
     if dependencies.is_pyarrow_table(frame):
         checked_names(frame.column_names)
     elif isinstance(frame, Mapping):
@@ -43,10 +43,46 @@ def to_polars(frame: Any) -> pl.DataFrame:
         raise InputError(f"Cannot make a table of these columns: {error}") from None
 
 
+def _from_pandas_frame(frame: Any) -> pl.DataFrame:
+    labels = frame.columns.tolist()
+    names, columns = checked_names(labels), {}
+    for positions in _blocks(frame):
+        if len(positions) == len(names):
+            return _from_matrix(names, frame.to_numpy())
+        block = frame.take(positions, axis=1).to_numpy()
+        converted = _from_matrix([names[i] for i in positions], block).get_columns()
+        columns.update(zip(positions, converted, strict=True))
+    return pl.DataFrame(
+        [
+            columns[i] if i in columns else _from_pandas(names[i], frame[label])
+            for i, label in enumerate(labels)
+        ]
+    )
+
+
+def _blocks(frame: Any) -> list[list[int]]:
+    """Positions of columns that are cheaper to copy together than to ask pandas for one by one."""
+    alike: dict[np.dtype, list[int]] = {}
+    if len(frame) <= _BLOCK_ROWS:
+        for position, dtype in enumerate(frame.dtypes.tolist()):
+            if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+                alike.setdefault(dtype, []).append(position)
+    whole = min(_BLOCK_COLUMNS, frame.shape[1])
+    return [positions for positions in alike.values() if len(positions) >= whole]
+
+
+def _from_matrix(names: list[str], values: np.ndarray) -> pl.DataFrame:
+    """Each series has a fixed cost, so a flat matrix goes in by rows."""
+    if values.dtype.char in "fdilq" and 0 < 2 * len(values) < len(names):
+        rows = [_from_array(str(i), row) for i, row in enumerate(values)]
+        return pl.DataFrame(rows).transpose(column_names=names)
+    return pl.DataFrame(list(map(_from_array, names, values.T)))
+
+
 def _from_pandas(name: str, column: Any) -> pl.Series:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return _from_array(name, column.to_numpy())
+        return _from_array(name, column.values)
     if dtype.name == "category":
         levels = _from_pandas(name, dtype.categories.to_series()).cast(pl.String)
         codes = pl.Series(column.array.codes).cast(pl.Int64)

@@ -23,11 +23,11 @@ def checked_names(columns: Iterable[Any], where: str = "The table") -> list[str]
             f"{where} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}. "
             "Keep the columns that matter."
         )
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(
-                f"{where} has {count} columns called {name!r}. Rename or remove the spare."
-            )
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        raise InputError(
+            f"{where} has {count} columns called {name!r}. Rename or remove the spare."
+        )
     return names
 
 

@@ -99,6 +99,7 @@ def open_table(
     text: Collection[str] = (),
     kinds: Mapping[str, Any] | None = None,
     only_named: bool = False,
+    allow_empty: bool = False,
 ) -> Table:
     """Open a file, a glob, a folder, or a pandas, Polars, Arrow or Spark frame.
 
@@ -106,6 +107,7 @@ def open_table(
     are never read as numbers. `kinds` holds what to expect of columns: another table's `kinds`,
     or type names such as "number". All of these names help to find the header, and those that
     the table lacks are passed over. With `only_named`, a large table may leave out the others.
+    A table without rows is refused, unless `allow_empty`.
 
     >>> table = open_table({"id": ["007", "008"], "amount": ["1.234,50 €", "n/a"]})
     >>> collect(table.rows.select(table.columns)).rows()
@@ -117,7 +119,7 @@ def open_table(
     named = [*needed, *stated]
     opened = open_source(source, reading, named)
     schema = dict(opened.scan(()).collect_schema())
-    _check_shape(opened, list(schema))
+    _check_shape(opened, list(schema), allow_empty)
     found = match_names(named, list(schema))
     for name in reading.text:
         if name not in found:
@@ -147,9 +149,9 @@ def _own_zone(
     return next(filter(None, zones), None)
 
 
-def _check_shape(source: Source, columns: list[str]) -> None:
+def _check_shape(source: Source, columns: list[str], allow_empty: bool) -> None:
     refuse_reserved(checked_names(columns, source.name), source.name)
-    if not source.height or not columns:
+    if not (source.height or allow_empty) or not columns:
         name = source.name.replace("the table", "The table")
         raise InputError(f"{name} has no rows of data. Check the export or the query.")
 
