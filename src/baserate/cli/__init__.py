@@ -1,5 +1,5 @@
 """The command line: options in, one library call, result out."""
 
-from baserate.cli.app import main
+from baserate.cli.process import main
 
 __all__ = ["main"]

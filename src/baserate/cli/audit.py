@@ -6,7 +6,7 @@ import typer
 
 from baserate.cli.command import File, command
 from baserate.cli.console import Terminal
-from baserate.cli.folder import Folder
+from baserate.cli.folder import Folder, listing
 from baserate.options.audit import AuditOptions
 
 _FOLDER = "Folder for report.html, report.json, review_sample.csv and problem_rows.csv."
@@ -25,7 +25,6 @@ def audit(
 ) -> None:
     """Show what the labels mean: states, late labels, review coverage, slices and faults."""
     from baserate.errors import InputError
-    from baserate.tables import write_table
     from baserate.workflow import auditing
 
     if states and output is None:
@@ -34,7 +33,6 @@ def audit(
         "review_sample.csv": auditing.Audit.review_sample,
         "problem_rows.csv": auditing.Audit.problem_rows,
     } | ({"states.parquet": auditing.Audit.row_states} if states else {})
-    folder = Folder(output, [file, *filter(None, [options.get("labels")])], list(lists))
-    result = auditing.audit(file, **options)
-    writers = [lambda path, rows=rows: write_table(rows(result), path) for rows in lists.values()]
-    folder.deliver(terminal, result.report, *writers)
+    files = {name: listing(rows) for name, rows in lists.items()}
+    folder = Folder(output, [file, options.get("labels")], files)
+    folder.deliver(terminal, auditing.audit(file, **options))

@@ -55,7 +55,7 @@ def run(
     """Test a model against a gate and the previous model. Exits with 1 if it fails."""
     folder = Folder(output, [path, model])
     result = _open(path).run(model, **options)
-    folder.deliver(terminal, result.report)
+    folder.deliver(terminal, result)
     if not result.passed:
         raise typer.Exit(FAILED_GATE)
 
@@ -71,7 +71,7 @@ def status(
     terminal: Terminal, options: dict[str, Any], path: SetFile, output: ReportFolder = None
 ) -> None:
     """Show age, coverage, the looks left and the log."""
-    Folder(output, [path]).deliver(terminal, _open(path).status(**options).report)
+    Folder(output, [path]).deliver(terminal, _open(path).status(**options))
 
 
 @command(Run, group)

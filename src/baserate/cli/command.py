@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from baserate import __version__
 from baserate.cli.console import Terminal
 from baserate.options.base import Options, flag, switch, texts
 
@@ -29,6 +30,21 @@ ReportFolder = Annotated[
 ]
 
 Body = Callable[..., None]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"baserate {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Classification where the event is rare. Start with: baserate demo"""
 
 
 def command(kind: type[Options], group: typer.Typer = app) -> Callable[[Body], Body]:

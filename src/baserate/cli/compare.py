@@ -17,4 +17,4 @@ def compare(
 
     others = filter(None, map(options.get, ("labels", "challenge", "config")))
     folder = Folder(output, [file, *others])
-    folder.deliver(terminal, comparing.compare(file, **options).report)
+    folder.deliver(terminal, comparing.compare(file, **options))

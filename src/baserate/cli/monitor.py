@@ -23,6 +23,6 @@ def monitor(
 
     folder = Folder(output, [file, options.get("labels"), options.get("model")])
     result = monitoring.monitor(file, **options)
-    folder.deliver(terminal, result.report)
+    folder.deliver(terminal, result)
     if check and result.alarms:
         raise typer.Exit(FAILED_GATE)

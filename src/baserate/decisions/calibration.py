@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
 
 from baserate.decisions.stored import restoring
 from baserate.errors import InputError
 from baserate.metrics.inputs import as_numbers, check_probabilities
 from baserate.metrics.scored import Scored
+from baserate.stats import special
 from baserate.stats.checks import Floats, check_choice, check_open_share
 from baserate.stats.logistic import binned, fit_logistic
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from baserate.metrics.curves import dominance
 from baserate.metrics.evaluation import Evaluation
 from baserate.metrics.influence import roc_gradient, step_gradient
 from baserate.metrics.scored import Scored
+from baserate.stats import special
 from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
 from baserate.stats.paired import paired_margin

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from baserate.metrics.operating import mapped
 from baserate.metrics.scored import Scored
+from baserate.stats import special
 from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
 from baserate.stats.logistic import binned, fit_logistic

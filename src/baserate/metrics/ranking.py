@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from baserate.metrics import areas
 from baserate.metrics.counts import ScoreCounts, find_cells
@@ -24,6 +23,7 @@ from baserate.metrics.influence import (
 )
 from baserate.metrics.inputs import Codes
 from baserate.metrics.scored import Scored
+from baserate.stats import special
 from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
 from baserate.stats.shares import matched_beta

@@ -1,4 +1,4 @@
-"""Options of `fit` and `score`."""
+"""Options of `fit`."""
 
 from dataclasses import dataclass
 
@@ -36,10 +36,3 @@ class FitOptions(
     Run,
 ):
     pass
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScoreOptions(Reading, Run):
-    accept_change: tuple[str, ...] = option(
-        "A column that may differ widely from the training data. Repeats.", "COL", texts, ()
-    )

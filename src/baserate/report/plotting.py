@@ -42,18 +42,22 @@ _STYLE: Any = {
 def svg(plot: Plot) -> str:
     """Draw `plot` as an `<svg>` element. The same plot always gives the same text."""
     from matplotlib import rc_context
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
     from matplotlib.figure import Figure
 
     with rc_context(_STYLE | {"svg.hashsalt": plot.title}), warnings.catch_warnings():
         # The browser sets the text, so a glyph that Matplotlib's font lacks still shows.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(figsize=(9.4 if plot.wide else 4.7, plot.height), layout="constrained")
+        figure = Figure(figsize=(9.4 if plot.wide else 4.7, plot.height), dpi=72)
+        canvas = FigureCanvasSVG(figure)
         axes = figure.subplots()
         axes.set_prop_cycle(color=PALETTE)
         plot.draw(axes)
+        # One pass of layout: `savefig` with a layout engine draws everything three times.
+        figure.tight_layout(pad=0.4)
         drawn = io.StringIO()
         blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        figure.savefig(drawn, format="svg", metadata=blank)
+        canvas.print_svg(drawn, metadata=blank)
     return "<svg" + drawn.getvalue().partition("<svg")[2]
 
 
@@ -61,7 +65,7 @@ def label_ticks(axes: "Axes", side: Literal["x", "y"], form: formats.Format) -> 
     """Write an axis's ticks with `form`. A log axis needs this, as formulas are turned off."""
     axis = axes.xaxis if side == "x" else axes.yaxis
     axis.set_major_formatter(lambda value, _: form(round(value, 12)))
-    axis.set_minor_formatter(lambda value, _: "")
+    axis.minorticks_off()
 
 
 def shortened(label: str, most: int = 28) -> str:

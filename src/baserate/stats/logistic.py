@@ -1,8 +1,8 @@
 """A small logistic regression, for calibration maps and calibration slopes."""
 
 import numpy as np
-from scipy import special
 
+from baserate.stats import special
 from baserate.stats.checks import Floats
 
 _BINS = 2048

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from baserate.errors import InputError
+from baserate.stats import special
 from baserate.stats.binomial import proportion_limits
 from baserate.stats.checks import Floats, check_counts, plain_count, tail_share
 from baserate.stats.estimate import Estimate

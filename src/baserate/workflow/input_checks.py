@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import bdtrc
 
 from baserate.errors import BaserateWarning, InputError
 from baserate.models.features import Column
 from baserate.report.formats import number, percent
+from baserate.stats import special
 
 FEWEST_ROWS = 10
 UNIT_FACTOR = 8
@@ -96,7 +96,7 @@ def _read(column: Column, frame: pl.DataFrame) -> NDArray[np.float64]:
 
 def _beyond_chance(seen: float, rows: int, usual: float) -> bool:
     """Whether a share of `seen` is too high for rows that hit with probability `usual`."""
-    return bool(bdtrc(round(seen * rows) - 1, rows, max(usual, 0.25)) < _CHANCE)
+    return bool(special.bdtrc(round(seen * rows) - 1, rows, max(usual, 0.25)) < _CHANCE)
 
 
 def _rescaled(then: Profile, now: Profile, values: NDArray[np.float64]) -> str | None:

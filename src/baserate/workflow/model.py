@@ -17,7 +17,7 @@ from baserate.models.features import Column
 from baserate.models.stored import Predictor, restore
 from baserate.models.unlabelled.correction import event_probabilities
 from baserate.options.base import choose
-from baserate.options.fit import ScoreOptions
+from baserate.options.score import ScoreOptions
 from baserate.report.blocks import Facts, Section, Verdict
 from baserate.report.document import Report, Reported
 from baserate.report.formats import count, listed

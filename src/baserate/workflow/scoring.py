@@ -15,8 +15,8 @@ import polars as pl
 from baserate import progress
 from baserate.errors import BaserateWarning, InputError
 from baserate.options.columns import Columns
-from baserate.options.fit import ScoreOptions
 from baserate.options.reading import Reading
+from baserate.options.score import ScoreOptions
 from baserate.report.blocks import Facts, Section, Text
 from baserate.report.document import Report
 from baserate.report.formats import count, listed, number, plural
