@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from baserate.errors import InputError
 from baserate.models import RareEventClassifier, restore
+from baserate.models.members import pace
 from baserate.models.members.trees import Trees
 
 rng = np.random.default_rng(0)
@@ -23,6 +24,11 @@ LABELS = TABLE["a"] + TABLE["b"].is_in(["a", "b"]) + rng.normal(size=400) > 1.5
 @pytest.fixture(scope="module")
 def predictor():
     return RareEventClassifier(n_jobs=1).fit(TABLE, LABELS).predictor_
+
+
+@pytest.fixture(params=["numpy", "compiled"])
+def either_form(request, monkeypatch):
+    monkeypatch.setattr(pace, "LOADING_SECONDS", np.inf if request.param == "numpy" else 0)
 
 
 def places(state):
@@ -41,11 +47,11 @@ def test_a_state_is_plain_data_and_restores_exactly(predictor):
     assert np.array_equal(restore(state).probabilities(TABLE), predictor.probabilities(TABLE))
 
 
-def test_scoring_imports_no_training_library(predictor):
+def test_scoring_a_small_table_imports_no_training_library_and_no_compiler(predictor):
     script = (
         "import pickle, sys; from baserate.models import restore\n"
         "state, table = pickle.load(sys.stdin.buffer); restore(state).probabilities(table)\n"
-        "sys.exit(bool({'sklearn', 'lightgbm', 'pandas'} & set(sys.modules)))"
+        "sys.exit(bool({'sklearn', 'lightgbm', 'pandas', 'numba'} & set(sys.modules)))"
     )
     given = pickle.dumps((predictor.state(), TABLE))
     assert subprocess.run([sys.executable, "-c", script], input=given).returncode == 0
@@ -80,18 +86,32 @@ def test_a_damaged_state_is_refused_or_still_scores(predictor, place, damage):
     assert ((chance >= 0) & (chance <= 1)).all()
 
 
-def test_a_tree_with_a_loop_is_refused():
-    looped = Trees.of([0], [0, 0], np.zeros(2), [0, 0], [[1, 1], [0, 0]], [0, 0])
+@pytest.mark.parametrize(
+    ("roots", "children"),
+    [([0], [[1, 1], [0, 0]]), ([0], [[1, 0], [1, 1]]), ([0, 1], [[1, 1], [1, 1]])],
+)
+def test_a_tree_that_loops_or_strays_into_the_next_is_refused(roots, children):
     with pytest.raises(InputError, match="loop"):
-        looped.check(1)
+        Trees.of(roots, [0, 0], np.zeros(2), [0, 0], children, [0, 0]).check(1)
 
 
-@pytest.mark.parametrize("least_rows", [5, 5_000])
-def test_trees_score_as_lightgbm_does(least_rows):
+def test_a_row_has_one_score_compiled_or_not_and_alone_or_not(predictor, monkeypatch):
+    odd = pl.DataFrame({"a": [None, np.inf, -np.inf, 0.0], "b": ["a", None, "new", "j"]})
+    table, results = pl.concat([odd, TABLE, TABLE.with_columns(pl.col("a") * 1.3)]), []
+    for seconds in (np.inf, 0):
+        monkeypatch.setattr(pace, "LOADING_SECONDS", seconds)
+        results.append(predictor.probabilities(table))
+        assert [predictor.probabilities(table[i])[0] for i in range(9)] == list(results[0][:9])
+        assert predictor.probabilities(table[:0]).shape == (0,)
+    assert np.array_equal(*results)
+
+
+@pytest.mark.parametrize(("least_rows", "leaves"), [(5, 31), (1, 150), (5_000, 31)])
+def test_trees_score_as_lightgbm_does(least_rows, leaves, either_form):
     X = np.random.default_rng(1).normal(size=(2_000, 3)).astype(np.float32)
-    y = X[:, 0] * X[:, 1] + X[:, 2] > 1
+    y = X[:, 0] * X[:, 1] + X[:, 2] + np.sin(1e3 * X[:, 0]) > 1
     X[::7, 0], X[y & (X[:, 2] > 1), 1] = np.nan, np.nan
     chosen = {"objective": "binary", "min_data_in_leaf": least_rows, "verbose": -1, "n_jobs": 1}
-    booster = lightgbm.train(chosen, lightgbm.Dataset(X, y), 20)
+    booster = lightgbm.train(chosen | {"num_leaves": leaves}, lightgbm.Dataset(X, y), 20)
     trees = Trees.from_lightgbm(booster.model_to_string())
     assert trees.scores(X) == pytest.approx(booster.predict(X, raw_score=True), abs=1e-12)

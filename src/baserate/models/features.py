@@ -1,7 +1,7 @@
 """The schema of a model's inputs, and raw columns as a matrix of numbers."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from baserate.errors import InputError
-from baserate.models.inputs import as_dates, blocks
+from baserate.models.inputs import as_dates, as_frame, blocks
 from baserate.threads import map_threads
 
 Matrix = NDArray[np.float32]
@@ -23,7 +23,9 @@ MOST_LEVELS = 50_000
 MOST_GAPS = 15
 LARGEST = 1e30  # infinities become this, so that they still sort beyond every other value
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0", "": None}
-_DAY = 86_400e6
+_MICROSECOND, _DAY = np.timedelta64(1, "us"), 86_400e6
+_SHORT = 256  # rows, below which a call to Polars costs more than a loop
+_PLAIN = {pl.Float32, pl.Float64, pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8}
 
 
 def words_of(name: str) -> list[str]:
@@ -91,7 +93,7 @@ class Column:
         if self.kind == "number":
             return self._numbers(column).to_numpy()
         dates = self._checked(as_dates(column, self.zone), column, "dates")
-        return dates.dt.epoch("us").to_numpy() / _DAY
+        return (dates.to_numpy().astype("M8[us]") - np.datetime64(0, "us")) / _MICROSECOND / _DAY
 
     def _numbers(self, column: pl.Series) -> pl.Series:
         if column.dtype.is_float():
@@ -116,7 +118,7 @@ class Column:
         return parsed
 
     def _codes(self, column: pl.Series) -> NDArray[Any]:
-        short = len(column) <= 256
+        short = len(column) <= _SHORT
         values = column if short else column.drop_nulls().unique()
         keys = map(level_key, values.to_list())
         codes = [np.nan if key is None else self._code(key) for key in keys]
@@ -179,7 +181,7 @@ class Features:
         kept = (column for column in frame if column.name not in skip)
         return cls(tuple((known or {}).get(one.name) or Column.learn(one) for one in kept))
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
@@ -206,29 +208,63 @@ class Features:
 
     def encode(self, frame: pl.DataFrame, jobs: int | None = 1) -> Matrix:
         """The matrix for these rows. Columns are matched by name, and others are ignored."""
-        found = {column.name: column for column in frame.get_columns()}
-        if missing := [name for name in self.names if name not in found]:
+        matrix = np.empty((frame.height, self.width), np.float32)
+
+        def fill(rows: slice) -> None:
+            matrix[rows] = self.encode_block(frame[rows])
+
+        map_threads(fill, blocks(*matrix.shape), jobs)
+        return matrix
+
+    def encode_block(self, X: Any) -> Matrix:
+        """The matrix for a modest number of rows, laid out by column as members read it."""
+        with np.errstate(over="ignore"):
+            if self._is_plain_array(X):
+                cells = np.ascontiguousarray(X.T[self._positions], np.float32)
+            else:
+                cells = self._cells(as_frame(X, self.names))
+        return cells.clip(-LARGEST, LARGEST, out=cells).T
+
+    def _is_plain_array(self, X: Any) -> bool:
+        numbers = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
+        return numbers and len(self._positions) > 0 and self._positions.max() < X.shape[1]
+
+    @cached_property
+    def _positions(self) -> NDArray[np.intp]:
+        """Where the columns stand in an array, if they are all numbers that came from one."""
+        plain = all(re.fullmatch(r"0|[1-9][0-9]{0,8}", name) for name in self.names)
+        plain = plain and all(column.kind == "number" for column in self.columns)
+        return np.array([int(name) for name in self.names] if plain else [], np.intp)
+
+    def _cells(self, frame: pl.DataFrame) -> Matrix:
+        """One row for each recipe. Plain numbers are copied together, a type at a time."""
+        types = self._types_in(frame)
+        cells = np.empty((self.width, frame.height), np.float32)
+        alike: dict[type, dict[int, str]] = defaultdict(dict)
+        values: dict[int, NDArray[Any]] = {}
+        for row, (what, used) in enumerate(self.recipes):
+            name = self.names[used[0]]
+            if what == "number" and types[name] in _PLAIN:
+                alike[types[name]][row] = name
+                continue
+            for i in set(used).difference(values):
+                values[i] = self.columns[i].read(frame.get_column(self.names[i]))
+            cells[row] = _derive(what, values[used[0]], values[used[-1]])
+        for dtype, names in alike.items():
+            part = frame[:, list(names.values())]
+            if dtype is pl.Boolean and len(part) > _SHORT:
+                part = part.cast(pl.Float32)  # with a blank, they would become Python objects
+            cells[list(names)] = part.to_numpy().T
+        return cells
+
+    def _types_in(self, frame: pl.DataFrame) -> dict[str, type]:
+        types = dict(zip(frame.columns, map(type, frame.dtypes), strict=True))
+        if missing := [name for name in self.names if name not in types]:
             raise InputError(
                 f"The model needs {', '.join(map(repr, missing[:10]))}, and the table has only "
                 f"{', '.join(map(repr, frame.columns[:30]))}. Add or rename the columns."
             )
-        matrix = np.empty((frame.height, self.width), np.float32)
-        sources = [found[name] for name in self.names]
-        stretches = list(blocks(*matrix.shape))
-
-        def fill(rows: slice) -> None:
-            self._fill(matrix[rows], [s[rows] for s in sources] if stretches[1:] else sources)
-
-        map_threads(fill, stretches, jobs)
-        return matrix
-
-    def _fill(self, matrix: Matrix, sources: list[pl.Series]) -> None:
-        values = [column.read(source) for column, source in zip(self.columns, sources, strict=True)]
-        by_column = np.empty(matrix.shape[::-1], np.float32)
-        with np.errstate(over="ignore"):
-            for cells, (what, used) in zip(by_column, self.recipes, strict=True):
-                cells[:] = _derive(what, values[used[0]], values[used[-1]])
-        matrix[:] = np.clip(by_column, -LARGEST, LARGEST, out=by_column).T
+        return types
 
     def state(self) -> dict[str, Any]:
         return {"columns": [asdict(c) | {"levels": list(c.levels)} for c in self.columns]}
@@ -240,7 +276,8 @@ class Features:
             texts = (column.name, column.zone or "", *column.levels)
             if column.kind not in KINDS or not all(isinstance(text, str) for text in texts):
                 raise InputError(f"The description of column {column.name!r} is damaged.")
-            pl.Series([0]).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(column.zone or "UTC")
+            if column.zone:
+                pl.Series([0]).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(column.zone)
         return cls(tuple(columns))
 
 

@@ -35,8 +35,7 @@ def as_frame(X: Any, wanted: Collection[str] | None = None) -> pl.DataFrame:
     if is_sparse(X):
         return _from_sparse(X.tocsc(), wanted)
     frame = to_polars(X if is_frame(X) else np.asarray(X))
-    untyped = [name for name, dtype in frame.schema.items() if dtype == pl.Null]
-    return frame.with_columns(pl.col(untyped).cast(pl.Float64)) if untyped else frame
+    return frame.cast({pl.Null: pl.Float64}) if pl.Null in set(map(type, frame.dtypes)) else frame
 
 
 def _from_sparse(X: Any, wanted: Collection[str] | None) -> pl.DataFrame:
@@ -75,11 +74,11 @@ def as_dates(column: pl.Series, zone: str | None = None) -> pl.Series:
     """Dates or ISO 8601 text as the clock showed them, in `zone` if given. The rest is null."""
     if not isinstance(column.dtype, pl.Datetime | pl.Date):
         return column.to_frame().select(_parsed(pl.first(), zone)).to_series()
-    if zone and getattr(column.dtype, "time_zone", None):
-        column = column.dt.convert_time_zone(zone)
-    return (
-        column.cast(pl.Datetime) if column.dtype == pl.Date else column.dt.replace_time_zone(None)
-    )
+    if column.dtype == pl.Date:
+        return column.cast(pl.Datetime)
+    if getattr(column.dtype, "time_zone", None) is None:
+        return column
+    return (column.dt.convert_time_zone(zone) if zone else column).dt.replace_time_zone(None)
 
 
 def _parsed(cells: pl.Expr, zone: str | None) -> pl.Expr:

@@ -15,6 +15,7 @@ from baserate.metrics.inputs import as_weights
 from baserate.models.features import Features, Matrix
 from baserate.models.inputs import as_frame, blocks, is_frame, is_sparse
 from baserate.models.members.base import Member, Scores, check_member, damaged, restore_part
+from baserate.tables import to_polars
 from baserate.threads import map_threads
 
 
@@ -41,10 +42,10 @@ class PlainPredictor:
 
     def probabilities(self, X: Any, jobs: int | None = None) -> Scores:
         """The probability of the event for each row. Columns are matched by name."""
-        rows = as_frame(X) if is_frame(X) else X.tocsr() if is_sparse(X) else np.asarray(X)
+        rows = to_polars(X) if is_frame(X) else X.tocsr() if is_sparse(X) else np.asarray(X)
 
         def score(block: slice) -> Scores:
-            return self._from_matrix(self._encode(rows[block]))
+            return self._from_matrix(self.features.encode_block(rows[block]))
 
         stretches = blocks(rows.shape[0], self.features.width)
         return np.concatenate(map_threads(score, stretches, jobs))
@@ -56,7 +57,7 @@ class PlainPredictor:
         those of other rows. It needs no labels, so it is not flattered on training rows. It says
         what the model relies on, not what causes the event.
         """
-        matrix = self._encode(X)
+        matrix = self.features.encode(as_frame(X, self.features.names))
         rng = np.random.default_rng(0)
         weights = as_weights(sample_weight, len(matrix))
         if weights is None:
@@ -84,9 +85,6 @@ class PlainPredictor:
             "member": self.member.state(),
             "calibration": self.calibration.state(),
         }
-
-    def _encode(self, X: Any) -> Matrix:
-        return self.features.encode(as_frame(X, self.features.names))
 
     def _from_matrix(self, matrix: Matrix) -> NDArray[np.float64]:
         return self.calibration.apply(self.member.scores(matrix))

@@ -14,8 +14,7 @@ from baserate.models.ensembles.votes import Vote
 from baserate.models.examples import Examples
 from baserate.models.firth import FirthLogisticRegression, independent_columns
 from baserate.models.losses import LOG_LOSS, ExpectedCost, FocalLoss, Loss, fit_boosted, fit_linear
-from baserate.models.members.base import Blend, Linear, Member
-from baserate.models.members.chance import Chance
+from baserate.models.members.base import Blend, Chance, Linear, Member
 
 CLASSES = np.array([0, 1])
 _LOSSES: dict[str | None, Loss] = {

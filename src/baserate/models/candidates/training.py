@@ -72,7 +72,7 @@ class Ingredients:
 def scaled(matrix: Matrix, level_counts: np.ndarray) -> tuple[NormalScores, Matrix]:
     """One matrix for every learner and sampler: no blanks, and distances that no column swamps."""
     step = NormalScores.learn(matrix, level_counts)
-    result = step.apply(matrix)
+    result = np.ascontiguousarray(step.apply(matrix))
     if not result.shape[1]:
         raise InputError("No column varies, so there is nothing to learn from. Add columns.")
     return step, result

@@ -25,7 +25,7 @@ def train_network(study: Study, gains: NDArray[np.float64]) -> Fitted:
     scales = np.sqrt(np.take_along_axis(gains, inputs, axis=1) + 0.02)
     scales /= np.sqrt((scales**2).mean(axis=1, keepdims=True))
     designs = [
-        np.column_stack([np.ones(len(matrix), np.float32), matrix[:, used] * scale.astype("f")])
+        _with_ones(matrix[:, used] * scale.astype(np.float32))
         for matrix, used, scale in zip(study.matrices, inputs, scales, strict=True)
     ]
     first, second, bias = _stop_early(study, designs)
@@ -35,6 +35,13 @@ def train_network(study: Study, gains: NDArray[np.float64]) -> Fitted:
         weights[inputs[k]] = first[k, 1:] * scales[k, :, None]
         networks.append(Network(weights, first[k, 0], second[k, :, 0], float(bias[k, 0, 0])))
     return Fitted(list(networks), Network.mean(networks))
+
+
+def _with_ones(matrix: Stack) -> Stack:
+    """Laid out by row, for drawing batches."""
+    design = np.ones((len(matrix), 1 + matrix.shape[1]), np.float32)
+    design[:, 1:] = matrix
+    return design
 
 
 def _stop_early(study: Study, designs: list[Stack]) -> list[Stack]:

@@ -1,4 +1,4 @@
-"""The plain parts that predictors are made of. They hold arrays, and need no training library.
+"""The plain parts that predictors are made of. They hold arrays, and need no training library."""
 
-Every module here is imported before a predictor is restored, so a new kind needs only a new class.
-"""
+# Importing a part's class registers its kind, so that it can be restored.
+from baserate.models.members import network, steps, trees  # noqa: F401

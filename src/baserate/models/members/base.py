@@ -1,10 +1,8 @@
 """What every stored part has in common, and the members that join other members."""
 
-import pkgutil
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from importlib import import_module
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,26 +32,26 @@ class Part:
         return {"kind": self.kind} | {f.name: _plain(getattr(self, f.name)) for f in fields(self)}
 
 
-class Member(Part):
+class Member(Part, ABC):
     """Gives each row of a matrix a score: log-odds, unless it is wrapped in `LogOdds`."""
 
-    def scores(self, matrix: Matrix) -> Scores:
-        raise NotImplementedError
+    @abstractmethod
+    def scores(self, matrix: Matrix) -> Scores: ...
 
+    @abstractmethod
     def check(self, width: int) -> None:
         """Raise `InputError` unless this can safely score a matrix of `width` columns."""
-        raise NotImplementedError
 
 
-class Step(Part):
-    """Turns one matrix into another."""
+class Step(Part, ABC):
+    """Turns one matrix into another, which may be laid out by column."""
 
-    def apply(self, matrix: Matrix) -> Matrix:
-        raise NotImplementedError
+    @abstractmethod
+    def apply(self, matrix: Matrix) -> Matrix: ...
 
+    @abstractmethod
     def check(self, width: int) -> int:
         """Raise `InputError` unless this can take `width` columns. Return how many it gives."""
-        raise NotImplementedError
 
 
 def score_in_blocks(member: Member, matrix: Matrix, jobs: int | None) -> Scores:
@@ -63,9 +61,6 @@ def score_in_blocks(member: Member, matrix: Matrix, jobs: int | None) -> Scores:
 
 def restore_part(state: Mapping[str, Any]) -> Any:
     """Rebuild a part from its state. Call its `check` before using it."""
-    if state["kind"] not in Part.kinds:
-        for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-            import_module(f"{__package__}.{module.name}")
     require(state["kind"] in Part.kinds, f"it has a part of the unknown kind {state['kind']!r}")
     values = {name: _built(value) for name, value in state.items() if name != "kind"}
     return Part.kinds[state["kind"]](**values)
@@ -176,6 +171,19 @@ class LogOdds(Member, kind="log_odds"):
 
 
 @dataclass(frozen=True, eq=False)
+class Chance(Member, kind="chance"):
+    """The probability that goes with a member's log-odds, for members that vote."""
+
+    member: Member
+
+    def scores(self, matrix: Matrix) -> Scores:
+        return 1 / (1 + np.exp(np.minimum(-self.member.scores(matrix), 700)))
+
+    def check(self, width: int) -> None:
+        check_member(self.member, width)
+
+
+@dataclass(frozen=True, eq=False)
 class Linear(Member, kind="linear"):
     """A weighted sum of the columns, which must hold no blanks."""
 
@@ -184,7 +192,8 @@ class Linear(Member, kind="linear"):
 
     def scores(self, matrix: Matrix) -> Scores:
         # Unlike a BLAS product, this gives a row the same score whatever rows come with it.
-        return np.einsum("ij,j->i", matrix, self.coefficients, dtype=float) + self.bias
+        rows = np.ascontiguousarray(matrix)
+        return np.einsum("ij,j->i", rows, self.coefficients, dtype=float) + self.bias
 
     def check(self, width: int) -> None:
         require_numbers(self.coefficients, width)

@@ -1,17 +1,18 @@
 """Steps that prepare the feature matrix for a member."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from baserate.models.features import Matrix
 from baserate.models.members.base import Scores, Step, require, require_numbers, require_positions
+from baserate.models.members.pace import kernels_for
 
 Positions = NDArray[np.int64]
-_QUANTILES = special.ndtr(np.linspace(-3, 3, 25))
+_DEVIATIONS = np.linspace(-3, 3, 25)  # where the knots stand on a normal curve
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +29,9 @@ class LevelValues(Step, kind="level_values"):
 
     def apply(self, matrix: Matrix) -> Matrix:
         slots = self.slots(matrix)
-        result = np.hstack([matrix, self.values[slots]], dtype=np.float32)
-        result[:, self.columns] = self.codes[slots]
-        return result
+        result = np.concatenate([matrix.T, self.values[slots].T], dtype=np.float32)
+        result[self.columns] = self.codes[slots].T
+        return result.T
 
     def slots(self, matrix: Matrix) -> Positions:
         """Where each cell of `columns` stands in `values`."""
@@ -75,23 +76,32 @@ class NormalScores(Step, kind="normal_scores"):
                 heights.append(_heights(present, knots[-1]))
             if 0 < len(present) < len(cells):
                 marks.append((j, -1))
-        shape = (len(columns), len(_QUANTILES) + 2)
+        shape = (len(columns), len(_DEVIATIONS) + 2)
         marked, codes = np.array(marks, np.int64).reshape(-1, 2).T.copy()
         tables = np.reshape(knots, shape), np.reshape(heights, shape)
         return cls(np.array(columns, np.int64), *tables, marked, codes)
 
     def apply(self, matrix: Matrix) -> Matrix:
         result = np.empty((len(self.columns) + len(self.marks), len(matrix)), np.float32)
-        for row, j, knots, heights in zip(
-            result, self.columns, self.knots, self.heights, strict=False
-        ):
-            row[:] = np.interp(matrix[:, j], knots, heights)
-        np.copyto(result, 0, where=np.isnan(result))
-        cells = matrix[:, self.marked]
-        result[len(self.columns) :] = np.where(
-            self.marks < 0, np.isnan(cells), cells == self.marks
-        ).T
-        return np.ascontiguousarray(result.T)
+        mapped, columns = result[: len(self.columns)], matrix.T[self.columns]
+        if kernels := kernels_for(len(columns) * (3e-6 + 4e-8 * len(matrix))):
+            kernels.interpolate(np.ascontiguousarray(columns, np.float32), *self._lines, mapped)
+        else:
+            for j, cells in enumerate(columns):
+                mapped[j] = np.interp(cells, self.knots[j], self.heights[j])
+            mapped[np.isnan(columns)] = 0
+        cells, marks = matrix.T[self.marked], self.marks[:, None].astype(np.float32)
+        result[len(self.columns) :] = (cells == marks) & (marks >= 0) | np.isnan(cells) & (
+            marks < 0
+        )
+        return result.T
+
+    @cached_property
+    def _lines(self) -> tuple[Scores, Scores, Scores]:
+        """The knots, their heights, and the slope that leaves each."""
+        knots, heights = (np.array(table, float, order="C") for table in (self.knots, self.heights))
+        run, rise = (np.diff(table, append=table[:, -1:]) for table in (knots, heights))
+        return knots, heights, np.divide(rise, run, out=np.zeros(knots.shape), where=run > 0)
 
     def check(self, width: int) -> int:
         require_positions(self.columns, width, None)
@@ -104,11 +114,16 @@ class NormalScores(Step, kind="normal_scores"):
 
 
 def _knots(ordered: Scores) -> Scores:
-    return np.r_[ordered[0], ordered[(_QUANTILES * len(ordered)).astype(int)], ordered[-1]]
+    from scipy import special
+
+    places = (special.ndtr(_DEVIATIONS) * len(ordered)).astype(int)
+    return np.r_[ordered[0], ordered[places], ordered[-1]]
 
 
 def _heights(ordered: Scores, knots: Scores) -> Scores:
     """Tied values share the normal score of their middle rank."""
+    from scipy import special
+
     rank = np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")
     heights = special.ndtri(rank / (2 * len(ordered)))
     return heights - np.interp(ordered, knots, heights).mean()

@@ -1,10 +1,10 @@
-"""Decision trees as plain arrays, and a kernel that walks many rows down a tree at once."""
+"""Decision trees as plain arrays."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from baserate.errors import InputError
 from baserate.models.features import Matrix
 from baserate.models.members.base import Member, Scores, require, require_numbers, require_positions
-from baserate.neighbors.compiled import kernel, read_only
+from baserate.models.members.pace import kernels_for
 
-_BATCH = 128
+_SWEPT_NODES = 128  # of each tree: beyond these, too few rows reach a node to repay a sweep
+_CUTS_PER_SCALE = 124  # whole fours, and few enough for a signed byte to count
+_PAIRS_AT_ONCE = 1 << 15  # of a row and a tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +24,8 @@ class Trees(Member, kind="trees"):
     """The sum over trees of the `value` of the leaf that a row reaches.
 
     A row moves to `children[node, 1]` if its `feature` is above the `threshold`, or is blank where
-    `blank_right` is 1, and otherwise to `children[node, 0]`. Children come after their parent, and
-    a leaf is its own child.
+    `blank_right` is 1, and otherwise to `children[node, 0]`. A tree's nodes stand together,
+    children come after their parent, and a leaf is its own child.
     """
 
     roots: NDArray[np.int32]
@@ -100,18 +102,40 @@ class Trees(Member, kind="trees"):
         )
 
     def scores(self, matrix: Matrix) -> Scores:
-        return _walk(read_only(np.ascontiguousarray(matrix, np.float32)), *self._tables)
+        if kernels := kernels_for(1e-4 + 6e-8 * len(matrix) * len(self.roots)):
+            used, sweep = self._sweep
+            return kernels.sum_trees(np.ascontiguousarray(matrix.T[used], np.float32), *sweep)
+        step = max(1, _PAIRS_AT_ONCE // len(self.roots))
+        starts = range(0, max(1, len(matrix)), step)
+        return np.concatenate([self._walk(matrix[start : start + step]) for start in starts])
+
+    def _walk(self, matrix: Matrix) -> Scores:
+        """Take every row down every tree, a level at a time."""
+        rows, cells = len(matrix), np.asarray(matrix, np.float32).ravel()
+        blanks, children = np.isnan(cells).any(), self.children.ravel()
+        at = nodes = np.repeat(self.roots.astype(np.intp), rows)
+        going = np.arange(len(at))
+        starts = going % max(1, rows) * matrix.shape[1]
+        while len(going):
+            for _ in range(4):
+                cell = cells.take(starts + self.feature.take(nodes))
+                right = cell > self.threshold.take(nodes)
+                if blanks:
+                    right |= np.isnan(cell) & (self.blank_right.take(nodes) == 1)
+                nodes = children.take(2 * nodes + right).astype(np.intp)
+            at[going] = nodes
+            unfinished = np.flatnonzero(children.take(2 * nodes) != nodes)
+            going, nodes, starts = going[unfinished], nodes[unfinished], starts[unfinished]
+        # `sum` would add in another order for a single row.
+        return self.value.take(at).reshape(len(self.roots), rows).cumsum(axis=0)[-1]
 
     @cached_property
-    def _tables(self) -> tuple[NDArray[Any], ...]:
-        """Unsigned positions spare the kernel a test for negative indices at every step."""
-        return (
-            self.roots.astype(np.uint32),
-            (2 * self.feature + self.blank_right).astype(np.uint32) * np.uint32(_BATCH),
-            self.threshold.astype(np.float32),
-            self.children.astype(np.uint32).ravel(),
-            self.value.astype(float),
-        )
+    def _sweep(self) -> tuple[NDArray[Any], "Sweep"]:
+        return _plan_sweep(self)
+
+    @property
+    def _sizes(self) -> NDArray[Any]:
+        return np.diff(self.roots, append=len(self.value))
 
     def check(self, width: int) -> None:
         require_numbers(self.value, None)
@@ -121,35 +145,62 @@ class Trees(Member, kind="trees"):
         require_positions(self.feature, width, count)
         require_positions(self.blank_right, 2, count)
         require_positions(self.children, count, count, 2)
-        require(np.all(self.children >= np.arange(count)[:, None]), "a tree has a loop")
+        require(self.roots[0] == 0 and self._sizes.min() > 0, "its trees overlap")
+        ends = np.repeat(self.roots + self._sizes, self._sizes)
+        left, right, own = *self.children.T, np.arange(count)
+        onward = (np.minimum(left, right) > own) & (np.maximum(left, right) < ends)
+        require(np.all(onward | (left == own) & (right == own)), "a tree has a loop")
 
 
-@kernel
-def _walk(
-    matrix: Matrix, roots: Any, column: Any, threshold: Any, children: Any, value: Any
-) -> Scores:
-    """Rows descend in step and without branches, so the processor can overlap their moves."""
-    rows, width = matrix.shape
-    total = np.zeros(rows)
-    cells = np.empty(2 * width * _BATCH, np.float32)  # each column twice: blanks low, blanks high
-    at = np.empty(_BATCH, np.uint32)
-    for start in range(0, rows, _BATCH):
-        size = min(_BATCH, rows - start)
-        for i in range(size):
-            for j in range(width):
-                cell = matrix[start + i, j]
-                cells[2 * j * _BATCH + i] = -np.inf if np.isnan(cell) else cell
-                cells[(2 * j + 1) * _BATCH + i] = np.inf if np.isnan(cell) else cell
-        for root in roots:
-            at[:size] = root
-            moved = np.uint32(1)
-            while moved:
-                moved = np.uint32(0)
-                for i in range(size):
-                    node = at[i]
-                    right = cells[np.uint32(column[node] + i)] > threshold[node]
-                    at[i] = children[np.uint32(2 * node + right)]
-                    moved |= at[i] ^ node
-            for i in range(size):
-                total[start + i] += value[at[i]]
-    return total
+class Sweep(NamedTuple):
+    """Trees laid out for `kernels.sum_trees`.
+
+    A lane is a column whose blanks are filled with `blanks`, to go left or right. A scale is a run
+    of one lane's sorted `cuts`, so a cell's rank on it fits a byte and settles each of its splits.
+    """
+
+    blanks: NDArray[np.float32]
+    cuts: NDArray[np.float32]
+    scales: NDArray[np.uint32]  # lane, first cut, end of cuts
+    splits: NDArray[np.uint32]  # scale, rank of the cut, and node, left and right within the tree
+    trees: NDArray[np.uint32]  # root, first split, end of splits, whether it has unswept nodes
+    lane: NDArray[np.uint32]
+    threshold: NDArray[np.float32]
+    children: NDArray[np.uint32]
+    value: Scores
+
+
+def _plan_sweep(trees: Trees) -> tuple[NDArray[Any], Sweep]:
+    """The column that each lane reads, and the tables."""
+    sizes, threshold = trees._sizes, trees.threshold.astype(np.float32)
+    kind = 2 * trees.feature + trees.blank_right
+    present = np.bincount(kind) > 0
+    lanes, lane = np.flatnonzero(present), (np.cumsum(present) - 1)[kind]
+    root = np.repeat(trees.roots, sizes)
+    own, left, right = np.arange(len(root)) - root, *(trees.children.T - root)
+    swept = np.flatnonzero((left != own) & (np.maximum(left, right) < _SWEPT_NODES))
+    cuts, scales, scale, rank = _scales(lane[swept], threshold[swept])
+    first, last = np.searchsorted(swept, [trees.roots, trees.roots + sizes])
+    tables = (
+        scales,
+        np.column_stack([scale, rank, own[swept], left[swept], right[swept]]),
+        np.column_stack([trees.roots, first, last, sizes > _SWEPT_NODES]),
+        lane,
+    )
+    scales, splits, spans, lane = (table.astype(np.uint32) for table in tables)
+    blanks = np.where(lanes % 2, np.inf, -np.inf).astype(np.float32)
+    nodes = lane, threshold, trees.children.astype(np.uint32).ravel(), trees.value.astype(float)
+    return lanes // 2, Sweep(blanks, cuts, scales, splits, spans, *nodes)
+
+
+def _scales(lane: NDArray[Any], threshold: NDArray[np.float32]) -> tuple[NDArray[Any], ...]:
+    """The cuts and the scales for these splits, and each split's scale and rank."""
+    tests, test = np.unique(lane + 1j * threshold, return_inverse=True)  # sorts by lane, then cut
+    rank = (np.arange(len(tests)) - np.searchsorted(tests.real, tests.real)) % _CUTS_PER_SCALE
+    scale = np.cumsum(rank == 0) - 1
+    lengths = (np.bincount(scale) + 3) // 4 * 4
+    ends = np.cumsum(lengths)
+    cuts = np.full(lengths.sum(), np.inf, np.float32)
+    cuts[(ends - lengths)[scale] + rank] = tests.imag
+    scales = np.column_stack([tests.real[rank == 0], ends - lengths, ends])
+    return cuts, scales, scale[test], rank[test]

@@ -1,0 +1,155 @@
+"""Compiled forms of the members, for many rows. Each gives exactly what its NumPy form gives.
+
+`columns` is always a matrix transposed, so that every inner loop runs along neighbouring rows and
+becomes vector instructions. A row's score never depends on the rows that come with it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from baserate.neighbors.compiled import callee, kernel
+
+_BLOCK = 512
+_STEPS = 3  # down a tree, between two looks at which rows have arrived
+_index = np.uint32  # unsigned positions spare every read a test for a negative one
+
+
+@kernel
+def sum_trees(
+    columns: Any,
+    blanks: Any,
+    cuts: Any,
+    scales: Any,
+    splits: Any,
+    trees: Any,
+    lane: Any,
+    threshold: Any,
+    children: Any,
+    value: Any,
+) -> Any:
+    """Sweep the top of each tree over a block of rows, and walk the rows that go deeper.
+
+    The tables are those of `trees.Sweep`.
+    """
+    total = np.zeros(columns.shape[1])
+    block = max(1, min(_BLOCK, len(total)))
+    cells = np.zeros((len(columns), block), np.float32)
+    ranks, counts = np.empty((len(scales), block), np.int8), np.empty(block, np.int32)
+    near, at = np.empty(block, np.uint8), np.empty(block, _index)
+    room = np.empty(block, _index), np.empty(block, _index), np.empty(block, np.uint8)
+    for start in range(0, len(total), block):
+        sums = total[start : start + block]
+        for j in range(len(columns)):
+            _fill_blanks(columns[j, start : start + block], blanks[j], cells[j])
+        for s in range(len(scales)):
+            _rank(cells[scales[s, 0]], cuts[scales[s, 1] : scales[s, 2]], counts, ranks[s])
+        for root, first, last, deeper in trees:
+            _sweep(splits[first:last], ranks, near)
+            if deeper:
+                for i in range(len(sums)):
+                    at[i] = root + near[i]
+                _walk(at[: len(sums)], cells, lane, threshold, children, *room)
+                for i in range(len(sums)):
+                    sums[i] += value[at[i]]
+            else:
+                leaves = value[root:]
+                for i in range(len(sums)):
+                    sums[i] += leaves[near[i]]
+    return total
+
+
+@callee
+def _fill_blanks(cells: Any, blank: float, filled: Any) -> None:
+    for i in range(len(cells)):
+        filled[i] = blank if np.isnan(cells[i]) else cells[i]
+
+
+@callee
+def _rank(cells: Any, cuts: Any, counts: Any, ranks: Any) -> None:
+    """How many of `cuts`, which come in fours, lie below each cell."""
+    counts[:] = 0
+    for k in range(0, len(cuts), 4):
+        a, b, c, d = cuts[k], cuts[k + 1], cuts[k + 2], cuts[k + 3]
+        for i in range(len(cells)):
+            x = cells[i]
+            counts[i] += np.int32(x > a) + np.int32(x > b) + np.int32(x > c) + np.int32(x > d)
+    for i in range(len(cells)):
+        ranks[i] = counts[i]
+
+
+@callee
+def _sweep(splits: Any, ranks: Any, near: Any) -> None:
+    """Put every split to every row. All is in bytes, so one instruction moves 32 rows."""
+    near[:] = 0
+    for s in range(len(splits)):
+        scale, cut = splits[s, 0], np.int8(splits[s, 1])
+        node, left, right = np.uint8(splits[s, 2]), np.uint8(splits[s, 3]), np.uint8(splits[s, 4])
+        for i in range(len(near)):
+            child = right if ranks[scale, i] > cut else left
+            near[i] = child if near[i] == node else near[i]
+
+
+@callee
+def _walk(
+    at: Any, cells: Any, lane: Any, threshold: Any, children: Any, rows: Any, nodes: Any, going: Any
+) -> None:
+    """Rows descend in step and without branches, so the processor can overlap their moves."""
+    count = len(at)
+    for i in range(count):
+        rows[i], nodes[i] = i, at[i]
+    while count:
+        for i in range(count):
+            at[rows[i]] = nodes[i]
+            going[i] = children[_index(2 * nodes[i])] != nodes[i]
+        kept = _index(0)
+        for i in range(count):
+            rows[kept], nodes[kept] = rows[i], nodes[i]
+            kept = _index(kept + going[i])
+        count = kept
+        for _ in range(_STEPS):
+            for i in range(count):
+                node = nodes[i]
+                right = cells[lane[node], rows[i]] > threshold[node]
+                nodes[i] = children[_index(2 * node + right)]
+
+
+@kernel
+def run_network(columns: Any, inputs: Any, weights: Any, offsets: Any, outputs: Any) -> Any:
+    """Unit `u` reads the columns `inputs[u]`, which come in fours, with `weights[u]`."""
+    total, hidden = np.zeros(columns.shape[1], np.float32), np.empty(_BLOCK, np.float32)
+    for start in range(0, len(total), _BLOCK):
+        size, first = _index(min(_BLOCK, len(total) - start)), _index(start)
+        for u in range(len(offsets)):
+            hidden[:size] = offsets[u]
+            for k in range(0, inputs.shape[1], 4):
+                a, b, c, d = inputs[u, k], inputs[u, k + 1], inputs[u, k + 2], inputs[u, k + 3]
+                p, q, r, s = weights[u, k], weights[u, k + 1], weights[u, k + 2], weights[u, k + 3]
+                for i in range(size):
+                    row = first + i
+                    two = hidden[i] + p * columns[a, row] + q * columns[b, row]
+                    hidden[i] = two + r * columns[c, row] + s * columns[d, row]
+            output = outputs[u]
+            for i in range(size):
+                total[first + i] += max(hidden[i], np.float32(0)) * output
+    return total
+
+
+@kernel
+def interpolate(columns: Any, knots: Any, heights: Any, slopes: Any, result: Any) -> None:
+    """`np.interp` for each column, and 0 for a blank. Counting the knots needs no branches."""
+    passed, inside = np.empty(_BLOCK, _index), np.empty(_BLOCK)
+    for j in range(len(columns)):
+        low, high = knots[j, 0], knots[j, -1]
+        for start in range(0, columns.shape[1], _BLOCK):
+            cells, mapped = columns[j, start : start + _BLOCK], result[j, start : start + _BLOCK]
+            for i in range(len(cells)):
+                passed[i], inside[i] = 0, min(max(low, cells[i]), high)
+            for k in range(1, knots.shape[1]):
+                knot = np.float32(knots[j, k])
+                for i in range(len(cells)):
+                    passed[i] += _index(cells[i] >= knot)
+            for i in range(len(cells)):
+                k = passed[i]
+                height = slopes[j, k] * (inside[i] - knots[j, k]) + heights[j, k]
+                mapped[i] = 0 if np.isnan(cells[i]) else height
