@@ -1,14 +1,19 @@
 """k-means on `Points`, so with missing values, categories and sparse rows too."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from baserate.neighbors.compiled import read_only
 from baserate.neighbors.index import Index
+from baserate.neighbors.kernels import dense_means
 from baserate.neighbors.lanes import LANES
 from baserate.neighbors.points import Floats, Points, Rows
+from baserate.neighbors.tree import Tree
+from baserate.threads import thread_count
 
 SEEDING_ROUNDS = 16
 TRIALS_PER_CENTRE = 6
@@ -16,6 +21,9 @@ MOST_ITERATIONS = 100
 LEAST_GAIN = 1e-3
 CELLS_WORTH_AN_INDEX = 300_000
 MOST_DENSE_CELLS = 2**20
+CENTRES_WORTH_AN_INDEX = 64  # for each column
+
+Closest = Callable[[Points, Any], tuple[Rows, Floats]]
 
 
 @dataclass(frozen=True)
@@ -28,13 +36,20 @@ class Clusters:
 
     @classmethod
     def around(cls, centres: Points, points: Points, jobs: int | None = None) -> "Clusters":
+        return cls.of(centres, *_closest(points, jobs, centres, np.inf))
+
+    @classmethod
+    def of(cls, centres: Points, labels: Rows, gaps: Floats) -> "Clusters":
         """A row that shares no column with any centre joins the first."""
-        labels, gaps = _closest(centres, points, np.inf, jobs)
         return cls(centres, labels * (gaps < np.inf), np.where(gaps < np.inf, gaps, 0))
 
+    @property
+    def inertia(self) -> float:
+        return self.squared_distances.sum()
 
-def _closest(centres: Points, points: Points, within: Any, jobs: int | None) -> tuple[Rows, Floats]:
-    """The nearest centre to each point. The squared distance is infinite if it is not `within`."""
+
+def _closest(points: Points, jobs: int | None, centres: Points, within: Any) -> tuple[Rows, Floats]:
+    """The nearest centre to each point. A squared distance that is not `within` may be inf."""
     if len(points) * len(centres) * (points.width + 8) <= CELLS_WORTH_AN_INDEX:
         rows, others = np.indices((len(points), len(centres))).reshape(2, -1)
         table = points.squared_distances(rows, centres, others).reshape(len(points), -1)
@@ -44,8 +59,23 @@ def _closest(centres: Points, points: Points, within: Any, jobs: int | None) -> 
         near = Index(centres.like(points), jobs=jobs).nearest(1, points, within=within)
         return near.rows[:, 0], near.squared_distances[:, 0]
     labels = table.argmin(axis=1)
-    gaps = table[np.arange(len(points)), labels]
-    return labels, np.where(gaps <= within, gaps, np.inf)
+    return labels, table[np.arange(len(points)), labels]
+
+
+def _roughly(points: Points, jobs: int | None) -> Closest:
+    """`_closest` in float32, which lays the points out once for all the iterations."""
+    rows, threads = np.arange(len(points)), thread_count(jobs)
+    tree, places = Tree(points, rows, rows[:0], threads, searches=0), np.empty_like(rows)
+    places[tree.distinct] = rows[: len(tree.distinct)]
+    places = places[tree.leaders(rows)]
+
+    def closest(centres: Points, within: Any) -> tuple[Rows, Floats]:
+        if len(centres) > CENTRES_WORTH_AN_INDEX * points.width:
+            return _closest(points, jobs, centres, within)
+        labels, gaps = tree.roughly_closest(centres, threads)
+        return labels[places], gaps[places]
+
+    return closest
 
 
 def _by_products(centres: Points, points: Points) -> Floats:
@@ -60,38 +90,42 @@ def _by_products(centres: Points, points: Points) -> Floats:
 
 def k_means(points: Points, k: int, rng: np.random.Generator, jobs: int | None = None) -> Clusters:
     """Lloyd's iterations from a greedy seeding, until one gains less than 0.1% of the inertia."""
-    clusters = Clusters.around(points.take(_seeds(points, k, rng, jobs)), points, jobs)
+    if not points.is_sparse:
+        rough = _lloyd(points, k, rng, _roughly(points, jobs))
+        gaps = points.squared_distances(np.arange(len(points)), rough.centres, rough.labels)
+        if abs(gaps.sum() - rough.inertia) <= LEAST_GAIN * rough.inertia < np.inf:
+            return replace(rough, squared_distances=gaps)  # float32 was fine enough
+    return _lloyd(points, k, rng, partial(_closest, points, jobs))
+
+
+def _lloyd(points: Points, k: int, rng: np.random.Generator, closest: Closest) -> Clusters:
+    centres, inertia = points.take(_seeds(points, k, rng, closest)), np.inf
     for _ in range(MOST_ITERATIONS):
-        inertia = clusters.squared_distances.sum()
-        clusters = Clusters.around(_centres(points, clusters), points, jobs)
-        if clusters.squared_distances.sum() >= inertia * (1 - LEAST_GAIN):
+        clusters = Clusters.of(centres, *closest(centres, np.inf))
+        if clusters.inertia >= inertia * (1 - LEAST_GAIN):
             break
+        centres, inertia = _centres(points, clusters), clusters.inertia
     return clusters
 
 
 def cluster_means(values: Any, labels: Rows, k: int) -> Any:
     """The mean of each column in each cluster, over the cells that are present."""
-    shares = 1 / np.bincount(labels, minlength=k)[labels]
-    starts = np.arange(len(labels) + 1)
+    if isinstance(values, np.ndarray):
+        return dense_means(read_only(values), labels, k)
+    from scipy import sparse
+
+    shares, starts = 1 / np.bincount(labels, minlength=k)[labels], np.arange(len(labels) + 1)
     members = sparse.csc_array((shares, labels, starts), shape=(k, len(labels)))
-    if sparse.issparse(values):
-        return (members.tocsr() @ values).sorted_indices()
-    means = members @ values
-    gaps = np.flatnonzero(np.isnan(means).any(axis=0))
-    if len(gaps):
-        present = ~np.isnan(values[:, gaps])
-        with np.errstate(invalid="ignore"):
-            means[:, gaps] = (members @ np.where(present, values[:, gaps], 0)) / (members @ present)
-    return means
+    return (members.tocsr() @ values).sorted_indices()
 
 
-def _seeds(points: Points, k: int, rng: np.random.Generator, jobs: int | None) -> Rows:
+def _seeds(points: Points, k: int, rng: np.random.Generator, closest: Closest) -> Rows:
     """Greedy k-means++ in rounds: draw rows by squared distance, keep those that gain most."""
     seeds = newest = rng.integers(len(points), size=1)
     gaps = np.full(len(points), np.inf)
     most = max(4, min(k // 8, LANES // TRIALS_PER_CENTRE), k // SEEDING_ROUNDS)
     while len(seeds) < k:
-        gaps = np.minimum(gaps, _closest(points.take(newest), points, gaps, jobs)[1])
+        gaps = np.minimum(gaps, closest(points.take(newest), gaps)[1])
         gaps[newest] = 0
         chances = np.cumsum(np.where(gaps < np.inf, gaps, 0))
         if not chances[-1]:  # every row is a centre already
@@ -99,8 +133,8 @@ def _seeds(points: Points, k: int, rng: np.random.Generator, jobs: int | None) -
         size = min(k - len(seeds), 2 * len(seeds), most)
         draws = rng.random(size * TRIALS_PER_CENTRE) * chances[-1]
         trials = np.unique(np.searchsorted(chances, draws, side="right"))
-        labels, closer = _closest(points.take(trials), points, gaps, jobs)
-        won = (closer < gaps) & (gaps < np.inf)
+        labels, closer = closest(points.take(trials), gaps)
+        won = np.flatnonzero((closer < gaps) & (gaps < np.inf))
         gains = np.bincount(labels[won], gaps[won] - closer[won], len(trials))
         newest = trials[np.argsort(-gains, kind="stable")[:size]]
         seeds = np.concatenate([seeds, newest])

@@ -13,6 +13,7 @@ from baserate.neighbors.tree import Tree
 from baserate.threads import map_threads, thread_count
 
 BATCH = 4096
+MOST_NEIGHBOURS = 5 * 10**8
 CELLS_WORTH_THREADS = 2 * 10**7
 
 
@@ -108,6 +109,11 @@ class Index:
         if rows is None:
             rows = self.rows if queries is None else np.arange(len(queries))
         rows = np.array(rows, np.intp)
+        if len(rows) * k > MOST_NEIGHBOURS:
+            raise InputError(
+                f"{k:,} neighbours for each of {len(rows):,} rows are over the limit of "
+                f"{MOST_NEIGHBOURS:,} in all. Ask for fewer neighbours."
+            )
         distances, found = np.empty((len(rows), k)), np.full((len(rows), k), NOBODY)
         distances.T[:] = within
         stops = np.full(len(rows), np.minimum(enough, within), float)

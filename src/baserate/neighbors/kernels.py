@@ -1,7 +1,4 @@
-"""The search loops. Cheap distances with a known error rule rows out; exact ones decide.
-
-Numba's cache watches only this file. After editing `lanes`, touch this one too.
-"""
+"""The search loops. Cheap distances with a known error rule rows out; exact ones decide."""
 
 from typing import Any, NamedTuple
 
@@ -250,6 +247,35 @@ def search_own_leaves(
                 place += 1
         if place == k:
             distances[slot] = _widened(np.float64(np.int32(key).view(np.float32)), slack, width, 1)
+
+
+@kernel
+def scan_centres(leaves: Any, centres: Any, lane_metric: Any, least: Any, labels: Any) -> None:
+    """For each lane of each leaf, the `least` key to any of `centres`, and which one that is."""
+    keys = np.empty(LANES, np.int32)
+    for leaf in range(len(leaves)):
+        best, chosen = least[leaf], labels[leaf]
+        best[:], chosen[:] = NEVER, 0
+        for centre in range(len(centres)):
+            scan(leaves, leaf, centres, centre, lane_metric, keys)
+            for lane in range(len(best)):
+                key, known, label = keys[lane], best[lane], chosen[lane]
+                best[lane], chosen[lane] = min(key, known), centre if key < known else label
+
+
+@kernel
+def dense_means(values: Any, labels: Any, k: int) -> Any:
+    sums, counts = np.zeros((k, values.shape[1])), np.zeros((k, values.shape[1]))
+    for row in range(len(values)):
+        label = np.uintp(labels[row])
+        for column in range(values.shape[1]):
+            cell = values[row, column]
+            sums[label, column] += cell if cell == cell else 0.0
+            counts[label, column] += 1.0 if cell == cell else 0.0
+    for label in range(k):
+        for column in range(values.shape[1]):
+            sums[label, column] /= counts[label, column]
+    return sums
 
 
 @kernel

@@ -17,10 +17,11 @@ from baserate.neighbors.kernels import (
     NEXT,
     ROUNDING,
     Search,
+    scan_centres,
     search_own_leaves,
     search_tree,
 )
-from baserate.neighbors.lanes import LANES
+from baserate.neighbors.lanes import LANE_BITS, LANES
 from baserate.neighbors.points import Floats, Points, Rows
 from baserate.threads import map_threads
 
@@ -28,6 +29,7 @@ BRANCH = LANES * LANES
 FARTHEST = 1e18  # clipping only brings points closer, and keeps float32 squares finite
 CELLS_IN_CACHE = 2**15
 CELLS_WORTH_THREADS = 2**18
+PAIR_CELLS_PER_TASK = 2**24
 MIXER = 0x2545F4914F6CDD1D
 
 
@@ -78,6 +80,24 @@ class Tree:
             search_own_leaves(block, slots[part], metric, slack, radii[part], found[part])
 
         map_threads(search, range(0, len(slots), 4 * BRANCH), threads)
+
+    def roughly_closest(self, centres: Points, threads: int) -> tuple[Rows, Floats]:
+        """For each of `distinct`, the nearest centre and its squared distance, in float32 alone."""
+        points, leaves = self.points, self.layout.leaves
+        near = _coordinates(centres.arrays, np.arange(len(centres)), self.centre, points.weights)
+        keys, labels = np.empty((2, len(leaves), LANES), np.int32)
+        metric, size = (
+            (points.plain, self._lane_caps),
+            PAIR_CELLS_PER_TASK // (LANES * near.size) + 1,
+        )
+
+        def search(start: int) -> None:
+            part = slice(start, start + size)
+            scan_centres(leaves[part], near, metric, keys[part], labels[part])
+
+        map_threads(search, range(0, len(leaves), size), threads)
+        gaps, used = (keys & ~LANE_BITS).view(np.float32), slice(len(self.distinct))
+        return labels.ravel()[used].astype(np.intp), gaps.ravel()[used].astype(float)
 
     def _slack(self, lengths: Any, plain: int) -> Any:
         """How far rounding to float32 can move a distance from a point of this length."""

@@ -1,12 +1,15 @@
 """What all samplers share. A sampler only has to turn a `Problem` into a `RowPlan`."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from baserate.errors import InputError
 from baserate.sampling import checks
@@ -72,7 +75,7 @@ class Problem:
         return np.sort(np.concatenate([np.flatnonzero(untouched[self.classes.codes]), *chosen]))
 
 
-class Sampler(BaseEstimator):
+class Sampler(BaseEstimator, ABC):
     """Base of every sampler.
 
     After `fit_resample`, `sample_indices_` holds the input row behind each output row, `origin_`
@@ -81,6 +84,8 @@ class Sampler(BaseEstimator):
 
     # imbalanced-learn's BalancedBaggingClassifier reads this from the sampler that it is given.
     _sampling_type = "bypass"
+    # A pipeline that routes these to a splitter or a classifier expects only X and y back.
+    __metadata_request__fit_resample = dict.fromkeys(("sample_weight", "groups", "times"), False)
 
     def fit(self, X: Any, y: Any) -> Self:
         """Check the input and work out `sampling_strategy_`, without resampling."""
@@ -107,6 +112,8 @@ class Sampler(BaseEstimator):
     @property
     def sample_indices_(self) -> Rows:
         """The input row behind each output row: the row itself, or a synthetic row's seed."""
+        if not hasattr(self, "origin_"):
+            raise AttributeError("There is no sample_indices_ yet. Call fit_resample first.")
         if not self.origin_.known:
             raise AttributeError("There is no sample_indices_: a function chose the rows.")
         return self.origin_.source
@@ -114,16 +121,13 @@ class Sampler(BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of the columns, which a sampler leaves as they are."""
         if input_features is None:
+            check_is_fitted(self, "n_features_in_")
             unnamed = [f"x{position}" for position in range(self.n_features_in_)]
             input_features = getattr(self, "feature_names_in_", unnamed)
         return np.asarray(input_features, dtype=object)
 
-    def _resample(self, X: Any, y: Any) -> Resampled:
-        problem = self._problem(X, y)
-        plan = self._plan(problem)
-        origin = Origin.of(plan, len(problem.X))
-        rows = problem.X.apply(plan, getattr(self, "n_jobs", None))
-        return Resampled(rows, problem.y.take(origin.source, origin.synthetic), origin)
+    @abstractmethod
+    def _resample(self, X: Any, y: Any) -> Resampled: ...
 
     def _problem(self, X: Any, y: Any) -> Problem:
         rows, labels = wrap(X), wrap(y)
@@ -131,9 +135,11 @@ class Sampler(BaseEstimator):
             raise InputError(f"X has {len(rows):,} rows and y has {len(labels):,}.")
         if not len(rows) or not rows.width:
             raise InputError(f"X is empty: its shape is {rows.shape}.")
+        if (jobs := getattr(self, "n_jobs", None)) is not None and not isinstance(jobs, Integral):
+            raise InputError(f"n_jobs must be a whole number or None, and is {jobs!r}.")
         classes = Classes.of(labels)
         strategy = getattr(self, "sampling_strategy", "auto")
-        targets = self._targets(self._called(strategy, y), classes)
+        targets = self._targets(self._called(strategy, classes), classes)
         self.sampling_strategy_ = {classes.labels[code]: size for code, size in targets.items()}
         self._note_columns(rows)
         return Problem(rows, labels, classes, targets, getattr(self, "random_state", None), (X, y))
@@ -144,14 +150,13 @@ class Sampler(BaseEstimator):
         if X.names is not None and all(isinstance(name, str) for name in X.names):
             self.feature_names_in_ = np.array(X.names, dtype=object)
 
-    def _called(self, strategy: Any, y: Any) -> Any:
-        return strategy(y) if callable(strategy) else strategy
+    def _called(self, strategy: Any, classes: Classes) -> Any:
+        """A function gets the labels as a flat array. A pandas series of sizes is like a dict."""
+        result = strategy(classes.by_row()) if callable(strategy) else strategy
+        return dict(result.items()) if hasattr(result, "items") else result
 
     def _targets(self, strategy: Any, classes: Classes) -> Targets:
         return {}
-
-    def _plan(self, problem: Problem) -> RowPlan:
-        raise NotImplementedError
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -161,8 +166,22 @@ class Sampler(BaseEstimator):
         return tags
 
 
+class Planner(Sampler):
+    """A sampler that decides on a `RowPlan`, which the input's container then carries out."""
+
+    def _resample(self, X: Any, y: Any) -> Resampled:
+        problem = self._problem(X, y)
+        plan = self._plan(problem)
+        origin = Origin.of(plan, len(problem.X))
+        rows = problem.X.apply(plan, getattr(self, "n_jobs", None))
+        return Resampled(rows, problem.y.take(origin.source, origin.synthetic), origin)
+
+    @abstractmethod
+    def _plan(self, problem: Problem) -> RowPlan: ...
+
+
 @parameters
-class OverSampler(Sampler):
+class OverSampler(Planner):
     """Keeps every row, and adds new ones to each class in turn."""
 
     _sampling_type = "over-sampling"
@@ -182,13 +201,13 @@ class OverSampler(Sampler):
         parts = [self._grow(problem, code, size) for code, size in problem.targets.items() if size]
         return RowPlan.join(problem.every_row, parts)
 
+    @abstractmethod
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
         """Plan `size` new rows of one class."""
-        raise NotImplementedError
 
 
 @parameters
-class UnderSampler(Sampler):
+class UnderSampler(Planner):
     """Cuts classes down to the sizes that `sampling_strategy` gives."""
 
     _sampling_type = "under-sampling"
@@ -200,15 +219,15 @@ class UnderSampler(Sampler):
 
 
 @parameters
-class Cleaner(Sampler):
+class Cleaner(Planner):
     """Removes the rows that a rule picks, and never a whole class."""
 
     _sampling_type = "clean-sampling"
 
     sampling_strategy: Strategy = "auto"
 
-    def _called(self, strategy: Any, y: Any) -> Any:
-        result = super()._called(strategy, y)
+    def _called(self, strategy: Any, classes: Classes) -> Any:
+        result = super()._called(strategy, classes)
         return list(result) if callable(strategy) and isinstance(result, Mapping) else result
 
     def _targets(self, strategy: Any, classes: Classes) -> Targets:
@@ -228,8 +247,8 @@ class Cleaner(Sampler):
             )
         return RowPlan(np.flatnonzero(kept))
 
-    def _removed(self, problem: Problem) -> Rows:
-        raise NotImplementedError
+    @abstractmethod
+    def _removed(self, problem: Problem) -> Rows: ...
 
 
 def refuse_too_many(rows: int, X: Container) -> None:

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from baserate.errors import InputError
 from baserate.sampling import checks
 from baserate.sampling.classes import Classes
 from baserate.sampling.containers import wrap
 from baserate.sampling.plan import Rows
+
+MOST_DRAWS = 3 * 10**8
 
 
 class BalancedBatches:
@@ -30,6 +33,11 @@ class BalancedBatches:
         self.batch_size = checks.whole("batch_size", batch_size)
         enough = -(-int(counts.max()) * len(counts) // self.batch_size)
         self.batches = enough if batches is None else checks.whole("batches", batches)
+        if (drawn := self.batches * self.batch_size) > MOST_DRAWS:
+            raise InputError(
+                f"A pass would draw {drawn:,} rows, and the limit is {MOST_DRAWS:,}. Ask for "
+                "fewer batches, and make more passes."
+            )
         self._seed, self._epoch = int(checks.generator(random_state).integers(2**63)), 0
 
     def __len__(self) -> int:

@@ -4,6 +4,7 @@ Batista, Prati and Monard (2004), "A study of the behavior of several methods fo
 learning training data".
 """
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import field
 from functools import reduce
@@ -47,24 +48,25 @@ class InSequence(Sampler):
             if hasattr(first, name):
                 setattr(self, name, getattr(first, name))
 
-    def _steps(self) -> list[Sampler]:
-        raise NotImplementedError
+    @abstractmethod
+    def _steps(self) -> list[Sampler]: ...
 
 
-def _copy_of(sampler: Any) -> Sampler:
+def _ours(sampler: Any) -> Sampler:
     if not isinstance(sampler, Sampler):
         raise InputError(
             f"{sampler!r} is not a sampler from baserate.sampling. Import it from there, or wrap "
             "its fit_resample in a FunctionSampler."
         )
-    return clone(sampler)
+    return sampler
 
 
 @parameters
 class Chain(InSequence):
     """Run any `samplers` in turn. `origin_` traces the last output back to the first input.
 
-    A `random_state` seeds those of them that have none.
+    A `random_state` seeds those of them that have none. For a parameter search, a step goes by
+    its class in lower case, as in `make_pipeline`: `smote__k_neighbors`.
 
     >>> from baserate.sampling import RandomUnderSampler
     >>> chain = Chain([SMOTE(sampling_strategy=0.5, k_neighbors=1), RandomUnderSampler()])
@@ -75,60 +77,78 @@ class Chain(InSequence):
     samplers: Sequence[Sampler] = field(kw_only=False)
     random_state: Any = None
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        found = super().get_params(deep)
+        for name, step in self._named().items() if deep else ():
+            found[name] = step
+            found |= {f"{name}__{key}": value for key, value in step.get_params().items()}
+        return found
+
+    def set_params(self, **settings: Any) -> Any:
+        self.samplers = settings.pop("samplers", self.samplers)
+        named = self._named()
+        if replaced := named.keys() & settings.keys():
+            self.samplers = [settings.pop(n) if n in replaced else named[n] for n in named]
+        return super().set_params(**settings)
+
+    def _named(self) -> dict[str, Sampler]:
+        given = self.samplers if isinstance(self.samplers, Sequence) else ()
+        steps = [step for step in given if isinstance(step, Sampler)]
+        kinds = [type(step).__name__.lower() for step in steps]
+        return {
+            f"{kind}-{kinds[: turn + 1].count(kind)}" if kinds.count(kind) > 1 else kind: step
+            for turn, (kind, step) in enumerate(zip(kinds, steps, strict=True))
+        }
+
     def _steps(self) -> list[Sampler]:
         if not isinstance(self.samplers, Sequence) or not self.samplers:
             raise InputError(f"Chain needs a list of samplers, and got {self.samplers!r}.")
-        return [_seeded(_copy_of(sampler), self.random_state) for sampler in self.samplers]
-
-
-def _seeded(sampler: Sampler, random_state: Any) -> Sampler:
-    if getattr(sampler, "random_state", 0) is None:
-        sampler.set_params(random_state=random_state)
-    return sampler
+        steps = [clone(_ours(sampler)) for sampler in self.samplers]
+        for step in steps:
+            if getattr(step, "random_state", 0) is None:
+                step.set_params(random_state=self.random_state)
+        return steps
 
 
 @parameters
 class Recipe(DistanceSampler, InSequence):
     sampling_strategy: Strategy = "auto"
 
-    def _step(self, given: Any, default: type[Sampler], **settings: Any) -> Sampler:
-        """The sampler that was given, or the default one with this recipe's settings."""
-        if given is not None:
-            return _seeded(_copy_of(given), getattr(self, "random_state", None))
-        shared = {name: value for name, value in vars(self).items() if hasattr(default, name)}
-        return default(**shared | settings)
-
 
 @parameters
-class SMOTEENN(Recipe):
-    """SMOTE, and then edited nearest neighbours on every class. `smote` and `enn` replace them."""
-
+class AfterSMOTE(Recipe):
     _sampling_type = "over-sampling"
 
     random_state: Any = None
     smote: Any = None
+
+    def _then(self, given: Any, default: Any) -> list[Sampler]:
+        smote = SMOTE() if self.smote is None else _ours(self.smote)
+        cleaner = default(sampling_strategy="all") if given is None else _ours(given)
+        self.smote_ = self._step(smote, "sampling_strategy")
+        return [self.smote_, self._step(cleaner)]
+
+
+@parameters
+class SMOTEENN(AfterSMOTE):
+    """SMOTE, and then edited nearest neighbours on every class. `smote` and `enn` replace them."""
+
     enn: Any = None
 
     def _steps(self) -> list[Sampler]:
-        self.smote_ = self._step(self.smote, SMOTE)
-        self.enn_ = self._step(self.enn, EditedNearestNeighbours, sampling_strategy="all")
-        return [self.smote_, self.enn_]
+        _, self.enn_ = steps = self._then(self.enn, EditedNearestNeighbours)
+        return steps
 
 
 @parameters
-class SMOTETomek(Recipe):
+class SMOTETomek(AfterSMOTE):
     """SMOTE, and then both ends of each Tomek link go. `smote` and `tomek` replace the steps."""
 
-    _sampling_type = "over-sampling"
-
-    random_state: Any = None
-    smote: Any = None
     tomek: Any = None
 
     def _steps(self) -> list[Sampler]:
-        self.smote_ = self._step(self.smote, SMOTE)
-        self.tomek_ = self._step(self.tomek, TomekLinks, sampling_strategy="all")
-        return [self.smote_, self.tomek_]
+        _, self.tomek_ = steps = self._then(self.tomek, TomekLinks)
+        return steps
 
 
 class ThenTomek(Recipe):
@@ -138,9 +158,10 @@ class ThenTomek(Recipe):
         self.fit(X, y)
         return super()._resample(X, y)
 
-    def _tomek(self) -> Sampler:
+    def _after(self, kind: type[Sampler]) -> list[Sampler]:
+        first = kind(**{name: value for name, value in vars(self).items() if hasattr(kind, name)})
         cleaned = list(getattr(self, "sampling_strategy_", ()))
-        return self._step(None, TomekLinks, sampling_strategy=cleaned)
+        return [first, self._step(TomekLinks(sampling_strategy=cleaned))]
 
 
 @parameters
@@ -152,7 +173,7 @@ class CNNTomek(ThenTomek):
     n_seeds_S: int = 1
 
     def _steps(self) -> list[Sampler]:
-        return [self._step(None, CondensedNearestNeighbour), self._tomek()]
+        return self._after(CondensedNearestNeighbour)
 
 
 @parameters
@@ -163,4 +184,4 @@ class ENNTomek(ThenTomek):
     kind_sel: str = "all"
 
     def _steps(self) -> list[Sampler]:
-        return [self._step(None, EditedNearestNeighbours), self._tomek()]
+        return self._after(EditedNearestNeighbours)

@@ -1,6 +1,6 @@
 """Checks on the parameters of samplers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -46,7 +46,10 @@ def neighbour_count(name: str, value: Any, counts_itself: bool = True) -> int:
 
 def positions(name: str, chosen: Any, X: Container) -> list[int]:
     """Resolve column names, positions or a mask."""
-    chosen = [chosen] if isinstance(chosen, str | Integral) else list(chosen)
+    chosen = [chosen] if isinstance(chosen, str | Integral) else chosen
+    if not isinstance(chosen, Iterable):
+        raise InputError(f"{name} must list columns by name, position or mask, and is {chosen!r}.")
+    chosen = list(chosen)
     if chosen and all(isinstance(item, bool | np.bool_) for item in chosen):
         if len(chosen) != X.width:
             raise InputError(f"{name} is a mask of {len(chosen)} for {X.width} columns.")

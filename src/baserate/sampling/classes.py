@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.sampling.containers import Container, Kind
+from baserate.sampling.containers.arithmetic import has_fractions
 from baserate.sampling.plan import Rows
 
 
@@ -35,11 +36,7 @@ class Classes:
                 f"y has {missing.sum():,} missing labels, the first in row {missing.argmax()}. "
                 "Drop those rows, or give them a label."
             )
-        if (
-            y.kinds[0] is Kind.NUMBER
-            and values.dtype.kind == "f"
-            and (values != np.rint(values)).any()
-        ):
+        if y.kinds[0] is Kind.NUMBER and has_fractions(values):
             raise InputError("y holds fractions, as for regression. A sampler needs class labels.")
         codes = dense_codes(values)
         examples = np.empty(codes.max() + 1, np.intp)
@@ -75,6 +72,10 @@ class Classes:
     def majority(self) -> int:
         return int(self.counts.argmax())
 
+    def by_row(self) -> NDArray[Any]:
+        """The label of each row, as one flat array."""
+        return np.array(self.labels)[self.codes]
+
     def rows(self, code: int) -> Rows:
         return np.flatnonzero(self.codes == code)
 
@@ -90,7 +91,7 @@ def dense_codes(values: NDArray[Any]) -> NDArray[np.intp]:
     """Number the distinct values from 0. A narrow range of them needs no sort."""
     low, high = float(values.min()), float(values.max())
     narrow = abs(low) < 2**31 and high - low < 2**16
-    if not narrow or (values.dtype.kind == "f" and (values != np.rint(values)).any()):
+    if not narrow or has_fractions(values):
         return np.unique(values, return_inverse=True)[1]
     shifted = values.astype(np.intp)
     if low:

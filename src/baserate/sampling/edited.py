@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from baserate.errors import BaserateWarning
+from baserate.errors import BaserateWarning, InputError
 from baserate.neighbors import Index, Points
 from baserate.sampling import checks
 from baserate.sampling.base import Cleaner, Problem, parameters
@@ -43,9 +42,7 @@ class EditedNearestNeighbours(DistanceSampler, Cleaner):
 
     def _editor(self, problem: Problem) -> Editor:
         points, codes = self._points(problem), problem.classes.codes
-        return Editor(
-            points, codes, problem.targets, self.n_jobs, repeats=hasattr(self, "max_iter")
-        )
+        return Editor(points, codes, problem.targets, self.n_jobs, hasattr(self, "max_iter"))
 
     def _in_rounds(self, problem: Problem, rules: Iterator[Rule], keep_order: bool) -> Rows:
         """Edit by each rule in turn, until a rule that has removed nothing comes up again.
@@ -153,6 +150,11 @@ class NeighbourhoodCleaningRule(DistanceSampler, Cleaner):
         if self.edited_nearest_neighbours is None:
             editor = Editor(points, problem.classes.codes, problem.targets, self.n_jobs)
             return editor.outvoted(Rule(k, unanimous=False))
-        sampler = self.edited_nearest_neighbours_ = clone(self.edited_nearest_neighbours)
+        sampler = self.edited_nearest_neighbours_ = self._step(self.edited_nearest_neighbours)
         sampler.fit_resample(*problem.given)
-        return np.setdiff1d(problem.every_row, sampler.sample_indices_)
+        kept = getattr(sampler, "sample_indices_", None)
+        if kept is None or len(np.unique(kept)) < len(kept):
+            raise InputError(
+                f"edited_nearest_neighbours must only remove rows, unlike {sampler!r}."
+            )
+        return np.setdiff1d(problem.every_row, kept)

@@ -39,6 +39,8 @@ class FunctionSampler(Sampler):
         count = np.shape(X)[0] if hasattr(X, "shape") else len(X)
         if self.func is None:
             return Resampled(X, y, Origin.of(RowPlan(np.arange(count)), count))
+        if not callable(self.func):
+            raise InputError(f"func must be a function of X and y, and is {self.func!r}.")
         given = (wrap(X).as_array(), wrap(y).as_array()) if self.validate else (X, y)
         result = self.func(*given, **(self.kw_args or {}))
         if not isinstance(result, tuple | list) or len(result) not in (2, 3):
@@ -46,6 +48,8 @@ class FunctionSampler(Sampler):
         origin = _origin(result, count)
         if not self.validate:
             return Resampled(result[0], result[1], origin)
+        if len(wrap(result[0])) != len(origin.source):
+            raise InputError("func returned X and y of different lengths.")
         return Resampled(_restored(X, result[0], origin), _restored(y, result[1], origin), origin)
 
 

@@ -14,11 +14,38 @@ from baserate.errors import InputError
 from baserate.sampling import checks
 from baserate.sampling.base import Problem, UnderSampler, parameters
 from baserate.sampling.near_miss import lowest
-from baserate.sampling.plan import RowPlan
+from baserate.sampling.plan import RowPlan, Rows
 from baserate.sampling.space import DistanceSampler
 from baserate.threads import map_threads
 
 CELLS_WORTH_THREADS = 20_000
+TREES = 100
+
+
+def forest_shares(train: Any, codes: Rows, test: Any, seed: int) -> NDArray[np.float64]:
+    """The probabilities of a `RandomForestClassifier()`, without its checks around every tree.
+
+    Squared error on indicators of the classes is the Gini impurity, and needs no checks of labels.
+    """
+    from sklearn.tree import DecisionTreeRegressor
+
+    train, test = _for_trees(train, "csc"), _for_trees(test, "csr")
+    rows, classes, state = len(codes), codes.max() + 1, np.random.RandomState(seed)
+    marks = (codes[:, None] == np.arange(classes == 2, classes)).astype(float)
+    tree, total = DecisionTreeRegressor(max_features="sqrt", random_state=state), 0.0
+    with config_context(skip_parameter_validation=True):
+        for _ in range(TREES):
+            draws = np.bincount(state.randint(rows, size=rows), minlength=rows).astype(float)
+            total += tree.fit(train, marks, draws, check_input=False).predict(test, False)
+    shares = np.asarray(total) / TREES
+    return np.column_stack([1 - shares, shares]) if classes == 2 else shares
+
+
+def _for_trees(features: Any, layout: str) -> Any:
+    from sklearn.utils import check_array
+
+    cells = check_array(features, layout, accept_large_sparse=False, dtype=np.float32)
+    return cells if isinstance(cells, np.ndarray) else cells.sorted_indices()
 
 
 @parameters
@@ -35,7 +62,10 @@ class InstanceHardnessThreshold(DistanceSampler, UnderSampler):
 
     def _plan(self, problem: Problem) -> RowPlan:
         classes = problem.classes
-        self.estimator_ = self._estimator(problem)
+        if self.estimator is not None:
+            if not hasattr(self.estimator, "predict_proba"):
+                raise InputError(f"estimator needs predict_proba, and {self.estimator!r} has none.")
+            self.estimator_ = checks.seeded(self.estimator, problem.rng)
         if all(size == classes.counts[code] for code, size in problem.targets.items()):
             return RowPlan(problem.every_row)
         ease, chosen = self._own_class_probabilities(problem), []
@@ -44,15 +74,6 @@ class InstanceHardnessThreshold(DistanceSampler, UnderSampler):
             chosen.append(rows[lowest(-ease[rows], size)])
         return RowPlan(problem.with_only(chosen))
 
-    def _estimator(self, problem: Problem) -> Any:
-        if self.estimator is None:
-            from sklearn.ensemble import RandomForestClassifier
-
-            return checks.seeded(RandomForestClassifier(), problem.rng)
-        if not hasattr(self.estimator, "predict_proba"):
-            raise InputError(f"estimator needs predict_proba, and {self.estimator!r} has none.")
-        return checks.seeded(self.estimator, problem.rng)
-
     def _own_class_probabilities(self, problem: Problem) -> NDArray[np.float64]:
         classes, cv = problem.classes, checks.whole("cv", self.cv, 2)
         if classes.counts.min() < 2:
@@ -60,15 +81,18 @@ class InstanceHardnessThreshold(DistanceSampler, UnderSampler):
                 f"InstanceHardnessThreshold needs 2 rows of class "
                 f"{classes.labels[classes.minority]!r}, and found 1. Use RandomUnderSampler."
             )
-        features, labels = self._points(problem).features(), np.array(classes.labels)[classes.codes]
+        features, labels = self._points(problem).features(), classes.by_row()
         folds, order = np.empty(len(labels), np.intp), problem.rng.permutation(len(labels))
         for code in range(len(classes.labels)):
             folds[order[classes.codes[order] == code]] = np.arange(classes.counts[code]) % cv
-        ease = np.empty(len(labels))
+        ease, seed = np.empty(len(labels)), int(problem.rng.integers(2**31))
 
         def predict(fold: int) -> None:
             test, train = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-            with config_context(skip_parameter_validation=self.estimator is None):
+            if self.estimator is None:
+                codes = classes.codes[train]
+                probabilities = forest_shares(features[train], codes, features[test], seed + fold)
+            else:
                 model = clone(self.estimator_).fit(features[train], labels[train])
                 probabilities = model.predict_proba(features[test])
             ease[test] = probabilities[np.arange(len(test)), classes.codes[test]]

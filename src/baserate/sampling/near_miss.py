@@ -16,6 +16,9 @@ from baserate.sampling.base import Problem, UnderSampler, parameters
 from baserate.sampling.plan import RowPlan, Rows
 from baserate.sampling.space import DistanceSampler
 
+PROBE_EVERY = 32
+ROWS_WORTH_PROBES = 1000
+
 
 def mean_distances(
     rare: Points, k: int, points: Points, rows: Rows, far: bool = False, jobs: int | None = None
@@ -34,6 +37,26 @@ def lowest(scores: NDArray[np.float64], size: int) -> Rows:
         return np.arange(min(size, len(scores)))
     contenders = np.flatnonzero(scores <= np.partition(scores, size - 1)[size - 1])
     return contenders[np.argsort(scores[contenders], kind="stable")[:size]]
+
+
+def near_enough(
+    rare: Points, k: int, points: Points, rows: Rows, size: int, jobs: int | None
+) -> Rows:
+    """The `size` of `rows` with the least mean distance to their k nearest of `rare`.
+
+    A few rows suggest the cut. A row with no rare row inside it cannot make it, and is not scored.
+    """
+    if len(rows) > max(ROWS_WORTH_PROBES, 8 * size):
+        probes = np.sort(mean_distances(rare, k, points, rows[::PROBE_EVERY], jobs=jobs))
+        expected = size / PROBE_EVERY
+        cut = probes[int(expected + 3 * np.sqrt(expected))]
+        radius = cut**2 * (1 + 1e-9)
+        near = Index(rare, jobs=jobs).nearest(1, points, rows, within=radius, enough=radius)
+        likely = rows[near.rows[:, 0] >= 0]
+        scores = mean_distances(rare, k, points, likely, jobs=jobs)
+        if (scores <= cut).sum() >= size and cut < np.inf:
+            return likely[lowest(scores, size)]
+    return rows[lowest(mean_distances(rare, k, points, rows, jobs=jobs), size)]
 
 
 @parameters
@@ -68,7 +91,9 @@ class NearMiss(DistanceSampler, UnderSampler):
             rows = classes.rows(code)
             if size < len(rows) and self.version == 3:
                 rows = self._shortlist(problem, code, points, rare)
-            if size < len(rows):
+            if size < len(rows) and self.version == 1:
+                rows = near_enough(rare, k, points, rows, size, self.n_jobs)
+            elif size < len(rows):
                 scores = mean_distances(rare, k, points, rows, self.version == 2, self.n_jobs)
                 rows = rows[lowest(-scores if self.version == 3 else scores, size)]
             chosen.append(rows)

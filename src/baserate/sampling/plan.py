@@ -43,6 +43,12 @@ class RowPlan:
             return self.seeds
         return np.where(self.steps > 0.5, self.partners, self.seeds)
 
+    def in_columns(self, positions: Sequence[int]) -> "RowPlan":
+        """The same plan for a table that has only these columns."""
+        donors = {at: self.donors[j] for at, j in enumerate(positions) if j in self.donors}
+        values = None if self.values is None else self.values.take(positions, axis=1)
+        return replace(self, values=values, donors=donors)
+
     @classmethod
     def join(cls, kept: Rows, parts: Sequence["RowPlan"]) -> "RowPlan":
         """Keep `kept`, and add the new rows of every part. The parts make rows in the same way."""

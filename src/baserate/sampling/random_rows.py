@@ -7,7 +7,7 @@ import numpy as np
 
 from baserate.errors import InputError
 from baserate.sampling import checks
-from baserate.sampling.base import OverSampler, Problem, Sampler, parameters, refuse_too_many
+from baserate.sampling.base import OverSampler, Planner, Problem, parameters, refuse_too_many
 from baserate.sampling.classes import Classes
 from baserate.sampling.containers import Kind
 from baserate.sampling.plan import RowPlan, no_rows
@@ -18,7 +18,7 @@ CELLS_PER_DRAW = 2**16
 
 
 @parameters
-class RandomUnderSampler(Sampler):
+class RandomUnderSampler(Planner):
     """Keep a random part of the larger classes. With `replacement`, the draw is a bootstrap.
 
     >>> X, y = RandomUnderSampler(random_state=0).fit_resample(np.eye(6), [0, 0, 0, 0, 1, 1])
@@ -61,19 +61,21 @@ class RandomOverSampler(OverSampler):
     n_jobs: int | None = None
 
     def _plan(self, problem: Problem) -> RowPlan:
-        copies, smoothed = [problem.every_row], []
-        shrinkages = {code: self._shrinkage(problem, code) for code in problem.targets}
-        by_label = {problem.classes.labels[code]: value for code, value in shrinkages.items()}
-        self.shrinkage_ = None if self.shrinkage is None else by_label
-        for code, size in problem.targets.items():
-            rows = problem.classes.rows(code)
-            picks = problem.rng.integers(len(rows), size=size)
-            if size and shrinkages[code]:
-                values = _smoothed(problem, rows, picks, shrinkages[code], self.n_jobs)
-                smoothed.append(RowPlan(no_rows(), rows[picks], values=values))
-            else:
-                copies.append(rows[picks])
-        return RowPlan.join(np.concatenate(copies), smoothed)
+        labels = problem.classes.labels
+        shrinkages = {labels[code]: self._shrinkage(problem, code) for code in problem.targets}
+        self.shrinkage_ = None if self.shrinkage is None else shrinkages
+        parts = [self._grow(problem, code, size) for code, size in problem.targets.items() if size]
+        copies = np.concatenate([problem.every_row, *(part.kept for part in parts)])
+        return RowPlan.join(copies, [part for part in parts if len(part.seeds)])
+
+    def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
+        """Plain copies are real rows, and so are `kept` once more."""
+        rows, shrinkage = problem.classes.rows(code), self._shrinkage(problem, code)
+        picks = problem.rng.integers(len(rows), size=size)
+        if not shrinkage:
+            return RowPlan(rows[picks])
+        values = _smoothed(problem, rows, picks, shrinkage, self.n_jobs)
+        return RowPlan(no_rows(), rows[picks], values=values)
 
     def _shrinkage(self, problem: Problem, code: int) -> float:
         if not isinstance(self.shrinkage, Mapping):

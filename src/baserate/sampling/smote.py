@@ -5,7 +5,7 @@ Chawla, Bowyer, Hall and Kegelmeyer (2002), "SMOTE: synthetic minority over-samp
 
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from baserate.errors import BaserateWarning, InputError
 from baserate.neighbors import Index, Points
 from baserate.sampling import checks
-from baserate.sampling.base import OverSampler, Problem, parameters, refuse_too_many
+from baserate.sampling.base import OverSampler, Planner, Problem, parameters, refuse_too_many
 from baserate.sampling.plan import RowPlan, Rows, no_rows
 from baserate.sampling.space import DistanceSampler
 
@@ -30,45 +30,58 @@ def share_out(total: int, weights: NDArray[Any], rng: np.random.Generator) -> Ro
     return shares
 
 
-def neighbours_among(points: Points, k: int, rng: np.random.Generator, jobs: int | None) -> Rows:
-    """The `k` nearest other points of each point, with ties broken at random.
+def neighbours_among(
+    points: Points, k: int, rng: np.random.Generator, jobs: int | None, asked: Any = slice(None)
+) -> Rows:
+    """The `k` nearest other points of each point that is `asked` for, with ties broken at random.
 
     A point that shares no column with enough others stands in for the neighbours it lacks.
     """
     order = rng.permutation(len(points))
-    index = Index(points.take(order), labels=np.zeros_like(order), jobs=jobs)
-    near = index.nearest(k)
+    rows = np.argsort(order)[asked]
+    index = Index(points.take(order), None, np.zeros_like(order), jobs, len(rows))
+    near = index.nearest(k, rows=rows)
     found = near.rows
     crowded = np.flatnonzero(near.tied[:, 0] > k)
     if len(crowded):  # or the first few of a large tie would be everyone's neighbours
-        pool = index.nearest(min(k + TIE_POOL, len(points) - 1), rows=crowded)
+        pool = index.nearest(min(k + TIE_POOL, len(points) - 1), rows=rows[crowded])
         drawn = np.lexsort((rng.random(pool.rows.shape), pool.squared_distances))[:, :k]
         found[crowded] = np.take_along_axis(pool.rows, drawn, axis=1)
-    neighbours = np.empty_like(found)
-    neighbours[order] = np.where(found >= 0, order[found], order[:, None])
-    return neighbours
+    return order[np.where(found >= 0, found, rows[:, None])]
 
 
-def interpolate(seeds: Rows, neighbours: Rows, shares: Rows, rng: np.random.Generator) -> RowPlan:
-    """Plan `shares[i]` rows between `seeds[i]` and random rows among `neighbours[i]`."""
-    which = np.repeat(np.arange(len(seeds)), shares)
-    k = neighbours.shape[1]
-    partners = neighbours.ravel()[which * k + rng.integers(k, size=len(which))]
-    return RowPlan(no_rows(), seeds[which], partners, rng.random(len(which)))
+class Seeds(NamedTuple):
+    """Each of `rows` seeds its share of the new rows, and has a line of `neighbours`."""
+
+    rows: Rows
+    neighbours: Rows
+    shares: Rows
+
+    @classmethod
+    def among(
+        cls, rows: Rows, points: Points, k: int, shares: Rows, problem: Problem, jobs: int | None
+    ) -> "Seeds":
+        """Those of `rows`, which lie at `points`, that have a share."""
+        seeding = shares > 0
+        neighbours = neighbours_among(points, k, problem.rng, jobs, seeding)
+        return cls(rows[seeding], rows[neighbours], shares[seeding])
+
+    def interpolate(self, rng: np.random.Generator) -> RowPlan:
+        """Plan each new row between its seed and a random neighbour."""
+        k, seeds = self.neighbours.shape[1], np.repeat(self.rows, self.shares)
+        lines = np.repeat(k * np.arange(len(self.rows)), self.shares)
+        partners = self.neighbours.ravel()[lines + rng.integers(k, size=len(seeds))]
+        return RowPlan(no_rows(), seeds, partners, rng.random(len(seeds)))
 
 
 @parameters
 class Interpolator(DistanceSampler, OverSampler):
     """What SMOTE and its variants share. They differ in how often each row seeds."""
 
-    def _neighbourhoods(
-        self, problem: Problem, code: int, parameter: str = "k_neighbors"
-    ) -> tuple[Rows, Rows]:
-        """The rows of a class, and the nearest rows of that class to each."""
-        k = self._class_neighbours(problem, code, parameter)
+    def _seeds(self, problem: Problem, code: int, k: int, shares: Rows) -> Seeds:
+        """`shares` has a number for each row of the class."""
         rows = problem.classes.rows(code)
-        points = self._points(problem, rows)
-        return rows, rows[neighbours_among(points, k, problem.rng, self.n_jobs)]
+        return Seeds.among(rows, self._points(problem, rows), k, shares, problem, self.n_jobs)
 
     def _shares(self, problem: Problem, code: int, size: int, weights: Any, wanted: str) -> Rows:
         """Share out `size` by `weights`, or equally if no row is what the method `wanted`."""
@@ -100,13 +113,16 @@ class SMOTE(Interpolator):
     k_neighbors: Any = 5
 
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
-        rows, neighbours = self._neighbourhoods(problem, code)
-        shares = share_out(size, np.ones(len(rows)), problem.rng)
-        return interpolate(rows, neighbours, shares, problem.rng)
+        return self._equal_seeds(problem, code, size).interpolate(problem.rng)
+
+    def _equal_seeds(self, problem: Problem, code: int, size: int) -> Seeds:
+        k = self._class_neighbours(problem, code, "k_neighbors")
+        shares = share_out(size, np.ones(problem.classes.counts[code]), problem.rng)
+        return self._seeds(problem, code, k, shares)
 
 
 @parameters
-class ChawlaSMOTE(DistanceSampler):
+class ChawlaSMOTE(DistanceSampler, Planner):
     """The procedure of the SMOTE paper: over-sample the smallest class, under-sample the others.
 
     `percent_over=200` makes two new rows for each row of the smallest class. `percent_under=200`
@@ -129,8 +145,8 @@ class ChawlaSMOTE(DistanceSampler):
         rare = classes.rows(classes.minority)
         size = round(len(rare) * checks.amount("percent_over", self.percent_over) / 100)
         refuse_too_many(size, problem.X)
-        neighbours = rare[neighbours_among(self._points(problem, rare), k, rng, self.n_jobs)]
-        new = interpolate(rare, neighbours, share_out(size, np.ones(len(rare)), rng), rng)
+        shares, points = share_out(size, np.ones(len(rare)), rng), self._points(problem, rare)
+        new = Seeds.among(rare, points, k, shares, problem, self.n_jobs).interpolate(rng)
         if self.percent_under is None:
             return replace(new, kept=problem.every_row)
         keep = round(size * checks.amount("percent_under", self.percent_under) / 100)

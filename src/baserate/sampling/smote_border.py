@@ -14,7 +14,10 @@ from baserate.neighbors import Index
 from baserate.sampling import checks
 from baserate.sampling.base import Problem, parameters
 from baserate.sampling.plan import RowPlan, Rows
-from baserate.sampling.smote import SMOTE, Interpolator, interpolate
+from baserate.sampling.smote import SMOTE, Interpolator
+
+COLUMNS_WORTH_A_KERNEL_TABLE = 100
+MOST_ROWS_IN_A_KERNEL_TABLE = 5000  # 200 MB, as much as SVC's own cache
 
 
 @parameters
@@ -36,10 +39,10 @@ class ADASYN(BorderInterpolator):
     n_neighbors: Any = 5
 
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
-        rows, neighbours = self._neighbourhoods(problem, code, "n_neighbors")
+        k, rows = self._class_neighbours(problem, code, "n_neighbors"), problem.classes.rows(code)
         hardness = 1 - self._surroundings(problem, rows, "n_neighbors")[0]
         shares = self._shares(problem, code, size, hardness, "row with neighbours of another class")
-        return interpolate(rows, neighbours, shares, problem.rng)
+        return self._seeds(problem, code, k, shares).interpolate(problem.rng)
 
 
 @parameters
@@ -55,15 +58,15 @@ class BorderlineSMOTE(BorderInterpolator, SMOTE):
 
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
         checks.choice("kind", self.kind, ("borderline-1", "borderline-2"))
-        rows, neighbours = self._neighbourhoods(problem, code)
+        k, rows = self._class_neighbours(problem, code, "k_neighbors"), problem.classes.rows(code)
         own, around = self._surroundings(problem, rows, "m_neighbors")
         shares = self._shares(problem, code, size, (own > 0) & (own <= 0.5), "borderline row")
+        seeds, foreign = self._seeds(problem, code, k, shares), problem.classes.codes != code
         if self.kind == "borderline-1":
-            return interpolate(rows, neighbours, shares, problem.rng)
-        seeding, foreign = shares > 0, problem.classes.codes != code
-        foes = self._nearest_foes(problem, foreign, rows[seeding], around[seeding])
-        partners = np.column_stack([neighbours[seeding], foes])
-        plan = interpolate(rows[seeding], partners, shares[seeding], problem.rng)
+            return seeds.interpolate(problem.rng)
+        foes = self._nearest_foes(problem, foreign, seeds.rows, around[shares > 0])
+        seeds = seeds._replace(neighbours=np.column_stack([seeds.neighbours, foes]))
+        plan = seeds.interpolate(problem.rng)
         return replace(plan, steps=np.where(foreign[plan.partners], 0.5, 1) * plan.steps)
 
     def _nearest_foes(self, problem: Problem, foreign: Any, rows: Rows, around: Rows) -> Rows:
@@ -90,27 +93,50 @@ class SVMSMOTE(BorderInterpolator, SMOTE):
     out_step: float = 0.5
 
     def _plan(self, problem: Problem) -> RowPlan:
-        self.__dict__.pop("svm_estimator_", None)
+        if any(problem.targets.values()):
+            self.svm_estimator_ = self._fitted(problem)
         return super()._plan(problem)
 
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
         out_step = checks.amount("out_step", self.out_step)
-        rows, neighbours = self._neighbourhoods(problem, code)
+        k, rows = self._class_neighbours(problem, code, "k_neighbors"), problem.classes.rows(code)
         own = self._surroundings(problem, rows, "m_neighbors")[0]
-        seeding = np.isin(rows, self._support(problem)) & (own > 0)
+        seeding = np.isin(rows, self.svm_estimator_.support_) & (own > 0)
         shares = self._shares(problem, code, size, seeding, "support vector that is not noise")
-        plan = interpolate(rows, neighbours, shares, problem.rng)
+        plan = self._seeds(problem, code, k, shares).interpolate(problem.rng)
         stretch = np.where(seeding & (own > 0.5), -out_step, 1)
         return replace(plan, steps=np.repeat(stretch, shares) * plan.steps)
 
-    def _support(self, problem: Problem) -> Rows:
-        if not hasattr(self, "svm_estimator_"):
-            from sklearn.svm import SVC
-
-            chosen = SVC() if self.svm_estimator is None else self.svm_estimator
-            labels = np.array(problem.classes.labels)[problem.classes.codes]
-            features = self._points(problem).features()
-            self.svm_estimator_ = checks.seeded(chosen, problem.rng).fit(features, labels)
-        if not hasattr(self.svm_estimator_, "support_"):
+    def _fitted(self, problem: Problem) -> Any:
+        features, labels = self._points(problem).features(), problem.classes.by_row()
+        if self.svm_estimator is None:
+            return _default_machine(features, labels)
+        machine = checks.seeded(self.svm_estimator, problem.rng).fit(features, labels)
+        if not hasattr(machine, "support_"):
             raise InputError(f"svm_estimator must give support_; {self.svm_estimator!r} does not.")
-        return self.svm_estimator_.support_
+        return machine
+
+
+def _default_machine(features: Any, labels: Any) -> Any:
+    """`SVC()` compares rows a pair at a time, so for wide ones it is handed all pairs at once."""
+    from sklearn.svm import SVC
+
+    rows, width = features.shape
+    if width < COLUMNS_WORTH_A_KERNEL_TABLE or rows > MOST_ROWS_IN_A_KERNEL_TABLE:
+        return SVC().fit(features, labels)
+    return SVC(kernel="precomputed").fit(_gaussian_kernel(features), labels)
+
+
+def _gaussian_kernel(features: Any) -> Any:
+    """Between all rows, with scikit-learn's `gamma="scale"`."""
+    if isinstance(features, np.ndarray):
+        centred = features - features.mean(axis=0, dtype=float)
+        table, variance = centred @ centred.T, features.var(dtype=float)
+    else:
+        table = (features @ features.T).toarray()
+        variance = features.power(2).mean() - features.mean() ** 2
+    halves = table.diagonal() / 2
+    table -= halves
+    table -= halves[:, None]
+    table *= 2 / (features.shape[1] * (variance or 1))
+    return np.exp(table, out=table)

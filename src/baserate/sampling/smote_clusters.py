@@ -11,8 +11,8 @@ import numpy as np
 from baserate.neighbors import Clusters, Points, k_means
 from baserate.sampling import checks
 from baserate.sampling.base import Problem, parameters
-from baserate.sampling.plan import RowPlan, Rows
-from baserate.sampling.smote import SMOTE, interpolate, neighbours_among
+from baserate.sampling.plan import RowPlan, Rows, no_rows
+from baserate.sampling.smote import SMOTE, Seeds, share_out
 
 DEFAULT_CLUSTERS = 8
 ROWS_PER_CLUSTER = 128
@@ -53,18 +53,20 @@ class KMeansSMOTE(SMOTE):
         labels = self._cluster(problem, points)
         totals = np.bincount(labels)
         own = np.bincount(labels[rows], minlength=len(totals))
-        logs, neighbours = np.full(len(rows), -np.inf), np.empty((len(rows), k), np.intp)
-        for cluster in np.flatnonzero((own > k) & (own >= least * totals)):
-            inside = labels[rows] == cluster
-            members = points.take(rows[inside])
-            neighbours[inside] = rows[inside][neighbours_among(members, k, rng, self.n_jobs)]
-            logs[inside] = log_sparsity(members, exponent, rng) - np.log(own[cluster])
-        if logs.max() == -np.inf:
-            weights, neighbours = np.zeros(len(rows)), self._neighbourhoods(problem, code)[1]
-        else:
-            weights = np.exp(logs - logs.max())
-        shares = self._shares(problem, code, size, weights, "cluster with a large enough share")
-        return interpolate(rows, neighbours, shares, rng)
+        chosen = np.flatnonzero((own > k) & (own >= least * totals))
+        members = [rows[labels[rows] == cluster] for cluster in chosen]
+        logs = np.array([log_sparsity(points.take(inside), exponent, rng) for inside in members])
+        if not members:
+            wanted = "cluster with a large enough share"
+            shares = self._shares(problem, code, size, np.zeros(len(rows)), wanted)
+            return self._seeds(problem, code, k, shares).interpolate(rng)
+        parts, quotas = [], share_out(size, np.exp(logs - logs.max()), rng)
+        for inside, quota in zip(members, quotas, strict=True):
+            if quota:
+                shares = share_out(quota, np.ones(len(inside)), rng)
+                seeds = Seeds.among(inside, points.take(inside), k, shares, problem, self.n_jobs)
+                parts.append(seeds.interpolate(rng))
+        return RowPlan.join(no_rows(), parts)
 
     def _setting(self, name: str, auto: float) -> float:
         value = getattr(self, name)

@@ -15,7 +15,7 @@ from baserate.sampling.base import Problem, parameters
 from baserate.sampling.classes import Classes, dense_codes
 from baserate.sampling.containers import Column, Kind
 from baserate.sampling.plan import RowPlan, Rows, no_rows
-from baserate.sampling.smote import SMOTE, interpolate, neighbours_among, share_out
+from baserate.sampling.smote import SMOTE
 from baserate.sampling.space import place
 
 
@@ -26,14 +26,16 @@ def elect(column: Column, voters: Rows, shares: Rows, rng: np.random.Generator) 
     """
     cells = column.values[voters]
     present = cells == cells if column.missing is None else ~column.missing[voters]
-    support = ((cells[:, :, None] == cells[:, None, :]) & present[:, None, :]).sum(axis=2) * present
+    support = np.zeros(voters.shape, np.intp)
+    for vote, counts_too in zip(cells.T, present.T, strict=True):
+        support += (cells == vote[:, None]) & counts_too[:, None] & present
     winning = support == support.max(axis=1, keepdims=True)
     counts = winning.sum(axis=1)
     draws = (rng.random(shares.sum()) * np.repeat(counts, shares)).astype(np.intp)
     return voters[winning][np.repeat(np.cumsum(counts) - counts, shares) + draws]
 
 
-def class_profiles(column: Column, classes: Classes, rows: Rows) -> NDArray[np.float64]:
+def class_profiles(column: Column, classes: Classes, rows: Any) -> NDArray[np.float64]:
     """For each of `rows`, the share of each class among all rows with its category."""
     levels = dense_codes(column.values if column.missing is None else column.floats())
     width = len(classes.labels)
@@ -70,13 +72,12 @@ class SMOTENC(SMOTE):
         return place(problem.X, self._columns(problem.X), self.scale, rows, categories)
 
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
-        rows, neighbours = self._neighbourhoods(problem, code)
-        shares = share_out(size, np.ones(len(rows)), problem.rng)
+        seeds, rng = self._equal_seeds(problem, code, size), problem.rng
         donors = {
-            position: elect(problem.X.column(position), neighbours, shares, problem.rng)
+            position: elect(problem.X.column(position), seeds.neighbours, seeds.shares, rng)
             for position in self.categorical_features_.tolist()
         }
-        return replace(interpolate(rows, neighbours, shares, problem.rng), donors=donors)
+        return replace(seeds.interpolate(rng), donors=donors)
 
 
 @parameters
@@ -89,13 +90,12 @@ class SMOTEN(SMOTE):
 
     categorical_encoder: Any = field(default=None, kw_only=False)
 
+    def _points(self, problem: Problem, rows: Rows | None = None) -> Points:
+        columns = map(problem.X.column, self._columns(problem.X))
+        return Points.of(np.hstack([class_profiles(c, problem.classes, rows) for c in columns]))
+
     def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
-        X, rng = problem.X, problem.rng
-        k, rows = self._class_neighbours(problem, code, "k_neighbors"), problem.classes.rows(code)
-        columns = [X.column(position) for position in range(X.width)]
-        profiles = [class_profiles(columns[j], problem.classes, rows) for j in self._columns(X)]
-        neighbours = neighbours_among(Points.of(np.hstack(profiles)), k, rng, self.n_jobs)
-        voters = np.column_stack([rows, rows[neighbours]])
-        shares = share_out(size, np.ones(len(rows)), rng)
-        donors = {j: elect(column, voters, shares, rng) for j, column in enumerate(columns)}
+        rows, neighbours, shares = self._equal_seeds(problem, code, size)
+        X, voters = problem.X, np.column_stack([rows, neighbours])
+        donors = {j: elect(X.column(j), voters, shares, problem.rng) for j in range(X.width)}
         return RowPlan(no_rows(), np.repeat(rows, shares), donors=donors)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 
 from baserate.errors import InputError
 from baserate.neighbors import Points
@@ -29,6 +30,17 @@ class DistanceSampler(Sampler):
     scale: str | None = None
     distance_columns: Any = None
     n_jobs: int | None = None
+
+    def _step(self, given: Any, *also: str) -> Any:
+        """A copy of an inner sampler. Where it keeps a default, it takes this one's setting."""
+        step = clone(given)
+        for name in ("scale", "distance_columns", "n_jobs", "random_state", *also):
+            value = getattr(step, name, ())
+            if hasattr(self, name) and (
+                value is None or (isinstance(value, str) and value == "auto")
+            ):
+                setattr(step, name, getattr(self, name))
+        return step
 
     def _columns(self, X: Container) -> Sequence[int]:
         if self.distance_columns is None:

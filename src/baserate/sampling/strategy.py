@@ -1,7 +1,7 @@
 """Turn `sampling_strategy` into a number for each class that it touches."""
 
 from collections.abc import Callable, Iterable, Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from baserate.errors import InputError
@@ -34,6 +34,8 @@ def rows_to_keep(strategy: Any, classes: Classes, replacement: bool = False) -> 
         for code, size in wanted.items():
             if size > counts[code] and not replacement:
                 raise _out_of_reach(classes, code, size, "Under-sampling only removes rows")
+        if len(wanted) == len(counts) and not any(wanted.values()):
+            raise InputError("sampling_strategy keeps no row of any class. Ask for some.")
         return wanted
     if isinstance(strategy, Real):
         smallest, strategy = _whole(min(smallest / _ratio(strategy), max(counts))), "auto"
@@ -75,7 +77,7 @@ def _named(strategy: Any, classes: Classes, auto: str, refused: str) -> list[int
 
 def _stated_sizes(strategy: Mapping[Any, Any], classes: Classes) -> Targets:
     for label, size in strategy.items():
-        if not isinstance(size, Integral) or int(size) < 0:
+        if not isinstance(size, Real) or size % 1 or size < 0:
             raise InputError(
                 f"sampling_strategy must give a whole number of rows for class {label!r}, "
                 f"and gives {size!r}."

@@ -8,6 +8,13 @@ from numpy.typing import NDArray
 LARGEST_EXACT_INTEGER = 2**52
 
 
+def has_fractions(values: NDArray[Any]) -> bool:
+    """Would a cast to whole numbers lose anything? NaN is no fraction."""
+    if values.dtype == object:
+        values = np.array([cell for cell in values if isinstance(cell, float)])
+    return values.dtype.kind == "f" and bool((values > np.floor(values)).any())
+
+
 def narrow(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     """The nearest values that `dtype` can hold."""
     if values.dtype == dtype or dtype.kind == "f":

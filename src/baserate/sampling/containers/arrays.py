@@ -1,6 +1,6 @@
 """NumPy arrays of any shape, and lists. Columns are the cells of a row, flattened."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
@@ -16,6 +16,7 @@ from baserate.threads import map_threads
 
 CELLS_IN_CACHE = 2**15
 CELLS_PER_TASK = 2**19
+CELLS_WORTH_COMPILING = 2**15
 
 
 class Array(Container):
@@ -54,7 +55,7 @@ class Array(Container):
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
         output = self._copy(plan.kept, len(plan.source), jobs)
         if len(plan.seeds):
-            self._fill(output[len(plan.kept) :], plan, jobs)
+            self._fill(output, plan, jobs)
         return self._restore(output)
 
     def _copy(self, rows: Rows, size: int, jobs: int | None) -> NDArray[Any]:
@@ -78,31 +79,30 @@ class Array(Container):
             _in_parts(copy_rows, head, CELLS_PER_TASK, jobs)
         return output
 
-    def _fill(self, new: NDArray[Any], plan: RowPlan, jobs: int | None) -> None:
+    def _fill(self, output: NDArray[Any], plan: RowPlan, jobs: int | None) -> None:
+        new = output[len(plan.kept) :]
         if plan.values is not None:
             new[:] = narrow(plan.values.reshape(new.shape), new.dtype)
         elif plan.partners is not None and plan.steps is not None:
-            self._interpolate(new, plan.seeds, plan.partners, plan.steps, jobs)
+            self._interpolate(output, (plan.seeds, plan.partners, plan.steps), jobs)
         for position, donors in plan.donors.items():
             new[:, position] = self.flat[donors, position]
 
     def _interpolate(
-        self, new: NDArray[Any], seeds: Rows, partners: Rows, steps: Any, jobs: int | None
+        self, output: NDArray[Any], pairs: tuple[Rows, Rows, Any], jobs: int | None
     ) -> None:
-        from baserate.neighbors.compiled import read_only
-        from baserate.sampling.containers.segments import fill_between
+        from baserate.sampling.containers.segments import can_fill, fill_between
 
-        flat = read_only(self.flat)
-        fused = flat.flags.c_contiguous and flat.dtype in (np.float32, np.float64)
+        (seeds, partners, steps), flat = pairs, self.flat
+        new = output[len(output) - len(seeds) :]
 
         def fill(part: slice) -> None:
-            if fused:
-                shares = steps[part].astype(flat.dtype)
-                fill_between(new[part], flat, seeds[part], partners[part], shares)
-            else:
-                new[part] = blend(flat[seeds[part]], flat[partners[part]], steps[part, None])
+            new[part] = blend(flat[seeds[part]], flat[partners[part]], steps[part, None])
 
-        _in_parts(fill, new, CELLS_PER_TASK // 2 if fused else CELLS_IN_CACHE, jobs)
+        if new.size > CELLS_WORTH_COMPILING and can_fill(flat):
+            fill_between(output, flat, pairs, jobs)
+        else:
+            _in_parts(fill, new, CELLS_IN_CACHE, jobs)
 
     def _restore(self, flat: NDArray[Any]) -> Any:
         array = flat.reshape(len(flat), *self.shape[1:])
@@ -121,6 +121,19 @@ class SpareArray(Array):
 
         _in_parts(move_up, head, CELLS_IN_CACHE, jobs=1)
         return self._restore(head)
+
+
+def extended_blocks(
+    columns: Sequence[NDArray[Any] | None], plan: RowPlan, jobs: int | None
+) -> Iterator[tuple[list[int], NDArray[Any]]]:
+    """Carry out `plan` on a frame's columns of plain numbers, all those of one dtype at once."""
+    groups: dict[Any, list[int]] = {}
+    for position, cells in enumerate(columns):
+        if cells is not None:
+            groups.setdefault(cells.dtype, []).append(position)
+    for positions in groups.values():
+        block = Array(np.array([columns[j] for j in positions]).T)
+        yield positions, block.extend(plan.in_columns(positions), jobs)
 
 
 def _in_parts(
@@ -150,7 +163,8 @@ class ObjectArray(Array):
     def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
         return Container.matrix(self, columns, rows)
 
-    def _fill(self, new: NDArray[Any], plan: RowPlan, jobs: int | None) -> None:
+    def _fill(self, output: NDArray[Any], plan: RowPlan, jobs: int | None) -> None:
+        new = output[len(plan.kept) :]
         for position in range(self.width):
             cells = self.new_cells(position, plan)
             new[:, position] = self.flat[cells.donors, position]

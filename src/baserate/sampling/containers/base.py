@@ -1,5 +1,6 @@
 """What every container offers, and the work that is the same for all that hold columns."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ class Container(ABC):
 
     @property
     def width(self) -> int:
-        return int(np.prod(self.shape[1:]))
+        return math.prod(self.shape[1:])
 
     @property
     def cells_per_row(self) -> float:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from baserate.errors import InputError
-from baserate.sampling.containers.arrays import Array, read_cells
+from baserate.sampling.containers.arithmetic import has_fractions
+from baserate.sampling.containers.arrays import Array, extended_blocks, read_cells
 from baserate.sampling.containers.base import Column, Container, Kind, Mask
 from baserate.sampling.plan import RowPlan, Rows
 
@@ -23,6 +24,11 @@ class PandasFrame(Container):
         return [self.data] if self.names is None else [cells for _, cells in self.data.items()]
 
     @cached_property
+    def _plain(self) -> list[Any]:
+        """The cells of each column of NumPy numbers, and None for the other columns."""
+        return [cells.to_numpy() if _is_plain(cells.dtype) else None for cells in self._series]
+
+    @cached_property
     def _uniform(self) -> Array | None:
         """The frame as one array, if all its columns have one NumPy dtype."""
         dtypes = set() if self.names is None else set(self.data.dtypes.tolist())
@@ -30,12 +36,15 @@ class PandasFrame(Container):
 
     @cached_property
     def kinds(self) -> list[Kind]:
-        return self._uniform.kinds if self._uniform else [_kind(cells) for cells in self._series]
+        if self._uniform:
+            return self._uniform.kinds
+        pairs = zip(self._plain, self._series, strict=True)
+        return [_kind(cells) if plain is None else Kind.NUMBER for plain, cells in pairs]
 
     def column(self, position: int) -> Column:
+        if (plain := self._plain[position]) is not None:
+            return Column(plain)
         cells = self._series[position]
-        if _is_plain(cells.dtype):
-            return Column(cells.to_numpy())
         if self.kinds[position] is Kind.CATEGORY:
             return _coded(cells)
         missing = cells.isna().to_numpy()
@@ -67,23 +76,29 @@ class PandasFrame(Container):
         if self._uniform:
             frame = pd.DataFrame(self._uniform.extend(plan, jobs), index, copy=False)
         else:
-            columns = {j: self._extended(j, plan) for j in range(self.width)}
-            frame = pd.DataFrame(columns, copy=False).set_axis(index)
+            blocks = extended_blocks(self._plain, plan, jobs)
+            parts = [pd.DataFrame(block, columns=at, copy=False) for at, block in blocks]
+            parts += [self._extended(j, plan) for j, c in enumerate(self._plain) if c is None]
+            frame = pd.concat(parts, axis=1).sort_index(axis=1).set_axis(index)
         if self.names is None:
             return frame[0].rename(self.data.name)
         frame.columns, frame.attrs = self.data.columns, self.data.attrs
         return frame
 
     def rebuild(self, array: Any) -> Any:
+        columns = np.reshape(array, (len(array), self.width)).T
+        rebuilt = [
+            pd.Series(cells, name=old.name, dtype=cells.dtype).astype(
+                cells.dtype if old.dtype.kind in "biu" and has_fractions(cells) else old.dtype
+            )
+            for old, cells in zip(self._series, columns, strict=True)
+        ]
         if self.names is None:
-            return pd.Series(array, name=self.data.name).astype(self.data.dtype)
-        frame = pd.DataFrame(array).astype(dict(enumerate(self.data.dtypes)))
-        return frame.set_axis(self.data.columns, axis=1)
+            return rebuilt[0]
+        return pd.concat(rebuilt, axis=1).set_axis(self.data.columns, axis=1)
 
     def _extended(self, position: int, plan: RowPlan) -> Any:
         old, new = self._series[position], self.new_cells(position, plan)
-        if _is_plain(old.dtype) and new.values is not None and np.all(new.computed):
-            return np.concatenate([old.to_numpy()[plan.kept], new.values])
         rows = np.concatenate([plan.kept, new.donors])
         sparse = isinstance(old.dtype, pd.SparseDtype)
         cells = old.to_numpy()[rows] if sparse else old.array.take(rows)
@@ -92,7 +107,7 @@ class PandasFrame(Container):
             if self.kinds[position] is Kind.TIME:
                 values = _times(values.view(_clock(old)), old)
             cells[len(plan.kept) + np.flatnonzero(new.computed)] = values
-        return pd.Series(cells, dtype=old.dtype, copy=False)
+        return pd.Series(cells, dtype=old.dtype, name=position, copy=False)
 
     def _index(self, source: Rows, synthetic: Mask) -> Any:
         """Synthetic rows continue an integer index. In any other, they have their seed's label."""

@@ -1,5 +1,6 @@
 """Polars frames and series, and Arrow tables and arrays, which Polars reads without a copy."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -7,10 +8,16 @@ import numpy as np
 import polars as pl
 
 from baserate.errors import InputError
+from baserate.sampling.containers.arithmetic import has_fractions
+from baserate.sampling.containers.arrays import extended_blocks
 from baserate.sampling.containers.base import Column, Container, Kind, Mask
-from baserate.sampling.plan import RowPlan, Rows
+from baserate.sampling.plan import RowPlan, Rows, no_rows
 
 NANOSECONDS_A_DAY = 86_400 * 10**9
+_PLAIN = {
+    pl.Boolean, pl.Float32, pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64,
+    pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64,
+}  # fmt: skip
 
 
 class PolarsFrame(Container):
@@ -25,10 +32,20 @@ class PolarsFrame(Container):
         return self.data.get_columns() if isinstance(self.data, pl.DataFrame) else [self.data]
 
     @cached_property
+    def _plain(self) -> list[Any]:
+        """The cells of each column of NumPy numbers without nulls, and None for the others."""
+        return [
+            cells.to_numpy() if type(cells.dtype) in _PLAIN and not cells.has_nulls() else None
+            for cells in self._series
+        ]
+
+    @cached_property
     def kinds(self) -> list[Kind]:
         return [_kind(cells.dtype) for cells in self._series]
 
     def column(self, position: int) -> Column:
+        if (plain := self._plain[position]) is not None:
+            return Column(plain)
         cells = self._series[position]
         missing = cells.is_null().to_numpy() if cells.has_nulls() else None
         if self.kinds[position] is Kind.CATEGORY:
@@ -40,15 +57,19 @@ class PolarsFrame(Container):
         return Column(filled.to_numpy(), missing)
 
     def cells(self, position: int, rows: Rows) -> list[Any]:
-        return self._series[position].gather(rows).to_list()
+        return self._series[position][rows].to_list()
 
     def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
         return self.data[rows]
 
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
-        new = [self._new_series(j, plan) for j in range(self.width)]
-        tail: Any = new[0] if self.names is None else pl.DataFrame(new)
-        return pl.concat([self.data[plan.kept], tail], rechunk=False)
+        new = {j: self._new_series(j, plan) for j, c in enumerate(self._plain) if c is None}
+        for positions, block in extended_blocks(self._plain, replace(plan, kept=no_rows()), jobs):
+            for j, cells in zip(positions, block.T, strict=True):
+                new[j] = pl.Series(self._series[j].name, cells)
+        tail: Any = new[0] if self.names is None else pl.DataFrame([new[j] for j in sorted(new)])
+        whole = np.array_equal(plan.kept, np.arange(len(self)))
+        return pl.concat([self.data if whole else self.data[plan.kept], tail], rechunk=False)
 
     def as_array(self) -> Any:
         return (
@@ -69,14 +90,14 @@ class PolarsFrame(Container):
                 cells.tolist() if cells.dtype == object else cells,
                 nan_to_null=old.has_nulls(),
                 strict=False,
-            ).cast(old.dtype)
+            ).cast(pl.Float64 if _is_whole(old.dtype) and has_fractions(cells) else old.dtype)
             for old, cells in zip(self._series, columns, strict=True)
         ]
 
     def _new_series(self, position: int, plan: RowPlan) -> pl.Series:
         old, new = self._series[position], self.new_cells(position, plan)
         if new.values is None or new.computed is None:
-            return old.gather(new.donors)
+            return old[new.donors]
         values = pl.Series(old.name, new.values)
         if old.dtype == pl.Time:
             values %= NANOSECONDS_A_DAY
@@ -84,7 +105,7 @@ class PolarsFrame(Container):
             values = values.cast(old.dtype)
         if new.computed.all():
             return values
-        return values.zip_with(pl.Series(new.computed), old.gather(new.donors))
+        return values.zip_with(pl.Series(new.computed), old[new.donors])
 
 
 class ArrowTable(PolarsFrame):
@@ -105,7 +126,11 @@ class ArrowTable(PolarsFrame):
         return self._assembled([self._extended(j, plan) for j in range(self.width)])
 
     def rebuild(self, array: Any) -> Any:
-        return self._assembled([cells.to_arrow() for cells in self._rebuilt(array)])
+        rebuilt = self._rebuilt(array)
+        columns = [cells.to_arrow() for cells in rebuilt]
+        if self.names is None or [c.dtype for c in rebuilt] == [c.dtype for c in self._series]:
+            return self._assembled(columns)
+        return type(self.data).from_arrays(columns, self.names)
 
     def _assembled(self, columns: list[Any]) -> Any:
         if self.names is None:
@@ -123,11 +148,17 @@ class ArrowTable(PolarsFrame):
         return pa.concat_arrays([old.take(plan.kept), new])
 
 
+def _is_whole(dtype: pl.DataType) -> bool:
+    return dtype.is_integer() or dtype == pl.Boolean
+
+
 def _kind(dtype: pl.DataType) -> Kind:
+    if type(dtype) in _PLAIN:
+        return Kind.NUMBER
     if dtype.is_temporal():
         return Kind.TIME
     numeric = dtype.is_numeric() and dtype not in (pl.Int128, pl.UInt128)
-    return Kind.NUMBER if numeric or dtype == pl.Boolean else Kind.CATEGORY
+    return Kind.NUMBER if numeric else Kind.CATEGORY
 
 
 def _codes(cells: pl.Series) -> pl.Series:

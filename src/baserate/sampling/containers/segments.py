@@ -1,17 +1,79 @@
-"""`blend` for whole rows of floats, in one pass over the memory. This is most of SMOTE's time."""
+"""`blend` for many rows, in one pass over the memory. This is most of SMOTE's time."""
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from baserate.neighbors.compiled import kernel
+from baserate.neighbors.compiled import callee, kernel, read_only
+from baserate.sampling.containers.arithmetic import LARGEST_EXACT_INTEGER
+from baserate.sampling.plan import Rows
+from baserate.threads import map_threads
+
+CELLS_PER_TASK = 2**18
+
+
+def can_fill(cells: NDArray[Any]) -> bool:
+    """The kernels take contiguous floats, and whole numbers that a float holds exactly."""
+    if not (cells.flags.forc and cells.dtype.isnative):
+        return False
+    if cells.dtype.kind == "f":
+        return cells.dtype in (np.float32, np.float64)
+    return cells.itemsize < 8 or max(int(cells.max()), -int(cells.min())) <= LARGEST_EXACT_INTEGER
+
+
+def fill_between(
+    output: NDArray[Any], cells: NDArray[Any], pairs: tuple[Rows, Rows, Any], jobs: int | None
+) -> None:
+    """Fill the last rows of `output`, which has the layout of `cells`: seeds, partners, steps."""
+    (seeds, partners, steps), ends = pairs, (False, 0.0, 1.0)
+    if cells.dtype.kind == "f":
+        steps = steps.astype(cells.dtype, copy=False)
+    elif cells.dtype.kind == "b":
+        output, cells, ends = output.view(np.uint8), cells.view(np.uint8), (True, 0.0, 1.0)
+    else:
+        ends = (True, float(np.iinfo(cells.dtype).min), float(np.iinfo(cells.dtype).max))
+    cells, size = read_only(cells), CELLS_PER_TASK // cells.shape[1] + 1
+
+    def fill(start: int) -> None:
+        part, first = slice(start, start + size), len(output) - len(seeds) + start
+        chosen = (first, seeds[part], partners[part], steps[part], ends)
+        if cells.flags.c_contiguous:
+            _fill_rows(output, cells, *chosen)
+        else:
+            _fill_columns(output.T, cells.T, *chosen)
+
+    map_threads(fill, range(0, len(seeds), size), jobs)
+
+
+@callee
+def _between(start: Any, end: Any, step: Any, ends: Any) -> Any:
+    whole, least, most = ends
+    between = start + step * (end - start)
+    if whole:
+        return min(max(np.rint(between), least), most)
+    return between if np.isfinite(between) else end if step > 0.5 else start
 
 
 @kernel
-def fill_between(new: Any, cells: Any, seeds: Any, partners: Any, steps: Any) -> None:
-    for i in range(len(new)):
-        seed, partner, step = seeds[i], partners[i], steps[i]
-        for column in range(new.shape[1]):
-            start, end = cells[seed, column], cells[partner, column]
-            between = start + step * (end - start)
-            new[i, column] = between if np.isfinite(between) else end if step > 0.5 else start
+def _fill_rows(
+    output: Any, cells: Any, first: int, seeds: Any, partners: Any, steps: Any, ends: Any
+) -> None:
+    real = steps.dtype.type
+    for i in range(len(seeds)):
+        new, start, end = output[first + i], cells[seeds[i]], cells[partners[i]]
+        step = steps[i]
+        for column in range(len(new)):
+            new[column] = _between(real(start[column]), real(end[column]), step, ends)
+
+
+@kernel
+def _fill_columns(
+    output: Any, cells: Any, first: int, seeds: Any, partners: Any, steps: Any, ends: Any
+) -> None:
+    real = steps.dtype.type
+    for column in range(len(cells)):
+        new, old = output[column, first:], cells[column]
+        for i in range(len(seeds)):
+            start, end = old[np.uintp(seeds[i])], old[np.uintp(partners[i])]
+            new[i] = _between(real(start), real(end), steps[i], ends)
