@@ -1,10 +1,12 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse, special
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -250,3 +252,15 @@ def test_with_nothing_to_learn_every_row_gets_the_base_rate(X, positives, messag
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         learner().fit(**{"X": simulate(20)[0], "y": np.arange(20) % 2} | arguments)
+
+
+def test_probabilities_can_be_fitted_without_a_rule_or_a_warning():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = X[:, 0] > 1
+    model = RareEventClassifier(n_jobs=1).fit(X, y)
+    with_rule = model.predict_proba(X)
+    assert np.array_equal(model.fit_probabilities(X, y).predict_proba(X), with_rule)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    with warnings.catch_warnings(action="error"):
+        assert "too few" in model.fit_probabilities(X, np.arange(200) == 0).obstacle_

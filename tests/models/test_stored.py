@@ -51,7 +51,7 @@ def test_scoring_a_small_table_imports_no_training_library_and_no_compiler(predi
     script = (
         "import pickle, sys; from baserate.models import restore\n"
         "state, table = pickle.load(sys.stdin.buffer); restore(state).probabilities(table)\n"
-        "sys.exit(bool({'sklearn', 'lightgbm', 'pandas', 'numba'} & set(sys.modules)))"
+        "sys.exit(bool({'sklearn', 'lightgbm', 'pandas', 'numba', 'scipy'} & set(sys.modules)))"
     )
     given = pickle.dumps((predictor.state(), TABLE))
     assert subprocess.run([sys.executable, "-c", script], input=given).returncode == 0

@@ -1,10 +1,10 @@
 """The scikit-learn side of a classifier that takes raw tables and yields a plain predictor."""
 
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -40,7 +40,26 @@ class Training:
     costs: RowCosts | None = None
 
 
-class FrameClassifier(ClassifierMixin, BaseEstimator):
+class _Rows(NamedTuple):
+    frame: pl.DataFrame
+    y: Labels
+    weights: Scores
+    groups: Any
+    times: Any
+    costs: RowCosts | None
+
+    def where(self, kept: Labels) -> "_Rows":
+        groups, times = (
+            None if values is None else as_column(values, len(kept), name).filter(kept)
+            for name, values in (("groups", self.groups), ("times", self.times))
+        )
+        costs = self.costs and self.costs.take(kept)
+        return _Rows(
+            self.frame.filter(kept), self.y[kept], self.weights[kept], groups, times, costs
+        )
+
+
+class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
     """Screens and encodes the columns, trains, calibrates and chooses the decision rule.
 
     A subclass stores the parameters named below and defines `_train`.
@@ -53,9 +72,9 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
     positive: Any = None
     screen: bool = True
 
+    @abstractmethod
     def _train(self, training: Training) -> tuple[Member, Scores]:
         """The member, and each row's score from a member that did not train on it."""
-        raise NotImplementedError
 
     def _calibrate(self, training: Training, held_out: Scores) -> Calibration:
         return Calibration.fit(training.y, held_out, training.weights)
@@ -78,36 +97,18 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
         `row_costs`, from `Costs.resolve`, stands in for cost columns that are not in `X`.
         `known_columns` gives the levels of categories where `X` is an uneven sample of a table.
         """
-        objective = Objective.of(self.objective, self.costs)
-        frame = self._training_frame(X)
-        events = self._learn_classes(y, frame.height)
-        weights = _checked_weights(sample_weight, events)
-        costs = row_costs or (objective.costs and objective.costs.resolve(frame))
-        counted = weights > 0
-        learn = partial(self._learn, known=known_columns)
-        if counted.all():
-            self.out_of_fold_ = learn(frame, events, weights, groups, times, costs)
-        else:
-            entity, moment = (
-                None if values is None else as_column(values, len(events), name).filter(counted)
-                for name, values in (("groups", groups), ("times", times))
-            )
-            rows = frame.filter(counted), events[counted], weights[counted], entity, moment
-            learned = learn(*rows, costs and costs.take(counted))
-            self.out_of_fold_ = self.predictor_.probabilities(frame, self.n_jobs)
-            self.out_of_fold_[counted] = learned
-        if frame.width < self.n_features_in_:
-            reason = f"not among the {frame.width:,} fullest columns of the sparse matrix"
-            unused = set(map(str, range(self.n_features_in_))).difference(frame.columns)
-            self.left_out_ |= dict.fromkeys(sorted(unused, key=int), reason)
+        rows = self._rows(X, y, sample_weight, groups, times, row_costs)
+        self._fit_predictor(rows, known_columns)
+        if self.obstacle_:
+            warnings.warn(self.obstacle_, BaserateWarning, 2)
         self.rule_ = choose_rule(
-            events,
+            rows.y,
             self.out_of_fold_,
-            objective,
+            Objective.of(self.objective, self.costs),
             calibrated=True,
-            table=costs,
+            table=rows.costs,
             times=times,
-            sample_weight=None if sample_weight is None else weights,
+            sample_weight=None if sample_weight is None else rows.weights,
             groups=groups,
             strict=False,
         )
@@ -115,24 +116,59 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(self.rule_.describe(), BaserateWarning, 2)
         return self
 
-    def _learn(
+    def fit_probabilities(
         self,
-        frame: pl.DataFrame,
-        y: Labels,
-        weights: Scores,
-        groups: Any,
-        times: Any,
-        costs: Any,
-        known: Any,
-    ) -> Scores:
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        times: Any = None,
+        *,
+        row_costs: RowCosts | None = None,
+        known_columns: Mapping[str, Column] | None = None,
+    ) -> Self:
+        """`fit` for a caller who chooses the rule: `predict_proba` works, and `predict` does not.
+
+        It never warns. If nothing could be learned, `obstacle_` says why.
+        """
+        vars(self).pop("rule_", None)
+        rows = self._rows(X, y, sample_weight, groups, times, row_costs)
+        self._fit_predictor(rows, known_columns)
+        return self
+
+    def _rows(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, costs: RowCosts | None
+    ) -> _Rows:
+        stated = Objective.of(self.objective, self.costs).costs
+        frame = self._training_frame(X)
+        events = self._learn_classes(y, frame.height)
+        weights = _checked_weights(sample_weight, events)
+        costs = costs or (stated and stated.resolve(frame))
+        return _Rows(frame, events, weights, groups, times, costs)
+
+    def _fit_predictor(self, rows: _Rows, known: Mapping[str, Column] | None) -> None:
+        counted = rows.weights > 0
+        if counted.all():
+            self.out_of_fold_ = self._learn(rows, known)
+        else:
+            learned = self._learn(rows.where(counted), known)
+            self.out_of_fold_ = self.predictor_.probabilities(rows.frame, self.n_jobs)
+            self.out_of_fold_[counted] = learned
+        if rows.frame.width < self.n_features_in_:
+            reason = f"not among the {rows.frame.width:,} fullest columns of the sparse matrix"
+            unused = set(map(str, range(self.n_features_in_))).difference(rows.frame.columns)
+            self.left_out_ |= dict.fromkeys(sorted(unused, key=int), reason)
+
+    def _learn(self, rows: _Rows, known: Mapping[str, Column] | None) -> Scores:
         """Set the predictor, and return the out-of-fold probabilities."""
+        frame, y, weights, groups, times, costs = rows
         self.left_out_ = screen_columns(frame, times=times, groups=groups) if self.screen else {}
         features = Features.learn(frame, self.left_out_, known)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         matrix = features.encode(frame, self.n_jobs)
         training = Training(matrix, features.level_counts, y, weights, groups, times, seed, costs)
-        if obstacle := _obstacle(training):
-            warnings.warn(f"{obstacle}, so every row gets the base rate.", BaserateWarning, 3)
+        self.obstacle_ = _obstacle(training)
+        if self.obstacle_:
             member: Member = Blend((), np.zeros(0))
             held_out = np.zeros(len(y))
         else:
@@ -151,6 +187,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator):
 
         A capacity per period needs each row's `times`.
         """
+        check_is_fitted(self, "rule_")
         rows = self._scoring_rows(X)
         chance = self.predictor_.probabilities(rows, self.n_jobs)
         table = as_frame(rows) if self.rule_.objective.columns else None
@@ -240,5 +277,9 @@ def _checked_weights(sample_weight: Any, y: Labels) -> Scores:
 
 def _obstacle(training: Training) -> str | None:
     if np.bincount(training.y).min() < 2:
-        return "One row of a class is too few to learn from and to check on"
-    return None if training.matrix.shape[1] else "No column is left to learn from"
+        cause = "One row of a class is too few to learn from and to check on"
+    elif not training.matrix.shape[1]:
+        cause = "No column is left to learn from"
+    else:
+        return None
+    return f"{cause}, so every row gets the base rate."

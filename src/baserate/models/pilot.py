@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from baserate.models.features import Features
 from baserate.models.members.base import Scores
 from baserate.models.members.trees import Trees
 from baserate.models.partitions import Labels
+from baserate.stats import special
 
 _ROUNDS, _ROWS_AT_ONCE = 20, 25_000
 _SETTINGS = {
@@ -48,5 +48,7 @@ class Pilot:
 
     def probabilities(self, X: pl.DataFrame) -> Scores:
         parts = X.iter_slices(_ROWS_AT_ONCE)
-        log_odds = np.concatenate([self.trees.scores(self.features.encode(part)) for part in parts])
+        log_odds = np.concatenate(
+            [self.trees.scores(self.features.encode_block(part)) for part in parts]
+        )
         return special.expit(log_odds + self.shift)

@@ -28,6 +28,7 @@ class RareEventClassifier(FrameClassifier):
         rule_: The decision rule that `predict` applies.
         out_of_fold_: Each training row's probability, from members that did not train on it.
         left_out_: The reason for each column that was screened out.
+        obstacle_: Why nothing could be learned, or None.
         positive_: The label that was taken as the event.
 
     >>> from baserate.datasets import card_transactions

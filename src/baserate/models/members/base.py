@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from baserate.errors import InputError
 from baserate.models.features import Matrix
 from baserate.models.inputs import blocks
+from baserate.stats import special
 from baserate.threads import map_threads
 
 Scores = NDArray[np.float64]
@@ -177,7 +178,7 @@ class Chance(Member, kind="chance"):
     member: Member
 
     def scores(self, matrix: Matrix) -> Scores:
-        return 1 / (1 + np.exp(np.minimum(-self.member.scores(matrix), 700)))
+        return special.expit(self.member.scores(matrix))
 
     def check(self, width: int) -> None:
         check_member(self.member, width)

@@ -21,6 +21,7 @@ def sum_trees(
     blanks: Any,
     cuts: Any,
     scales: Any,
+    scale: Any,
     splits: Any,
     trees: Any,
     lane: Any,
@@ -35,7 +36,7 @@ def sum_trees(
     total = np.zeros(columns.shape[1])
     block = max(1, min(_BLOCK, len(total)))
     cells = np.zeros((len(columns), block), np.float32)
-    ranks, counts = np.empty((len(scales), block), np.int8), np.empty(block, np.int32)
+    ranks, counts = np.empty((len(scales), block), np.int8), np.empty(block, _index)
     near, at = np.empty(block, np.uint8), np.empty(block, _index)
     room = np.empty(block, _index), np.empty(block, _index), np.empty(block, np.uint8)
     for start in range(0, len(total), block):
@@ -45,7 +46,7 @@ def sum_trees(
         for s in range(len(scales)):
             _rank(cells[scales[s, 0]], cuts[scales[s, 1] : scales[s, 2]], counts, ranks[s])
         for root, first, last, deeper in trees:
-            _sweep(splits[first:last], ranks, near)
+            _sweep(scale[first:last], splits[first:last], ranks, near)
             if deeper:
                 for i in range(len(sums)):
                     at[i] = root + near[i]
@@ -67,26 +68,27 @@ def _fill_blanks(cells: Any, blank: float, filled: Any) -> None:
 
 @callee
 def _rank(cells: Any, cuts: Any, counts: Any, ranks: Any) -> None:
-    """How many of `cuts`, which come in fours, lie below each cell."""
+    """How many of `cuts` lie below each cell, by halving. Their number is a power of two."""
     counts[:] = 0
-    for k in range(0, len(cuts), 4):
-        a, b, c, d = cuts[k], cuts[k + 1], cuts[k + 2], cuts[k + 3]
+    step = _index(len(cuts) // 2)
+    while step:
+        middles = cuts[step - 1 :]
         for i in range(len(cells)):
-            x = cells[i]
-            counts[i] += np.int32(x > a) + np.int32(x > b) + np.int32(x > c) + np.int32(x > d)
+            counts[i] += step * _index(cells[i] > middles[counts[i]])
+        step = _index(step // 2)
     for i in range(len(cells)):
         ranks[i] = counts[i]
 
 
 @callee
-def _sweep(splits: Any, ranks: Any, near: Any) -> None:
+def _sweep(scale: Any, splits: Any, ranks: Any, near: Any) -> None:
     """Put every split to every row. All is in bytes, so one instruction moves 32 rows."""
     near[:] = 0
     for s in range(len(splits)):
-        scale, cut = splits[s, 0], np.int8(splits[s, 1])
-        node, left, right = np.uint8(splits[s, 2]), np.uint8(splits[s, 3]), np.uint8(splits[s, 4])
+        cut, node, left, right = np.int8(splits[s, 0]), splits[s, 1], splits[s, 2], splits[s, 3]
+        read = scale[s]
         for i in range(len(near)):
-            child = right if ranks[scale, i] > cut else left
+            child = right if ranks[read, i] > cut else left
             near[i] = child if near[i] == node else near[i]
 
 
@@ -117,21 +119,24 @@ def _walk(
 @kernel
 def run_network(columns: Any, inputs: Any, weights: Any, offsets: Any, outputs: Any) -> Any:
     """Unit `u` reads the columns `inputs[u]`, which come in fours, with `weights[u]`."""
-    total, hidden = np.zeros(columns.shape[1], np.float32), np.empty(_BLOCK, np.float32)
-    for start in range(0, len(total), _BLOCK):
-        size, first = _index(min(_BLOCK, len(total) - start)), _index(start)
+    total = np.zeros(columns.shape[1], np.float32)
+    block = max(1, min(_BLOCK // 2, len(total)))
+    cells, hidden = np.empty((len(columns), block), np.float32), np.empty(block, np.float32)
+    for start in range(0, len(total), block):
+        sums = total[start : start + block]
+        for j in range(len(columns)):
+            _fill_blanks(columns[j, start : start + block], np.float32(0), cells[j])
         for u in range(len(offsets)):
-            hidden[:size] = offsets[u]
+            hidden[:] = offsets[u]
             for k in range(0, inputs.shape[1], 4):
                 a, b, c, d = inputs[u, k], inputs[u, k + 1], inputs[u, k + 2], inputs[u, k + 3]
                 p, q, r, s = weights[u, k], weights[u, k + 1], weights[u, k + 2], weights[u, k + 3]
-                for i in range(size):
-                    row = first + i
-                    two = hidden[i] + p * columns[a, row] + q * columns[b, row]
-                    hidden[i] = two + r * columns[c, row] + s * columns[d, row]
+                for i in range(len(sums)):
+                    two = hidden[i] + p * cells[a, i] + q * cells[b, i]
+                    hidden[i] = two + r * cells[c, i] + s * cells[d, i]
             output = outputs[u]
-            for i in range(size):
-                total[first + i] += max(hidden[i], np.float32(0)) * output
+            for i in range(len(sums)):
+                sums[i] += max(hidden[i], np.float32(0)) * output
     return total
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-LOADING_SECONDS = 0.4  # to import Numba and read its cache
+LOADING_SECONDS = 0.5  # to import Numba and read its cache
 _spent = 0.0
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from baserate.models.features import Matrix
 from baserate.models.members.base import Scores, Step, require, require_numbers, require_positions
 from baserate.models.members.pace import kernels_for
+from baserate.stats import special
 
 Positions = NDArray[np.int64]
 _DEVIATIONS = np.linspace(-3, 3, 25)  # where the knots stand on a normal curve
@@ -91,9 +92,7 @@ class NormalScores(Step, kind="normal_scores"):
                 mapped[j] = np.interp(cells, self.knots[j], self.heights[j])
             mapped[np.isnan(columns)] = 0
         cells, marks = matrix.T[self.marked], self.marks[:, None].astype(np.float32)
-        result[len(self.columns) :] = (cells == marks) & (marks >= 0) | np.isnan(cells) & (
-            marks < 0
-        )
+        result[len(mapped) :] = (cells == marks) & (marks >= 0) | np.isnan(cells) & (marks < 0)
         return result.T
 
     @cached_property
@@ -114,16 +113,12 @@ class NormalScores(Step, kind="normal_scores"):
 
 
 def _knots(ordered: Scores) -> Scores:
-    from scipy import special
-
     places = (special.ndtr(_DEVIATIONS) * len(ordered)).astype(int)
     return np.r_[ordered[0], ordered[places], ordered[-1]]
 
 
 def _heights(ordered: Scores, knots: Scores) -> Scores:
     """Tied values share the normal score of their middle rank."""
-    from scipy import special
-
     rank = np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")
     heights = special.ndtri(rank / (2 * len(ordered)))
     return heights - np.interp(ordered, knots, heights).mean()

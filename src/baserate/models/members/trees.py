@@ -15,7 +15,7 @@ from baserate.models.members.base import Member, Scores, require, require_number
 from baserate.models.members.pace import kernels_for
 
 _SWEPT_NODES = 128  # of each tree: beyond these, too few rows reach a node to repay a sweep
-_CUTS_PER_SCALE = 124  # whole fours, and few enough for a signed byte to count
+_CUTS_PER_SCALE = 127  # as many as a signed byte can count
 _PAIRS_AT_ONCE = 1 << 15  # of a row and a tree
 
 
@@ -102,7 +102,7 @@ class Trees(Member, kind="trees"):
         )
 
     def scores(self, matrix: Matrix) -> Scores:
-        if kernels := kernels_for(1e-4 + 6e-8 * len(matrix) * len(self.roots)):
+        if kernels := kernels_for(1e-4 + 1e-7 * len(matrix) * len(self.roots)):
             used, sweep = self._sweep
             return kernels.sum_trees(np.ascontiguousarray(matrix.T[used], np.float32), *sweep)
         step = max(1, _PAIRS_AT_ONCE // len(self.roots))
@@ -162,7 +162,8 @@ class Sweep(NamedTuple):
     blanks: NDArray[np.float32]
     cuts: NDArray[np.float32]
     scales: NDArray[np.uint32]  # lane, first cut, end of cuts
-    splits: NDArray[np.uint32]  # scale, rank of the cut, and node, left and right within the tree
+    scale: NDArray[np.uint32]  # of each swept split
+    splits: NDArray[np.uint8]  # rank of the cut, and node, left and right within the tree
     trees: NDArray[np.uint32]  # root, first split, end of splits, whether it has unswept nodes
     lane: NDArray[np.uint32]
     threshold: NDArray[np.float32]
@@ -181,16 +182,12 @@ def _plan_sweep(trees: Trees) -> tuple[NDArray[Any], Sweep]:
     swept = np.flatnonzero((left != own) & (np.maximum(left, right) < _SWEPT_NODES))
     cuts, scales, scale, rank = _scales(lane[swept], threshold[swept])
     first, last = np.searchsorted(swept, [trees.roots, trees.roots + sizes])
-    tables = (
-        scales,
-        np.column_stack([scale, rank, own[swept], left[swept], right[swept]]),
-        np.column_stack([trees.roots, first, last, sizes > _SWEPT_NODES]),
-        lane,
-    )
-    scales, splits, spans, lane = (table.astype(np.uint32) for table in tables)
+    splits = np.column_stack([rank, own[swept], left[swept], right[swept]]).astype(np.uint8)
+    spans = np.column_stack([trees.roots, first, last, sizes > _SWEPT_NODES])
+    scales, scale, spans, lane = (part.astype(np.uint32) for part in (scales, scale, spans, lane))
     blanks = np.where(lanes % 2, np.inf, -np.inf).astype(np.float32)
     nodes = lane, threshold, trees.children.astype(np.uint32).ravel(), trees.value.astype(float)
-    return lanes // 2, Sweep(blanks, cuts, scales, splits, spans, *nodes)
+    return lanes // 2, Sweep(blanks, cuts, scales, scale, splits, spans, *nodes)
 
 
 def _scales(lane: NDArray[Any], threshold: NDArray[np.float32]) -> tuple[NDArray[Any], ...]:
@@ -198,7 +195,7 @@ def _scales(lane: NDArray[Any], threshold: NDArray[np.float32]) -> tuple[NDArray
     tests, test = np.unique(lane + 1j * threshold, return_inverse=True)  # sorts by lane, then cut
     rank = (np.arange(len(tests)) - np.searchsorted(tests.real, tests.real)) % _CUTS_PER_SCALE
     scale = np.cumsum(rank == 0) - 1
-    lengths = (np.bincount(scale) + 3) // 4 * 4
+    lengths = 2 ** np.frexp(np.bincount(scale))[1]  # the next power of two
     ends = np.cumsum(lengths)
     cuts = np.full(lengths.sum(), np.inf, np.float32)
     cuts[(ends - lengths)[scale] + rank] = tests.imag
