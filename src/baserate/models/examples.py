@@ -102,14 +102,16 @@ class Examples:
         return fitted
 
     def fit_parameters(self, estimator: Any) -> dict[str, np.ndarray]:
-        """The weights, and the groups if it takes them, under the names that `fit` expects."""
+        """The weights, and any groups and times that it takes, under the names it expects."""
         prefix, last = "", estimator
         while isinstance(last, Pipeline):
             prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
         prefix *= not get_config()["enable_metadata_routing"]
-        given = {}
-        if self.groups is not None and has_fit_parameter(last, "groups"):
-            given[prefix + "groups"] = self.groups
+        given = {
+            prefix + name: values
+            for name, values in (("groups", self.groups), ("times", self.times))
+            if values is not None and has_fit_parameter(last, name)
+        }
         if self.weights is not None:
             if not (has_fit_parameter(last, "sample_weight") or _takes_any_keyword(last)):
                 raise InputError(

@@ -132,8 +132,8 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
 
     def _tune(self, data: Examples, aim: _Aim) -> tuple[Any, dict[str, Any], CutoffClassifier]:
         search = self._search(data, aim)
-        extras = {"sample_weight": data.weights, "groups": data.groups}
-        with config_context(enable_metadata_routing=False):  # The wrapper takes both, unasked.
+        extras = {"sample_weight": data.weights, "groups": data.groups, "times": data.times}
+        with config_context(enable_metadata_routing=False):  # The wrapper takes them, unasked.
             search.fit(data.X, data.y, **{k: v for k, v in extras.items() if v is not None})
         best = {name.removeprefix(_INNER): value for name, value in search.best_params_.items()}
         model = CutoffClassifier(

@@ -1,6 +1,8 @@
 import numpy as np
+import polars as pl
 import pytest
 
+from baserate import compare
 from baserate.datasets import card_transactions
 from baserate.decisions import Costs
 from baserate.errors import InputError
@@ -74,3 +76,27 @@ def test_over_then_under_sampling_meet_in_the_middle_and_keep_categories_real():
     drawn = resample(rows, ("smote", "random-under"), seed=0)
     assert drawn.totals.tolist() == [400, 400]
     assert (np.sort(drawn.X[:, 1:]) == [0, 0, 1]).all()
+
+
+def bursts_on_their_own_devices(bursts):
+    """Each positive customer has 8 rows on one device. Other devices are shared, or seen once."""
+    customer = np.r_[np.repeat(np.arange(bursts), 8), np.arange(bursts, 600)]
+    device = np.where(customer >= 300, "shared", np.char.add("d", customer.astype(str)))
+    table = pl.DataFrame({"device": device, "x": np.sin(np.arange(len(device)) * 1.7)})
+    return table, customer < bursts, customer
+
+
+@pytest.mark.parametrize(("learner", "bursts"), [("logistic", 20), ("tree", 20), ("default", 4)])
+def test_a_burst_is_no_likelier_than_the_devices_seen_once(learner, bursts):
+    X, y, customer = bursts_on_their_own_devices(bursts)
+    model = build_candidate(learner, jobs=1).fit_probabilities(X, y, groups=customer)
+    own_device = customer < 300
+    assert roc_auc(y[own_device], model.out_of_fold_[own_device]) < 0.7
+
+
+def test_compare_does_not_reward_a_level_that_only_a_burst_repeats():
+    X, y, customer = bursts_on_their_own_devices(20)
+    table = X.with_columns(event=y, customer=customer)
+    field = {"learner": ["logistic", "tree"], "remedy": "none", "repeats": 1}
+    result = compare(table, "event", entity="customer", **field)
+    assert result.table["average_precision"].max() < 0.55  # 160 of 440 own devices, at best

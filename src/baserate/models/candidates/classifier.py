@@ -47,7 +47,7 @@ class CandidateClassifier(FrameClassifier):
         t, recipe = training, Recipe.of(self.learner, self.remedies)
         if recipe.learner == DEFAULT_LEARNER:
             raise InputError("The default learner is RareEventClassifier. Use that class.")
-        step, matrix = scaled(t.matrix, t.level_counts)
+        step, matrix = scaled(t.matrix, t.level_counts, t.y, t.groups, t.times)
         rows = Ingredients.of(matrix, t.y, t.weights, t.costs, len(step.marks))
         fold = partition(t.y, _FOLDS, groups=t.groups, times=t.times, seed=t.seed)
         held_out = np.empty(len(fold))

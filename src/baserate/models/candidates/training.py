@@ -22,6 +22,7 @@ from baserate.models.ensembles.boosting import (
 from baserate.models.examples import Examples
 from baserate.models.features import Matrix
 from baserate.models.members.steps import NormalScores
+from baserate.models.partitions import partition
 from baserate.models.resampled import resampled
 from baserate.models.weighting import class_weights
 from baserate.sampling import make_sampler
@@ -69,9 +70,16 @@ class Ingredients:
         return totals
 
 
-def scaled(matrix: Matrix, level_counts: np.ndarray) -> tuple[NormalScores, Matrix]:
-    """One matrix for every learner and sampler: no blanks, and distances that no column swamps."""
-    step = NormalScores.learn(matrix, level_counts)
+def scaled(
+    matrix: Matrix, level_counts: np.ndarray, y: np.ndarray, groups: Any, times: Any
+) -> tuple[NormalScores, Matrix]:
+    """One matrix for every learner and sampler: no blanks, and distances that no column swamps.
+
+    The labels only show where the bursts are, so that no level is marked for the sake of one.
+    """
+    bursty = level_counts.any() and (groups is not None or times is not None)
+    fold = partition(y, 5, groups=groups, times=times) if bursty else None
+    step = NormalScores.learn(matrix, level_counts, fold=fold)
     result = np.ascontiguousarray(step.apply(matrix))
     if not result.shape[1]:
         raise InputError("No column varies, so there is nothing to learn from. Add columns.")

@@ -55,9 +55,10 @@ class Contest:
 
     @cached_property
     def encoded(self) -> tuple[np.ndarray, int]:
-        """The matrix, and how many of its columns are marks. No label has a part in making it."""
+        """The matrix, and how many of its columns are marks."""
         features = Features.learn(self.frame, known=self.known_columns)
-        step, matrix = scaled(features.encode(self.frame), features.level_counts)
+        rows = self.y, self.groups, self.times
+        step, matrix = scaled(features.encode(self.frame), features.level_counts, *rows)
         return matrix, len(step.marks)
 
     @cached_property

@@ -87,7 +87,7 @@ def _default_learner(contest: Contest, trial: Trial) -> RareEventClassifier:
         None if v is None else v[rows] for v in (contest.weights, contest.groups, contest.times)
     )
     model = RareEventClassifier(screen=False, random_state=contest.seed, n_jobs=1)
-    return model.fit(
+    return model.fit_probabilities(
         contest.frame[rows], trial.labels, *extras, known_columns=contest.known_columns
     )
 

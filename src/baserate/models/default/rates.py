@@ -5,7 +5,7 @@ import numpy as np
 from baserate.models.features import Matrix
 from baserate.models.frame_classifier import Training
 from baserate.models.members.base import Scores
-from baserate.models.members.steps import LevelValues, Positions
+from baserate.models.members.steps import LevelValues, Positions, beyond_fullest_fold
 from baserate.models.partitions import Numbers
 
 FEW_LEVELS = 6  # trees can separate this many by their codes alone
@@ -21,7 +21,7 @@ class LevelRates:
     """
 
     def __init__(self, training: Training, weights: Scores, fold: Numbers) -> None:
-        self.columns = np.flatnonzero(training.level_counts > FEW_LEVELS)
+        self.columns = _open_ended(training)
         self.sizes = training.level_counts[self.columns] + 1
         self.totals = np.bincount(fold, weights)
         self.positives = np.bincount(fold, weights * training.y)
@@ -55,7 +55,24 @@ class LevelRates:
         return [np.hstack([recoded, t[fold[:, None], slots]], dtype=np.float32) for t in tables]
 
 
+def _open_ended(training: Training) -> Positions:
+    """The categories that have many levels, or some that were seen only once."""
+    counts = training.level_counts
+    return np.array(
+        [
+            j
+            for j in np.flatnonzero(counts)
+            if counts[j] > FEW_LEVELS or (training.matrix[:, j] == counts[j] - 1).any()
+        ],
+        np.int64,
+    )
+
+
 def _common_codes(shares: Scores) -> Positions:
-    """Number the levels that are common even outside their fullest fold. The rest share a code."""
-    common = shares.sum(axis=0) - shares.max(axis=0) >= COMMON_SHARE
-    return np.where(common, np.cumsum(common) - 1, common.sum())
+    """Number the levels that are common beyond their fullest fold, commonest first.
+
+    The rest share the next code.
+    """
+    spread = beyond_fullest_fold(shares)
+    rank = np.argsort(np.argsort(-spread, kind="stable"))
+    return np.minimum(rank, np.count_nonzero(spread >= COMMON_SHARE))

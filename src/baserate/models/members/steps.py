@@ -63,14 +63,23 @@ class NormalScores(Step, kind="normal_scores"):
     marks: Positions
 
     @classmethod
-    def learn(cls, matrix: Matrix, level_counts: Any, most_levels: int = 50) -> "NormalScores":
-        """Map numbers to about a standard normal, and mark categories' commonest levels."""
-        sample = matrix[:: max(1, len(matrix) // 20_000)]
+    def learn(
+        cls, matrix: Matrix, level_counts: Any, most_levels: int = 50, fold: Any = None
+    ) -> "NormalScores":
+        """Map numbers to about a standard normal, and mark categories' commonest levels.
+
+        Where events come in bursts, give each row's `fold`, which keeps every burst whole.
+        """
+        rows = slice(None, None, max(1, len(matrix) // 20_000))
+        sample = matrix[rows]
         columns, knots, heights, marks = [], [], [], []
         for j, cells in enumerate(sample.T):
             present = np.sort(cells[~np.isnan(cells)]).astype(float)
             if level_counts[j]:
-                marks += [(j, code) for code in np.unique(present)[:most_levels]]
+                codes = np.unique(present)
+                if fold is not None:
+                    codes = _recurring(cells, level_counts[j] - 1, fold[rows])
+                marks += [(j, code) for code in np.sort(codes[:most_levels])]
             elif len(present) and present[0] < present[-1]:
                 columns.append(j)
                 knots.append(_knots(present))
@@ -78,9 +87,9 @@ class NormalScores(Step, kind="normal_scores"):
             if 0 < len(present) < len(cells):
                 marks.append((j, -1))
         shape = (len(columns), len(_DEVIATIONS) + 2)
-        marked, codes = np.array(marks, np.int64).reshape(-1, 2).T.copy()
+        marked, wanted = np.array(marks, np.int64).reshape(-1, 2).T.copy()
         tables = np.reshape(knots, shape), np.reshape(heights, shape)
-        return cls(np.array(columns, np.int64), *tables, marked, codes)
+        return cls(np.array(columns, np.int64), *tables, marked, wanted)
 
     def apply(self, matrix: Matrix) -> Matrix:
         result = np.empty((len(self.columns) + len(self.marks), len(matrix)), np.float32)
@@ -110,6 +119,25 @@ class NormalScores(Step, kind="normal_scores"):
         require_positions(self.marked, width, None)
         require_numbers(self.marks, len(self.marked))
         return len(self.columns) + len(self.marked)
+
+
+def beyond_fullest_fold(counts: NDArray[Any]) -> NDArray[Any]:
+    """How common each level is by a measure that no one burst can raise. Rows are folds."""
+    return counts.sum(axis=0) - counts.max(axis=0)
+
+
+def _recurring(cells: NDArray[Any], levels: int, fold: NDArray[Any]) -> Positions:
+    """The levels that several folds hold, commonest first.
+
+    The code shared by levels seen once is not among them. A burst repeats its level, so lacking
+    that code would foretell an event in training, and only there.
+    """
+    named, folds = cells < levels, fold.max() + 1
+    slots = fold[named].astype(np.int64) * levels + cells[named].astype(np.int64)
+    spread = beyond_fullest_fold(
+        np.bincount(slots, minlength=folds * levels).reshape(folds, levels)
+    )
+    return np.argsort(-spread, kind="stable")[: np.count_nonzero(spread)]
 
 
 def _knots(ordered: Scores) -> Scores:
