@@ -68,7 +68,7 @@ def test_the_training_sample_is_unbiased_and_keeps_the_tail():
     others, totals = cards().filter(fraud=0), []
     for seed in range(6):
         with sampling_above(16_000):
-            sample = prepare(cards(), FitOptions(**OPTIONS, seed=seed)).sample
+            sample = prepare(cards(), FitOptions(**OPTIONS, independent=True, seed=seed)).sample
         assert sample.y.sum() == cards()["fraud"].sum()
         assert sample.weights.sum() == pytest.approx(cards().height)
         totals.append((sample.weights * ~sample.y) @ sample.rows["rule_score", "amount"].to_numpy())
@@ -80,13 +80,13 @@ def test_the_training_sample_is_unbiased_and_keeps_the_tail():
 
 def test_known_levels_do_not_depend_on_the_labels():
     with sampling_above(16_000):
-        known = prepare(cards(), FitOptions(**OPTIONS)).known_columns["customer"]
+        known = prepare(cards(), FitOptions(**OPTIONS, independent=True)).known_columns["customer"]
     assert set(known.levels) == set(Column.learn(cards()["customer"]).levels)
 
 
 def test_fit_on_a_sample_matches_fit_on_every_row():
     options = OPTIONS | {"time": "ts", "capacity": "2/day", "learner": "logistic", "jobs": 1}
-    sampled, whole = both(br.fit, **options, ignore="customer")
+    sampled, whole = both(br.fit, **options, ignore="customer", independent=True)
     found, true = figures(sampled), figures(whole)
     assert found["sampling"]["negatives_drawn"] < 10_000 and true["sampling"] is None
     assert "were sampled, beside every positive" in sampled.report.to_html()

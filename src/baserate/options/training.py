@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from baserate.options.base import Options, option, texts
+from baserate.options.base import Options, option, switch, texts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,5 +14,8 @@ class Training(Options):
         "COL",
         texts,
         (),
+    )
+    independent: bool = option(
+        "Do not look for a time or an entity in which the events come in bursts.", "", switch, False
     )
     challenge: str | None = option("A challenge set whose cases must not be trained on.", "FILE")

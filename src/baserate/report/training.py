@@ -30,11 +30,15 @@ class FoldSummary:
 
 @dataclass(frozen=True)
 class Split:
-    """`kind` is time, entity or rows. `unit` names what was kept on one side, if anything."""
+    """`kind` is time, entity or rows. `unit` names what was kept on one side, if anything.
+
+    `found` holds the entity or the time that the table showed, where no option named it.
+    """
 
     kind: str
     time: str | None
     unit: str | None
+    found: dict[str, str]
     gap: timedelta | float | None
     labels_as_known: bool
     known_share: float
@@ -64,10 +68,19 @@ def split_section(split: Split) -> Section:
     )
     blocks = [
         Text(_describe(split), brief=True),
+        Bullets([found_remark(split.found)] if split.found else []),
         Bullets([late] * (split.known_share < NEARLY_ALL_KNOWN), brief=True),
         Grid(headers, rows, caption),
     ]
     return Section("Split", blocks)
+
+
+def found_remark(found: Mapping[str, str]) -> str:
+    ((option, name),) = found.items()
+    return (
+        f"The events come in bursts, which a test must not split, so {name!r} is taken as "
+        f"--{option}. If that is wrong, name the right column, or pass --independent."
+    )
 
 
 def _describe(split: Split) -> str:
@@ -84,8 +97,7 @@ def _describe(split: Split) -> str:
         return f"Tested in {folds} folds, with each {split.unit} wholly on one side."
     return (
         f"Tested in {folds} shuffled folds, which takes the rows to be independent. If they have "
-        "a time or share customers, name those with --time and --entity: otherwise the figures "
-        "can be far too good."
+        "a time or share a customer, name those with --time and --entity."
     )
 
 

@@ -65,6 +65,7 @@ class FitRecord:
             kind="time" if sample.times is not None else "entity" if grouped else "rows",
             time=names.get(role.TIME),
             unit=names.get(role.ENTITY, "case and its copies") if grouped else None,
+            found=self.prepared.found,
             gap=self.trials[0].fold.gap,
             labels_as_known=role.KNOWN_AT in names or sample.states.labelling.window is not None,
             known_share=self.prepared.known_share(self.trials),

@@ -13,7 +13,9 @@ from baserate.evidence.challenge.holdout import challenge_rows
 from baserate.models.features import Column
 from baserate.models.screening import screen_columns
 from baserate.models.splitters import Fold, choose_splitter
+from baserate.report.training import found_remark
 from baserate.tables import role
+from baserate.workflow.bursts import unnamed_role
 from baserate.workflow.copies import copy_groups
 from baserate.workflow.leakage import find_leaks
 from baserate.workflow.population import open_population
@@ -49,7 +51,8 @@ class Trial:
 class Prepared:
     """`left_out` and `suspects` give reasons by column. `held_back` counts challenge cases.
 
-    `known_columns` describe the features where a sample of the table could not.
+    `known_columns` describe the features where a sample of the table could not. `found` says
+    which column was taken as the entity or the time although no option named it.
     """
 
     sample: Sample
@@ -58,6 +61,7 @@ class Prepared:
     suspects: dict[str, str]
     held_back: int
     known_columns: dict[str, Column]
+    found: dict[str, str]
 
     @property
     def X(self) -> pl.DataFrame:
@@ -113,6 +117,10 @@ class Prepared:
 def prepare(table: Any, options: Any) -> Prepared:
     """`options` has the groups that `open_population` needs, and Training."""
     sample = first_sample(open_population(table, options), options.seed, FEWEST_OF_A_CLASS)
+    if found := {} if options.independent else unnamed_role(sample, _NAMED_AFTERWARDS):
+        warnings.warn(found_remark(found), BaserateWarning, stacklevel=4)
+        population = open_population(table, replace(options, **found))
+        sample = first_sample(population, options.seed, FEWEST_OF_A_CLASS)
     cases = sample.cases
     kept = [cases.table.column(name, "keep") for name in options.keep]
     cases.table.require(kept)
@@ -150,6 +158,7 @@ def prepare(table: Any, options: Any) -> Prepared:
         suspects,
         held_back,
         {c.name: c for c in known},
+        found,
     )
 
 
