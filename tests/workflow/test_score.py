@@ -117,3 +117,11 @@ def test_a_category_that_a_spreadsheet_respelled_scores_the_same():
     rows = {"vip": ["yes", "TRUE", "1", "no"], "code": ["007", "7", "7.0", "A1"]}
     chances = model.apply(pl.DataFrame(rows))["probability"]
     assert chances[0] == chances[1] == chances[2] > chances[3]
+
+
+def test_a_day_without_rows_replaces_the_queue_with_an_empty_one(model, fresh, tmp_path):
+    fresh.clear().write_csv(tmp_path / "next.csv")
+    model.scoring(tmp_path / "next.csv").write(tmp_path / "queue.csv")
+    added = ["probability", "flag", "expected_saving", "rank"]
+    assert (tmp_path / "queue.csv").read_text() == ",".join([*fresh.columns, *added]) + "\n"
+    assert model.apply(fresh.clear().to_pandas()).shape == (0, fresh.width + 4)

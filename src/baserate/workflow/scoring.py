@@ -149,7 +149,8 @@ def open_scoring(model: "Model", source: Any, options: ScoreOptions) -> Scoring:
     time = schema.time if model.rule.objective.needs_times else None
     moved = {n: _moved_name(n, needed) for n in needed if n.casefold() in result_names(model.rule)}
     kinds = schema.kinds | {new: schema.kinds[name] for name, new in moved.items()}
-    cases = open_cases(source, _NewRows(time=time, **reading), needed=needed, kinds=kinds)
+    roles = _NewRows(time=time, **reading)
+    cases = open_cases(source, roles, needed=needed, kinds=kinds, allow_empty=True)
     table = cases.table
     found = {name: table.find(name) for name in needed}
     if all(map(table.find, result_names(model.rule))):  # It was scored before.
@@ -164,13 +165,14 @@ def open_scoring(model: "Model", source: Any, options: ScoreOptions) -> Scoring:
                 else "Add or rename them."
             )
         )
-    chosen = [nw.col(str(column)).alias(name) for name, column in found.items()]
+    aliases = [nw.col(str(column)).alias(name) for name, column in found.items() if column != name]
+    named = cases.rows.with_columns(aliases) if aliases else cases.rows
     scoring = Scoring(
-        model, source, cases, cases.rows.select(*chosen, *cases.names, role.ROW), options.jobs
+        model, source, cases, named.select(*found, *cases.names, role.ROW), options.jobs
     )
     accepted = {table.column(name, "accept_change") for name in options.accept_change}
     accepted = {name for name, column in found.items() if column in accepted}
-    if accepted != set(needed):
+    if table.height and accepted != set(needed):
         check_columns(model.checked_columns, model.profiles, _rows_to_check(scoring), accepted)
     return scoring
 
