@@ -57,7 +57,10 @@ def observed_over_expected(rows: Scored, level: float) -> Estimate:
     seen, expected = rows.by_unit(rows.labels), rows.by_unit(rows.scores)
     if not (predicted := float(expected.sum())):
         return Estimate.undefined("every probability is 0")
-    total = clustered_total(seen, expected, level, (0, rows.unseen_burst))
+    # One more high-scoring negative that stands for many cases would add much to what is expected.
+    crowd = max(rows.negative_sizes.largest - usual_size(rows.events.weigh(1)), 0)
+    down = crowd * rows.scores.max(where=~rows.labels, initial=0) * seen.sum() / predicted
+    total = clustered_total(seen, expected, level, (down, rows.unseen_burst))
     return mapped(total, lambda events: max(events, 0.0) / predicted)
 
 
@@ -82,26 +85,30 @@ def slope_estimate(rows: Scored, level: float) -> Estimate:
     values, labels, weights = binned(standard, rows.labels, rows.weights)
     design = np.column_stack([np.ones_like(values), values])
     (intercept, slope), _ = fit_logistic(design, labels, weights, np.zeros((2, 2)))
-    error = _slope_error(rows, standard, special.expit(intercept + slope * standard))
+    error, freedom = _slope_error(rows, standard, special.expit(intercept + slope * standard))
     units = min(rows.class_totals[0] / rows.positive_sizes.usual, len(others))
-    half = -special.stdtrit(max(units - 1, 1), tail_share(level)) * error
+    half = -special.stdtrit(max(min(units - 1, freedom), 1), tail_share(level)) * error
     value, low, high = (float(limit / spread) for limit in (slope, slope - half, slope + half))
     return Estimate(value, low, high, "sandwich t", level)
 
 
-def _slope_error(rows: Scored, values: Floats, fitted: Floats) -> float:
-    """The sandwich error over units, or the model's own if larger, as with few events."""
+def _slope_error(rows: Scored, values: Floats, fitted: Floats) -> tuple[float, float]:
+    """The sandwich error over units, or the model's own if larger, as with few events.
+
+    Also its degrees of freedom (Satterthwaite), which are few where a few units dominate it.
+    """
     curvature = fitted * (1 - fitted)
     centred = values - np.average(values, weights=rows.weigh(curvature))
     for_level, for_slope = rows.by_unit(curvature), rows.by_unit(curvature * centred**2)
     information = for_slope.sum()
     # A unit pulls the fit toward itself, which shrinks its residual by its leverage.
     leverage = np.minimum(for_level / for_level.sum() + for_slope / information, 0.75)
-    observed = np.square(rows.by_unit((rows.labels - fitted) * centred) / (1 - leverage)).sum()
+    squares = np.square(rows.by_unit((rows.labels - fitted) * centred) / (1 - leverage))
     modelled = information * usual_size(rows.events.weigh(1))
     # Half a unit of positives that look like the usual row, as for the areas.
     unseen = (rows.positive_sizes.usual * np.average(centred, weights=rows.weights)) ** 2 / 2
-    return math.sqrt(max(observed, modelled) + unseen) / information
+    variance = max(squares.sum(), modelled) + unseen
+    return math.sqrt(variance) / information, 2 * variance**2 / (squares @ squares)
 
 
 def calibration_bins(rows: Scored, level: float) -> list[CalibrationBin]:
