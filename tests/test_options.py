@@ -58,3 +58,9 @@ def test_help_in_python_lists_the_options():
     parameters = list(inspect.signature(br.fit).parameters)
     assert parameters[:2] == ["table", "target"]
     assert {"miss_cost", "costs", "as_of"} <= set(parameters)
+
+
+@pytest.mark.parametrize("written", ["$20", "1,200", "5,50 €"])
+def test_a_cost_written_as_money_asks_for_a_plain_number(written):
+    with pytest.raises(br.InputError, match=r"--miss-cost must be a column, or a plain number"):
+        choose(FitOptions, {"miss_cost": written})

@@ -1,6 +1,6 @@
 """From scores to probabilities, and from one prevalence to another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -81,7 +81,11 @@ class Calibration:
     @classmethod
     def fit(cls, y: Any, scores: Any, sample_weight: Any = None, positive: Any = None) -> Self:
         """Fit on rows that the model did not train on, weighted to the natural rate."""
-        rows = Scored.of(y, scores, sample_weight, positive=positive)
+        return cls.of_rows(Scored.of(y, scores, sample_weight, positive=positive))
+
+    @classmethod
+    def of_rows(cls, rows: Scored) -> Self:
+        rows = rows if rows.units is None else replace(rows, units=None)
         if not all(rows.class_totals):
             raise InputError("Calibration needs both classes, and these rows hold one class only.")
         if rows.weights is not None:

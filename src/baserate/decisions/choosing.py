@@ -81,7 +81,7 @@ class Problem:
             )
         calibration = None
         if self.needs_calibration:
-            calibration = Calibration.fit(rows.labels, rows.scores, rows.weights)
+            calibration = Calibration.of_rows(rows)
         cutoff = -math.inf if objective.cutoff is None else objective.cutoff
         min_saving = 0.0 if self.trusts_probabilities else -math.inf
         rule = Rule(objective, cutoff, min_saving, self.calibrated, calibration)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ class Costs:
         costs = {declared.name: getattr(self, declared.name) for declared in fields(self)}
         return {name: cost for name, cost in costs.items() if cost is not None}
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The columns that `resolve` needs."""
         return tuple(dict.fromkeys(c for c in self._stated().values() if isinstance(c, str)))

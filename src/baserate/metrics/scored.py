@@ -63,6 +63,8 @@ class Scored:
 
     def take(self, rows: Any) -> Self:
         arrays = {name: getattr(self, name) for name in _BY_ROW}
+        if getattr(rows, "dtype", None) == np.bool_:
+            rows = np.flatnonzero(rows)  # A mask is slow to apply, and would be applied to each.
         return replace(self, **{n: kept[rows] for n, kept in arrays.items() if kept is not None})
 
     @property

@@ -1,5 +1,6 @@
 """Options that say which rows are worth flagging."""
 
+import re
 from dataclasses import dataclass
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,8 @@ def cost(value: Any) -> float | str:
         try:
             float(value)
         except ValueError:
+            if re.fullmatch(r"[$€£¥ ]*\d[\d,. ]*[$€£¥ ]*", value):
+                raise ValueError("a column, or a plain number such as 1200.5") from None
             return value
     return _fixed_cost(value)
 

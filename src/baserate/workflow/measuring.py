@@ -105,7 +105,7 @@ class Measurement:
         if self.cross_validated:
             return self.scores
         rows = self._of_labels.scored
-        return Calibration.fit(rows.labels, rows.scores, rows.weights).apply(rows.scores)
+        return Calibration.of_rows(rows).apply(rows.scores)
 
     @cached_property
     def frequency(self) -> Estimate | None:
