@@ -1,6 +1,7 @@
 """From scores to probabilities, and from one prevalence to another."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -97,12 +98,15 @@ class Calibration:
     def apply(self, scores: Any) -> Floats:
         """The probability for each score."""
         linked = self.link(as_numbers(scores, "scores"))
-        knots, log_odds = np.array(self.knots), np.array(self.log_odds)
-        slopes = np.diff(log_odds) / np.diff(knots)
-        margin = log_odds[0] + slopes[0] * (linked - knots[0])
-        for knot, bend in zip(knots[1:-1], np.diff(slopes), strict=True):
+        slope, *bends = self._slope_changes
+        margin = self.log_odds[0] + slope * (linked - self.knots[0])
+        for knot, bend in zip(self.knots[1:-1], bends, strict=True):
             margin += bend * np.maximum(linked - knot, 0)
-        return special.expit(np.clip(margin, -700, 36))
+        return special.expit(margin.clip(-700, 36))
+
+    @cached_property
+    def _slope_changes(self) -> list[float]:
+        return np.diff(np.diff(self.log_odds) / np.diff(self.knots), prepend=0).tolist()
 
     def state(self) -> dict[str, Any]:
         points = {"knots": list(self.knots), "log_odds": list(self.log_odds)}

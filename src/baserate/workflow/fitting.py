@@ -60,10 +60,7 @@ def fit(table: Any, options: FitOptions) -> Model:
         learner = build_candidate(
             options.learner, options.remedy, sample.objective, options.seed, options.jobs
         )
-        with warnings.catch_warnings():
-            # The learner chooses a rule of its own, and what it says of one fold is not shipped.
-            warnings.filterwarnings("ignore", "" if trial else "Flag ", BaserateWarning)
-            return prepared.train(learner.set_params(screen=False), trial)
+        return prepared.train(learner.set_params(screen=False), trial)
 
     few = sample.times is None and sample.y.sum() < _PLENTY_OF_POSITIVES
     trials = prepared.trials(5 if few else 3, seed=options.seed)
@@ -71,6 +68,8 @@ def fit(table: Any, options: FitOptions) -> Model:
         tested, scores = _held_out(prepared, trials, train, advance, options.jobs)
         measured = Measurement(sample, tested, scores, options, cross_validated=True)
         learner = train(None)
+    if learner.obstacle_:
+        warnings.warn(learner.obstacle_, BaserateWarning, stacklevel=3)
     basis = measured
     if prepared.known_share(trials) < NEARLY_ALL_KNOWN:
         # Models that knew fewer events score lower, so their cutoff would not suit the saved one.

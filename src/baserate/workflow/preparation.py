@@ -98,12 +98,12 @@ class Prepared:
         return float(sum(trial.labels.sum() for trial in trials) / eventual)
 
     def train(self, estimator: Any, trial: Trial | None = None) -> Any:
-        """Fit an estimator that takes weights, groups and times: on a trial, or on every row."""
+        """Fit a learner without choosing its rule: on a trial, or on every row."""
         sample = self.sample
         rows, labels = (
             (slice(None), sample.y) if trial is None else (trial.fold.train, trial.labels)
         )
-        return estimator.fit(
+        return estimator.fit_probabilities(
             self.X[rows],
             labels,
             sample_weight=take(sample.weights, rows),
