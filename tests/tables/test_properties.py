@@ -1,5 +1,6 @@
 import csv
 import io
+from bisect import bisect_right
 from contextlib import suppress
 from datetime import datetime
 
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from baserate.errors import InputError
 from baserate.tables import open_table
-from baserate.tables.lines import count_regular_rows
+from baserate.tables.lines import survey_rows
 from tests.tables.helpers import read, values
 
 WORDS = st.text("abéü€ ,;|\t\"'\n", max_size=8).map(lambda word: f"x{word}x")
@@ -60,9 +61,10 @@ def test_any_saved_form_reads_back(
 @given(st.text('a,"\n\r ', max_size=12))
 @example('"a,",a\r\n"""",\n\n')
 def test_the_regularity_check_agrees_with_the_csv_module(text):
-    if count := count_regular_rows(lambda: io.BytesIO(text.encode()), 0, ",", 2, jobs=1):
-        records = csv.reader(io.StringIO(text.rstrip("\r\n"), newline=""), strict=True)
-        assert [len(record) for record in records] == [2] * count
+    if found := survey_rows(io.BytesIO(text.encode()), ",", 2):
+        reader = csv.reader(io.StringIO(text.rstrip("\r\n"), newline=""), strict=True)
+        ends = [(len(record), reader.line_num) for record in reader]
+        assert ends == [(2, r + 1 + bisect_right(found.breaks, r)) for r in range(found.height)]
 
 
 @settings(max_examples=150)

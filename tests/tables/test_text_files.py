@@ -1,10 +1,11 @@
 import gzip
 
+import polars as pl
 import pytest
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
-from baserate.tables import collect, lines, open_table, role
+from baserate.tables import collect, lines, open_table, role, write_table
 from tests.tables.helpers import read, values
 
 CLEAN = "id,city,amount,fraud\n007,Zürich,1.5,0\n008,NA,20.25,1\n009,Besançon,,0\n"
@@ -68,6 +69,7 @@ def test_a_file_without_a_header_needs_its_option(saved):
     path = saved("0.5,-1.25,'-1'\n,,'1'\n".encode("utf-8-sig"))
     with pytest.raises(InputError, match=r"Line 1 .*--no-header"):
         open_table(path, needed=["2"])
+    assert open_table(path, Reading(no_header=True)).column("column_1") == "1"
     assert read(path, no_header=True) == {
         "0": [0.5, None],
         "1": [-1.25, None],
@@ -102,7 +104,7 @@ def test_an_accent_far_into_a_cp1252_file(saved):
         (CLEAN + "010,Bern,1,5,0\n011,Bern,1\n", r"Line 5 .* has 5"),
         (CLEAN + '010,"Bern,1,0\n' + BODY, r"unclosed quote on line 5"),
         ("a,b,a\n1,2,3\n", "2 columns called 'a'"),
-        ("a,^b$\n1,2\n", "reserved name"),
+        ("a,__baserate_row\n1,2\n", "reserved name"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
         (b"PAR1 and no more", "cut short"),
         (b"PK\x03\x04 and no more", "no workbook"),
@@ -154,12 +156,36 @@ def test_names_that_mean_something_to_polars_or_to_the_census(saved):
     assert read(path) == {name: [1.5] for name in names} | {"[x]": [2]}
 
 
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.xlsx"])
+def test_names_that_polars_takes_for_patterns(name, tmp_path, either_way):
+    frame = pl.DataFrame({"a": [1], "*": ["1,5"], "^a$": ["x"]})
+    write_table(frame.lazy(), tmp_path / name)
+    for source in (tmp_path / name, frame, frame.lazy(), frame.to_pandas()):
+        table = open_table(source, needed=["*"])
+        assert [values(table)[table.column(n)] for n in frame.columns] == [[1], [1.5], ["x"]]
+        write_table(table.as_written().drop(role.ROW), tmp_path / "out.csv")
+        assert (tmp_path / "out.csv").read_text() == 'a,*,^a$\n1,"1,5",x\n'
+
+
+def test_a_start_that_looks_like_zlib(saved, either_way):
+    assert read(saved("x^2,y\nx^3,1\n")) == {"x^2": ["x^3"], "y": [1]}
+
+
+def test_a_point_far_down_among_decimal_commas_is_no_decimal_mark(saved, either_way):
+    path = saved("day;a;b\n" + "31.01.2025;0,5;0,25\n" * 200 + "31.01.2025;1.234;1234\n")
+    found = read(path)
+    assert (found["a"][-2:], found["b"][-2:]) == ([0.5, 1234], [0.25, 1234])
+
+
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_every_block_of_a_large_file_is_checked(line_end, saved, monkeypatch):
     monkeypatch.setattr(lines, "_BLOCK", 300)
-    rows = ["a,b"] + [f'"{"x," * (number % 70)}""y",{number}' for number in range(400)]
+    rows = ["a,b"] + [f'"{"x," * (n % 70)}{line_end * (n % 3)}""y",{n}' for n in range(400)]
     path = saved(line_end.join(rows))
-    assert lines.count_regular_rows(lambda: path.open("rb"), 1, ",", 2, jobs=2) == 400
+    with path.open("rb") as file:
+        assert lines.survey_rows(file, ",", 2).height == 401
+    assert open_table(path).place(332).startswith("line 665 ")
+    assert read(path)["b"] == list(range(400))
     rows[333] = '"x,y"'
-    with pytest.raises(InputError, match="Line 334 "):
+    with pytest.raises(InputError, match="Line 665 "):
         open_table(saved(line_end.join(rows)))

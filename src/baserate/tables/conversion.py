@@ -1,6 +1,7 @@
 """Give every column its type, by the same rules in memory and on a stream."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+import math
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,12 +25,13 @@ from baserate.tables.kinds import (
     Finding,
     Kind,
     as_text,
+    is_tidy,
     tidy_text,
     type_of,
 )
 from baserate.tables.source import Source
 
-_SAMPLE_ROWS = 1000
+_SAMPLE_ROWS, _FEW_ROWS = 1000, 200
 _ANY = Kind()
 
 
@@ -40,33 +42,83 @@ def convert(
     reading: Reading,
 ) -> tuple[pl.LazyFrame, dict[str, Finding]]:
     """Return the typed columns of `schema`, and what was found in each."""
-    findings: dict[str, Finding] = {}
-    written: dict[str, pl.Expr] = {}
-    for name, dtype in schema.items():
-        if finding := _known(name, dtype, expected.get(name, _ANY), reading):
-            findings[name] = finding
-        else:
-            written[name] = as_text(pl.col(name), dtype)
+    reals = {
+        name: Finding(Kind(NUMBER, mark))
+        for name, mark in source.reals.items()
+        if name in schema and expected.get(name, _ANY).type in (EMPTY, NUMBER, TIME)
+    }
+    if reals:
+        with suppress(InputError, pl.exceptions.ComputeError):  # Some cell is no plain number.
+            return _convert(source, schema, expected, reading, reals)
+    return _convert(source, schema, expected, reading, {})
 
-    def scan(floats: Collection[str] = ()) -> pl.LazyFrame:
-        cells = source.scan(floats).select(list(schema))
-        texts = [text for name, text in written.items() if schema[name] != pl.String]
-        return _without_words(cells.with_columns(texts) if texts else cells, reading.missing)
 
-    cells = scan()
+def _convert(
+    source: Source,
+    schema: Mapping[str, pl.DataType],
+    expected: Mapping[str, Kind],
+    reading: Reading,
+    reals: dict[str, Finding],
+) -> tuple[pl.LazyFrame, dict[str, Finding]]:
+    cells = source.parsed(reals)
+    if not source.in_memory:
+        cells = cells.select(list(schema))
+    elif source.separator:
+        cells = _run(cells, source).lazy()
+    tidy = _tidy_columns(cells, source)
+    findings = reals | {
+        name: finding
+        for name, dtype in schema.items()
+        if name not in reals
+        and (finding := _known(name, dtype, expected.get(name, _ANY), reading, name in tidy))
+    }
+    written = [name for name in schema if name not in findings]
+    texts = [as_text(pl.col(name), schema[name]) for name in written if schema[name] != pl.String]
+    cells = _without_words(cells.with_columns(texts) if texts else cells, reading.missing)
     if not source.height:
         findings |= {name: _without_cells(expected.get(name, _ANY)) for name in written}
-    elif written:
-        cells, guessed = _guess_and_confirm(scan, list(written), expected, source, reading)
+    elif written or (reals and not source.in_memory):
+        cells, guessed = _guess_and_confirm(cells, written, reals, expected, source, reading)
         findings |= guessed
     if doubtful := [name for name in written if name not in findings]:
         findings |= _examine(cells, doubtful, findings, expected, source, reading)
-    values = [pl.col(n) if (f := findings[n]).values is None else f.values.alias(n) for n in schema]
-    typed = cells.with_columns(values).select(list(schema))
-    return _without_numbers(typed, reading.missing), {name: findings[name] for name in schema}
+    findings = {name: findings[name] for name in schema}
+    return _without_numbers(_applied(cells, findings, source), reading.missing), findings
 
 
-def _known(name: str, dtype: pl.DataType, expected: Kind, reading: Reading) -> Finding | None:
+def _run(query: pl.LazyFrame, source: Source) -> pl.DataFrame:
+    """Starting the streaming engine takes longer than a small query does."""
+    return query.collect(engine="in-memory") if source.height < _FEW_ROWS else collect(query)
+
+
+def _tidy_columns(cells: pl.LazyFrame, source: Source) -> set[str]:
+    """Of a few rows, Python sees that text needs no tidying before Polars has planned it."""
+    if not source.in_memory or source.height > _FEW_ROWS:
+        return set()
+    return {
+        column.name
+        for column in _run(cells, source).get_columns()
+        if column.dtype == pl.String and all(map(is_tidy, column.to_list()))
+    }
+
+
+def _applied(cells: pl.LazyFrame, findings: Mapping[str, Finding], source: Source) -> pl.LazyFrame:
+    """The values, with NaN as null. In memory, a column costs nothing unless it changes."""
+    if changed := [f.values.alias(n) for n, f in findings.items() if f.values is not None]:
+        cells = cells.with_columns(changed)
+    if not source.in_memory:
+        return cells.with_columns(pl.selectors.float().fill_nan(None))
+    columns = _run(cells, source).get_columns()[: len(findings)]
+    return pl.DataFrame([c.fill_nan(None) if _may_hold_nan(c) else c for c in columns]).lazy()
+
+
+def _may_hold_nan(column: pl.Series) -> bool:
+    return column.dtype.is_float() and math.isnan(column.sum())
+
+
+def _known(
+    name: str, dtype: pl.DataType, expected: Kind, reading: Reading, tidy: bool
+) -> Finding | None:
     """The finding for a column whose cells need not be looked at."""
     found, wanted = type_of(dtype), expected.type
     if found == OTHER:
@@ -75,7 +127,7 @@ def _known(name: str, dtype: pl.DataType, expected: Kind, reading: Reading) -> F
         trouble = f"Column {name!r} holds {dtype}. Turn it into numbers, dates or text."
         return Finding(Kind(OTHER), trouble=trouble)
     if wanted == TEXT:
-        return Finding(Kind(TEXT), tidy_text(as_text(pl.col(name), dtype)))
+        return Finding(Kind(TEXT), None if tidy else tidy_text(as_text(pl.col(name), dtype)))
     agrees = wanted in (EMPTY, OTHER, found) or (
         wanted == TIME and (found == DATE or dtype.is_float())
     )
@@ -99,8 +151,9 @@ def _without_cells(expected: Kind) -> Finding:
 
 
 def _guess_and_confirm(
-    scan: Callable[[Collection[str]], pl.LazyFrame],
+    cells: pl.LazyFrame,
     columns: list[str],
+    reals: Collection[str],
     expected: Mapping[str, Kind],
     source: Source,
     reading: Reading,
@@ -113,14 +166,9 @@ def _guess_and_confirm(
         }
         return {name: each for name, each in made.items() if each}
 
-    sample = collect(scan(()).select(columns).head(_SAMPLE_ROWS))
-    guesses, confirmed = guesses_from(sample), None
-    if source.separator and (floats := {name for name in guesses if guesses[name].is_float}):
-        with suppress(
-            InputError, pl.exceptions.ComputeError
-        ):  # A cell further down is no plain number.
-            confirmed = _confirm(scan(floats), guesses, source.in_memory)
-    cells, found = confirmed or _confirm(scan(()), guesses, source.in_memory)
+    sample = _run(cells.select(columns).head(_SAMPLE_ROWS), source)
+    guesses = guesses_from(sample)
+    cells, found = _confirm(cells, guesses, source, () if source.in_memory else reals)
     unread = {name: pl.lit(True) for name in columns if not sample[name].count()}
     unread |= {n: g.misfits(pl.col(n), g.values) for n, g in guesses.items() if n not in found}
     if unread and source.height > _SAMPLE_ROWS:
@@ -132,30 +180,28 @@ def _guess_and_confirm(
             pl.concat([each[0].alias(each.name), sample[each.name]])
             for each in collect(cells.select(later))
         )
-        cells, more = _confirm(cells, guesses_from(samples), source.in_memory)
+        cells, more = _confirm(cells, guesses_from(samples), source)
         found |= more
     return cells, found
 
 
 def _confirm(
-    cells: pl.LazyFrame, guesses: Mapping[str, Guess], in_memory: bool
+    cells: pl.LazyFrame, guesses: Mapping[str, Guess], source: Source, reals: Collection[str] = ()
 ) -> tuple[pl.LazyFrame, dict[str, Finding]]:
     """Try the guesses on every cell. In memory, the values are kept and not parsed again."""
-    schema = cells.collect_schema()
-    parsed = [name for name in guesses if schema[name] != pl.String]
-    found = {name: Finding(guesses[name].kind) for name in parsed}
-    values = {name: each.values for name, each in guesses.items() if name not in found}
-    if in_memory and guesses:
+    if not guesses and not reals:
+        return cells, {}
+    values = {name: each.values for name, each in guesses.items()}
+    if source.in_memory:
         kept = {role.PREFIX + "typed " + name: each for name, each in values.items()}
-        cells = collect(cells.with_columns(**kept)).lazy()
-        values, parsed = dict(zip(values, map(pl.col, kept), strict=True)), []
-    checks = [guesses[n].misfits(pl.col(n), each).sum().alias(n) for n, each in values.items()]
-    if checks or parsed:
-        # Counting a parsed column makes Polars read it, and fail if it cannot.
-        query = cells.select(pl.col(parsed).null_count(), *checks)
-        misfits = (query.collect() if in_memory else collect(query)).row(0, named=True)
-        found |= {n: Finding(guesses[n].kind, values[n]) for n in values if not misfits[n]}
-    return cells, found
+        cells = _run(cells.with_columns(**kept), source).lazy()
+        values = dict(zip(values, map(pl.col, kept), strict=True))
+    checks = [guesses[n].misfits(pl.col(n), each).any().alias(n) for n, each in values.items()]
+    # Counting a column of reals makes Polars parse it, and fail if it cannot.
+    misfits = _run(cells.select(pl.col(list(reals)).null_count(), *checks), source).row(
+        0, named=True
+    )
+    return cells, {n: Finding(guesses[n].kind, values[n]) for n in values if not misfits[n]}
 
 
 def _examine(
@@ -190,7 +236,6 @@ def _without_words(cells: pl.LazyFrame, missing: Collection[str]) -> pl.LazyFram
 
 
 def _without_numbers(typed: pl.LazyFrame, missing: Collection[str]) -> pl.LazyFrame:
-    typed = typed.with_columns(pl.selectors.float().fill_nan(None))
     if not missing:
         return typed
     blanks = pl.Series(list(missing)).cast(pl.Float64, strict=False).drop_nulls().to_list()

@@ -2,35 +2,45 @@
 
 import csv
 import functools
-import gzip
 import io
+import operator
 import re
-import shutil
-import tempfile
-from bisect import bisect_right
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
+from baserate.tables import numerals
+from baserate.tables.content import (
+    Content,
+    as_text,
+    has_zeros,
+    in_utf8,
+    opened,
+    start_of,
+    unpacked,
+    working_copy,
+)
 from baserate.tables.header import ROWS_SEARCHED, UNNAMED, Header, find_header, usual_width
-from baserate.tables.lines import blocks, count_regular_rows, is_utf8
-from baserate.tables.source import LAST_ROWS, Source
+from baserate.tables.lines import Survey, survey_rows
+from baserate.tables.paths import for_polars
+from baserate.tables.source import Source, rows_glanced
+from baserate.threads import map_threads
 
-Content = Path | bytes
 Numbered = tuple[int, list[str]]
 
 _SEPARATORS = "\t;|,"  # On a tie the earlier wins, because commas also stand inside numbers.
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-_END_BYTES = 2048
+_HEAD_BYTES, _END_BYTES = 1 << 17, 1 << 16
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
+_LIKE_ZLIB = (b"x^", b"x\xda")  # Polars would try to unpack a file that starts so.
 
 
 @dataclass
@@ -40,115 +50,109 @@ class _Layout:
     first_line: int
     """Where the data may start, from 1."""
     notes: list[str]
-    shifts: list[tuple[int, int]] = field(default_factory=list)
-    """Pairs of a row and its line, wherever a row does not follow on the next line."""
+    reals: dict[str, str]
+    """The columns that start with plain reals, and their decimal mark."""
 
-    def line(self, row: int) -> int:
-        known = [(0, self.first_line), *self.shifts]
-        start, line = known[bisect_right(known, row, key=lambda pair: pair[0]) - 1]
-        return line + row - start
+    def scan(self, content: Content, lines_above: int, reals: Collection[str]) -> pl.LazyFrame:
+        text, real = pl.String(), pl.Float64()
+        return pl.scan_csv(
+            content if isinstance(content, bytes) else for_polars(content),
+            has_header=False,
+            separator=self.separator,
+            skip_lines=lines_above,
+            schema={name: real if name in reals else text for name in self.names},
+            decimal_comma=bool(reals) and "," in self.reals.values(),
+            glob=False,
+        )
 
 
 def open_delimited(
     path: Path, reading: Reading, wanted: Collection[str], in_memory: bool
 ) -> Source:
-    content = _unpacked(path, in_memory)
-    with _open(content) as file:
-        encoding = reading.encoding or _encoding(islice(blocks(file), 1), path)
-    layout = _find_layout(content, encoding, reading, wanted, path)
-    skipped, height = layout.first_line - 1, None
-    if encoding in ("utf-8", "utf-8-sig", "ascii") and not reading.skip_footer:
-        opener, width = functools.partial(_open, content), len(layout.names)
-        height = count_regular_rows(opener, skipped, layout.separator, width, pl.thread_pool_size())
-    if not height:
-        with _open(content) as file:
-            encoding = reading.encoding or _encoding(blocks(file), path)
-        rewrite = functools.partial(_rewrite, content, encoding, layout, reading, path)
-        (content, height), skipped = _scratch(rewrite, in_memory), 0
+    content = unpacked(path, in_memory)
+    if reading.encoding in (None, "utf-8", "utf-8-sig") and not has_zeros(content):
+        with suppress(UnicodeError):
+            return _open_utf8(content, path, reading, wanted, in_memory)
+    content = in_utf8(content, reading.encoding, path, in_memory)
+    return _open_utf8(content, path, reading, wanted, in_memory)
 
-    def scan(floats: Collection[str]) -> pl.LazyFrame:
-        return pl.scan_csv(
-            content,
-            has_header=False,
-            separator=layout.separator,
-            skip_lines=skipped,
-            schema={name: pl.Float64 if name in floats else pl.String for name in layout.names},
-            glob=False,
-        ).head(height)
+
+def _open_utf8(
+    content: Content, path: Path, reading: Reading, wanted: Collection[str], in_memory: bool
+) -> Source:
+    layout = _find_layout(content, reading, wanted, path)
+    above, survey, loaded = layout.first_line - 1, None, None
+    if not reading.skip_footer and start_of(content, 2) not in _LIKE_ZLIB:
+        survey, loaded = _survey_and_load(content, layout, in_memory)
+    if not survey or not survey.height:
+        survey, loaded = Survey(), None
+        rewrite = functools.partial(_rewrite, content, layout, survey, reading, path)
+        content, above = working_copy(rewrite, in_memory), 1
+    # Told of decimal commas, Polars still takes points, which may set off thousands here.
+    pointed = {layout.names[position] for position in survey.pointed}
+    reals = {n: mark for n, mark in layout.reals.items() if mark == "." or n not in pointed}
+
+    def parse(names: Collection[str]) -> pl.LazyFrame:
+        nonlocal loaded
+        ready, loaded = loaded, None  # The table outlives its raw cells.
+        if ready is not None and len(names) == len(layout.reals):
+            return ready.lazy().head(survey.height)
+        return layout.scan(content, above, names).head(survey.height)
 
     def place(row: int) -> str:
-        return f"line {layout.line(row):,} of {path}"
+        return f"line {layout.first_line + row + bisect_left(survey.breaks, row):,} of {path}"
 
-    end = _last_rows(content, layout, height)
-    return Source(str(path), scan, height, place, in_memory, end, layout.separator, layout.notes)
-
-
-def _last_rows(content: Content, layout: _Layout, height: int) -> pl.DataFrame:
-    """Read the end of a regular file without passing over the rest."""
-    with _open(content) as file:
-        file.seek(max(file.seek(0, io.SEEK_END) - _END_BYTES * len(layout.names), 0))
-        lines = file.read().decode(errors="replace").rstrip("\r\n").split("\n")
-    rows = []
-    with suppress(csv.Error):
-        records = _records(lines[-min(height, LAST_ROWS) :], layout.separator, strict=False)
-        rows = [row for _, row in records if len(row) == len(layout.names) and height]
-    cells = [[cell.strip() or None for cell in row] for row in rows]
-    return pl.DataFrame(cells, dict.fromkeys(layout.names, pl.String), orient="row")
-
-
-def _open(content: Content) -> IO[bytes]:
-    return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
-
-
-@functools.cache
-def _scratch_folder() -> "tempfile.TemporaryDirectory[str]":
-    """A private folder that goes when Python exits, since a query can outlive its table."""
-    return tempfile.TemporaryDirectory(prefix="baserate-")
-
-
-def _scratch(write: Callable[[IO[bytes]], int], in_memory: bool) -> tuple[Content, int]:
-    if in_memory:
-        count = write(buffer := io.BytesIO())
-        return buffer.getvalue(), count
-    with tempfile.NamedTemporaryFile(dir=_scratch_folder().name, delete=False) as file:
-        return Path(file.name), write(file)
-
-
-def _unpacked(path: Path, in_memory: bool) -> Content:
-    """Unpack gzip once, and not again for each pass."""
-
-    def unpack(target: IO[bytes]) -> int:
-        with gzip.open(path) as packed:
-            shutil.copyfileobj(packed, target)
-        return target.tell()
-
-    with path.open("rb") as file:
-        is_packed = file.read(2) == b"\x1f\x8b"
-    return _scratch(unpack, in_memory)[0] if is_packed else path
-
-
-def _encoding(pieces: Iterable[bytes], path: Path) -> str:
-    telling = next((block for block in pieces if not is_utf8(block)), None)
-    if telling is None:
-        return "utf-8"
-    from charset_normalizer import from_bytes
-
-    whole_units = telling[: len(telling) // 2 * 2] if b"\0" in telling else telling
-    if match := from_bytes(whole_units, cp_isolation=_ENCODINGS, threshold=1.0).best():
-        return match.encoding
-    raise _not_text(path, "UTF-8, UTF-16 or cp1252")
-
-
-def _not_text(path: Path, encoding: str) -> InputError:
-    return InputError(
-        f"{path} is not {encoding} text. Name its encoding with --encoding, "
-        "or save it as CSV, Parquet or xlsx."
+    return Source(
+        str(path),
+        layout.scan(content, above, ()).head(survey.height),
+        survey.height,
+        place,
+        in_memory,
+        last_rows=_last_rows(content, layout, survey.height),
+        separator=layout.separator,
+        notes=layout.notes,
+        reals=reals,
+        parse=parse,
     )
 
 
-def _lines(content: Content, encoding: str, errors: str = "strict") -> Iterator[str]:
-    with io.TextIOWrapper(_open(content), encoding, errors, newline="") as text:
-        yield text.readline().removeprefix("\ufeff")
+def _survey_and_load(content: Content, layout: _Layout, in_memory: bool) -> list[Any]:
+    """Most files are regular, so Polars starts on one that fits in memory while it is checked."""
+    above = layout.first_line - 1
+
+    def survey() -> Survey | None:
+        with opened(content) as file:
+            titles = b"".join(file.readline(16 * _HEAD_BYTES) for _ in range(above))
+            if b"\r" in titles.replace(b"\r\n", b""):
+                return None
+            commas = "," in layout.reals.values()
+            return survey_rows(file, layout.separator, len(layout.names), find_points=commas)
+
+    def load() -> pl.DataFrame | None:
+        with suppress(pl.exceptions.PolarsError):
+            return layout.scan(content, above, layout.reals).collect()
+        layout.reals = {}
+        return None
+
+    if not in_memory:
+        return [survey(), None]
+    return map_threads(operator.call, [survey, load], pl.thread_pool_size())
+
+
+def _last_rows(content: Content, layout: _Layout, height: int) -> list[tuple[Any, ...]]:
+    """Read the end of a regular file without passing over the rest."""
+    width, rows = len(layout.names), []
+    with opened(content) as file:
+        file.seek(max(file.seek(0, io.SEEK_END) - _END_BYTES - 256 * width, 0))
+        lines = file.read().decode(errors="replace").rstrip("\r\n").split("\n")
+    with suppress(csv.Error):
+        last = lines[-min(height, rows_glanced(width)) :]
+        rows = [row for _, row in _records(last, layout.separator, strict=False) if height]
+    return [tuple(cell.strip() or None for cell in row) for row in rows if len(row) == width]
+
+
+def _lines(content: Content) -> Iterator[str]:
+    with as_text(opened(content), "utf-8-sig") as text:
         yield from text
 
 
@@ -164,11 +168,21 @@ def _records(lines: Iterable[str], separator: str, strict: bool) -> Iterator[Num
         raise csv.Error(f"line {line:,} ({error})") from None
 
 
+def _first_lines(content: Content) -> list[str]:
+    """Long lines are no titles, so a few of them are enough."""
+    lines, size = [], 0
+    for line in islice(_lines(content), ROWS_SEARCHED):
+        lines.append(line)
+        if (size := size + min(len(line), _HEAD_BYTES // 12)) > _HEAD_BYTES:
+            break
+    return lines or [""]
+
+
 def _find_layout(
-    content: Content, encoding: str, reading: Reading, wanted: Collection[str], path: Path
+    content: Content, reading: Reading, wanted: Collection[str], path: Path
 ) -> _Layout:
     """The header is the first line that holds the wanted names, and its separator splits it."""
-    lines = list(islice(_lines(content, encoding, "replace"), ROWS_SEARCHED))
+    lines = _first_lines(content)
     if declared := _SEPARATOR_LINE.fullmatch(lines[0]):
         lines[0] = "\n"
     used = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
@@ -184,11 +198,13 @@ def _find_layout(
         raise InputError(f"{path} is empty. Export it again.")
     _, separator, header, head = max(readings, key=lambda each: each[0])
     starts = [line for line, _ in head] + [len(lines) + 1]
-    line = starts[header.index]
+    line, first = starts[header.index], header.index + (not reading.no_header)
     names = header.names(reading.no_header, f"Line {line} of {path}")
     titled = any("".join(record).strip() for _, record in head[: header.index])
     notes = [f"The table starts on line {line} of {path}. The lines above are left out."] * titled
-    return _Layout(separator, names, starts[header.index + (not reading.no_header)], notes)
+    rows = (record for _, record in head[first:] if len(record) == len(names))
+    columns = dict(zip(names, zip(*rows, strict=True), strict=False))
+    return _Layout(separator, names, starts[first], notes, _reals(columns, separator, reading))
 
 
 def _fit(header: Header, records: list[list[str]]) -> tuple[int, bool, int]:
@@ -197,13 +213,26 @@ def _fit(header: Header, records: list[list[str]]) -> tuple[int, bool, int]:
     return header.matches, width > 1, sum(len(row) == width for row in rows)
 
 
+def _reals(
+    columns: Mapping[str, Iterable[str]], separator: str, reading: Reading
+) -> dict[str, str]:
+    """Polars parses reals fastest as it reads, with one decimal mark for the whole file."""
+    for mark in reading.decimal or ".,":
+        if mark == "," and (separator == "," or reading.missing):
+            break
+        if names := [name for name, cells in columns.items() if numerals.are_reals(cells, mark)]:
+            return dict.fromkeys(names, mark)
+    return {}
+
+
 def _rewrite(
-    content: Content, encoding: str, layout: _Layout, reading: Reading, path: Path, copy: IO[bytes]
-) -> int:
-    """Write the data rows as regular UTF-8, note their lines in `layout`, and count them."""
-    text = io.TextIOWrapper(copy, "utf-8", newline="")
+    content: Content, layout: _Layout, found: Survey, reading: Reading, path: Path, copy: IO[bytes]
+) -> None:
+    """Write a blank line and then the data rows in regular form, and fill in `found`."""
+    text = as_text(copy)
+    text.write("\n")
     writer = csv.writer(text, delimiter=layout.separator)
-    records = _records(_lines(content, encoding), layout.separator, strict=True)
+    records = _records(_lines(content), layout.separator, strict=True)
     rows = (row for row in records if row[0] >= layout.first_line and "".join(row[1]).strip())
     height, expected_line = 0, layout.first_line
     try:
@@ -211,18 +240,16 @@ def _rewrite(
             if len(record) != len(layout.names):
                 record = _fitted(record, layout.names, f"Line {line:,} of {path}")
             if line != expected_line:
-                layout.shifts.append((height, line))
+                found.breaks += [height - 1] * (line - expected_line)
             writer.writerow(record)
             height, expected_line = height + 1, line + 1
-    except UnicodeError:
-        raise _not_text(path, encoding) from None
     except csv.Error as error:
         raise InputError(
             f"{path} has a misplaced or unclosed quote on {error}. Correct it, or export it again."
         ) from None
     finally:
         text.detach()
-    return height
+    found.height, found.pointed = height, set(range(len(layout.names)))
 
 
 def _without_last(rows: Iterator[Numbered], count: int) -> Iterator[Numbered]:

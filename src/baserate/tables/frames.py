@@ -9,7 +9,7 @@ import polars as pl
 from narwhals import dependencies
 
 from baserate.errors import InputError
-from baserate.tables.names import checked_names
+from baserate.tables.names import checked_names, is_pattern
 
 _BLOCK_ROWS, _BLOCK_COLUMNS = 2_000, 8
 
@@ -21,16 +21,20 @@ def to_polars(frame: Any) -> pl.DataFrame:
     """
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
         frame = frame.to_native()
-    if isinstance(frame, pl.DataFrame):
-        return frame
     if isinstance(frame, pl.LazyFrame):
-        return frame.collect()
+        frame = frame.collect()
+    if isinstance(frame, pl.DataFrame):
+        return (
+            with_plain_names(frame.lazy()).collect()
+            if any(map(is_pattern, frame.columns))
+            else frame
+        )
     if dependencies.is_pandas_dataframe(frame):
         return _from_pandas_frame(frame)
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
         return _from_matrix(list(map(str, range(frame.shape[1]))), frame)
     if dependencies.is_pyarrow_table(frame):
-        checked_names(frame.column_names)
+        frame = frame.rename_columns(checked_names(frame.column_names))
     elif isinstance(frame, Mapping):
         frame = dict(zip(checked_names(list(frame)), frame.values(), strict=True))
     elif not hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "dtype"):
@@ -41,6 +45,13 @@ def to_polars(frame: Any) -> pl.DataFrame:
         return pl.DataFrame(frame, strict=False)
     except (pl.exceptions.PolarsError, TypeError) as error:
         raise InputError(f"Cannot make a table of these columns: {error}") from None
+
+
+def with_plain_names(rows: pl.LazyFrame) -> pl.LazyFrame:
+    names = rows.collect_schema().names()
+    if not any(map(is_pattern, names)):
+        return rows
+    return rows.rename(dict(zip(names, checked_names(names), strict=True)))
 
 
 def _from_pandas_frame(frame: Any) -> pl.DataFrame:
@@ -73,7 +84,7 @@ def _blocks(frame: Any) -> list[list[int]]:
 
 def _from_matrix(names: list[str], values: np.ndarray) -> pl.DataFrame:
     """Each series has a fixed cost, so a flat matrix goes in by rows."""
-    if values.dtype.char in "fdilq" and 0 < 2 * len(values) < len(names):
+    if values.dtype.char in "fdilq" and 0 < 2 * len(values) < len(names) - 50:
         rows = [_from_array(str(i), row) for i, row in enumerate(values)]
         return pl.DataFrame(rows).transpose(column_names=names)
     return pl.DataFrame(list(map(_from_array, names, values.T)))

@@ -20,7 +20,6 @@ _SHORT_DATES = {
 }
 _VALUE = "|".join([*map(numerals.pattern, ".,"), numerals.WITH_UNIT, f"(?i:{dates.PATTERN})"])
 _UNTIDY = r"^(?:[\x00-9]|$)|[\x00- ]$|[^\x00-\x7f]"
-_UNSURE = re.compile(numerals.UNSURE)
 _MARKERS = list({form for word in numerals.MISSING for form in (word, word.upper(), word.title())})
 
 
@@ -33,7 +32,6 @@ class Guess:
     blanks: tuple[str, ...] = ()
     """Cells that may turn null all the same."""
     suspect: pl.Expr | None = None
-    is_float: bool = False
 
     def misfits(self, cell: pl.Expr, values: pl.Expr) -> pl.Expr:
         if self.suspect is not None:
@@ -53,7 +51,7 @@ def guess(sample: pl.Series, expected: Kind, reading: Reading) -> Guess | None:
     if is_blank.all():
         return None
     if is_blank.any() and (found := _plain(sample.filter(~is_blank), cell, expected, reading)):
-        return replace(found, blanks=tuple(sample.filter(is_blank).unique()), is_float=False)
+        return replace(found, blanks=tuple(sample.filter(is_blank).unique()))
     return _words(sample, sample.filter(~is_blank), cell) if expected.type == EMPTY else None
 
 
@@ -94,13 +92,9 @@ def _number(sample: pl.Series, cell: pl.Expr, expected: Kind, reading: Reading) 
             Kind(NUMBER), pl.when(~padded).then(whole) if expected.type == EMPTY else whole
         )
     for mark in reading.decimal or ".,":
-        if any(mark in each and not _UNSURE.fullmatch(each) for each in sample[:100].to_list()):
+        if numerals.proves_mark(sample[:100].to_list(), mark):
             fits = not _floats(sample, mark).has_nulls()
-            return (
-                Guess(Kind(NUMBER, mark), _floats(cell, mark), is_float=mark == ".")
-                if fits
-                else None
-            )
+            return Guess(Kind(NUMBER, mark), _floats(cell, mark)) if fits else None
     return None
 
 

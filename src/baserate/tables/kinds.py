@@ -1,7 +1,7 @@
 """What a column holds, and how its cells become values."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import polars as pl
@@ -15,6 +15,8 @@ TIME = "time"
 """Only ever expected, never found: dates or numbers, where 20250403 and 2025-04 are dates."""
 
 TRUTHS = {"true": True, "false": False}
+_TYPES: dict[Any, str] = {pl.Boolean: BOOLEAN, pl.Null: EMPTY, pl.Date: DATE, pl.Datetime: DATE}
+_TYPES |= dict.fromkeys((pl.String, pl.Categorical, pl.Enum), TEXT)
 _ALLOWED = {
     "type": (NUMBER, DATE, BOOLEAN, TEXT, EMPTY, OTHER, TIME),
     "decimal": (None, ".", ","),
@@ -40,9 +42,8 @@ class Kind:
         given = {"type": state} if isinstance(state, str) else state
         if not (
             isinstance(given, Mapping)
-            and set(given) <= {declared.name for declared in fields(cls)}
-            and all(given.get(name) in allowed for name, allowed in _ALLOWED.items())
-            and _is_zone(given.get("time_zone"))
+            and "type" in given
+            and all(_is_allowed(name, value) for name, value in given.items())
         ):
             raise InputError(f"{state!r} describes no kind of column.")
         return cls(**given)
@@ -58,9 +59,11 @@ class Finding:
     note: str | None = None
 
 
-def _is_zone(name: Any) -> bool:
+def _is_allowed(field: str, value: Any) -> bool:
+    if field != "time_zone":
+        return value in _ALLOWED.get(field, ())
     try:
-        return name is None or Reading(time_zone=name).time_zone == name
+        return value is None or Reading(time_zone=value).time_zone == value
     except InputError:
         return False
 
@@ -68,14 +71,7 @@ def _is_zone(name: Any) -> bool:
 def type_of(dtype: pl.DataType) -> str:
     if dtype.is_numeric():
         return NUMBER
-    by_class: dict[Any, str] = {
-        pl.Boolean: BOOLEAN,
-        pl.Null: EMPTY,
-        pl.Date: DATE,
-        pl.Datetime: DATE,
-    }
-    by_class |= dict.fromkeys((pl.String, pl.Categorical, pl.Enum), TEXT)
-    return by_class.get(dtype.base_type(), OTHER)
+    return _TYPES.get(dtype.base_type(), OTHER)
 
 
 def tidy_text(cell: pl.Expr) -> pl.Expr:
@@ -84,6 +80,11 @@ def tidy_text(cell: pl.Expr) -> pl.Expr:
     # Normalising is slow, and ASCII never needs it.
     accented = pl.when(cell.str.len_bytes() != cell.str.len_chars()).then(stripped)
     return pl.when(stripped != "").then(pl.coalesce(accented.str.normalize("NFC"), stripped))
+
+
+def is_tidy(cell: str | None) -> bool:
+    """Whether `tidy_text` is sure to leave the cell as it is."""
+    return cell is None or (cell.isascii() and "" != cell == cell.strip())
 
 
 def as_text(cell: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -1,5 +1,6 @@
 """Column names, and how a name that the user typed finds its column."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -9,6 +10,7 @@ from baserate.errors import InputError
 from baserate.tables import role
 
 MOST_COLUMNS = 20_000
+_NUMBERED = re.compile(r"^column[ _]?(?=\d+$)")
 
 
 def name_key(name: str) -> str:
@@ -16,8 +18,18 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def is_pattern(name: str) -> bool:
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
+
+
+def given_name(name: str) -> str:
+    """Undo `checked_names`, for an output."""
+    return name[:-1] if name.endswith(" ") and is_pattern(name[:-1]) else name
+
+
 def checked_names(columns: Iterable[Any], where: str = "The table") -> list[str]:
-    names = [str(name) for name in columns]
+    """The names as text. One that Polars would take for a pattern gains a space at its end."""
+    names = [name + " " if is_pattern(name) else name for name in map(str, columns)]
     if len(names) > MOST_COLUMNS:
         raise InputError(
             f"{where} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}. "
@@ -32,14 +44,16 @@ def checked_names(columns: Iterable[Any], where: str = "The table") -> list[str]
 
 
 def refuse_reserved(columns: Iterable[str], where: str) -> None:
-    """Polars reads `*` and `^...$` as patterns, and `role.PREFIX` marks our own columns."""
     for name in columns:
-        if name == "*" or name[:1] + name[-1:] == "^$" or name.startswith(role.PREFIX):
+        if name.startswith(role.PREFIX):
             raise InputError(f"{where} has a column called {name!r}, a reserved name. Rename it.")
 
 
 def match_names(names: Collection[str], columns: Sequence[str]) -> dict[str, str]:
-    """The column for each name that has one: the exact name, or else the only one like it."""
+    """The column for each name that has one: the exact name, or else the only one like it.
+
+    `column_3` finds the column `3`, for options that would take a bare 3 for a number.
+    """
     exact = set(columns)
     matches = {name: name for name in names if name in exact}
     if loose := [name for name in names if name not in exact]:
@@ -47,7 +61,8 @@ def match_names(names: Collection[str], columns: Sequence[str]) -> dict[str, str
         for column in columns:
             alike.setdefault(name_key(column), []).append(column)
         for name in loose:
-            if len(candidates := alike.get(name_key(name), [])) == 1:
+            key = name_key(name)
+            if len(candidates := alike.get(key) or alike.get(_NUMBERED.sub("", key), [])) == 1:
                 matches[name] = candidates[0]
     return matches
 

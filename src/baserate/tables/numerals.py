@@ -1,5 +1,8 @@
 """Numbers as people write them: 1,234.50 or 1.234,50 or (€ 12) or 7.5%."""
 
+import re
+from collections.abc import Iterable
+
 import polars as pl
 
 MISSING = [
@@ -13,8 +16,19 @@ CURRENCY = (
     r"|ZAR|SGD|HKD|kr\.?|zł)"
 )
 WITH_UNIT = r"^[-+]?[0-9]+(?:[.,][0-9]+ ?| )[\p{L}°/]{1,6}$"
-UNSURE = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_UNSURE = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 """A thousand and something, or one and a bit."""
+_REALS = {m: re.compile(rf"(?:(?:-?[0-9]+(?:[{m}][0-9]+)?(?:[eE][-+]?[0-9]+)?)?\n)*") for m in ".,"}
+
+
+def proves_mark(cells: Iterable[str], mark: str) -> bool:
+    """Whether some of these numbers has the mark where it cannot set off thousands."""
+    return any(mark in cell and not _UNSURE.fullmatch(cell) for cell in cells)
+
+
+def are_reals(cells: Iterable[str], mark: str) -> bool:
+    """Whether the cells are blanks or bare numbers, and show that this is their decimal mark."""
+    return proves_mark(cells, mark) and bool(_REALS[mark].fullmatch("\n".join(cells) + "\n"))
 
 
 def pattern(decimal: str) -> str:

@@ -18,17 +18,18 @@ import polars as pl
 from baserate import progress
 from baserate.errors import InputError
 from baserate.options.reading import Reading
+from baserate.tables.content import GZIP, start_of
 from baserate.tables.engine import as_native, collect, keep, on_spark
-from baserate.tables.frames import to_polars
+from baserate.tables.frames import to_polars, with_plain_names
 from baserate.tables.names import checked_names, match_names, shown
-from baserate.tables.paths import find_files, is_url
+from baserate.tables.paths import find_files, for_polars, is_url
 from baserate.tables.source import Source, position
 from baserate.tables.spark import session
 
 MEMORY_BYTES = 256 * 2**20
 """Files that hold more than this are streamed."""
 
-_PARQUET, _GZIP = b"PAR1", b"\x1f\x8b"
+_PARQUET = b"PAR1"
 _MAY_REORDER = re.compile("JOIN|AGGREGATE|UNIQUE|SORT|UNION|PYTHON|(?i:sample|shuffle|unpivot)")
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -49,7 +50,7 @@ def open_source(given: Any, reading: Reading, wanted: Collection[str]) -> Source
     if isinstance(native, pl.LazyFrame):
         return _open_query(native)
     frame = to_polars(native)
-    return Source("the table", lambda _: frame.lazy(), frame.height, position)
+    return Source("the table", frame.lazy(), frame.height, position)
 
 
 def _open_on_spark(given: Any, reading: Reading) -> Source:
@@ -62,12 +63,13 @@ def _open_on_spark(given: Any, reading: Reading) -> Source:
 def _open_query(query: pl.LazyFrame) -> Source:
     """Every pass must meet the same rows in the same order, so any other query runs just once."""
     try:
+        query = with_plain_names(query)
         if _MAY_REORDER.search(query.explain(optimized=False)):
             query = keep(nw.from_native(query)).to_native()
         height = collect(query.select(pl.len())).item()
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(f"The LazyFrame cannot be read: {error}") from None
-    return Source("the table", lambda _: query, height, position, in_memory=False)
+    return Source("the table", query, height, position, in_memory=False)
 
 
 def _open_files(path: Path, reading: Reading, wanted: Collection[str]) -> Source:
@@ -91,8 +93,7 @@ def _open_files(path: Path, reading: Reading, wanted: Collection[str]) -> Source
 def _signature(file: Path) -> bytes:
     if not file.is_file():
         raise InputError(f"{file} is no ordinary file. Save the table to a file first.")
-    with file.open("rb") as opened:
-        return opened.read(4)
+    return start_of(file, 4)
 
 
 def _is_parquet(file: Path) -> bool:
@@ -102,11 +103,11 @@ def _is_parquet(file: Path) -> bool:
 def _unpacked_size(file: Path) -> int:
     size = file.stat().st_size
     if _is_parquet(file):
-        rows = pl.scan_parquet(file, glob=False)
+        rows = pl.scan_parquet(for_polars(file), glob=False)
         return max(
             size, 8 * len(rows.collect_schema()) * int(rows.select(pl.len()).collect().item())
         )
-    if _signature(file).startswith(_GZIP):
+    if _signature(file).startswith(GZIP):
         with file.open("rb") as packed:
             packed.seek(max(size - 4, 0))  # The size stored there wraps at 4 GiB.
             return max(3 * size, int.from_bytes(packed.read(), "little"))
@@ -116,12 +117,10 @@ def _unpacked_size(file: Path) -> int:
 def _open_file(file: Path, reading: Reading, wanted: Collection[str], in_memory: bool) -> Source:
     """The content decides the format, since exports are often misnamed."""
     if _is_parquet(file):
-        rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
-        rows = rows.collect().lazy() if in_memory else rows
+        rows = pl.scan_parquet(for_polars(file), glob=False, hive_partitioning=False)
+        rows = with_plain_names(rows.collect().lazy() if in_memory else rows)
         height = rows.select(pl.len()).collect().item()
-        return Source(
-            str(file), lambda _: rows, height, lambda row: f"row {row + 1:,} of {file}", in_memory
-        )
+        return Source(str(file), rows, height, lambda row: f"row {row + 1:,} of {file}", in_memory)
     if _signature(file) in _WORKBOOKS:
         from baserate.tables.workbook import open_workbook
 
@@ -134,24 +133,25 @@ def _open_file(file: Path, reading: Reading, wanted: Collection[str], in_memory:
 def _with_partition(part: Source, file: Path, root: Path) -> Source:
     """Add the columns that folders such as `year=2025` stand for, below the path given."""
     folders = [folder for folder in file.parent.parts if "=" in folder and folder not in root.parts]
-    stored = part.scan(()).collect_schema()
+    stored = part.cells.collect_schema()
     added = [
         pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(name)
         for name, value in (map(unquote, folder.split("=", 1)) for folder in folders)
         if name not in stored
     ]
-    return replace(part, scan=lambda floats: part.scan(floats).with_columns(added))
+    cells = part.cells.with_columns(added)
+    return replace(part, cells=cells, parse=lambda reals: part.parsed(reals).with_columns(added))
 
 
 def _joined(parts: list[Source], name: str) -> Source:
     """Stack files whose columns have the same names, in any order or letter case."""
-    columns = checked_names(parts[0].scan(()).collect_schema(), parts[0].name)
+    columns = checked_names(parts[0].cells.collect_schema(), parts[0].name)
     spellings = [_spellings(part, columns, parts[0].name) for part in parts]
     starts = [0, *accumulate(part.height for part in parts)]
 
-    def scan(floats: Collection[str]) -> pl.LazyFrame:
+    def stacked(reals: Collection[str] | None) -> pl.LazyFrame:
         aligned = [
-            part.scan({own[column] for column in floats}).select(
+            (part.cells if reals is None else part.parsed({own[name] for name in reals})).select(
                 pl.col(own[column]).alias(column) for column in columns
             )
             for part, own in zip(parts, spellings, strict=True)
@@ -164,18 +164,24 @@ def _joined(parts: list[Source], name: str) -> Source:
         return parts[index].place(row - starts[index])
 
     try:
-        scan(()).collect_schema()
+        (cells := stacked(None)).collect_schema()
     except pl.exceptions.PolarsError as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"The files of {name} give a column different types: {reason}") from None
     notes = [note for part in parts for note in part.notes]
     in_memory = all(part.in_memory for part in parts)
     separator = parts[0].separator if all(part.separator for part in parts) else None
-    return Source(name, scan, starts[-1], place, in_memory, None, separator, notes, parts)
+    marks = {
+        c: {p.reals.get(own[c]) for p, own in zip(parts, spellings, strict=True)} for c in columns
+    }
+    reals = {c: mark for c in columns for mark in marks[c] if mark and len(marks[c]) == 1}
+    return Source(
+        name, cells, starts[-1], place, in_memory, None, separator, notes, reals, stacked, parts
+    )
 
 
 def _spellings(part: Source, columns: list[str], first: str) -> dict[str, str]:
-    own = part.scan(()).collect_schema().names()
+    own = part.cells.collect_schema().names()
     matches = match_names(columns, own)
     odd = [column for column in columns if column not in matches]
     if odd := odd + sorted(set(own) - set(matches.values())):

@@ -31,6 +31,14 @@ def is_url(path: str | os.PathLike[str]) -> bool:
     return bool(re.match(r"[A-Za-z][\w+.-]+:/", str(path)))
 
 
+def for_polars(path: Path) -> str:
+    """Polars takes paths as UTF-8, whatever Python takes the system's encoding to be."""
+    try:
+        return os.fsencode(path).decode()
+    except UnicodeDecodeError:
+        raise InputError(f"The path {os.fsencode(path)!r} is not UTF-8. Rename it.") from None
+
+
 def is_table_file(path: Path) -> bool:
     return path.suffix.lower() in _FORMATS
 

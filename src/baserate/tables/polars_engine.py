@@ -12,6 +12,8 @@ import polars as pl
 from baserate.errors import InputError
 from baserate.progress import Advance
 from baserate.tables import role
+from baserate.tables.content import no_room
+from baserate.tables.paths import for_polars
 
 Work = Callable[[pl.DataFrame], pl.DataFrame]
 
@@ -35,10 +37,10 @@ def sink(rows: pl.LazyFrame, path: Path, separator: str | None, compress: bool =
     """Stream rows into a CSV file, or into a Parquet file if there is no separator."""
     with _readable():
         if separator is None:
-            rows.sink_parquet(path, engine="streaming")
+            rows.sink_parquet(for_polars(path), engine="streaming")
         else:
             rows.sink_csv(
-                path,
+                for_polars(path),
                 separator=separator,
                 compression="gzip" if compress else "uncompressed",
                 check_extension=False,
@@ -152,10 +154,7 @@ def keep(rows: pl.LazyFrame) -> pl.LazyFrame:
             file.seek(0)
             return pl.scan_ipc(file)
     except OSError as error:
-        raise InputError(
-            f"Cannot keep a working copy in {tempfile.gettempdir()}: {error.strerror or error}. "
-            "Make room there, or name another folder in TMPDIR."
-        ) from None
+        raise no_room(error) from None
 
 
 def with_rank(rows: pl.LazyFrame, name: str, by: str, height: int) -> pl.LazyFrame:

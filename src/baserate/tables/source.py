@@ -2,36 +2,46 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
 from baserate.tables.engine import Rows
-
-LAST_ROWS = 50
 
 
 @dataclass
 class Source:
     """A file, several files or a frame.
 
-    `scan(floats)` gives the cells. A text file gives strings, but parses the columns in `floats`
-    as it reads, which is faster, and fails if one of their cells is no plain number.
+    A text file's `cells` are strings.
     `place(row)` says where a row stands, in words that lead the user to it.
     """
 
     name: str
-    scan: Callable[[Collection[str]], pl.LazyFrame]
+    cells: pl.LazyFrame
     height: int
     place: Callable[[int], str]
     in_memory: bool = True
-    last_rows: pl.DataFrame | None = None
+    last_rows: list[tuple[Any, ...]] | None = None
     """The end of a text file or a workbook, to which a person may have added totals."""
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    reals: dict[str, str] = field(default_factory=dict)
+    """The decimal mark of each column of a text file that starts with plain reals."""
+    parse: Callable[[Collection[str]], pl.LazyFrame] | None = None
+    """The cells, with some `reals` parsed on reading. That is fast, and fails on any other cell."""
     parts: list["Source"] = field(default_factory=list)
     """The files that were stacked, if there are several."""
     on_cluster: Rows | None = None
-    """The cells on Spark, with `role.ROW`. `scan` then gives only their columns."""
+    """The cells on Spark, with `role.ROW`. `cells` then has only their columns."""
+
+    def parsed(self, reals: Collection[str]) -> pl.LazyFrame:
+        return self.parse(reals) if self.parse else self.cells
+
+
+def rows_glanced(width: int) -> int:
+    """How many of the last rows show what is usual there."""
+    return min(max(10_000 // width, 6), 50)
 
 
 def position(row: int) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
 from baserate import progress
@@ -88,7 +89,7 @@ class Table:
             return self.rows.select(*self.columns, role.ROW)
         if self.source.on_cluster is not None:
             return self.source.on_cluster.select(*self.columns, role.ROW)
-        return nw.from_native(numbered(self.source.scan(()).select(self.columns)))
+        return nw.from_native(numbered(self.source.cells.select(self.columns)))
 
 
 def open_table(
@@ -118,7 +119,7 @@ def open_table(
     stated |= dict.fromkeys([*text, *reading.text], Kind(TEXT))
     named = [*needed, *stated]
     opened = open_source(source, reading, named)
-    schema = dict(opened.scan(()).collect_schema())
+    schema = dict(opened.cells.collect_schema())
     _check_shape(opened, list(schema), allow_empty)
     found = match_names(named, list(schema))
     for name in reading.text:
@@ -178,16 +179,15 @@ def _typed_here(
 ) -> tuple[Rows, dict[str, Finding]]:
     typed, findings = convert(source, schema, expected, reading)
     # A trailing separator makes a column with neither a name nor cells.
-    findings = {
-        name: finding
-        for name, finding in findings.items()
-        if not (name.startswith(UNNAMED) and finding.kind.type == EMPTY)
-    }
-    rows = numbered(typed.select(list(findings)))
-    rows = rows.collect().lazy() if source.in_memory else rows
+    for name in [n for n in findings if n.startswith(UNNAMED) and findings[n].kind.type == EMPTY]:
+        typed = typed.drop(name)
+        del findings[name]
     if reading.skip_footer is None:
-        refuse_totals(source, rows.drop(role.ROW))
-    return nw.from_native(rows), findings
+        refuse_totals(source, typed)
+    if not source.in_memory:
+        return nw.from_native(numbered(typed)), findings
+    positions = pl.Series(role.ROW, np.arange(source.height, dtype=np.int64))
+    return nw.from_native(typed.collect(engine="in-memory").hstack([positions]).lazy()), findings
 
 
 def _no_column(name: str, option: str, columns: list[str], source: Source) -> InputError:

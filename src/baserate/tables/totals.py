@@ -20,15 +20,11 @@ def refuse_totals(source: Source, typed: pl.LazyFrame) -> None:
     for part in source.parts:
         refuse_totals(part, typed.slice(start, part.height))
         start += part.height
-    end = source.last_rows
-    if end is None or end.height < 3:
+    if source.last_rows is None or len(source.last_rows) < 3:
         return
-    above, last = end[:-1], end.row(-1, named=True)
-    labelled = any(
-        isinstance(cell, str) and _LABEL.fullmatch(cell) and cell not in above[name]
-        for name, cell in last.items()
-    )
-    gaps = any(cell is None and not above[name].has_nulls() for name, cell in last.items())
+    new = [last for *above, last in zip(*source.last_rows, strict=True) if last not in above]
+    labelled = any(isinstance(cell, str) and _LABEL.fullmatch(cell) for cell in new)
+    gaps = None in new
     if (labelled and gaps) or ((labelled or gaps) and _ends_in_a_sum(typed)):
         raise InputError(
             f"The last row, at {source.place(source.height - 1)}, looks like totals. "

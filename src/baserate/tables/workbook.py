@@ -11,7 +11,7 @@ from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables.header import ROWS_SEARCHED, Header, find_header
 from baserate.tables.names import match_names, shown
-from baserate.tables.source import LAST_ROWS, Source
+from baserate.tables.source import Source, rows_glanced
 
 
 @dataclass
@@ -50,11 +50,11 @@ def open_workbook(path: Path, reading: Reading, wanted: Collection[str]) -> Sour
 
     return Source(
         str(path),
-        lambda _: cells.lazy(),
+        cells.lazy(),
         len(rows),
         place,
         True,
-        cells.tail(LAST_ROWS),
+        cells.tail(rows_glanced(cells.width)).rows(),
         notes=notes,
     )
 

@@ -14,7 +14,8 @@ from baserate import progress
 from baserate.errors import InputError
 from baserate.tables import numerals
 from baserate.tables.engine import as_native, collect, on_spark, sink
-from baserate.tables.frames import to_polars
+from baserate.tables.frames import to_polars, with_plain_names
+from baserate.tables.names import given_name
 from baserate.tables.outputs import PathLike, atomic_path
 from baserate.tables.paths import is_url, table_format
 
@@ -42,10 +43,10 @@ def write_table(frame: Any, path: PathLike) -> None:
     if is_url(path):
         raise InputError(f"Only Spark writes to {path}. Pass --engine spark, or a local path.")
     is_lazy = isinstance(frame, nw.LazyFrame | pl.LazyFrame)
-    rows = as_native(frame) if is_lazy else to_polars(frame).lazy()
+    rows = with_plain_names(as_native(frame)) if is_lazy else to_polars(frame).lazy()
     with atomic_path(path) as draft, progress.task(f"Writing {Path(path).name}"):
         if form == "parquet":
-            sink(rows, draft, separator=None)
+            sink(rows.rename(given_name), draft, separator=None)
         elif form == "xlsx":
             _write_workbook(collect(_flat(rows).head(XLSX_ROWS + 1)), draft)
         else:
@@ -76,8 +77,9 @@ def _defused(rows: pl.LazyFrame) -> pl.LazyFrame:
     suspect = pl.when(text.str.contains(_FORMULA)).then(text)
     runs = ~suspect.str.strip_chars().str.contains(_HARMLESS)
     safe = pl.when(runs).then(suspect.str.replace("^", "'")).otherwise(text)
-    names = {name: "'" + name for name in rows.collect_schema() if re.match(_FORMULA, name)}
-    return rows.with_columns(safe).rename(names)
+    return rows.with_columns(safe).rename(
+        lambda name: "'" + name if re.match(_FORMULA, name) else given_name(name)
+    )
 
 
 def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
@@ -108,7 +110,7 @@ def _fill_sheet(book: Any, frame: pl.DataFrame) -> None:
         width = min(max(len(column.name), len(form or ""), 9) + 2, 40)
         style = book.add_format({"num_format": form}) if form else None
         sheet.set_column(position, position, width, style)
-    sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
+    sheet.write_row(0, 0, map(given_name, frame.columns), book.add_format({"bold": True}))
     for number, row in enumerate(frame.iter_rows(), 1):
         sheet.write_row(number, 0, row)
 

@@ -30,9 +30,7 @@ class _Reader:
     def read(self, batch: pl.DataFrame | None = None) -> tuple[pl.LazyFrame, dict[str, Finding]]:
         rows = self.sample if batch is None else pl.concat([self.sample, self._alike(batch)])
         cells, numbers = rows.drop(role.ROW), rows[role.ROW]
-        source = Source(
-            "", lambda _: cells.lazy(), rows.height, lambda row: position(numbers[row]), False
-        )
+        source = Source("", cells.lazy(), rows.height, lambda row: position(numbers[row]), False)
         return convert(source, cells.schema, self.expected, self.reading)
 
     def typed(self, batch: pl.DataFrame) -> pl.DataFrame:

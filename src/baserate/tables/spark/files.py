@@ -15,7 +15,7 @@ from pyspark.errors import AnalysisException
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables import role
-from baserate.tables.names import checked_names, refuse_reserved
+from baserate.tables.names import checked_names, is_pattern, refuse_reserved
 from baserate.tables.paths import find_files, is_url, table_format
 from baserate.tables.source import Source, position
 from baserate.tables.spark import engine
@@ -64,15 +64,17 @@ def _text(session: Any, path: str, reading: Reading) -> Any:
 def _check_names(columns: list[str], name: str) -> None:
     refuse_reserved(checked_names(columns, name), name)
     for column in columns:
-        if "." in column or "`" in column:
-            raise InputError(f"Spark reads the name {column!r} as a path. Rename the column.")
+        if "." in column or "`" in column or is_pattern(column):
+            raise InputError(
+                f"Spark reads the name {column!r} as a path or a pattern. Rename the column."
+            )
 
 
 def _source(name: str, rows: Any, height: int, is_text: bool = False) -> Source:
     blank: pl.DataFrame = engine.collect_all([rows.drop(role.ROW).limit(0)])[0]
     return Source(
         name,
-        lambda _: blank.lazy(),
+        blank.lazy(),
         height,
         position,
         in_memory=False,
