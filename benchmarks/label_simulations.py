@@ -1,6 +1,6 @@
 """Coverage of the audit's intervals, and its false flags, where the truth is known.
 
-Run: python -m benchmarks.label_simulations [coverage|flags|unlabelled|propensities] [--runs N]
+Run: python -m benchmarks.label_simulations [STUDY] [--runs N]
 """
 
 import argparse
@@ -136,6 +136,32 @@ def flags_in_one(table):
     }
 
 
+def unnamed(runs):
+    """With neither `--entity` nor `--time`, by what else the table has to offer."""
+    by, lines = ["region", "till"], []
+    for levels, burst in [((4, 3), 1), ((4, 3), 2.5), ((40, 24), 2.5), ((8, 3), 8)]:
+        counts = defaultdict(int)
+        for seed in range(runs):
+            table = card_transactions(60_000, seed=seed, burst=burst).table
+            for name, layout in layouts(with_idle_columns(table, seed, levels), seed).items():
+                rows = layout.with_columns(pl.col("fraud").cast(bool).alias(role.LABEL))
+                counts[name] += slices(rows.with_row_index(role.ROW), by).counts["shown worse"] > 0
+        size = (levels[0] + 1) * (levels[1] + 1) - 1
+        lines.append([f"{size:,}", burst, *(f"{count / runs:.1%}" for count in counts.values())])
+    print_table(["Slices", "Mean burst", *counts], lines)
+
+
+def layouts(table, seed):
+    bare, shuffled = ["fraud", "region", "till"], table.sample(fraction=1, shuffle=True, seed=seed)
+    return {
+        "In time order": table.select(bare),
+        "In customer order": table.sort("customer").select(bare),
+        "Shuffled, with a customer column": shuffled.drop("ts", "known_at"),
+        "Shuffled, with a date column": shuffled.select(*bare, "ts"),
+        "Shuffled, with neither": shuffled.select(bare),
+    }
+
+
 def unlabelled(runs):
     lines = []
     for auc in (0.92, 0.98, 0.9998):
@@ -202,7 +228,9 @@ def propensities(runs):
 
 
 def main():
-    studies = {study.__name__: study for study in (coverage, flags, unlabelled, propensities)}
+    studies = {
+        study.__name__: study for study in (coverage, flags, unnamed, unlabelled, propensities)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", nargs="?", choices=studies)
     parser.add_argument("--runs", type=int, default=200)

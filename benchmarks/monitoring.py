@@ -1,6 +1,6 @@
 """How often `monitor` names the right cause, on simulated years whose truth is known.
 
-python -m benchmarks.monitoring [causes] [looks] [pairs] [bare] [--varied] [--runs N] [--seed N]
+python -m benchmarks.monitoring [causes] [looks] [pace] [pairs] [--varied] [--runs N] [--seed N]
 """
 
 import argparse
@@ -40,6 +40,15 @@ SINGLE = {
     "The rate doubles": DOUBLE,
     "×4 in a tenth": IN_SLICE,
 }
+# Long delays, read two months after the date, when many labels are still to come.
+YOUNG = {"delay": 30, "longest_delay": 120, "days_after": 60}
+PACES = {
+    "Nothing changes": (YOUNG, FULL),
+    "Reports come 4× sooner": (YOUNG | {"pace": 4}, FULL),
+    "Reports take 3× as long": (YOUNG | {"pace": 1 / 3, "delay": 10}, FULL),
+    "The rate doubles": (YOUNG | DOUBLE, FULL),
+    "4× sooner, and the rate doubles": (YOUNG | DOUBLE | {"pace": 4}, FULL),
+}
 PAIRS = {
     "Traffic and review": (TRAFFIC | REVIEW, FULL),
     "Mix and review": (MIX | REVIEW, FULL),
@@ -73,12 +82,12 @@ def world(seed, varied):
     return settings, rng.uniform(400, 900) / (182 * settings["rate"] * labelled)
 
 
-def simulate(change, columns, seed, varied, days_after=182, watched=False):
+def simulate(change, columns, seed, varied, watched=False):
     settings, per_day = world(seed, varied)
+    settings |= change
+    days_after = settings.pop("days_after", 182)
     rows = round(per_day * (182 + days_after * change.get("traffic", 1)))
-    cards = card_transactions(
-        rows, seed=seed, days=182 + days_after, change_day=182, **settings, **change
-    )
+    cards = card_transactions(rows, seed=seed, days=182 + days_after, change_day=182, **settings)
     table = cards.table if watched or columns is BARE else cards.table.drop(FEATURES)
     _, history, inputs, _ = read_history(table, MonitorOptions(**columns, since=cards.since))
     return history, inputs
@@ -124,7 +133,7 @@ def until(history, today):
 
 def quiet_year(columns, seed, varied):
     """Whether any of 52 weekly looks raised an alarm; and whether any did or named a cause."""
-    history, inputs = simulate({}, columns, seed, varied, days_after=364, watched=True)
+    history, inputs = simulate({"days_after": 364}, columns, seed, varied, watched=True)
     watched, alarmed, named = watches(history, inputs), False, False
     for week in range(1, 53):
         found = Investigation(until(history, history.start + 7 * week - 1))
@@ -145,7 +154,7 @@ def looks_table(named_columns, seeds, varied):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "tables", nargs="+", choices=["causes", "looks", "pairs", "bare", "bare-looks"]
+        "tables", nargs="+", choices=["causes", "looks", "pace", "pairs", "bare", "bare-looks"]
     )
     parser.add_argument("--varied", action="store_true", help="draw the settings for each run")
     parser.add_argument("--runs", type=int, default=100)
@@ -157,8 +166,8 @@ def main():
             looks_table({"All columns, with --score": SCORED}, *runs)
         elif table == "bare-looks":
             looks_table({"Only --target and --time": BARE}, *runs)
-        elif table == "pairs":
-            cause_table(PAIRS, *runs)
+        elif table in ("pairs", "pace"):
+            cause_table(PAIRS if table == "pairs" else PACES, *runs)
         else:
             columns = FULL if table == "causes" else BARE
             cause_table({name: (change, columns) for name, change in SINGLE.items()}, *runs)

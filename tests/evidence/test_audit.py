@@ -12,7 +12,10 @@ from baserate.datasets import card_transactions
 from baserate.errors import InputError
 from baserate.evidence import keys
 from baserate.evidence.review_sample import allocate
+from baserate.options.evaluate import EvaluateOptions
 from baserate.stats import cases_needed
+from baserate.tables import collect, role
+from baserate.workflow.population import open_population
 from tests.evidence.tables import moments
 
 DATED = {"target": "fraud", "time": "ts", "entity": "customer", "known_at": "known_at"}
@@ -236,6 +239,23 @@ def test_review_sample_is_random_stratified_and_weighs_up_to_the_table(cards):
     assert "earlier_review_probability" in sample
     assert sample.equals(found.review_sample())
     assert not sample.equals(br.audit(cards.table, **given, seed=1).review_sample())
+
+
+@pytest.mark.parametrize("unreviewed", ["absent", "blank", "reported", "reported without a chance"])
+def test_audit_and_evaluate_weigh_reviewed_rows_alike(unreviewed):
+    seen, likely = pl.col("r"), pl.col("x") < 100
+    table = plain(p=pl.when(likely).then(1.0).otherwise(0.1), r=likely | (pl.col("x") % 10 == 0))
+    table = table.with_columns(y=pl.col("y") & (likely | (pl.col("x") < 500)))
+    reviews = table.filter(seen)
+    truth = np.average(reviews["y"], weights=1 / reviews["p"])
+    labelled = seen | (pl.col("y") & unreviewed.startswith("reported"))
+    table = reviews if unreviewed == "absent" else table.with_columns(y=pl.when(labelled).then("y"))
+    table = table.with_columns(p=pl.when(seen | ("chance" not in unreviewed)).then("p"))
+    given = {"target": "y", "reviewed": "r", "review_probability": "p"}
+    assert br.audit(table, **given).rates["rows"].value == pytest.approx(truth)
+    rows = open_population(table, EvaluateOptions(**given, score="x"), scores=["x"])
+    used = collect(rows.usable.select(role.LABEL, w=rows.given_weight))
+    assert np.average(used[role.LABEL], weights=used["w"]) == pytest.approx(truth)
 
 
 def test_letter_case_and_spaces_do_not_split_a_slice():

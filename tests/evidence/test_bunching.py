@@ -28,7 +28,7 @@ def worse(rows):
 
 def test_bursts_flag_no_slice_when_only_their_times_are_known():
     tables = [dated(seed, burst=5) for seed in range(20)]
-    assert sum(bool(worse(rows.drop(role.TIME))) for rows in tables) >= 12
+    assert sum(bool(worse(rows.drop(role.TIME, role.ROW))) for rows in tables) >= 12
     assert sum(bool(worse(rows)) for rows in tables) <= 1
 
 

@@ -56,6 +56,7 @@ def _reports(
     delay = scenario.delay * rng.lognormal(0, 0.8, len(began))
     too_long = delay > scenario.longest_delay
     delay[too_long] = rng.uniform(0, scenario.longest_delay, too_long.sum())
+    delay[began >= scenario.change] /= scenario.pace
     reported = rng.random(len(began)) < scenario.report_rate
     landing = (scenario.change + scenario.end) // 2 // DAY * DAY + DAY // 2
     in_batch = (rng.random(len(began)) < scenario.late_batch) & (began < landing - DAY)

@@ -31,6 +31,7 @@ class Scenario:
         review: Factor on `alert_rate`: the review policy.
         rise: Factor on the true rate.
         rise_in: The country or channel that `rise` is confined to. FR holds a tenth of the events.
+        pace: How many times sooner customers report the episodes that begin from then on.
         late_batch: Share of the unreported episodes so far that are labelled on a single day,
             half way between the change and the end.
     """
@@ -53,12 +54,13 @@ class Scenario:
     review: float = 1
     rise: float = 1
     rise_in: str | None = None
+    pace: float = 1
     late_batch: float = 0
 
     def __post_init__(self) -> None:
         for name in ("rate", "missing", "alert_rate", "audit_rate", "report_rate", "late_batch"):
             self._require(name, 0 <= getattr(self, name) <= 1, "between 0 and 1")
-        for name in ("days", "delay", "longest_delay", "traffic", "mix"):
+        for name in ("days", "delay", "longest_delay", "traffic", "mix", "pace"):
             self._require(name, getattr(self, name) > 0, "above 0")
         for name in ("wait", "review", "rise"):
             self._require(name, getattr(self, name) >= 0, "0 or more")

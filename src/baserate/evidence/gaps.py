@@ -86,6 +86,8 @@ def label_gaps(
 
 def _burst(positives: pl.DataFrame, sliced: Slices) -> float:
     """A gap is a time without bursts, so their mean size matters, and not their spread."""
+    if sliced.bursts:
+        return max((sliced.design_effect + 1) / 2, 1.0)  # As for geometric sizes.
     if role.ENTITY not in positives or positives.is_empty():
         return 1.0
     size = positives.height / positives[role.ENTITY].n_unique()

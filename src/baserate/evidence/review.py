@@ -11,6 +11,7 @@ import polars as pl
 from scipy import special
 
 from baserate.errors import InputError
+from baserate.evidence.labelling import State
 from baserate.evidence.review_cells import CELL, collect_cells, review_rows, sort_out
 from baserate.evidence.states import LabelStates
 from baserate.stats import Estimate, ShareSums
@@ -75,27 +76,29 @@ def review_weighted(rows: Rows | pl.DataFrame, *, flag: str | None = None) -> Re
     return _estimates(cells, found, sides[True], sides[False], weighted, flag is not None)
 
 
-def inverse_chance() -> nw.Expr:
-    """How many rows a reviewed one stands for: itself alone, if it had no known chance."""
-    chance = nw.col(role.REVIEW_PROBABILITY)
-    return nw.when(chance > 0).then(1 / chance).otherwise(1.0)
+def review_weight(states: LabelStates) -> nw.Expr | None:
+    """Where only reviews give a negative its label: the rows that each row stands for. Else None.
+
+    The reviewed rows are then a sample with known chances. One with no known chance stands for
+    itself, and they already stand for the events that were reported without a review.
+    """
+    roles, chance = states.labelling.roles, nw.col(role.REVIEW_PROBABILITY)
+    if role.REVIEW_PROBABILITY not in roles:
+        return None
+    inverse = nw.when(chance > 0).then(1 / chance).otherwise(1.0)
+    if role.REVIEWED not in roles:
+        return inverse if states.counts[State.UNKNOWN.key] else None
+    presumed = states.usable.filter(~nw.col(role.REVIEWED), ~nw.col(role.LABEL))
+    if collect(presumed.select(role.ROW).head(1)).height:
+        return None
+    return nw.when(nw.col(role.REVIEWED)).then(inverse).otherwise(0.0)
 
 
 def weighted_for_review(states: LabelStates) -> LabelStates:
-    """Where only reviewed rows have a label, give each the inverse of its chance as its weight."""
-    roles = states.labelling.roles
-    if role.REVIEW_PROBABILITY not in roles:
+    """The same states, with any `review_weight` as part of each row's weight."""
+    if (weight := review_weight(states)) is None:
         return states
-    counts = states.counts
-    if counts["presumed_negative"] if role.REVIEWED in roles else not counts["unknown"]:
-        return states
-    chance, inverse = nw.col(role.REVIEW_PROBABILITY), inverse_chance()
-    if role.REVIEWED in roles:
-        # The audited rows already stand for an event that was reported without a review.
-        inverse = (
-            nw.when(nw.col(role.REVIEWED)).then(inverse).when(chance > 0).then(0.0).otherwise(1.0)
-        )
-    weight = inverse * nw.col(role.WEIGHT) if role.WEIGHT in roles else inverse
+    weight = weight * nw.col(role.WEIGHT) if states.weighted else weight
     return replace(states, rows=states.rows.with_columns(weight.alias(role.WEIGHT)))
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from baserate.evidence import slice_cells
 from baserate.evidence.bunching import tick_cells, with_bunching
+from baserate.evidence.bursts import Bursts, find_bursts
 from baserate.evidence.states import MATURE, USABLE
 from baserate.evidence.tallies import (
     ROWS,
@@ -34,6 +35,7 @@ class SliceSums:
     ticks: pl.DataFrame | None
     spellings: dict[str, dict[str, str]]
     audited: bool
+    bursts: Bursts | None
 
     @classmethod
     def collect(
@@ -61,11 +63,15 @@ class SliceSums:
         terms |= {name: term for name, term in extras.items() if term is not None}
         terms |= {name: term for figure in figures for name, term in figure.terms().items()}
         cells, entities, ticks = slice_cells.collect_cells(rows, columns, terms), None, None
-        keys, counts = slice_cells.slice_keys(rows, columns), cells.select("usable", "positives")
-        if role.ENTITY in present:
-            entities = entity_cells(rows.filter(usable), keys, figures, notable)
-        elif role.TIME in present and keys and counts["usable"].sum():
-            ticks = tick_cells(rows.filter(usable), keys, *counts.sum().row(0))
+        keys, rows, bursts = slice_cells.slice_keys(rows, columns), rows.filter(usable), None
+        counts = cells.select("usable", "positives").sum().row(0)
+        if role.ENTITY not in present and role.TIME not in present:
+            bursts = find_bursts(rows, columns, *counts)
+            rows = bursts.as_entity(rows) if bursts else rows
+        if role.ENTITY in present or bursts:
+            entities = entity_cells(rows, keys, figures, notable)
+        elif role.TIME in present and keys and counts[0]:
+            ticks = tick_cells(rows, keys, *counts)
         audited = role.WEIGHT in present and role.REVIEW_PROBABILITY in present
         named = dict(zip(columns, key_names(len(columns)), strict=True))
         strays = {
@@ -78,7 +84,7 @@ class SliceSums:
             )
 
         entities, ticks = (None if one is None else merged(one) for one in (entities, ticks))
-        return cls(columns, figures, merged(cells), entities, ticks, strays, audited)
+        return cls(columns, figures, merged(cells), entities, ticks, strays, audited, bursts)
 
     def keys(self, grouping: Sequence[str]) -> list[str]:
         names = key_names(len(self.columns))

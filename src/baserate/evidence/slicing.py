@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from baserate.evidence import slice_cells
+from baserate.evidence.bursts import Bursts
 from baserate.evidence.slice_sums import SliceSums
 from baserate.evidence.tallies import ROWS
 from baserate.evidence.verdicts import (
@@ -36,6 +37,8 @@ class Slices:
     Each figure has its value, `_low`, `_high`, `_count` and `_total`. `overall` holds the same
     figures for all rows, `levels` lists each column's values (commonest first),
     `spellings` the strays merged into them, and `design_effect` how many positives act as one.
+    `bursts` is what stood in for the entity, where neither that nor a time was named. With
+    nothing to stand in, the rows are taken as `independent`.
     """
 
     table: pl.DataFrame
@@ -46,6 +49,8 @@ class Slices:
     min_evidence: int
     per_exposure: bool
     design_effect: float
+    bursts: Bursts | None
+    independent: bool
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -108,6 +113,8 @@ def slices(
         options.min_evidence,
         role.EXPOSURE in present,
         whole["rate"].usual_effect,
+        sums.bursts,
+        sums.entities is None and role.TIME not in present,
     )
 
 

@@ -61,10 +61,13 @@ def sum_by(rows: Rows, keys: dict[str, nw.Expr], terms: dict[str, nw.Expr]) -> R
 
 def collect_sums(sums: Rows, keys: Collection[str] = ()) -> pl.DataFrame:
     """Collect so that every run agrees: engines order rows, and add up floats, as they please."""
-    found = collect(sums)
-    floats = [name for name, dtype in found.schema.items() if dtype.is_float() and name not in keys]
-    found = found.with_columns(pl.col(floats).round_sig_figs(_DIGITS))
+    found = rounded(collect(sums), keys)
     return found.sort(list(keys), nulls_last=True) if keys else found
+
+
+def rounded(sums: pl.DataFrame, keys: Collection[str]) -> pl.DataFrame:
+    floats = [name for name, dtype in sums.schema.items() if dtype.is_float() and name not in keys]
+    return sums.with_columns(pl.col(floats).round_sig_figs(_DIGITS))
 
 
 def roll_up(cells: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

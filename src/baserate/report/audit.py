@@ -10,7 +10,7 @@ from baserate.evidence.review import ReviewWeighted
 from baserate.evidence.slicing import Slices
 from baserate.report.blocks import Block, Cell, Facts, Grid, Section, Text
 from baserate.report.formats import Format, cell, count, number, percent, plural
-from baserate.report.slices import TONES, rate_format
+from baserate.report.slices import TONES, burst_note, rate_format
 from baserate.stats import Estimate
 from baserate.tables import role
 
@@ -48,6 +48,7 @@ def rates_section(
     names: Mapping[str, str],
     review: ReviewWeighted | None,
     weighted: bool,
+    sliced: Slices,
 ) -> Section:
     units = {
         "rows": "Of rows",
@@ -63,7 +64,8 @@ def rates_section(
         text += ", weighted by " + names.get(role.WEIGHT, "the inverse of their review probability")
     text += ", with 95% intervals"
     text += " that allow for bursts within an entity." if "entities" in rates else "."
-    return Section("How rare is the event?", [Facts(tiles, tiles=True, brief=True), Text(text)])
+    blocks = [Facts(tiles, tiles=True, brief=True), Text(text), *burst_note(sliced)]
+    return Section("How rare is the event?", blocks)
 
 
 def rarity_figures(kinds: Mapping[str, Rarity]) -> dict[str, Any]:

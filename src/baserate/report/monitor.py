@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from baserate.evidence.monitoring.account import Account, Cause
+from baserate.evidence.monitoring.account import SMALL, UNCONFIRMED, USUAL_LAG, Account
 from baserate.evidence.monitoring.alarms import Alarm
 from baserate.evidence.monitoring.causes import CANNOT_TELL, SHOWN
 from baserate.report import monitor_plots as plots
@@ -36,9 +36,15 @@ Columns = dict[str, tuple[str, Callable[[dict[str, Any]], Cell | str]]]
 _CHANGES = {  # How each cause reads when it lowers the count, and when it raises it.
     "volume": ("less traffic", "more traffic"),
     "mix": ("a shift toward safer slices", "a shift toward riskier slices"),
-    "backfill": ("a batch of late labels", "a batch of late labels"),
+    "backfill": ("labels arriving later than they did", "labels arriving sooner than they did"),
     "review_policy": ("a change in the review policy", "a change in the review policy"),
     "incidence": ("a lower rate of the event", "a higher rate of the event"),
+}
+_DESPITE = {
+    USUAL_LAG: "No batch landed. This is labels for earlier rows, less those still to come.",
+    SMALL: "A change of under 5% is not named as a cause.",
+    UNCONFIRMED: "Its interval leaves out zero, but one look in twenty does that by chance, and a "
+    "verdict needs more.",
 }
 
 
@@ -72,7 +78,7 @@ def monitor_report(
 
 
 def _verdict(found: Account) -> Iterator[Block]:
-    reasons = [_in_words(name, found.breakdown[name]) for name in found.causes]
+    reasons = [_in_words(name, found) for name in found.causes]
     headline = (
         f"The evidence shows {listed(reasons)}." if reasons else "No cause of change is shown."
     )
@@ -91,6 +97,9 @@ def _verdict(found: Account) -> Iterator[Block]:
     alarms = plural(len(found.alarms), "alarm") if lines else "No alarm"
     yield Verdict(f"{alarms}.", tone="bad" if lines else "good", brief=True)
     yield Bullets(lines, brief=True)
+    if found.outcome_columns:
+        names = listed(found.outcome_columns)
+        yield Text(f"No alarm is raised for {names}, which moves with the outcome.", brief=True)
     yield Text(
         "While nothing changes, the chance of ever seeing an alarm is at most 5%, however often "
         "this is rerun with the same date. Traffic, mix, late labels and review explain a change, "
@@ -98,7 +107,10 @@ def _verdict(found: Account) -> Iterator[Block]:
     )
 
 
-def _in_words(name: str, cause: Cause) -> str:
+def _in_words(name: str, found: Account) -> str:
+    cause = found.breakdown[name]
+    if name == "backfill" and (found.batches or found.pace is None):
+        return "a batch of late labels"
     rising = cause.size.value > 0 if cause.direction is None else cause.direction > 0
     where = f" ({cause.slice})" if cause.slice else ""
     return _CHANGES[name][rising] + where
@@ -130,9 +142,15 @@ def _times(factor: float) -> str:
 
 def _alarm(alarm: Alarm) -> str:
     start = "" if alarm.start is None else f", from about {moment(alarm.start)}"
+    where = f" in {alarm.slice}" if alarm.slice else ""
     if alarm.kind == "incidence":
-        where = f" in {alarm.slice}" if alarm.slice else ""
         return f"The rate of the event has {'risen' if alarm.rising else 'fallen'}{where}{start}."
+    if alarm.kind == "arrivals":
+        more, sooner = ("More", "sooner") if alarm.rising else ("Fewer", "later")
+        return (
+            f"{more} positives are coming in{where}{start}: either the event's rate has changed, "
+            f"or its labels arrive {sooner}."
+        )
     if alarm.factor is not None:
         size = f"{_times(alarm.factor)} its earlier size"
         return f"{alarm.column} is {size}{start}, as after a change of unit."
@@ -146,7 +164,9 @@ def _breakdown(found: Account, notes: list[str]) -> Iterator[Block]:
         [
             plots.CAUSE_NAMES[name],
             Cell(
-                cause.verdict, cause.slice or "", "caution" if cause.verdict == SHOWN else "plain"
+                cause.despite or cause.verdict,
+                cause.slice or "",
+                "caution" if cause.verdict == SHOWN else "plain",
             ),
             cell(cause.size, signed(_positives)) if cause.size.defined else "",
             cell(cause.factor, _times) if cause.factor and cause.factor.defined else "",
@@ -175,12 +195,15 @@ def _positives(value: float) -> str:
 
 
 def _details(found: Account) -> Iterator[str]:
+    remarks: dict[str, list[str]] = {}
     for name, cause in found.breakdown.items():
-        if cause.needs:
-            yield f"{plots.CAUSE_NAMES[name]}: {cause.needs}"
-    backfill = found.breakdown["backfill"]
-    if backfill.verdict != SHOWN and backfill.size.low * backfill.size.high > 0:
-        yield "Backfill here is the usual lag: labels for earlier rows, less those still to come."
+        if remark := cause.needs or _DESPITE.get(cause.despite or ""):
+            remarks.setdefault(remark, []).append(plots.CAUSE_NAMES[name].lower())
+    for remark, names in remarks.items():
+        every = len(names) == len(found.breakdown)
+        yield remark if every else f"{listed(names).capitalize()}: {remark}"
+    if found.pace is not None:
+        yield f"The new pace of labels alone puts the later rows' count at {_times(found.pace)}."
     for batch in found.batches:
         days = listed([*dict.fromkeys(map(moment, (batch.first, batch.last)))]).replace(
             " and ", " to "

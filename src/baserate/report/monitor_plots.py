@@ -32,9 +32,8 @@ def breakdown(axes: "Axes", found: Account) -> None:
     axes.barh(places, np.nan_to_num(sizes[:, 0]), 0.6, color=colours, alpha=0.85)
     axes.hlines(places, *np.clip(sizes[:, 1:].T, -reach, reach), color=plotting.INK, linewidth=1.2)
     axes.axvline(0, color=plotting.INK, linewidth=0.8)
-    axes.set_yticks(
-        places, [f"{CAUSE_NAMES[name]}: {one.verdict}" for name, one in found.breakdown.items()]
-    )
+    named = found.breakdown.items()
+    axes.set_yticks(places, [f"{CAUSE_NAMES[n]}: {one.despite or one.verdict}" for n, one in named])
     axes.set(xlabel="Positives, against the earlier pace", ylim=(len(sizes) - 0.5, -0.5))
     axes.grid(axis="y", visible=False)
     plotting.label_ticks(axes, "x", signed(number))

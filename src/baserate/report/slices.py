@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from baserate.evidence.bursts import COPIES, ORDER
 from baserate.evidence.slicing import Slices
 from baserate.evidence.verdicts import ACCEPTABLE, INSUFFICIENT, WORSE, Standard
 from baserate.report import plotting
@@ -21,14 +22,26 @@ _MOST_ON_PAGE, _MOST_IN_PLOT, _MOST_IN_TERMINAL = 60, 24, 8
 
 def slice_figures(sliced: Slices) -> dict[str, Any]:
     """Every slice, however many the page leaves out."""
-    return {"slices": sliced.table, "slice_verdicts": sliced.counts}
+    bursts = sliced.bursts and sliced.bursts.source
+    return {"slices": sliced.table, "slice_verdicts": sliced.counts, "bursts_by": bursts}
 
 
 def rate_format(sliced: Slices) -> Format:
     return number if sliced.per_exposure else percent
 
 
-def slices_section(sliced: Slices) -> Section:
+def burst_note(sliced: Slices) -> list[Block]:
+    if (bursts := sliced.bursts) is None:
+        return []
+    where = {COPIES: "as identical rows", ORDER: "close together in the file"}
+    text = (
+        f"Positives come in bursts, {where.get(bursts.source, f'with the same {bursts.source}')}, "
+        "and intervals and verdicts allow for that. Name what they share with --entity."
+    )
+    return [Text(text, brief=True)]
+
+
+def slices_section(sliced: Slices, *, note_bursts: bool = True) -> Section:
     """For a table that has slices."""
     table = _by_interest(sliced)
     shown = table.head(max(_MOST_ON_PAGE, int(table["critical"].sum())))
@@ -42,7 +55,8 @@ def slices_section(sliced: Slices) -> Section:
         blocks.append(Plot(title, lambda axes: _draw(axes, sliced, plotted), caption, True, height))
     left_out = table.height - shown.height
     caption = f"{plural(left_out, 'more slice')} in the JSON report." if left_out else ""
-    return Section("Slices", [*blocks, _grid(sliced, shown, caption), Text(_method(sliced))])
+    blocks += [_grid(sliced, shown, caption), Text(_method(sliced))]
+    return Section("Slices", [*blocks, *(burst_note(sliced) if note_bursts else [])])
 
 
 def _by_interest(sliced: Slices) -> pl.DataFrame:
@@ -133,6 +147,8 @@ def _method(sliced: Slices) -> str:
     rules = [
         _rule(s, rate_format(sliced) if s.figure == "rate" else percent) for s in sliced.standards
     ]
+    if sliced.independent:
+        rules.append("Nothing in the table shows bursts, so each row counts as separate evidence.")
     return (
         f"{' '.join(rules)} A verdict needs {plural(sliced.min_evidence, 'independent positive')}, "
         "seen or expected, and allows for the number of slices (Holm, 5%). Rates use the mature, "

@@ -95,14 +95,16 @@ class Audit(Reported):
         closed_only = any(found.check == "closed_only" and found.rows for found in self.findings)
         notes = self.cases.table.notes
         parts = [
-            sections.rates_section(self.rates, self.cases.names, self.review, self.labels.weighted),
+            sections.rates_section(
+                self.rates, self.cases.names, self.review, self.labels.weighted, self.slices
+            ),
             sections.rarity_section(self.rarity),
             states_section(self.labels, periods, period),
             integrity_section(self.findings, self.gaps, self.join, searched),
             self.late and late_section(self.late, period, closed_only),
             self.review and review_section(self.review, periods, self.review_by_score),
             self.propensities and propensity_section(self.propensities),
-            slices_section(self.slices) if self.slices.table.height else None,
+            slices_section(self.slices, note_bursts=False) if self.slices.table.height else None,
             sections.plan_section(self.plan, self.sample.strata, self.slices),
             Section("Notes on the file", [Bullets(notes, brief=True)]) if notes else None,
         ]
@@ -150,7 +152,7 @@ def audit(table: Any, options: AuditOptions) -> Audit:
     with progress.task("Auditing", 4) as advance:
         unweighted = label_states(cases, options)
         review, states = review_weighted(unweighted.rows), weighted_for_review(unweighted)
-        sliced = slices(states.rows, cases.by, options)
+        sliced = slices(states.rows.drop(_apart(cases, options)), cases.by, options)
         advance(1)
         line, positives = timeline(states), states.positives()
         rates = rates_by_unit(states, sliced, positives)
@@ -183,6 +185,12 @@ def audit(table: Any, options: AuditOptions) -> Audit:
             plan=collection_plan(sliced, sum(states.usable_counts.values())),
             sample=design_review(states, sliced, score, options.review_size, options.seed),
         )
+
+
+def _apart(cases: Cases, options: AuditOptions) -> list[str]:
+    """The columns that say nothing of which rows belong together."""
+    slicing = {*cases.by, *map(cases.table.find, options.critical_columns())}
+    return [name for name in {*cases.ignore, cases.names.get(role.ID)} - slicing if name]
 
 
 def _score_column(cases: Cases, options: AuditOptions) -> str | None:

@@ -1,21 +1,24 @@
 """`monitor`: what has changed since a date, and why."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
 from baserate import progress
 from baserate.errors import InputError
+from baserate.evidence.labelling import State
 from baserate.evidence.monitoring.account import Account, Cause, account
 from baserate.evidence.monitoring.alarms import Alarm
 from baserate.evidence.monitoring.gathering import Scope, gather
-from baserate.evidence.monitoring.history import SOURCE, History
+from baserate.evidence.monitoring.history import AFTER, SOURCE, History
 from baserate.evidence.scored import FLAG, SCORE, with_answers
 from baserate.evidence.second_file import open_labelled
-from baserate.evidence.states import label_states
+from baserate.evidence.states import STATE, label_states
 from baserate.options.base import flag, takes
 from baserate.options.monitor import MonitorOptions
 from baserate.options.reading import Reading
@@ -83,7 +86,9 @@ def monitor(table: Any, options: MonitorOptions) -> Monitoring:
     with progress.task("Monitoring", 2) as advance:
         cases, history, inputs, notes = read_history(table, options)
         advance(1)
-        found = account(history, inputs, options.period, options.seed)
+        stated = inputs if options.model is not None else [cases.names.get(role.AMOUNT)]
+        excuse = partial(_follows_outcome, history, stated)
+        found = account(history, inputs, excuse, options.period, options.seed)
     return Monitoring(found, cases, table, options, notes + cases.table.notes)
 
 
@@ -143,6 +148,23 @@ def _add_columns(cases: Cases, source: Any, options: MonitorOptions, model: "Mod
         decided = unchecked_scoring(model, source, **reading | {"time_zone": None}).decided
         answers = {SCORE: nw.col("probability"), FLAG: nw.col("flag") == 1}
         cases.rows = beside(cases.rows, decided.select(role.ROW, **answers))
+
+
+def _follows_outcome(history: History, stated: Sequence[str | None], alarm: Alarm) -> bool:
+    """A column that records the outcome moves with the labels, and is no input.
+
+    One that merely predicts it very well may be an input, so it still counts if it breaks.
+    """
+    if alarm.column is None or alarm.column in stated:
+        return False
+    from baserate.workflow.leakage import find_leaks
+
+    negative = pl.col(STATE).is_in([State.CONFIRMED_NEGATIVE, State.PRESUMED_NEGATIVE])
+    events = history.examples.select(history.examples[alarm.column])
+    others = history.sample.filter(negative, ~pl.col(AFTER))[alarm.column].to_frame()
+    cells = pl.concat([events, others])
+    leaks = find_leaks(cells, np.arange(cells.height) < events.height)
+    return bool(leaks.outcomes or (leaks.suspects and alarm.kind in ("size", "lost_levels")))
 
 
 def _unnamed_columns(cases: Cases) -> list[str]:

@@ -9,7 +9,7 @@ import narwhals as nw
 from baserate import progress
 from baserate.decisions import Objective
 from baserate.errors import InputError
-from baserate.evidence.review import inverse_chance
+from baserate.evidence.review import review_weight
 from baserate.evidence.second_file import Join, open_labelled
 from baserate.evidence.states import LabelStates, label_states
 from baserate.evidence.tallies import ROWS, sum_by
@@ -26,7 +26,7 @@ class Population:
     join: Join | None
     objective: Objective
     prevalence: float | None
-    reviewed_only: bool
+    review_weight: nw.Expr | None
     usable: Rows
     positives: int
     negatives: int
@@ -34,6 +34,10 @@ class Population:
     @property
     def cost_columns(self) -> list[str]:
         return [self.cases.table.column(name, "miss_cost") for name in self.objective.columns]
+
+    @property
+    def reviewed_only(self) -> bool:
+        return self.review_weight is not None
 
     @property
     def only_reviewed_rows(self) -> bool:
@@ -44,9 +48,9 @@ class Population:
     def given_weight(self) -> nw.Expr | None:
         """How many cases each row stands for, by its weight and its chance of review."""
         weight = nw.col(role.WEIGHT) if self.cases.has(role.WEIGHT) else None
-        if not self.reviewed_only:
+        if self.review_weight is None:
             return weight
-        return inverse_chance() if weight is None else inverse_chance() * weight
+        return self.review_weight if weight is None else self.review_weight * weight
 
 
 def open_population(table: Any, options: Any, *, scores: Sequence[str] | None = None) -> Population:
@@ -67,13 +71,11 @@ def open_population(table: Any, options: Any, *, scores: Sequence[str] | None = 
         states = label_states(cases, options)
         states.require_usable()
         unused = [] if scores is None else [c for c in cases.table.columns if c not in kept]
-        usable, reviewed_only = states.usable.drop(unused), _only_reviews_are_labelled(states)
-        if reviewed_only and cases.has(role.REVIEWED):
-            usable = usable.filter(nw.col(role.REVIEWED))
+        usable, weight = states.usable.drop(unused), review_weight(states)
+        if weight is not None:
+            usable = usable.filter(weight > 0)
         sizes = _checked_sizes(usable, cases, objective, named)
-    return Population(
-        cases, states, join, objective, options.prevalence, reviewed_only, usable, *sizes
-    )
+    return Population(cases, states, join, objective, options.prevalence, weight, usable, *sizes)
 
 
 def _check_options(options: Any, objective: Objective) -> None:
@@ -86,17 +88,6 @@ def _check_options(options: Any, objective: Objective) -> None:
         )
     if options.prevalence and getattr(options, "label_frequency", None):
         raise InputError("--prevalence and --label-frequency both set the true rate. Keep one.")
-
-
-def _only_reviews_are_labelled(states: LabelStates) -> bool:
-    """Where unreviewed rows are blank, the labelled ones are a sample with known chances."""
-    roles = states.labelling.roles
-    if role.REVIEW_PROBABILITY not in roles or not states.counts["unknown"]:
-        return False
-    if role.REVIEWED not in roles:
-        return True
-    presumed = states.usable.filter(~nw.col(role.REVIEWED), ~nw.col(role.LABEL))
-    return collect(presumed.select(role.ROW).head(1)).is_empty()
 
 
 def _checked_sizes(

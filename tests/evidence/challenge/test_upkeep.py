@@ -4,6 +4,7 @@ from contextlib import closing
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
+import narwhals as nw
 import polars as pl
 import pytest
 
@@ -33,6 +34,13 @@ def test_one_unverified_row_stops_the_add(tmp_path, spoiled, options):
     assert not list(tmp_path.iterdir())
     made = new_set(tmp_path, cases, skip_unverified=True, **options)
     assert made.cases()["id"].cast(int).to_list() == [0, 1, 2, 4, 5, 6, 7, 8, 9]
+
+
+@pytest.mark.parametrize("when", ["on", "2999-01-31"])
+def test_a_check_cannot_lie_in_the_future(tmp_path, when):
+    days = pl.when(ID == 3).then(date(2999, 1, 31)).otherwise(date.today())
+    with pytest.raises(InputError, match=r"future .* 2999-01-31"):
+        new_set(tmp_path, some_cases(10).with_columns(on=days), verified_on=when)
 
 
 @pytest.mark.parametrize("lacking", ["verified", "source", "verified_on", "target"])
@@ -154,6 +162,9 @@ def test_training_rows_are_found_by_id_entity_and_content(tmp_path):
     found = challenge_rows(made.path, training, features=["x", "region"])
     assert found.counts == {"id": 7, "entity": 1, "content": 2}
     assert found.mask.nonzero()[0].tolist() == [*range(9), 30]
+    whole = nw.from_native(training.lazy())
+    sampled = challenge_rows(made.path, training[::2], features=["x", "region"], drawn_from=whole)
+    assert sampled.counts == found.counts and (sampled.mask == found.mask[::2]).all()
     with pytest.raises(InputError, match="share no id"):
         challenge_rows(made.path, training.select("region"), features=["region"])
 

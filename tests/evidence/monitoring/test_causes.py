@@ -216,6 +216,28 @@ def test_slices_are_not_chosen_from_the_outcome_or_the_calendar():
     assert found.account.by == ("region",) and found.causes == ["incidence"]
 
 
+@pytest.mark.parametrize("dtype", [pl.Int32, pl.Float64, pl.String])
+@pytest.mark.parametrize("codes", [2, 200])
+def test_a_shift_among_codes_is_mix_without_by(dtype, codes):
+    truth = world(delay=0)
+    rng = np.random.default_rng(5)
+    risky = rng.random(truth.height) < np.where(truth["day"] >= 100, 0.5, 0.15)
+    truth = truth.with_columns(
+        event=rng.random(truth.height) < np.where(risky, 0.1, 0.01),
+        code=pl.Series(2 * rng.integers(codes // 2, size=truth.height) + risky).cast(dtype),
+        idle=rng.integers(5, size=truth.height),
+    )
+    found = watch(truth)
+    assert found.causes == ["mix"] and found.account.by == ("region", "code")
+
+
+def test_a_size_without_a_verdict_says_why():
+    truth = world(rows=60_000, delay=60).filter(AFTER | (DRAW < 0.96))
+    found = watch(truth)
+    assert found.causes == [] and found.breakdown["volume"].factor.low > 1
+    assert [one.despite for one in found.breakdown.values()][:3] == ["small", None, "usual lag"]
+
+
 def test_a_slice_keeps_its_identity_in_capitals():
     region = pl.col("region")
     truth = world(rise=4, rise_in="west")

@@ -124,6 +124,21 @@ def test_inputs_are_watched_before_any_label_arrives(changed, alarm):
     assert alarm is None or alarm[1] in repr(found)
 
 
+def test_columns_that_record_the_outcome_raise_no_alarm():
+    seen = pl.col("event") & (pl.col("learned") < 200)
+    truth = world(rise=3).with_columns(
+        refund=pl.when(seen).then(AMOUNT + 50 * AFTER),
+        closed_in=pl.when(seen).then(pl.col("learned") // 30 + 50),
+        amount=pl.when(AFTER).then(AMOUNT * 100).otherwise(AMOUNT),
+    )
+    found = watch(truth)
+    assert [(one.kind, one.column) for one in found.alarms] == [
+        ("incidence", None),
+        ("unit", "amount"),
+    ]
+    assert found.account.outcome_columns == ["refund"]
+
+
 def test_a_model_s_scores_and_alerts_are_watched(tmp_path):
     truth = world(delay=0).with_columns(signal=pl.col("score")).drop("score")
     table = labelled(truth)

@@ -1,7 +1,7 @@
 """Which rows of a table may join a challenge set."""
 
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from typing import Self
 
 import narwhals as nw
@@ -93,6 +93,7 @@ def verified_rows(table: Cases, options: ChallengeAddOptions) -> Offer:
         verified_on=_dates(frame, str(options.verified_on)),
         picked_at=frame[PICKED_AT].cast(pl.Float64, strict=False) if PICKED_AT in frame else None,
     )
+    _refuse_future(cases["verified_on"])
     complete = cases.select(pl.all_horizontal(pl.col("source", "verified_on").is_not_null()))
     keep = complete.to_series()
     unverified = collect(rows.select(nw.len())).item() - int(keep.sum())
@@ -142,6 +143,16 @@ def _dates(frame: pl.DataFrame, when: str) -> pl.Series | date:
             raise InputError(f"--verified-on needs dates, and column {cells.name!r} holds others.")
         return cells.dt.date() if cells.count() else cells.cast(pl.Date)
     return read_day(when, "--verified-on must be a column, 'today' or")
+
+
+def _refuse_future(days: pl.Series) -> None:
+    """Such a case would never age out. It may already be tomorrow where it was checked."""
+    future = days.filter(days > date.today() + timedelta(1))
+    if len(future):
+        raise InputError(
+            f"--verified-on is in the future for {len(future):,} of the cases, such as "
+            f"{future[0]}. Nothing was added. Give the day of the check, or mend --date-order."
+        )
 
 
 def read_day(written: str, demand: str) -> date:

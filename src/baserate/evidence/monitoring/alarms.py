@@ -11,9 +11,9 @@ from baserate.evidence.monitoring.drift import Watch, drifts, size_factor
 
 @dataclass(frozen=True)
 class Alarm:
-    """`kind` is incidence, alert_rate, scores, unit, size, missing, new_levels or lost_levels.
+    """`kind` is incidence, arrivals, alert_rate, scores, unit, size, missing or *_levels.
 
-    For all but incidence, `before` and `after` are the shares of rows that `measure` describes.
+    For all but the first two, `before` and `after` are the shares of rows that `measure` describes.
     `start` is given where the change shows best from a later time than the date.
     """
 
@@ -35,12 +35,14 @@ def alarms(investigation: Investigation, watched: Sequence[Watch]) -> list[Alarm
     def moment(tick: int | None) -> date | float | None:
         return history.moment(tick) if tick is not None and tick > history.start else None
 
-    if investigation.incidence.verdict == SHOWN:
+    shown = investigation.incidence.verdict == SHOWN
+    # What may be the start of a rise must not wait until the pace of labels is known.
+    if shown or investigation.unexplained_arrivals:
         signal = investigation.signal
         rising = signal.direction == UP
         found.append(
             Alarm(
-                "incidence",
+                "incidence" if shown else "arrivals",
                 e_value(signal.log_evidence),
                 rising,
                 moment(signal.start),

@@ -1,12 +1,13 @@
 """Which of the five causes the evidence shows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from baserate.evidence.delay import DelayCurve, delay_curve
+from baserate.evidence.late import FEWEST_EVENTS
 from baserate.evidence.monitoring import incidence
 from baserate.evidence.monitoring.batches import Batch, find_batches
 from baserate.evidence.monitoring.breakdown import Breakdown, break_down, traffic
@@ -14,7 +15,9 @@ from baserate.evidence.monitoring.cohorts import Cohorts
 from baserate.evidence.monitoring.contrast import DOWN, RISES, UP, Contrast, log_mean
 from baserate.evidence.monitoring.history import Events, History
 from baserate.evidence.monitoring.incidence import Signal
+from baserate.evidence.monitoring.pace import Pace
 from baserate.evidence.monitoring.policy import Policy, review_policy
+from baserate.stats.totals import usual_size
 from baserate.tables import role
 
 CAUSES = ("volume", "mix", "backfill", "review_policy", "incidence")
@@ -22,7 +25,8 @@ SHOWN, NOT_SHOWN, CANNOT_TELL = "shown", "not shown", "cannot tell"
 ALPHA = 0.005
 MARGIN = 1.05
 USEFUL_RISE = 2.0
-FEWEST_FOR_CURVE = 10
+# A change that shows at equal ages needs less proof again at another pace of labels.
+AT_ANY_PACE = math.log(5)
 
 NEEDS = {
     "slices": "Pass --by with the columns in which traffic may have shifted.",
@@ -38,6 +42,12 @@ NEEDS = {
     "--score that reviews are chosen by, or --review-probability from a larger random audit.",
     "batch": "The batch may hold extra finds or ordinary labels that were held up, and the two "
     "give different answers. Look again without the batch, or with its original dates.",
+    "pace": "Labels that arrive sooner or later than they did would look the same. Look again when "
+    "the newer rows have matured.",
+    "new_kind": "The delays changed too: labels keep a new pace, or the events are of a new kind. "
+    "The change of rate holds either way.",
+    "closed": "Every row has an outcome date, so the newer cases that are still open seem to be "
+    "missing. Add them, with a blank outcome date.",
     "blanks": "The share of blank labels changed. Fill them in, or pass --reviewed.",
 }
 
@@ -70,9 +80,13 @@ class Investigation:
         self.policy: Policy | None = review_policy(history, self.plain)
         self._readings: list[Cohorts] = incidence.readings(self.plain, self.in_batch, self.policy)
         self._views = incidence.views(history, self.policy)
+        self.within_cells: Contrast = self.plain.contrast(history.events.weight)
+        self.pace = Pace.of(self.plain, max(self.within_cells.dispersion / _weight(history), 1))
 
     @cached_property
     def findings(self) -> dict[str, Finding]:
+        if self.history.lacks_open_cases:
+            return dict.fromkeys(CAUSES, self.incidence)
         found = self._volume(), self._mix(), self._backfill(), self._review_policy(), self.incidence
         return dict(zip(CAUSES, found, strict=True))
 
@@ -85,26 +99,50 @@ class Investigation:
 
     @cached_property
     def smallest_rise(self) -> float:
+        if self.history.lacks_open_cases:
+            return math.inf
         least = incidence.smallest_rise(self.plain, self._views)
+        if self.pace:
+            least *= max(map(self.pace.factor, self.pace.doubts(UP)))
         # It has to show under the least favourable reading too.
         ratios = [one.contrast(self.history.events.weight).ratio().value for one in self._readings]
         return least * ratios[0] / min(ratios) if 0 < min(ratios) < math.inf else least
 
     @cached_property
-    def within_cells(self) -> Contrast:
-        return self.plain.contrast(self.history.events.weight)
+    def new_pace(self) -> Cohorts | None:
+        """The reading at a pace of labels that is shown to be new. Reviews explain their own."""
+        explained = self.policy is not None and self.policy.changed
+        return None if self.pace is None or explained else self.pace.changed
+
+    @cached_property
+    def rival_pace(self) -> Cohorts | None:
+        """A plausible pace of labels under which the signal would vanish."""
+        if self.pace is None or not self.signal.shown:
+            return None
+        way = self.signal.direction
+        for reading in filter(None, [self.new_pace, *self.pace.doubts(way)]):
+            each = [replace(reading, keep=one.keep) for one in self._readings]
+            if incidence.signal(each, self._views, way).log_evidence < AT_ANY_PACE:
+                return reading
+        return None
+
+    @property
+    def unexplained_arrivals(self) -> bool:
+        """Whether either the rate or the pace of labels has changed, and it is open which."""
+        return bool(self.rival_pace and not self.new_pace and not self.history.lacks_open_cases)
 
     @cached_property
     def curve(self) -> DelayCurve | None:
         """The usual reporting delays, without the batches."""
         events, usual = self.history.events, ~self.in_batch
-        if role.KNOWN_AT not in self.history.has or usual.sum() < FEWEST_FOR_CURVE:
+        if role.KNOWN_AT not in self.history.has or usual.sum() < FEWEST_EVENTS:
             return None
         return delay_curve(events.delay[usual], self.history.today - events.tick[usual])
 
     @cached_property
     def breakdown(self) -> Breakdown:
-        return break_down(self._readings, self._views, self.policy, self.curve, self._seed)
+        readings = [*self._readings, *filter(None, [self.new_pace, self.rival_pace])]
+        return break_down(readings, self._views, self.policy, self.curve, self._seed)
 
     def _volume(self) -> Finding:
         rows = traffic(self.history)
@@ -129,7 +167,14 @@ class Investigation:
         if role.KNOWN_AT not in self.history.has:
             return _cannot_tell("dates")
         landed = [batch.log_evidence for batch in self.batches if batch.last >= self.history.start]
-        return Finding(SHOWN, max(landed), UP) if landed else Finding(NOT_SHOWN)
+        if landed:
+            return Finding(SHOWN, max(landed), UP)
+        if self.pace and self.new_pace:
+            way = UP if self.pace.factor(self.new_pace) > 1 else DOWN
+            if self.incidence.direction == way:
+                return _cannot_tell("new_kind")
+            return Finding(SHOWN, self.pace.log_evidence, way)
+        return _cannot_tell("pace") if self.rival_pace else Finding(NOT_SHOWN)
 
     def _review_policy(self) -> Finding:
         if (policy := self.policy) is None:
@@ -142,6 +187,11 @@ class Investigation:
     @cached_property
     def incidence(self) -> Finding:
         signal = self.signal
+        if self.history.lacks_open_cases:
+            return _cannot_tell("closed")
+        if self.rival_pace:
+            explained = self.rival_pace is self.new_pace
+            return Finding(NOT_SHOWN) if explained else _cannot_tell("pace")
         if signal.shown and (signal.direction == UP or self._complete):
             return Finding(SHOWN, signal.log_evidence, signal.direction, signal.slice)
         if signal.shown:
@@ -155,9 +205,19 @@ class Investigation:
             if incidence.smallest_rise(self.plain, unmoved) > USEFUL_RISE:
                 return _cannot_tell("audit")
         for reading in self._readings if len(self._readings) > 1 else ():
-            if any(incidence.signal([reading], self._views, way).shown for way in (UP, DOWN)):
+            if self._shows_a_change(reading):
                 return _cannot_tell("batch" if self.batches else "blanks")
+        if self.new_pace and self._shows_a_change(self.new_pace):
+            return _cannot_tell("pace")
         return Finding(NOT_SHOWN, signal.log_evidence)
+
+    def _shows_a_change(self, reading: Cohorts) -> bool:
+        return any(incidence.signal([reading], self._views, way).shown for way in (UP, DOWN))
+
+
+def _weight(history: History) -> float:
+    """The weight of a usual positive, which is part of the dispersion and no burst."""
+    return usual_size(history.events.weight) or 1.0
 
 
 def _judged(log_evidence: float, direction: int, where: str | None = None) -> Finding:

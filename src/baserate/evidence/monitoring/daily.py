@@ -1,4 +1,4 @@
-"""The sums for each side of the date, tick and cell."""
+"""The sums for each side of the date, tick and cell, and the positives."""
 
 from collections.abc import Sequence
 
@@ -7,22 +7,27 @@ import polars as pl
 
 from baserate.errors import InputError
 from baserate.evidence.labelling import State
-from baserate.evidence.monitoring.history import AFTER
+from baserate.evidence.monitoring.history import AFTER, SOURCE
 from baserate.evidence.scored import FLAG, SCORE
 from baserate.evidence.slice_cells import MOST_COLUMNS, slice_keys
 from baserate.evidence.states import MATURE, STATE
-from baserate.evidence.tallies import ROWS, collect_sums, sum_by
+from baserate.evidence.tallies import ROWS, rounded, sum_by
 from baserate.evidence.timeline import Clock
-from baserate.tables import Rows, role
+from baserate.tables import Rows, collect_all, role
 
 MOST_SUMS, MOST_SLICES_IN_SAMPLE = 8_000_000, 20_000
+_OF_POSITIVES = (
+    role.ROW, role.TIME, role.KNOWN_AT, role.ENTITY, role.WEIGHT, role.REVIEWED,
+    role.REVIEW_PROBABILITY, MATURE, SCORE, FLAG, SOURCE, AFTER,
+)  # fmt: skip
 
 
 def daily_sums(
     rows: Rows, clock: Clock, by: Sequence[str], sample: pl.DataFrame, blanks: bool, windowed: bool
-) -> pl.DataFrame:
-    """`volume` is the exposure of the exposed rows, and `labelled` and `settled` are parts of it.
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The sums, and the positives from the same pass.
 
+    `volume` is the exposure of the exposed rows, and `labelled` and `settled` are parts of it.
     `negatives` are the exposed rows without a known event, and `checked` their reviews.
     """
     if len(by) > MOST_COLUMNS:
@@ -31,15 +36,18 @@ def daily_sums(
     # A key or an amount gives itself away in the sample, before memory is spent on it.
     if by and pl.DataFrame([sample[name] for name in by]).n_unique() > MOST_SLICES_IN_SAMPLE:
         raise _too_many(by)
-    repeats = _repeats(rows.collect_schema().names(), blanks, windowed)
+    present = rows.collect_schema().names()
+    repeats = _repeats(present, blanks, windowed)
     terms = {name: term for name, term in _terms(rows, sample).items() if name not in repeats}
-    days = collect_sums(sum_by(rows, keys, terms).head(MOST_SUMS + 1))
+    kept = [name for name in (*by, *_OF_POSITIVES) if name in present]
+    events = rows.filter(nw.col(STATE) == State.POSITIVE.value).select(kept)
+    days, positives = collect_all([sum_by(rows, keys, terms).head(MOST_SUMS + 1), events])
     if days.height > MOST_SUMS:
         raise _too_many(by)
-    days = days.with_columns(pl.exclude(list(keys)).cast(pl.Float64).fill_null(0))
+    days = rounded(days, keys).with_columns(pl.exclude(list(keys)).cast(pl.Float64).fill_null(0))
     for name, same in repeats.items():
         days = days.with_columns(pl.col(same).alias(name))
-    return days.cast({"tick": pl.Int64})
+    return days.cast({"tick": pl.Int64}), positives.sort(role.ROW)
 
 
 def _too_many(by: Sequence[str]) -> InputError:

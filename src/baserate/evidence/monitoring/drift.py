@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from baserate.evidence.monitoring.clocks import FEWEST_VALUES, Clocks
 from baserate.evidence.monitoring.contrast import (
     DOWN,
     RISES,
@@ -27,7 +28,7 @@ ALERT_MARGIN, BLANK_MARGIN, NEW_LEVEL_MARGIN, LOST_LEVEL_MARGIN = 1.15, 1.5, 2.0
 SCORE_CUTS = {0.5: 1.15, 0.9: 1.25, 0.99: 1.4}
 NUMBER_CUTS = {0.1: 2.0, 0.5: 1.3, 0.9: 2.0}
 LEAST_SHARE, LEAST_UNIT = 0.01, 1.5
-MOST_LEVELS, FEWEST_VALUES = 200, 50
+MOST_LEVELS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +121,7 @@ class _Sample:
         self._places = 2 * (history.today + 1)
         self.tick, self.after = history.sample[TICK].to_numpy(), history.sample[AFTER].to_numpy()
         self.early = ~self.after & (self.tick < history.start / 2)
+        self.clocks = Clocks(history.sample)
         self._place = self.after * (history.today + 1) + self.tick
         self.rows = self.count(np.ones(len(self.tick), dtype=bool))
 
@@ -150,21 +152,10 @@ def _of_column(sample: _Sample, cells: pl.Series) -> Iterator[Watch]:
     if cells.dtype.is_numeric():
         # A change of unit leaves zeros as they are.
         values = cells.cast(pl.Float64).replace(0, None).to_numpy()
-        if not _counts_time(sample, values):
+        if not sample.clocks.told_by(values):
             yield from sample.cuts("size", cells.name, values, NUMBER_CUTS)
     elif cells.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean):
         yield from _of_levels(sample, cells)
-
-
-def _counts_time(sample: _Sample, values: np.ndarray) -> bool:
-    """A serial number or a running total had left its early range before the date too."""
-    early, late = (
-        values[part & np.isfinite(values)] for part in (sample.early, ~sample.early & ~sample.after)
-    )
-    if min(len(early), len(late)) < FEWEST_VALUES:
-        return False
-    low, high = np.quantile(early, [0.1, 0.9])
-    return bool(max(np.mean(late > high), np.mean(late < low)) > 0.35)
 
 
 def _of_levels(sample: _Sample, cells: pl.Series) -> Iterator[Watch]:

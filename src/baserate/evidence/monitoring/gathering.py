@@ -9,24 +9,24 @@ import polars as pl
 
 from baserate.errors import InputError
 from baserate.evidence.labelling import State
+from baserate.evidence.monitoring.choosing import choose_columns
 from baserate.evidence.monitoring.daily import daily_sums
-from baserate.evidence.monitoring.history import AFTER, SOURCE, TICK, WINDOW, History
-from baserate.evidence.monitoring.strata import Strata, choose_columns
-from baserate.evidence.monitoring.ticks import Ticks, describe_positives, spans
-from baserate.evidence.scored import FLAG, SCORE
+from baserate.evidence.monitoring.history import AFTER, TICK, WINDOW, History
+from baserate.evidence.monitoring.strata import Strata
+from baserate.evidence.monitoring.ticks import Ticks, describe_positives, lacks_open_cases, spans
+from baserate.evidence.scored import SCORE
 from baserate.evidence.slice_cells import check_slice_count, respelled, slice_keys, stray_spellings
-from baserate.evidence.states import MATURE, STATE, LabelStates
+from baserate.evidence.states import STATE, LabelStates
 from baserate.evidence.tallies import ROWS
 from baserate.evidence.timeline import Clock
-from baserate.tables import Rows, collect, collect_all, role, with_draw
+from baserate.tables import Rows, collect, role, with_draw
 from baserate.tables.engine import fixed
 
-SAMPLE_ROWS, SAMPLE_CELLS = 60_000, 3_000_000
+SAMPLE_ROWS, SAMPLE_CELLS, MOST_EXAMPLES = 60_000, 3_000_000, 5_000
 MOST_TICKS = 40_000
-_DRAW = role.PREFIX + "draw"
-_OF_POSITIVES = (
-    role.ROW, role.TIME, role.KNOWN_AT, role.ENTITY, role.WEIGHT, role.REVIEWED,
-    role.REVIEW_PROBABILITY, MATURE, SCORE, FLAG, SOURCE, AFTER,
+_DRAW, _EVEN, _EXAMPLE = (role.PREFIX + name for name in ("draw", "even", "example"))
+_OF_SAMPLES = (
+    role.ROW, role.TIME, role.KNOWN_AT, role.REVIEWED, role.REVIEW_PROBABILITY, AFTER, STATE, SCORE,
 )  # fmt: skip
 
 
@@ -49,27 +49,31 @@ def gather(states: LabelStates, scope: Scope) -> History:
     """Reduce the rows, which may also hold `SCORE`, `FLAG` and `SOURCE`."""
     rows, windowed = _in_scope(states, scope), states.labelling.window is not None
     sides, clock, schema = _sides(rows, scope.since), Clock.of(rows), rows.collect_schema()
-    texts = [name for name in scope.inputs if schema[name] in (nw.String, nw.Categorical, nw.Enum)]
-    sample, positives = _sample_and_positives(rows, scope, sides, list(scope.by) or texts)
-    by = list(scope.by) or _chosen(sample, positives, texts, sides[ROWS][0])
-    days, keys = daily_sums(rows, clock, by, sample, scope.blanks, windowed), slice_keys(rows, by)
+    sample, examples = _samples(rows, scope, sides)
+    rate = sides["positives"][0] / sides[ROWS][0]
+    by = list(scope.by) or choose_columns(scope.inputs, sample, examples, rate)
+    days, positives = daily_sums(rows, clock, by, sample, scope.blanks, windowed)
+    keys = slice_keys(rows, by)
     positive_keys = nw.from_native(positives).select(**keys).to_native()
     cells, cell_of_day, cell = _number_cells(days.select(list(keys)), days[ROWS], positive_keys)
     check_slice_count(cells.height, by)
     ticks = Ticks(clock, int(days["tick"].to_numpy().min()))
     days = days.with_columns(pl.col("tick") - ticks.origin, cell=cell_of_day)
+    today = _today(ticks, sides["last"][1], states.as_of)
     return History(
         clock=clock,
         origin=ticks.origin,
         since=scope.since,
         start=ticks.tick_at(scope.since),
-        today=_today(ticks, sides["last"][1], states.as_of),
+        today=today,
         spans=spans(sides, scope.since, ticks, sample),
         strata=Strata.of(by, cells),
         days=days.drop(list(keys)).sort("after", "cell", "tick"),
         positives=describe_positives(positives, cell, ticks, scope.since),
         sample=sample.with_columns(ticks.whole(pl.col(role.TIME)).alias(TICK)),
+        examples=examples,
         has=frozenset([*schema.names(), *[WINDOW] * windowed]),
+        lacks_open_cases=lacks_open_cases(sample, ticks, today),
     )
 
 
@@ -95,6 +99,7 @@ def _today(ticks: Ticks, last: datetime | float, as_of: datetime | float | None)
 def _sides(rows: Rows, since: datetime | float) -> pl.DataFrame:
     moment = nw.col(role.TIME)
     figures = {ROWS: nw.len(), "first": moment.min(), "last": moment.max()}
+    figures["positives"] = nw.col(role.LABEL).cast(nw.Int64).sum()
     sides = collect(rows.group_by(AFTER).agg(**figures)).sort(AFTER)
     if sides.height == 2:
         return sides
@@ -106,30 +111,21 @@ def _sides(rows: Rows, since: datetime | float) -> pl.DataFrame:
     )
 
 
-def _sample_and_positives(
-    rows: Rows, scope: Scope, sides: pl.DataFrame, slicing: Sequence[str]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    present = rows.collect_schema().names()
-    size = min(SAMPLE_ROWS, SAMPLE_CELLS / (2 * len(scope.inputs) + 1))
+def _samples(rows: Rows, scope: Scope, sides: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """An even sample of each side of the date, and some of the positives before it."""
+    size, draw = min(SAMPLE_ROWS, SAMPLE_CELLS / (2 * len(scope.inputs) + 1)), nw.col(_DRAW)
     before, after = (size / height for height in sides[ROWS])
     chance = nw.when(nw.col(AFTER)).then(nw.lit(after)).otherwise(nw.lit(before))
-    watched = (role.ROW, role.TIME, AFTER, STATE, role.REVIEWED, role.REVIEW_PROBABILITY, SCORE)
-    columns = [
-        name for name in dict.fromkeys([*scope.inputs, *scope.by, *watched]) if name in present
-    ]
-    sample = with_draw(rows, _DRAW, scope.seed).filter(nw.col(_DRAW) < chance).select(columns)
-    positives = rows.filter(nw.col(STATE) == State.POSITIVE.value)
-    kept = [name for name in (*slicing, *_OF_POSITIVES) if name in present]
-    found = collect_all([sample, positives.select(kept)])
-    return found[0].sort(role.ROW), found[1].sort(role.ROW)
-
-
-def _chosen(
-    sample: pl.DataFrame, positives: pl.DataFrame, texts: list[str], rows: int
-) -> list[str]:
-    before, after = (sample.filter(pl.col(AFTER) == side) for side in (False, True))
-    earlier = positives.filter(~pl.col(AFTER))
-    return choose_columns(texts, before, after, earlier, earlier.height / rows)
+    earlier = (nw.col(STATE) == State.POSITIVE.value) & ~nw.col(AFTER)
+    marks = {
+        _EVEN: draw < chance,
+        _EXAMPLE: earlier & (draw < min(size, MOST_EXAMPLES) / (sides["positives"][0] or 1)),
+    }
+    marked = with_draw(rows, _DRAW, scope.seed).with_columns(**marks)
+    wanted = {*scope.inputs, *scope.by, *_OF_SAMPLES, *marks}
+    columns = [name for name in marked.collect_schema() if name in wanted]
+    drawn = collect(marked.select(columns).filter(nw.col(_EVEN) | nw.col(_EXAMPLE))).sort(role.ROW)
+    return drawn.filter(_EVEN), drawn.filter(_EXAMPLE)
 
 
 def _number_cells(

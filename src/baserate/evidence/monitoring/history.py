@@ -58,6 +58,7 @@ class History:
 
     `days` has a row for each side, cell and tick, in that order. `spans` holds the ticks before and
     after the date. `has` names what the table gave: role columns, a window, scores and flags.
+    `sample` is drawn evenly from each side, and `examples` from the positives.
     """
 
     clock: Clock
@@ -70,7 +71,9 @@ class History:
     days: pl.DataFrame
     positives: pl.DataFrame
     sample: pl.DataFrame
+    examples: pl.DataFrame
     has: frozenset[str]
+    lacks_open_cases: bool
 
     @cached_property
     def sums(self) -> dict[str, np.ndarray]:

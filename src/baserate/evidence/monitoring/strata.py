@@ -16,9 +16,6 @@ MOST_CROSSED = 5_000
 WRONG_SLICE = 0.05
 _FACTORS = np.geomspace(1 / 32, 32, 61)
 
-MOST_CHOSEN, MOST_LEVELS, MOST_CHOSEN_CELLS = 6, 60, 2_000
-GIVEAWAY_LIFT = 20
-
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
@@ -95,48 +92,3 @@ class Strata:
 
 def _grouping(names: pl.Series, weight: float) -> Grouping:
     return Grouping(names.unique().sort().to_list(), names.rank("dense").to_numpy() - 1, weight)
-
-
-def choose_columns(
-    texts: Sequence[str],
-    before: pl.DataFrame,
-    after: pl.DataFrame,
-    positives: pl.DataFrame,
-    rate: float,
-) -> list[str]:
-    """Those of `texts` that can slice a table when none is named, from samples of its two sides.
-
-    `positives` holds those before the date, and `rate` is their share of the rows there.
-    """
-    levels = {name: pl.concat([before[name], after[name]]).n_unique() for name in texts}
-    chosen, cells = [], 1
-    for name in sorted(levels, key=levels.__getitem__):
-        if not 2 <= levels[name] <= min(MOST_LEVELS, MOST_CHOSEN_CELLS / cells):
-            continue
-        shares = [_shares(frame[name]) for frame in (before, after, positives)]
-        if _overlap(shares[0], shares[1]) and not _gives_away(shares[0], shares[2], rate):
-            chosen.append(name)
-            cells *= levels[name]
-    return [name for name in texts if name in chosen[:MOST_CHOSEN]]
-
-
-def _shares(values: pl.Series) -> dict[str, float]:
-    return dict(
-        values.cast(pl.String)
-        .str.to_lowercase()
-        .rename("level")
-        .value_counts(normalize=True)
-        .rows()
-    )
-
-
-def _overlap(before: dict[str, float], after: dict[str, float]) -> bool:
-    """A month or a release names the time itself, and would turn every change into mix."""
-    shared = before.keys() & after.keys()
-    return all(sum(side[level] for level in shared) > 0.5 for side in (before, after))
-
-
-def _gives_away(rows: dict[str, float], positives: dict[str, float], rate: float) -> bool:
-    """A status filled in after the event would explain the positives with themselves."""
-    lift = min(GIVEAWAY_LIFT, 0.5 / rate) if rate else GIVEAWAY_LIFT
-    return sum(s for level, s in positives.items() if s > lift * rows.get(level, 0)) > 0.25

@@ -15,6 +15,7 @@ from baserate.evidence.timeline import Clock
 from baserate.tables import role
 
 _DAY = 86_400_000_000
+_MOST_OPEN = 0.05
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,22 @@ def describe_positives(
         score=given(SCORE, math.nan),
     )
     return described.sort("known", "time", maintain_order=True)
+
+
+def lacks_open_cases(sample: pl.DataFrame, ticks: Ticks, today: int) -> bool:
+    """Whether rows join the table only once they close, and many later ones cannot have yet."""
+    if role.KNOWN_AT not in sample or sample[role.KNOWN_AT].has_nulls():
+        return False
+    began, closed = (
+        sample.select(ticks.whole(pl.col(name))).to_series().to_numpy()
+        for name in (role.TIME, role.KNOWN_AT)
+    )
+    after = sample[AFTER].to_numpy()
+    if closed.max(initial=0) > today or after.all() or not after.any():
+        return False
+    usual = np.sort((closed - began)[~after])
+    in_time = np.searchsorted(usual, today - began[after], "right") / len(usual)
+    return bool(1 - in_time.mean() > _MOST_OPEN)
 
 
 def spans(
