@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from baserate.errors import InputError
-from baserate.neighbors.kernels import NOBODY, Search
+from baserate.neighbors.kernels import BATCH, NOBODY, Search
 from baserate.neighbors.points import Floats, Points, Rows
 from baserate.neighbors.postings import Postings
 from baserate.neighbors.tree import Tree
 from baserate.threads import map_threads, thread_count
 
-BATCH = 4096
 MOST_NEIGHBOURS = 5 * 10**8
 CELLS_WORTH_THREADS = 2 * 10**7
 
@@ -69,7 +68,7 @@ class Index:
     ) -> None:
         self.points, self.threads = points, thread_count(jobs)
         self.rows = np.arange(len(points)) if rows is None else _ascending(rows)
-        self.labels = np.empty(0, np.intp) if labels is None else np.array(labels, np.intp)
+        self.labels = np.empty(0, np.intp) if labels is None else _whole(labels)
         self.classes = int(self.labels.max(initial=-1)) + 1
         self._store = (
             Postings(points, self.rows)
@@ -108,7 +107,7 @@ class Index:
             raise InputError(f"The queries have {source.width} columns, not {self.points.width}.")
         if rows is None:
             rows = self.rows if queries is None else np.arange(len(queries))
-        rows = np.array(rows, np.intp)
+        rows = _whole(rows)
         if len(rows) * k > MOST_NEIGHBOURS:
             raise InputError(
                 f"{k:,} neighbours for each of {len(rows):,} rows are over the limit of "
@@ -137,7 +136,10 @@ class Index:
 
         They are near, but need not be the nearest. Where none were found, the radius is infinite.
         """
-        radii, found = np.full(len(self.distinct), np.inf), np.full((len(self.distinct), k), -1)
+        radii, found = (
+            np.full(len(self.distinct), np.inf),
+            np.full((len(self.distinct), k), -1, np.int32),
+        )
         self._store.glance(radii, found, self.threads)
         return radii, found
 
@@ -152,11 +154,18 @@ class Index:
     def _batches(self, count: int) -> tuple[list[slice], int]:
         work = count * (len(self.distinct) + 256) * min(self.points.width + 8, 512)
         threads = self.threads if work > CELLS_WORTH_THREADS else 1
-        batches = -(-count // (BATCH * threads)) * threads
+        # Each thread's scratch memory grows with its batch, and is to stay small beside the rows.
+        most = min(BATCH, max(BATCH // 4, len(self.points) // (32 * threads)))
+        batches = -(-count // (most * threads)) * threads
         size = -(-count // max(1, batches))
         return [slice(start, start + size) for start in range(0, count, max(1, size))], threads
 
 
+def _whole(numbers: Any) -> Rows:
+    """In the one form that the kernels are compiled for, and copied only if need be."""
+    return np.require(numbers, np.intp, "CW")
+
+
 def _ascending(rows: Rows) -> Rows:
-    rows = np.array(rows, np.intp)
+    rows = _whole(rows)
     return rows if (rows[1:] > rows[:-1]).all() else np.unique(rows)

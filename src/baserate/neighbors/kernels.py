@@ -9,6 +9,8 @@ from baserate.neighbors.lanes import LANE_BITS, LANES, next_key, scan
 
 NOBODY = np.iinfo(np.intp).max
 NEVER = np.iinfo(np.int32).max
+BATCH = 4096  # queries at once
+QUERY_BITS = BATCH - 1  # a queue holds bounds, rounded down to make room for the query's number
 NEXT, COPIES, LEADER = 0, 1, 2
 ROUNDING = 2.0**-23
 CALLERS_WORTH_TRIALS = 64
@@ -129,7 +131,7 @@ def search_tree(tree: Any, values: Any, queries: Any, rough: Any, metric: Any, s
     keys, bounds = np.empty(LANES, np.int32), np.empty(LANES, np.int32)
     limits, sure, homes, tried, floors, ceilings, live = np.empty((7, count), np.intp)
     reach, rank = np.empty((count, branches), np.int32), np.empty(branches, np.intp)
-    waiting, queues = np.empty(LANES, np.intp), np.empty((LANES, count | 8), np.intp)
+    waiting, queues = np.empty(LANES, np.intp), np.empty((LANES, count | 16), np.int32)
 
     def visit(q: int, leaf: int) -> None:
         key = scan(leaves, leaf, near, q, lane_metric, keys)
@@ -217,13 +219,13 @@ def search_tree(tree: Any, values: Any, queries: Any, rough: Any, metric: Any, s
                 if reach[q, branch] <= limit and bound(q, branch, size) <= limit:
                     seen = max(floors[q], tried[q] if homes[q] == branch else -1)
                     for lane in range(size):
-                        queues[lane, waiting[lane]] = np.intp(bounds[lane]) << 32 | q
+                        queues[lane, waiting[lane]] = bounds[lane] & ~QUERY_BITS | q
                         waiting[lane] += (seen < bounds[lane]) & (bounds[lane] <= limit)
             alive = still
             for lane in range(size):
                 for place in range(waiting[lane]):
-                    q = queues[lane, place] & NEVER
-                    if queues[lane, place] >> 32 <= limits[q]:
+                    q = queues[lane, place] & QUERY_BITS
+                    if queues[lane, place] - q <= limits[q]:
                         visit(q, branch * LANES + lane)
 
 

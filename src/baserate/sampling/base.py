@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from baserate.errors import InputError
 from baserate.sampling import checks
 from baserate.sampling.classes import Classes
-from baserate.sampling.containers import Container, wrap
+from baserate.sampling.containers import Cells, Container, wrap
 from baserate.sampling.origin import Origin
 from baserate.sampling.plan import RowPlan, Rows
 from baserate.sampling.strategy import (
@@ -53,8 +53,7 @@ class Resampled:
 class Problem:
     """The checked input of one call. `targets` holds the sampling strategy by class code."""
 
-    X: Container
-    y: Container
+    X: Any  # a `Container`, though a cleaner may be shown mere `Cells`
     classes: Classes
     targets: Targets
     random_state: Any
@@ -73,6 +72,10 @@ class Problem:
         untouched = np.ones(len(self.classes.labels), bool)
         untouched[list(self.targets)] = False
         return np.sort(np.concatenate([np.flatnonzero(untouched[self.classes.codes]), *chosen]))
+
+    def carry_out(self, plan: RowPlan, jobs: int | None) -> Resampled:
+        rows, origin = self.X.apply(plan, jobs), Origin.of(plan, len(self.X))
+        return Resampled(rows, origin.carry(self.given[1]), origin)
 
 
 class Sampler(BaseEstimator, ABC):
@@ -135,16 +138,18 @@ class Sampler(BaseEstimator, ABC):
             raise InputError(f"X has {len(rows):,} rows and y has {len(labels):,}.")
         if not len(rows) or not rows.width:
             raise InputError(f"X is empty: its shape is {rows.shape}.")
+        return self._posed(rows, Classes.of(labels), (X, y))
+
+    def _posed(self, rows: Cells, classes: Classes, given: tuple[Any, Any]) -> Problem:
         if (jobs := getattr(self, "n_jobs", None)) is not None and not isinstance(jobs, Integral):
             raise InputError(f"n_jobs must be a whole number or None, and is {jobs!r}.")
-        classes = Classes.of(labels)
         strategy = getattr(self, "sampling_strategy", "auto")
         targets = self._targets(self._called(strategy, classes), classes)
         self.sampling_strategy_ = {classes.labels[code]: size for code, size in targets.items()}
         self._note_columns(rows)
-        return Problem(rows, labels, classes, targets, getattr(self, "random_state", None), (X, y))
+        return Problem(rows, classes, targets, getattr(self, "random_state", None), given)
 
-    def _note_columns(self, X: Container) -> None:
+    def _note_columns(self, X: Cells) -> None:
         self.n_features_in_ = X.width
         self.__dict__.pop("feature_names_in_", None)
         if X.names is not None and all(isinstance(name, str) for name in X.names):
@@ -171,10 +176,7 @@ class Planner(Sampler):
 
     def _resample(self, X: Any, y: Any) -> Resampled:
         problem = self._problem(X, y)
-        plan = self._plan(problem)
-        origin = Origin.of(plan, len(problem.X))
-        rows = problem.X.apply(plan, getattr(self, "n_jobs", None))
-        return Resampled(rows, problem.y.take(origin.source, origin.synthetic), origin)
+        return problem.carry_out(self._plan(problem), getattr(self, "n_jobs", None))
 
     @abstractmethod
     def _plan(self, problem: Problem) -> RowPlan: ...

@@ -10,21 +10,17 @@ from dataclasses import field
 from functools import reduce
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
 from baserate.errors import InputError
-from baserate.sampling.base import OverSampler, Resampled, Sampler, parameters
+from baserate.sampling.base import Cleaner, OverSampler, Resampled, Sampler, parameters
 from baserate.sampling.condensed import CondensedNearestNeighbour
-from baserate.sampling.containers.arrays import SpareArray
 from baserate.sampling.edited import EditedNearestNeighbours
 from baserate.sampling.origin import Origin
 from baserate.sampling.smote import SMOTE
 from baserate.sampling.space import DistanceSampler
 from baserate.sampling.strategy import Strategy
 from baserate.sampling.tomek import TomekLinks
-
-IN_PLACE = (EditedNearestNeighbours, TomekLinks)
 
 
 class InSequence(Sampler):
@@ -33,14 +29,14 @@ class InSequence(Sampler):
         return self
 
     def _resample(self, X: Any, y: Any) -> Resampled:
-        self.samplers_ = self._steps()
-        for before, sampler in zip([None, *self.samplers_], self.samplers_, strict=False):
-            fresh = isinstance(before, OverSampler) and type(X) is np.ndarray
-            if fresh and isinstance(sampler, IN_PLACE) and X.dtype.kind in "biuf":
-                X = SpareArray(X)
-            X, y = sampler.fit_resample(X, y)
-        self._adopt(self.samplers_[0])
-        return Resampled(X, y, reduce(Origin.then, [step.origin_ for step in self.samplers_]))
+        self.samplers_ = steps = self._steps()
+        match steps:
+            case [OverSampler() as first, EditedNearestNeighbours() | TomekLinks() as second]:
+                new = _grown_and_cleaned(first, second, X, y)
+            case _:
+                new = _in_turn(steps, X, y)
+        self._adopt(steps[0])
+        return new
 
     def _adopt(self, first: Sampler) -> None:
         for name in ("sampling_strategy_", "n_features_in_", "feature_names_in_"):
@@ -50,6 +46,34 @@ class InSequence(Sampler):
 
     @abstractmethod
     def _steps(self) -> list[Sampler]: ...
+
+
+def _in_turn(steps: list[Sampler], X: Any, y: Any) -> Resampled:
+    new = X, y
+    for step in steps:
+        new = step.fit_resample(*new)
+    origin = reduce(Origin.then, [step.origin_ for step in steps])
+    return Resampled(_relabelled(new[0], X, origin), _relabelled(new[1], y, origin), origin)
+
+
+def _relabelled(new: Any, given: Any, origin: Origin) -> Any:
+    """Close the gaps that later steps left in a pandas index, as `origin.carry` has none."""
+    if hasattr(new, "iloc") and hasattr(given, "iloc") and origin.synthetic.any():
+        return new.set_axis(origin.carry(given.index.to_frame()).index)
+    return new
+
+
+def _grown_and_cleaned(grower: OverSampler, cleaner: Cleaner, X: Any, y: Any) -> Resampled:
+    """The same as one after the other, without the table in between. It is twice the input."""
+    problem, jobs = grower._problem(X, y), getattr(cleaner, "n_jobs", None)
+    grown = grower._plan(problem)
+    between = problem.X.preview(grown, jobs), problem.classes.take(grown.source)
+    cleaned = cleaner._plan(cleaner._posed(*between, problem.given))
+    del between
+    new = problem.carry_out(grown.only(cleaned.kept), jobs)
+    grower.origin_ = Origin.of(grown, len(problem.X))
+    cleaner.origin_ = Origin.of(cleaned, len(grown))
+    return new
 
 
 def _ours(sampler: Any) -> Sampler:
@@ -153,6 +177,8 @@ class SMOTETomek(AfterSMOTE):
 
 class ThenTomek(Recipe):
     """Both steps clean the same classes, even if the first leaves one of them the smallest."""
+
+    _sampling_type = "clean-sampling"
 
     def _resample(self, X: Any, y: Any) -> Resampled:
         self.fit(X, y)

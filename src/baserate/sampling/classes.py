@@ -72,6 +72,11 @@ class Classes:
     def majority(self) -> int:
         return int(self.counts.argmax())
 
+    def take(self, rows: Rows) -> "Classes":
+        """The classes of `rows`, among which none is lacking."""
+        codes = self.codes[rows]
+        return Classes(self.labels, codes, np.bincount(codes))
+
     def by_row(self) -> NDArray[Any]:
         """The label of each row, as one flat array."""
         return np.array(self.labels)[self.codes]

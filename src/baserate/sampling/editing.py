@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from baserate.neighbors import Index, Points
+from baserate.neighbors import Index, Neighbours, Points
 from baserate.sampling.plan import Rows, no_rows
 
 Mask = NDArray[np.bool_]
@@ -59,14 +59,16 @@ class Editor:
     def outvoted(self, rule: Rule) -> Rows:
         """The living rows of the target classes that lose their vote among the living."""
         doubtful, losers, unsettled = self._doubtful(rule), [no_rows()], [no_rows()]
+        sides: dict[int, Index] = {}
         for code in self.targets:
             own = self.codes == code
             rows = np.flatnonzero(doubtful & own)
             one_of_few = len(self.targets) <= 4 or 8 * len(rows) > len(own)
             if len(own) >= ROWS_WORTH_SIDES and len(rows) and one_of_few:
-                lost, rows = self._compare_sides(rule, own, rows)
+                lost, rows = self._compare_sides(rule, *self._sides(code, sides), rows)
                 losers.append(lost)
             unsettled.append(rows)
+        sides.clear()
         return np.concatenate([*losers, self._count_votes(rule, np.concatenate(unsettled))])
 
     def _doubtful(self, rule: Rule) -> Mask:
@@ -78,14 +80,27 @@ class Editor:
             return self.alive
         return self.alive & ~np.append(self.alive, False)[self._witnesses].all(axis=1)
 
-    def _compare_sides(self, rule: Rule, own: Mask, rows: Rows) -> tuple[Rows, Rows]:
+    def _sides(self, code: int, built: dict[int, Index]) -> tuple[Index, Index]:
+        """A class and all the others. Of two classes, each one's friends are the other's foes."""
+        if code in built:
+            return built[code], built[1 - code]
+        own = self.codes == code
+        friends, foes = (
+            Index(self.points, np.flatnonzero(self.alive & side), jobs=self.jobs)
+            for side in (own, ~own)
+        )
+        if self.codes.max() == 1:
+            built |= {code: friends, 1 - code: foes}
+        return friends, foes
+
+    def _compare_sides(
+        self, rule: Rule, friends: Index, foes: Index, rows: Rows
+    ) -> tuple[Rows, Rows]:
         """Return the rows that surely lose, and those that need a count of the votes."""
-        friends = Index(self.points, np.flatnonzero(self.alive & own), jobs=self.jobs)
-        foes = Index(self.points, np.flatnonzero(self.alive & ~own), jobs=self.jobs)
-        leaders, asked = friends.leaders(rows), np.zeros(len(own), bool)
+        leaders, asked = friends.leaders(rows), np.zeros(len(self.codes), bool)
         asked[leaders] = True
         ours, theirs, witnesses = _race(friends, foes, asked[friends.distinct], rule)
-        places = np.empty(len(own), np.intp)
+        places = np.empty(len(asked), np.intp)
         places[friends.distinct[asked[friends.distinct]]] = np.arange(len(ours))
         places = places[leaders]
         safe, beaten = (ours < theirs)[places], (ours > theirs)[places]
@@ -110,10 +125,9 @@ def _race(friends: Index, foes: Index, asked: Mask, rule: Rule) -> tuple[Any, An
     rows, h = friends.distinct[asked], rule.friends_needed
     e = rule.k - h + 1
     if _friends_are_cheaper(friends, foes, rows, h):
-        near = friends.nearest(h, rows=rows)
-        ours = near.squared_distances[:, -1]
+        ours, witnesses = _last_and_rows(friends.nearest(h, rows=rows))
         theirs = foes.nearest(e, rows=rows, within=ours, enough=ours).squared_distances[:, -1]
-        return ours, theirs, near.rows
+        return ours, theirs, witnesses
     ours, witnesses = friends.glance(h)
     if not asked.all():
         ours, witnesses = ours[asked], witnesses[asked]
@@ -121,8 +135,12 @@ def _race(friends: Index, foes: Index, asked: Mask, rule: Rule) -> tuple[Any, An
     open_cases = np.flatnonzero(ours >= theirs)
     radius = theirs[open_cases]
     near = friends.nearest(h, rows=rows[open_cases], within=radius, enough=radius)
-    ours[open_cases], witnesses[open_cases] = near.squared_distances[:, -1], near.rows
+    ours[open_cases], witnesses[open_cases] = _last_and_rows(near)
     return ours, theirs, witnesses
+
+
+def _last_and_rows(near: Neighbours) -> tuple[Any, Any]:
+    return near.squared_distances[:, -1].copy(), near.rows.astype(np.int32)
 
 
 def _friends_are_cheaper(friends: Index, foes: Index, rows: Rows, h: int) -> bool:

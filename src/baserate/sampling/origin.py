@@ -27,7 +27,7 @@ class Origin:
 
     @classmethod
     def of(cls, plan: RowPlan, input_rows: int) -> "Origin":
-        size, kept = len(plan.source), len(plan.kept)
+        size, kept = len(plan), len(plan.kept)
         partner, step, synthetic = np.full(size, -1), np.full(size, np.nan), np.zeros(size, bool)
         synthetic[kept:] = True
         if plan.partners is not None:
@@ -46,10 +46,9 @@ class Origin:
     @property
     def repeated(self) -> NDArray[np.bool_]:
         """Which output rows are copies of a real row that came earlier in the output."""
-        real = np.flatnonzero(~self.synthetic)
-        repeated = ~self.synthetic
-        repeated[real[np.unique(self.source[real], return_index=True)[1]]] = False
-        return repeated
+        real, first = np.flatnonzero(~self.synthetic), np.full(self.input_rows, len(self.source))
+        np.minimum.at(first, self.source[real], real)
+        return ~self.synthetic & (first[self.source] < np.arange(len(self.source)))
 
     @property
     def removed(self) -> Rows:

@@ -31,7 +31,10 @@ class RowPlan:
     values: Any = None
     donors: Mapping[int, Rows] = field(default_factory=dict)
 
-    @cached_property
+    def __len__(self) -> int:
+        return len(self.kept) + len(self.seeds)
+
+    @property
     def source(self) -> Rows:
         """The input row behind each output row."""
         return np.concatenate([self.kept, self.seeds]) if len(self.seeds) else self.kept
@@ -42,6 +45,14 @@ class RowPlan:
         if self.partners is None or self.steps is None:
             return self.seeds
         return np.where(self.steps > 0.5, self.partners, self.seeds)
+
+    def only(self, rows: Rows) -> "RowPlan":
+        """The plan for just these `rows` of its output, which are in ascending order."""
+        cut = np.searchsorted(rows, len(self.kept))
+        new, made = rows[cut:] - len(self.kept), (self.partners, self.steps, self.values)
+        partners, steps, values = (None if part is None else part[new] for part in made)
+        donors = {position: givers[new] for position, givers in self.donors.items()}
+        return RowPlan(self.kept[rows[:cut]], self.seeds[new], partners, steps, values, donors)
 
     def in_columns(self, positions: Sequence[int]) -> "RowPlan":
         """The same plan for a table that has only these columns."""

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -12,84 +12,78 @@ from baserate import progress
 from baserate.errors import InputError
 from baserate.options.base import takes
 from baserate.options.resample import ResampleOptions
-from baserate.report.document import Report, Reported
 from baserate.report.resample import Count
-from baserate.sampling import Origin, Resampled, Sampler, changes
-from baserate.tables import Table, collect, open_table, role, table_format, write_table
+from baserate.sampling import Origin, Resampled, RowPlan, Sampler, changes
+from baserate.sampling.streamed import PARTNER, STEP
+from baserate.tables import Rows, Table, collect, open_table, role
 from baserate.tables.engine import on_spark
 from baserate.workflow.resampling_inputs import (
-    ADDED_COLUMNS,
-    PARTNER,
-    SOURCE,
-    STEP,
     build_sampler,
     choose_features,
     class_labels,
     typed_columns,
 )
-from baserate.workflow.resampling_large import (
-    METHODS,
-    LargeResampling,
-    resample_large,
-    runs_on_engine,
-)
+from baserate.workflow.resampling_output import Output
 from baserate.workflow.resampling_report import Summary
 
+if TYPE_CHECKING:
+    from baserate.workflow.resampling_large import LargeResampling
+
+_STREAMED = (
+    "RandomUnderSampler", "RandomOverSampler", "SMOTE", "NearMiss", "TomekLinks",
+    "EditedNearestNeighbours",
+)  # fmt: skip
 MOST_CELLS, STREAMED_CELLS = 10**9, 50_000_000
 """The most that a sampler may hold, and the size from which it streams if it can."""
 
 
 @dataclass(repr=False)
-class Resampling(Reported):
+class Resampling(Output):
     """The new `table`, the `origin` of each of its rows, and a `report` of the counts."""
 
-    report: Report
-    sampler: Sampler
     origin: Origin
-    _input: Table
-    _computed: pl.DataFrame
-    _with_origin: bool
+    _computed: pl.DataFrame  # the columns in which new rows have cells of their own
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        return self._rows(typed=True)
+        return collect(self._rows(typed=True))
 
-    def write(self, path: str | PathLike[str]) -> None:
-        """Write CSV, gzip, Parquet or xlsx. Real rows stay as they were written."""
-        write_table(self._rows(typed=table_format(path) not in ("csv", "tsv")), path)
-
-    def _rows(self, typed: bool) -> pl.DataFrame:
+    def _parts(self, typed: bool) -> tuple[Rows, list[Rows]]:
         origin, given = self.origin, collect(self._input.as_written(typed))
-        rows = given.drop(role.ROW, *ADDED_COLUMNS[1:], strict=False)[origin.source]
-        made = pl.Series(origin.synthetic | origin.repeated)
-        if (marker := self._input.find(role.SYNTHETIC)) is not None:
-            marks = rows.drop_in_place(marker).cast(pl.String).str.to_lowercase()
-            made |= marks.is_in(["1", "1.0", "true"]).fill_null(False)
-        added = [self._merged(given[new.name], new) for new in self._computed]
-        added.append(made.cast(pl.Int8).alias(role.SYNTHETIC))
-        if self._with_origin:
-            partner = pl.Series(PARTNER, origin.partner).replace(-1, None)
-            step = pl.Series(STEP, origin.step, nan_to_null=True)
-            added += [pl.Series(SOURCE, origin.source), partner, step]
-        return rows.with_columns(added)
+        made = origin.synthetic | origin.repeated
+        seeds, is_synthetic = origin.source[made], pl.Series(origin.synthetic[made])
+        columns = []
+        for computed in self._computed:
+            written, cells = self._written_alike(given[computed.name], computed)
+            if not is_synthetic.all():
+                cells = cells.cast(written.dtype).zip_with(is_synthetic, written[seeds])
+            given = given.with_columns(written)
+            columns.append(cells)
+        new = given.drop(pl.selectors.by_name(self._computed.columns))[seeds].with_columns(
+            *columns,
+            pl.Series(PARTNER, origin.partner[made]).replace(-1, None),
+            pl.Series(STEP, origin.step[made], nan_to_null=True),
+        )
+        stays = np.zeros(given.height, bool)
+        stays[origin.source[~made]] = True
+        parts = given.filter(stays).lazy(), new.lazy().cast(given.schema)
+        return nw.from_native(parts[0]), [nw.from_native(parts[1])]
 
-    def _merged(self, given: pl.Series, new: pl.Series) -> pl.Series:
-        """One column: the real cells as `given`, and the new ones written in the same way."""
+    def _written_alike(self, given: pl.Series, new: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """A column's real cells, and new ones that a cast will write in the same way."""
         if given.dtype == new.dtype and given.dtype != pl.String:
-            return new
+            return given, new
         read = collect(self._input.rows.select(new.name)).to_series()
         if not new.dtype.is_numeric():
             first = read.arg_unique()
-            cells = new.replace_strict(read[first], given[first], default=None)
-        elif given.dtype == pl.String and given.cast(new.dtype, strict=False).equals(read):
-            cells = new.cast(pl.String)
-        else:  # "1.234,50 €" beside 17.25 could not be read back, so all become plain numbers
-            return new
-        return cells.zip_with(pl.Series(self.origin.synthetic), given[self.origin.source])
+            return given, new.replace_strict(read[first], given[first], default=None)
+        if given.dtype == pl.String and given.cast(new.dtype, strict=False).equals(read):
+            return given, new
+        return read, new  # "1.234,50 €" beside 17.25 could not be read back: all become plain
 
 
 @takes(ResampleOptions)
-def resample(table: Any, options: ResampleOptions) -> Resampling | LargeResampling:
+def resample(table: Any, options: ResampleOptions) -> "Resampling | LargeResampling":
     """Resample a file or frame. New rows and repeats have 1 in `baserate_synthetic`.
 
     Rows without a label pass through. Dates, and columns that are no features, such as the id,
@@ -99,9 +93,11 @@ def resample(table: Any, options: ResampleOptions) -> Resampling | LargeResampli
     >>> resample(rows, target="fraud", method="random-over", ratio=0.5).table.rows()[-2:]
     [(9.5, 1, 0), (9.5, 1, 1)]
     """
-    streams = runs_on_engine(build_sampler(options))  # A wrong name is refused before a long read.
+    streams = _runs_on_engine(build_sampler(options))  # A wrong name is refused before a long read.
     opened, target = _open(table, options)
     if _stays_on_engine(opened, streams):
+        from baserate.workflow.resampling_large import resample_large
+
         return resample_large(table, opened, target, options)
     rows = collect(opened.rows)
     labels = class_labels(rows[target], options.positive)
@@ -110,7 +106,7 @@ def resample(table: Any, options: ResampleOptions) -> Resampling | LargeResampli
     known = labels.is_not_null()
     X, y = features.filter(known), labels.filter(known)
     new = _run(sampler, X, y)
-    origin, computed = _with_unlabelled(new, features, known.to_numpy())
+    origin, computed = _with_unlabelled(new, known.to_numpy())
 
     classes = _counts(labels, origin)
     by = [opened.column(name, "by") for name in options.by]
@@ -119,7 +115,7 @@ def resample(table: Any, options: ResampleOptions) -> Resampling | LargeResampli
         target, classes, slices, labels.null_count(), names, carried, lambda: changes(X, y, new)
     )
     report = summary.report(table, opened, sampler, options)
-    return Resampling(report, sampler, origin, opened, computed, options.origin)
+    return Resampling(report, sampler, opened, options.origin, origin, computed)
 
 
 def _open(source: Any, options: ResampleOptions) -> tuple[Table, str]:
@@ -130,6 +126,12 @@ def _open(source: Any, options: ResampleOptions) -> tuple[Table, str]:
     return table, table.column(options.target, "target")
 
 
+def _runs_on_engine(sampler: Sampler) -> bool:
+    settings = vars(sampler)
+    variant = settings.get("replacement") or settings.get("shrinkage")
+    return type(sampler).__name__ in _STREAMED and not variant and settings.get("scale") != "robust"
+
+
 def _stays_on_engine(table: Table, streams: bool) -> bool:
     cells, is_remote = table.height * len(table.columns), on_spark(table.rows)
     if not streams and (is_remote or cells > MOST_CELLS):
@@ -137,7 +139,8 @@ def _stays_on_engine(table: Table, streams: bool) -> bool:
         raise InputError(
             f"This sampler needs every row in memory, at most {MOST_CELLS:,} cells, and "
             f"{table.name} {'is on Spark' if is_remote else f'has {size}'}. These are exact on "
-            f"such a table, one at a time: {METHODS}."
+            "such a table, one at a time and without --scale robust: random-under, random-over, "
+            "smote, near-miss (1 to 3), tomek, enn and enn-vote."
         )
     return is_remote or (streams and not table.in_memory and cells > STREAMED_CELLS)
 
@@ -161,24 +164,22 @@ def _run(sampler: Sampler, X: pl.DataFrame, y: pl.Series) -> Resampled:
         raise
 
 
-def _with_unlabelled(
-    new: Resampled, features: pl.DataFrame, known: Any
-) -> tuple[Origin, pl.DataFrame]:
-    """Put the rows without a label back in their places. Also give the columns with new values."""
-    inner, labelled, blank = new.origin, np.flatnonzero(known), np.flatnonzero(~known)
-    source = np.append(labelled[inner.source], blank)
-    partner = np.append(
-        np.where(inner.partner < 0, -1, labelled[inner.partner]), -np.ones_like(blank)
-    )
-    step = np.append(inner.step, np.full(len(blank), np.nan))
-    synthetic = np.append(inner.synthetic, np.zeros(len(blank), bool))
-    made = np.append(inner.synthetic | inner.repeated, np.zeros(len(blank), bool))
-    order = np.argsort(np.where(made, len(known), source), kind="stable")
-    origin = Origin(len(known), source[order], partner[order], step[order], synthetic[order])
-    if not synthetic.any():
+def _with_unlabelled(new: Resampled, known: Any) -> tuple[Origin, pl.DataFrame]:
+    """Put the rows without a label back in their places, and the rows that were made last.
+
+    Also give the cells of those, in the columns that have new values.
+    """
+    inner, labelled = new.origin, np.flatnonzero(known)
+    made = inner.synthetic | inner.repeated
+    stays = ~known
+    stays[labelled[inner.source[~made]]] = True
+    partners = np.where(inner.partner[made] < 0, -1, labelled[inner.partner[made]])
+    plan = RowPlan(np.flatnonzero(stays), labelled[inner.source[made]], partners, inner.step[made])
+    origin = Origin.of(plan, len(known))
+    origin.synthetic[len(plan.kept) :] = inner.synthetic[made]
+    if not inner.synthetic.any():
         return origin, pl.DataFrame()
-    cells = pl.concat([new.X, features[blank]]).drop(pl.selectors.temporal())
-    return origin, cells.drop(role.ROW, strict=False)[order]
+    return origin, new.X.drop(pl.selectors.temporal()).drop(role.ROW, strict=False).filter(made)
 
 
 def _counts(groups: pl.Series, origin: Origin) -> dict[str, Count]:

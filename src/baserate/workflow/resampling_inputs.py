@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from baserate import sampling
 from baserate.errors import BaserateWarning, InputError
 from baserate.models.screening import screen_columns
 from baserate.options.base import flag, suggestion
 from baserate.options.resample import ResampleOptions
-from baserate.sampling import SAMPLERS, Chain, Sampler, make_sampler
-from baserate.sampling.base import Cleaner
-from baserate.sampling.chains import ThenTomek
+from baserate.sampling import SAMPLERS, Sampler, make_sampler
 from baserate.tables import Table, role
 from baserate.tables.labels import label_keys, listed, sort_classes
+from baserate.workflow.resampling_output import ADDED_COLUMNS
 
-SOURCE, PARTNER, STEP = "baserate_source", "baserate_partner", "baserate_step"
-ADDED_COLUMNS = (role.SYNTHETIC, SOURCE, PARTNER, STEP)
 CARRIED_ROLES = ("id", "entity", "time", "weight")
 OTHERS = "all others"
 _DOMINANT_SHARE = 0.9
@@ -32,7 +30,7 @@ def build_sampler(options: ResampleOptions, distance_columns: list[str] | None =
         for turn, name in enumerate(options.method)
     ]
     parts = steps + [part for step in steps if (part := _inner_smote(step)) is not None]
-    sized = [part for part in parts if not isinstance(part, Cleaner | ThenTomek)]
+    sized = [part for part in parts if part._sampling_type != "clean-sampling"]
     settings: list[tuple[str, list[Sampler], tuple[str, ...], Any]] = [
         ("--ratio", sized, ("sampling_strategy",), options.ratio),
         ("--neighbors", parts, ("k_neighbors", "n_neighbors"), options.neighbors),
@@ -49,7 +47,7 @@ def build_sampler(options: ResampleOptions, distance_columns: list[str] | None =
             raise InputError(f"{asked} does not apply to {' or '.join(options.method)}.{hint}")
         for part, name in found:
             part.set_params(**{name: value})
-    return steps[0] if len(steps) == 1 else Chain(steps)
+    return steps[0] if len(steps) == 1 else sampling.Chain(steps)
 
 
 def _inner_smote(step: Any) -> Sampler | None:

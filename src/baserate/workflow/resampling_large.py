@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from os import PathLike
 from typing import Any
 
 import narwhals as nw
@@ -11,29 +10,24 @@ import polars as pl
 
 from baserate.errors import InputError
 from baserate.options.resample import ResampleOptions
-from baserate.report.document import Report, Reported
 from baserate.report.resample import Count
-from baserate.sampling import Origin, Resampled, Sampler, changes
+from baserate.sampling import Origin, Resampled, changes
 from baserate.sampling.classes import Classes
 from baserate.sampling.pictures import MOST_POINTS, Changes
 from baserate.sampling.plan import RowPlan
 from baserate.sampling.streamed import growing, removing
 from baserate.sampling.streamed.problem import CODE, StreamedProblem
 from baserate.sampling.streamed.removing import KEPT
-from baserate.tables import Rows, Table, collect, role, table_format, with_draw, write_table
+from baserate.tables import Rows, Table, collect, role, with_draw
 from baserate.tables.engine import beside, in_order, keep
 from baserate.workflow.resampling_inputs import (
-    ADDED_COLUMNS,
-    PARTNER,
-    SOURCE,
-    STEP,
     choose_features,
     class_names,
     typed_columns,
 )
+from baserate.workflow.resampling_output import Output
 from baserate.workflow.resampling_report import Summary
 
-METHODS = "random-under, random-over, smote, near-miss (1 to 3), tomek, enn and enn-vote"
 _REMOVERS: dict[str, Callable[[StreamedProblem], Rows]] = {
     "RandomUnderSampler": removing.under_sample,
     "NearMiss": removing.near_miss,
@@ -42,11 +36,6 @@ _REMOVERS: dict[str, Callable[[StreamedProblem], Rows]] = {
 }
 _ROWS_SCREENED, _MOST_CLASSES, _MOST_SLICES = 50_000, 1_000, 100_000
 _DRAW = role.PREFIX + "draw"
-
-
-def runs_on_engine(sampler: Any) -> bool:
-    variant = getattr(sampler, "replacement", False) or getattr(sampler, "shrinkage", None)
-    return type(sampler).__name__ in (*_REMOVERS, "RandomOverSampler", "SMOTE") and not variant
 
 
 @dataclass(frozen=True)
@@ -79,37 +68,19 @@ class _Change:
 
 
 @dataclass(repr=False)
-class LargeResampling(Reported):
+class LargeResampling(Output):
     """The new `table`, as a Polars LazyFrame or a Spark DataFrame, and a `report` of the counts."""
 
-    report: Report
-    sampler: Sampler
     _change: _Change
-    _with_origin: bool
 
     @property
     def table(self) -> Any:
         return self._rows(typed=True).to_native()
 
-    def write(self, path: str | PathLike[str]) -> None:
-        write_table(self._rows(typed=table_format(path) not in ("csv", "tsv")), path)
-
-    def _rows(self, typed: bool) -> Rows:
-        change, table = self._change, self._change.table
-        cells, marker = table.as_written(typed), table.find(role.SYNTHETIC)
+    def _parts(self, typed: bool) -> tuple[Rows, list[Rows]]:
+        change, cells = self._change, self._input.as_written(typed)
         old = in_order(change.kept(change.with_cells(cells) if change.interpolates else cells))
-        marks = nw.col(marker).cast(nw.String).str.to_lowercase() if marker else None
-        was_made = nw.lit(False) if marks is None else marks.is_in(["1", "1.0", "true"])
-        origin = {growing.PARTNER: nw.lit(None, nw.Int64), growing.STEP: nw.lit(None, nw.Float64)}
-        parts = [(old.filter(nw.col(KEPT)).with_columns(**origin), was_made.fill_null(False))]
-        parts += [(new, nw.lit(True)) for new in change.added(change.with_cells(cells))]
-        columns = [name for name in table.columns if name not in (marker, *ADDED_COLUMNS)]
-        traced = {SOURCE: role.ROW, PARTNER: growing.PARTNER, STEP: growing.STEP}
-        traces = [nw.col(ours).alias(name) for name, ours in traced.items() if self._with_origin]
-        return nw.concat(
-            rows.select(*columns, made.cast(nw.Int8).alias(role.SYNTHETIC), *traces)
-            for rows, made in parts
-        )
+        return old.filter(nw.col(KEPT)), change.added(change.with_cells(cells))
 
 
 def resample_large(
@@ -135,9 +106,8 @@ def resample_large(
         carried=carried,
         picture=lambda: _picture(change, counts),
     )
-    return LargeResampling(
-        summary.report(source, table, sampler, options), sampler, change, options.origin
-    )
+    report = summary.report(source, table, sampler, options)
+    return LargeResampling(report, sampler, table, options.origin, change)
 
 
 def _classes(table: Table, target: str, positive: Any) -> tuple[Classes, nw.Expr]:

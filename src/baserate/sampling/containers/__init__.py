@@ -6,15 +6,13 @@ import numpy as np
 
 from baserate.errors import InputError
 from baserate.sampling.containers.arrays import Array, ObjectArray
-from baserate.sampling.containers.base import Column, Container, Kind
+from baserate.sampling.containers.base import Cells, Column, Container, Kind
 
-__all__ = ["Column", "Container", "Kind", "wrap"]
+__all__ = ["Cells", "Column", "Container", "Kind", "wrap"]
 
 
 def wrap(data: Any) -> Container:
     """Choose the container for `data`, without importing a library that the caller has not."""
-    if isinstance(data, Container):
-        return data
     if isinstance(data, np.ndarray | list | tuple | range):
         return _wrap_array(data)
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.sampling.containers.arithmetic import blend, narrow
-from baserate.sampling.containers.base import Column, Container, Kind, Mask
+from baserate.sampling.containers.base import Cells, Column, Container, Kind, Mask
 from baserate.sampling.plan import RowPlan, Rows
 from baserate.threads import map_threads
 
@@ -52,8 +52,13 @@ class Array(Container):
     def apply(self, plan: RowPlan, jobs: int | None = None) -> Any:
         return self.extend(plan, jobs)
 
+    def preview(self, plan: RowPlan, jobs: int | None) -> Cells:
+        if self.data.dtype.kind == "f" and self.data.flags.c_contiguous:  # its own `matrix`
+            return Array(Array(self.data).extend(plan, jobs))
+        return super().preview(plan, jobs)
+
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
-        output = self._copy(plan.kept, len(plan.source), jobs)
+        output = self._copy(plan.kept, len(plan), jobs)
         if len(plan.seeds):
             self._fill(output, plan, jobs)
         return self._restore(output)
@@ -107,20 +112,6 @@ class Array(Container):
     def _restore(self, flat: NDArray[Any]) -> Any:
         array = flat.reshape(len(flat), *self.shape[1:])
         return array.tolist() if self.listed else array
-
-
-class SpareArray(Array):
-    """An array that no one else holds, so rows are removed from it in place."""
-
-    def apply(self, plan: RowPlan, jobs: int | None = None) -> Any:
-        """`plan` only keeps rows, in ascending order."""
-        head = self.flat[: len(plan.kept)]
-
-        def move_up(part: slice) -> None:
-            head[part] = self.flat[plan.kept[part]]
-
-        _in_parts(move_up, head, CELLS_IN_CACHE, jobs=1)
-        return self._restore(head)
 
 
 def extended_blocks(

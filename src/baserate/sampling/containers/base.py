@@ -43,10 +43,9 @@ class NewCells:
     computed: Mask | None = None
 
 
-class Container(ABC):
-    """Rows of cells. `names` is None where columns have only positions."""
+class Cells(ABC):
+    """Rows that can be measured. `names` is None where columns have only positions."""
 
-    data: Any
     shape: tuple[int, ...]
     names: list[Any] | None = None
 
@@ -67,6 +66,24 @@ class Container(ABC):
 
     @abstractmethod
     def column(self, position: int) -> Column: ...
+
+    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
+        """Floats for some columns, with NaN in missing cells. Do not write to the result."""
+        chosen = slice(None) if rows is None else rows
+        matrix = np.empty((len(self) if rows is None else len(rows), len(columns)))
+        together = np.empty((min(8, len(columns)), len(matrix)))  # a cache line of each row
+        for start in range(0, len(columns), 8):
+            group = columns[start : start + 8]
+            for line, position in zip(together, group, strict=False):
+                line[:] = self.column(position).floats(chosen)
+            matrix[:, start : start + 8] = together[: len(group)].T
+        return matrix
+
+
+class Container(Cells):
+    """A caller's table or array, in which a plan can be carried out."""
+
+    data: Any
 
     @abstractmethod
     def cells(self, position: int, rows: Rows) -> list[Any]:
@@ -92,14 +109,9 @@ class Container(ABC):
         """Carry out `plan`, and give the result in the container that the rows came in."""
         return self.extend(plan, jobs) if len(plan.seeds) else self.take(plan.kept)
 
-    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
-        """Floats for some columns, with NaN in missing cells. Do not write to the result."""
-        chosen = slice(None) if rows is None else rows
-        matrix = np.empty((len(self) if rows is None else len(rows), len(columns)))
-        for start in range(0, len(columns), 8):  # eight columns fill a cache line of each row
-            floats = [self.column(j).floats(chosen) for j in columns[start : start + 8]]
-            matrix[:, start : start + 8] = np.array(floats, dtype=float).T
-        return matrix
+    def preview(self, plan: RowPlan, jobs: int | None) -> Cells:
+        """The result of `plan`, to measure distances on."""
+        return Preview(self, plan)
 
     def new_cells(self, position: int, plan: RowPlan) -> NewCells:
         if position in plan.donors or self.kinds[position] is Kind.CATEGORY:
@@ -113,3 +125,29 @@ class Container(ABC):
             return NewCells(plan.nearer, values, np.ones(len(values), bool))
         present = ~(column.missing[plan.seeds] | column.missing[plan.partners])
         return NewCells(plan.nearer, values, present)
+
+
+class Preview(Cells):
+    """The result of a plan, made a column at a time, so that it is never held beside its matrix."""
+
+    def __init__(self, given: Container, plan: RowPlan) -> None:
+        self.given, self.plan, self.names = given, plan, given.names
+        self.shape = (len(plan), *given.shape[1:])
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return self.given.kinds
+
+    def column(self, position: int) -> Column:
+        old = self.given.column(position)
+        if not len(self.plan.seeds):
+            new = NewCells(self.plan.seeds)
+        else:
+            new = self.given.new_cells(position, self.plan)
+        rows, first = np.concatenate([self.plan.kept, new.donors]), len(self.plan.kept)
+        values, missing = old.values[rows], None if old.missing is None else old.missing[rows]
+        if new.values is not None and new.computed is not None:
+            np.copyto(values[first:], new.values, where=new.computed)
+            if missing is not None:
+                missing[first:] &= ~new.computed
+        return Column(values, missing)

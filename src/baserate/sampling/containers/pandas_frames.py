@@ -72,7 +72,7 @@ class PandasFrame(Container):
         return taken
 
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
-        index = self._index(plan.source, np.arange(len(plan.source)) >= len(plan.kept))
+        index = self._index(plan.source, np.arange(len(plan)) >= len(plan.kept))
         if self._uniform:
             frame = pd.DataFrame(self._uniform.extend(plan, jobs), index, copy=False)
         else:

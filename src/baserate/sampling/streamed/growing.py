@@ -12,11 +12,11 @@ from baserate.sampling.containers import wrap
 from baserate.sampling.plan import RowPlan, no_rows
 from baserate.sampling.plan import Rows as Positions
 from baserate.sampling.smote import neighbours_among
+from baserate.sampling.streamed import PARTNER, STEP
 from baserate.sampling.streamed.problem import StreamedProblem
 from baserate.tables import Rows, role, with_draw
 from baserate.tables.engine import in_order, with_computed
 
-PARTNER, STEP = role.PREFIX + "partner", role.PREFIX + "step"
 _PICK, _ALONG, _NEW = (role.PREFIX + name for name in ("pick", "along", "new "))
 
 

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from baserate.errors import InputError
 from baserate.neighbors import Points
 from baserate.sampling.classes import Classes
 from baserate.sampling.containers import Kind, wrap
@@ -70,10 +69,8 @@ class StreamedProblem:
     def space(self, among: pl.DataFrame | None = None) -> Space:
         """Categories and dates take their unit from the rows `among` which to search, or all."""
         names, scale = list(self.sampler.distance_columns or self.features), self.sampler.scale
-        if scale == "robust":
-            raise InputError("On a table this large, --scale can be standard or range, not robust.")
-        kinds = wrap(collect(self.rows.select(names).head(0))).kinds
-        categorical, timed = (np.equal(kinds, kind) for kind in (Kind.CATEGORY, Kind.TIME))  # type: ignore[call-overload]
+        kinds = np.array(wrap(collect(self.rows.select(names).head(0))).kinds)
+        categorical, timed = kinds == Kind.CATEGORY, kinds == Kind.TIME
         if scale is None and not (categorical | timed).any():
             return Space(names, np.ones(len(names)))
         whole = _spreads(self.labelled.select(names)) if scale or among is None else {}
