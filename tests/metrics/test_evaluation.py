@@ -238,3 +238,16 @@ def test_evaluating_imports_no_heavy_library():
         "assert not {'numba', 'sklearn', 'scipy.stats', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_sizes_are_usable_up_to_their_limit_and_refused_beyond():
+    y, scores = [1, 0, 1, 0, 0], [0.9, 0.8, 0.7, 0.3, 0.2]
+    largest = np.full(5, 1e30)
+    result = Evaluation(y, scores, sample_weight=largest, amounts=largest)
+    total = result.cost([1, 0, 0, 0, 0], RowCosts(largest, 1)).total
+    assert total.low <= total.value == pytest.approx(1e60) and total.high < np.inf
+    for name in ("sample_weight", "amounts"):
+        with pytest.raises(InputError, match="stands for a missing value"):
+            Evaluation(y, scores, **{name: 1e10 * largest})
+    with pytest.raises(InputError, match="The cost 'miss' reaches 1e"):
+        RowCosts(1e10 * largest)

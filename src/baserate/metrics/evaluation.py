@@ -14,7 +14,7 @@ from baserate.metrics import probabilities
 from baserate.metrics.costing import CostCurve, CostSummary, Ledger, cost_points
 from baserate.metrics.counts import ScoreCounts
 from baserate.metrics.curves import PrCurve, RocCurve, pr_points, roc_points
-from baserate.metrics.inputs import as_column, as_numbers, as_shares
+from baserate.metrics.inputs import as_column, as_numbers, as_shares, check_sizes
 from baserate.metrics.operating import OperatingPoint, Tally
 from baserate.metrics.probabilities import CalibrationBin
 from baserate.metrics.ranking import Ranking, Skill
@@ -67,6 +67,8 @@ class Evaluation:
     ):
         given = Scored.of(y, scores, sample_weight, groups, positive)
         money = None if amounts is None else as_numbers(amounts, "amounts", len(given), blanks=True)
+        if money is not None:
+            check_sizes(money, "An amount")
         self.level, self.out_of_fold = check_open_share(level, "level"), out_of_fold
         self._given, self.scored, self._amounts = given, given.restated(prevalence), money
 

@@ -12,6 +12,9 @@ from baserate.stats.checks import Floats
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.intp]
 
+LARGEST_SIZE = 1e30
+"""Intervals cube the product of a weight and a cost, which must stay a finite number."""
+
 
 def sum_by(codes: Codes, values: Floats, size: int = 0) -> Floats:
     """The sum of the values for each code, for at least `size` codes."""
@@ -52,6 +55,16 @@ def as_numbers(values: Any, name: str, rows: int | None = None, *, blanks: bool 
     return numbers
 
 
+def check_sizes(sizes: Floats, name: str) -> Floats:
+    """For weights, costs and amounts."""
+    if (sizes > LARGEST_SIZE).any():
+        raise InputError(
+            f"{name} reaches {np.nanmax(sizes):g}, and the limit is {LARGEST_SIZE:g}. If that "
+            "stands for a missing value, replace it; otherwise use a larger unit."
+        )
+    return sizes
+
+
 def check_probabilities(scores: Floats) -> None:
     if scores.size and not (scores.min() >= 0 and scores.max() <= 1):
         raise InputError(
@@ -79,7 +92,7 @@ def as_weights(sample_weight: Any, rows: int) -> Floats | None:
         )
     if rows and not weights.any():
         raise InputError("Every sample_weight is zero. Give some rows a weight above zero.")
-    return weights
+    return check_sizes(weights, "A weight")
 
 
 def as_units(groups: Any, rows: int) -> Codes | None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from baserate.errors import InputError
-from baserate.metrics.inputs import Flags, check_length
+from baserate.metrics.inputs import Flags, check_length, check_sizes
 from baserate.stats.checks import Floats, check_counts
 
 
@@ -23,7 +23,8 @@ class RowCosts:
 
     def __post_init__(self) -> None:
         for name, cost in list(vars(self).items()):
-            object.__setattr__(self, name, check_counts(cost, f"The cost {name!r}")[()])
+            called = f"The cost {name!r}"
+            object.__setattr__(self, name, check_sizes(check_counts(cost, called), called)[()])
 
     @classmethod
     def of(cls, costs: Any, table: Any = None) -> Self:
