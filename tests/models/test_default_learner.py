@@ -211,13 +211,15 @@ def test_a_counter_in_a_file_sorted_by_class_does_no_harm():
 
 
 def test_finds_the_risky_levels_among_thousands():
-    rng = np.random.default_rng(0)
-    merchant = rng.integers(2_000, size=24_000)
-    y = rng.random(24_000) < np.where(merchant % 40 == 0, 0.6, 0.005)
-    table = pl.DataFrame({"merchant": [f"m{code}" for code in merchant]})
-    model = learner().fit(table[:16_000], y[:16_000])
-    assert roc_auc_score(y[16_000:], model.predict_proba(table[16_000:])[:, 1]) > 0.8
-    assert model.predict_proba(pl.DataFrame({"merchant": ["new", None]}))[:, 1].max() < 0.05
+    unseen = []
+    for rng in map(np.random.default_rng, (0, 1)):
+        merchant = rng.integers(2_000, size=24_000)
+        y = rng.random(24_000) < np.where(merchant % 40 == 0, 0.6, 0.005)
+        table = pl.DataFrame({"merchant": [f"m{code}" for code in merchant]})
+        model = learner().fit(table[:16_000], y[:16_000])
+        assert roc_auc_score(y[16_000:], model.predict_proba(table[16_000:])[:, 1]) > 0.8
+        unseen.append(model.predict_proba(pl.DataFrame({"merchant": ["new", None]}))[:, 1].max())
+    assert np.mean(unseen) < 0.05  # The truth is 0.02, and few training rows speak for it.
 
 
 def test_a_capacity_is_a_hard_cap():
@@ -264,3 +266,13 @@ def test_probabilities_can_be_fitted_without_a_rule_or_a_warning():
         model.predict(X)
     with warnings.catch_warnings(action="error"):
         assert "too few" in model.fit_probabilities(X, np.arange(200) == 0).obstacle_
+
+
+def test_the_final_model_is_the_mean_probability_of_the_folds_models():
+    X, y, _ = simulate(400, level=-3)
+    predictor = learner().fit(X, y).predictor_
+    pooled, matrix = predictor.member, predictor.features.encode_block(X)
+    base = special.logit(y.mean())
+    by_fold = special.expit(pooled.member.scores(matrix) + base)
+    assert by_fold.shape == (8, 400) and by_fold.std(axis=0).min() > 0
+    assert special.expit(pooled.scores(matrix) + base) == pytest.approx(by_fold.mean(axis=0))

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from baserate.errors import InputError
 from baserate.models import RareEventClassifier, restore
 from baserate.models.members import pace
+from baserate.models.members.network import Network
 from baserate.models.members.trees import Trees
 
 rng = np.random.default_rng(0)
@@ -115,3 +116,15 @@ def test_trees_score_as_lightgbm_does(least_rows, leaves, either_form):
     booster = lightgbm.train(chosen | {"num_leaves": leaves}, lightgbm.Dataset(X, y), 20)
     trees = Trees.from_lightgbm(booster.model_to_string())
     assert trees.scores(X) == pytest.approx(booster.predict(X, raw_score=True), abs=1e-12)
+
+
+def test_members_side_by_side_score_as_each_does_alone(either_form):
+    X = rng.normal(size=(30, 5)).astype(np.float32)
+    shapes = (5, 3), 3, 3
+    networks = [Network(*(rng.normal(size=s).astype("f") for s in shapes), b) for b in (1.0, -2.0)]
+    alone = [np.maximum(X @ n.weights + n.offsets, 0) @ n.outputs + n.bias for n in networks]
+    assert Network.side_by_side(networks).scores(X) == pytest.approx(np.array(alone), abs=1e-5)
+    children = [[1, 2], [-1, -1], [-1, -1]]
+    stumps = [Trees.of([0], [j, 0, 0], np.zeros(3), [0] * 3, children, [0, 0, 1]) for j in range(3)]
+    together = Trees.side_by_side([stumps[0], Trees.join(stumps[1:], [1, 10])])
+    assert np.array_equal(together.scores(X), [X[:, 0] > 0, (X[:, 1:3] > 0) @ [1, 10]])

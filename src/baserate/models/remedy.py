@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -64,7 +65,7 @@ class ClassCalibration:
         return replace(self, level=level)
 
 
-class RemedyClassifier(ClassifierMixin, BaseEstimator):
+class RemedyClassifier(ClassifierMixin, BaseEstimator, ABC):
     """Base of the remedies.
 
     `calibration` says how `predict_proba` gets back to the natural rate. "held-out" fits a smooth
@@ -113,17 +114,17 @@ class RemedyClassifier(ClassifierMixin, BaseEstimator):
         favoured = self.trained_proba(X).argmax(axis=1)
         return self.classes_[favoured]
 
-    def _read(self, X: Any, reset: bool) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _read(self, X: Any, reset: bool) -> Any: ...
 
     def _settle(self, data: Examples) -> None:
         """Fix whatever the copies that train on folds must share with this model."""
 
-    def _train(self, data: Examples) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _train(self, data: Examples) -> None: ...
 
-    def _scores(self, X: Any) -> np.ndarray:
-        raise NotImplementedError
+    @abstractmethod
+    def _scores(self, X: Any) -> np.ndarray: ...
 
     def _assess(self, data: Examples) -> None:
         """Learn what needs rows that the model has not seen."""

@@ -1,5 +1,6 @@
 """Cross-validation for rare events. Each splitter works as `cv=` in scikit-learn."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -69,8 +70,8 @@ class Splitter(BaseCrossValidator):
 
     _fewest_splits = 2
 
-    def _folds(self, y: Labels, groups: Any, X: Any) -> list[Fold]:
-        raise NotImplementedError
+    @abstractmethod
+    def _folds(self, y: Labels, groups: Any, X: Any) -> list[Fold]: ...
 
 
 class _ShuffledSplitter(Splitter):

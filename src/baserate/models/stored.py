@@ -14,7 +14,14 @@ from baserate.errors import InputError
 from baserate.metrics.inputs import as_weights
 from baserate.models.features import Features, Matrix
 from baserate.models.inputs import as_frame, blocks, is_frame, is_sparse
-from baserate.models.members.base import Member, Scores, check_member, damaged, restore_part
+from baserate.models.members.base import (
+    Member,
+    Scores,
+    check_member,
+    damaged,
+    require,
+    restore_part,
+)
 from baserate.tables import to_polars
 from baserate.threads import map_threads
 
@@ -96,6 +103,8 @@ def restore(state: Mapping[str, Any]) -> PlainPredictor:
         features = Features.from_state(state["features"])
         member = restore_part(state["member"])
         check_member(member, features.width)
+        one_row = np.zeros((1, features.width), np.float32)
+        require(member.scores(one_row).shape == (1,), "a part is out of place")
         return PlainPredictor(features, member, Calibration.from_state(state["calibration"]))
     except InputError:
         raise

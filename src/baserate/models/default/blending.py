@@ -12,9 +12,10 @@ from baserate.models.default.rates import LevelRates
 from baserate.models.default.study import Fitted, Study
 from baserate.models.default.thinning import thin
 from baserate.models.frame_classifier import Training
-from baserate.models.members.base import Blend, Chain, Member, Scores, score_in_blocks
+from baserate.models.members.base import Blend, Chain, Member, Pooled, Scores, score_in_blocks
 from baserate.models.members.steps import NormalScores
 from baserate.models.partitions import Labels, partition
+from baserate.stats import special
 from baserate.stats.logistic import fit_logistic
 from baserate.threads import map_threads
 
@@ -36,9 +37,9 @@ class Ensemble:
     shares: Scores
 
     def member(self, held_out: int | None = None) -> Member:
-        """The blend that never saw the fold `held_out`, or else the blend of all folds."""
+        """The blend that never saw the fold `held_out`, or else those of all folds."""
         boosted, *scaled = (
-            fitted.whole if held_out is None else fitted.by_fold[held_out]
+            fitted.together if held_out is None else fitted.by_fold[held_out]
             for fitted in (self.boosted, *self.scaled)
         )
         others = Chain(self.scaling, _weighted(scaled, self.shares[1:]))
@@ -66,7 +67,8 @@ def train_blend(training: Training, jobs: int | None) -> tuple[Member, Scores]:
         scores[rows] = score_in_blocks(ensemble.member(k), training.matrix[rows], jobs=1)
 
     map_threads(score_skipped, study.folds if skipped.any() else (), jobs)
-    return ensemble.member(), scores
+    base = float(special.logit(np.average(y, weights=training.weights)))
+    return Pooled(ensemble.member(), base), scores
 
 
 def _train_members(

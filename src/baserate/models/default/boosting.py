@@ -40,8 +40,7 @@ def boost(study: Study) -> tuple[Fitted, NDArray[np.float64]]:
             least, best = loss, rounds
     trees = [Trees.from_lightgbm(booster.model_to_string(best)) for booster in boosters]
     gains = np.array([booster.feature_importance("gain", best) for booster in boosters]) + 1e-9
-    whole = Trees.join(trees, [1 / len(trees)] * len(trees))
-    return Fitted(list(trees), whole), gains / gains.mean(axis=1, keepdims=True)
+    return Fitted(list(trees), Trees.side_by_side(trees)), gains / gains.mean(axis=1, keepdims=True)
 
 
 def _settings(study: Study) -> tuple[dict[str, Any], int]:

@@ -45,8 +45,8 @@ def grow_forest(study: Study, gains: NDArray[np.float64], trees_per_fold: int) -
         return Blend((LogOdds(trees, floor),), np.ones(1), -base)
 
     forests, shares = zip(*map_threads(grow, study.folds, study.jobs), strict=True)
-    whole = Trees.join(forests, [1 / len(forests)] * len(forests))
-    return Fitted(list(map(above_base, forests, shares)), above_base(whole, np.mean(shares)))
+    together = above_base(Trees.side_by_side(forests), np.mean(shares))
+    return Fitted(list(map(above_base, forests, shares)), together)
 
 
 @kernel

@@ -34,7 +34,7 @@ def train_network(study: Study, gains: NDArray[np.float64]) -> Fitted:
         weights = np.zeros((gains.shape[1], UNITS), np.float32)
         weights[inputs[k]] = first[k, 1:] * scales[k, :, None]
         networks.append(Network(weights, first[k, 0], second[k, :, 0], float(bias[k, 0, 0])))
-    return Fitted(list(networks), Network.mean(networks))
+    return Fitted(list(networks), Network.side_by_side(networks))
 
 
 def _with_ones(matrix: Stack) -> Stack:

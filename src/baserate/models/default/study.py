@@ -47,14 +47,14 @@ class Study:
 
 @dataclass(frozen=True)
 class Fitted:
-    """One kind of member: for each fold the one that did not see it, and their average.
+    """One kind of member: for each fold the one that did not see it, and all side by side.
 
     Scores are log-odds above the base rate of the rows trained on. Otherwise a fold with many
     positives would be scored low, merely because it left few to the others.
     """
 
     by_fold: list[Member]
-    whole: Member
+    together: Member
 
     def held_out(self, study: Study) -> Scores:
         scores = np.empty(len(study.y))

@@ -1,5 +1,6 @@
 """What the balanced ensembles share: their draws, their members and their calibration."""
 
+from abc import abstractmethod
 from numbers import Integral, Real
 from typing import Any
 
@@ -53,8 +54,8 @@ class BalancedEnsemble(RemedyClassifier):
         importances = self.vote_.feature_importances_
         return importances / (importances.sum() or 1)
 
-    def _build(self, trainer: Trainer, draws: Draws, rng: np.random.Generator) -> Vote:
-        raise NotImplementedError
+    @abstractmethod
+    def _build(self, trainer: Trainer, draws: Draws, rng: np.random.Generator) -> Vote: ...
 
     def _tree_shape(self, width: int) -> TreeShape:
         return TreeShape()

@@ -34,7 +34,10 @@ class Part:
 
 
 class Member(Part, ABC):
-    """Gives each row of a matrix a score: log-odds, unless it is wrapped in `LogOdds`."""
+    """Gives each row of a matrix a score: log-odds, unless it is wrapped in `LogOdds`.
+
+    Inside `Pooled`, it may give a line of scores for each of several folds.
+    """
 
     @abstractmethod
     def scores(self, matrix: Matrix) -> Scores: ...
@@ -122,14 +125,10 @@ class Blend(Member, kind="blend"):
     weights: Scores
     bias: float = 0.0
 
-    @classmethod
-    def mean(cls, members: "list[Member]") -> "Blend":
-        return cls(tuple(members), np.full(len(members), 1 / len(members)))
-
     def scores(self, matrix: Matrix) -> Scores:
         total = np.full(len(matrix), float(self.bias))
         for weight, member in zip(self.weights, self.members, strict=True):
-            total += weight * member.scores(matrix)
+            total = total + weight * member.scores(matrix)
         return total
 
     def check(self, width: int) -> None:
@@ -162,12 +161,32 @@ class LogOdds(Member, kind="log_odds"):
     floor: float = 1e-6
 
     def scores(self, matrix: Matrix) -> Scores:
-        share = np.clip(self.member.scores(matrix), 0, 1)
+        share = self.member.scores(matrix).clip(0, 1)
         return np.log((share + self.floor) / (1 - share + self.floor))
 
     def check(self, width: int) -> None:
         require_numbers(self.floor)
         require(self.floor > 0, "a number is lost")
+        check_member(self.member, width)
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled(Member, kind="pooled"):
+    """The mean probability of several folds' models, whose scores are log-odds above `base`.
+
+    Their mean log-odds would understate a rare event, by more the more they disagree.
+    """
+
+    member: Member
+    base: float
+
+    def scores(self, matrix: Matrix) -> Scores:
+        odds = np.exp((np.atleast_2d(self.member.scores(matrix)) + self.base).clip(-300, 300))
+        against = 1 / (1 + odds)
+        return np.log(sum(odds * against) / sum(against)) - self.base
+
+    def check(self, width: int) -> None:
+        require_numbers(self.base)
         check_member(self.member, width)
 
 

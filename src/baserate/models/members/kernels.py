@@ -18,6 +18,7 @@ _index = np.uint32  # unsigned positions spare every read a test for a negative 
 @kernel
 def sum_trees(
     columns: Any,
+    bounds: Any,
     blanks: Any,
     cuts: Any,
     scales: Any,
@@ -31,32 +32,33 @@ def sum_trees(
 ) -> Any:
     """Sweep the top of each tree over a block of rows, and walk the rows that go deeper.
 
-    The tables are those of `trees.Sweep`.
+    Sum `k` is over the trees from `bounds[k]` to the next. The rest is a `trees.Sweep`.
     """
-    total = np.zeros(columns.shape[1])
-    block = max(1, min(_BLOCK, len(total)))
+    rows = columns.shape[1]
+    total, block = np.zeros((len(bounds) - 1, rows)), max(1, min(_BLOCK, rows))
     cells = np.zeros((len(columns), block), np.float32)
     ranks, counts = np.empty((len(scales), block), np.int8), np.empty(block, _index)
     near, at = np.empty(block, np.uint8), np.empty(block, _index)
     room = np.empty(block, _index), np.empty(block, _index), np.empty(block, np.uint8)
-    for start in range(0, len(total), block):
-        sums = total[start : start + block]
+    for start in range(0, rows, block):
         for j in range(len(columns)):
             _fill_blanks(columns[j, start : start + block], blanks[j], cells[j])
         for s in range(len(scales)):
             _rank(cells[scales[s, 0]], cuts[scales[s, 1] : scales[s, 2]], counts, ranks[s])
-        for root, first, last, deeper in trees:
-            _sweep(scale[first:last], splits[first:last], ranks, near)
-            if deeper:
-                for i in range(len(sums)):
-                    at[i] = root + near[i]
-                _walk(at[: len(sums)], cells, lane, threshold, children, *room)
-                for i in range(len(sums)):
-                    sums[i] += value[at[i]]
-            else:
-                leaves = value[root:]
-                for i in range(len(sums)):
-                    sums[i] += leaves[near[i]]
+        for k in range(len(total)):
+            sums = total[k, start : start + block]
+            for root, first, last, deeper in trees[bounds[k] : bounds[k + 1]]:
+                _sweep(scale[first:last], splits[first:last], ranks, near)
+                if deeper:
+                    for i in range(len(sums)):
+                        at[i] = root + near[i]
+                    _walk(at[: len(sums)], cells, lane, threshold, children, *room)
+                    for i in range(len(sums)):
+                        sums[i] += value[at[i]]
+                else:
+                    leaves = value[root:]
+                    for i in range(len(sums)):
+                        sums[i] += leaves[near[i]]
     return total
 
 
@@ -117,27 +119,36 @@ def _walk(
 
 
 @kernel
-def run_network(columns: Any, inputs: Any, weights: Any, offsets: Any, outputs: Any) -> Any:
-    """Unit `u` reads the columns `inputs[u]`, which come in fours, with `weights[u]`."""
-    total = np.zeros(columns.shape[1], np.float32)
-    block = max(1, min(_BLOCK // 2, len(total)))
-    cells, hidden = np.empty((len(columns), block), np.float32), np.empty(block, np.float32)
-    for start in range(0, len(total), block):
-        sums = total[start : start + block]
+def run_network(
+    columns: Any, bounds: Any, inputs: Any, weights: Any, offsets: Any, outputs: Any
+) -> Any:
+    """Sum `k` is over the units from `bounds[k]` to the next. Unit `u` reads `inputs[u]`."""
+    rows = columns.shape[1]
+    total, block = np.zeros((len(bounds) - 1, rows), np.float32), max(1, min(_BLOCK // 2, rows))
+    cells, hidden = np.zeros((len(columns), block), np.float32), np.empty(block, np.float32)
+    for start in range(0, rows, block):
         for j in range(len(columns)):
             _fill_blanks(columns[j, start : start + block], np.float32(0), cells[j])
-        for u in range(len(offsets)):
-            hidden[:] = offsets[u]
-            for k in range(0, inputs.shape[1], 4):
-                a, b, c, d = inputs[u, k], inputs[u, k + 1], inputs[u, k + 2], inputs[u, k + 3]
-                p, q, r, s = weights[u, k], weights[u, k + 1], weights[u, k + 2], weights[u, k + 3]
+        for k in range(len(total)):
+            sums = total[k, start : start + block]
+            for u in range(bounds[k], bounds[k + 1]):
+                hidden[:] = offsets[u]
+                _add_inputs(cells, inputs[u], weights[u], hidden)
+                output = outputs[u]
                 for i in range(len(sums)):
-                    two = hidden[i] + p * cells[a, i] + q * cells[b, i]
-                    hidden[i] = two + r * cells[c, i] + s * cells[d, i]
-            output = outputs[u]
-            for i in range(len(sums)):
-                sums[i] += max(hidden[i], np.float32(0)) * output
+                    sums[i] += max(hidden[i], np.float32(0)) * output
     return total
+
+
+@callee
+def _add_inputs(cells: Any, inputs: Any, weights: Any, hidden: Any) -> None:
+    """They come in fours, so that `hidden` is read and written less often."""
+    for k in range(0, len(inputs), 4):
+        a, b, c, d = inputs[k], inputs[k + 1], inputs[k + 2], inputs[k + 3]
+        p, q, r, s = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+        for i in range(len(hidden)):
+            two = hidden[i] + p * cells[a, i] + q * cells[b, i]
+            hidden[i] = two + r * cells[c, i] + s * cells[d, i]
 
 
 @kernel

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baserate.models.features import Matrix
-from baserate.models.members.base import Member, Scores, require, require_numbers
+from baserate.models.members.base import Member, Scores, require_numbers
 from baserate.models.members.pace import kernels_for
+from baserate.models.members.runs import Runs, bounds_of, check_runs, sum_runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,29 +22,31 @@ class Network(Member, kind="network"):
     offsets: NDArray[np.float32]
     outputs: NDArray[np.float32]
     bias: float
+    runs: Runs = None
 
     @classmethod
-    def mean(cls, networks: Sequence["Network"]) -> "Network":
-        """The average of several networks is one wider network."""
+    def side_by_side(cls, networks: Sequence["Network"]) -> "Network":
+        """A line of scores for each network. Its bias becomes a unit that is always on."""
         return cls(
-            np.hstack([network.weights for network in networks]),
-            np.hstack([network.offsets for network in networks]),
-            np.hstack([network.outputs / len(networks) for network in networks], dtype=np.float32),
-            float(np.mean([network.bias for network in networks])),
+            np.hstack([np.pad(one.weights, ((0, 0), (0, 1))) for one in networks]),
+            np.hstack([np.append(one.offsets, 1) for one in networks], dtype=np.float32),
+            np.hstack([np.append(one.outputs, one.bias) for one in networks], dtype=np.float32),
+            0.0,
+            np.array([len(one.offsets) + 1 for one in networks], np.int64),
         )
 
     def scores(self, matrix: Matrix) -> Scores:
         """Unlike a BLAS product, this gives a row the same score whatever rows come with it."""
-        used, inputs, weights, offsets, outputs = self._by_unit
+        used, bounds, inputs, weights, offsets, outputs = self._by_unit
         columns = np.ascontiguousarray(matrix.T[used], np.float32)
         if kernels := kernels_for(inputs.shape[1] * (4e-6 + 1e-9 * len(matrix) * len(inputs))):
-            total = kernels.run_network(columns, inputs, weights, offsets, outputs)
+            sums = kernels.run_network(columns, bounds, inputs, weights, offsets, outputs)
         else:
             hidden = np.repeat(offsets[:, None], len(matrix), axis=1)
             for read, weight in zip(inputs.T, weights.T, strict=True):
                 hidden += columns[read] * weight[:, None]
-            total = (np.maximum(hidden, 0) * outputs[:, None]).cumsum(axis=0)[-1]
-        return total.astype(float) + self.bias
+            sums = sum_runs(np.maximum(hidden, 0) * outputs[:, None], bounds)
+        return (sums[0] if self.runs is None else sums).astype(float) + self.bias
 
     @cached_property
     def _by_unit(self) -> tuple[NDArray[Any], ...]:
@@ -55,11 +58,12 @@ class Network(Member, kind="network"):
         shape = len(dense), (place.max(initial=-1) + 4) // 4 * 4
         inputs, weights = np.zeros(shape, np.uint32), np.zeros(shape, np.float32)
         inputs[unit, place], weights[unit, place] = column, dense[unit, column]
-        return used, inputs, weights, *np.array([self.offsets, self.outputs], np.float32)
+        bounds = bounds_of(self.runs, len(dense))
+        return used, bounds, inputs, weights, *np.array([self.offsets, self.outputs], np.float32)
 
     def check(self, width: int) -> None:
         require_numbers(self.offsets, None)
-        require(len(self.offsets), "its tables do not fit together")
+        check_runs(self.runs, len(self.offsets))
         require_numbers(self.weights, width, len(self.offsets))
         require_numbers(self.outputs, len(self.offsets))
         require_numbers(self.bias)

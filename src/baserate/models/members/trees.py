@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from baserate.errors import InputError
 from baserate.models.features import Matrix
 from baserate.models.members.base import Member, Scores, require, require_numbers, require_positions
 from baserate.models.members.pace import kernels_for
+from baserate.models.members.runs import Runs, bounds_of, check_runs, sum_runs
 
 _SWEPT_NODES = 128  # of each tree: beyond these, too few rows reach a node to repay a sweep
 _CUTS_PER_SCALE = 127  # as many as a signed byte can count
@@ -34,6 +35,7 @@ class Trees(Member, kind="trees"):
     blank_right: NDArray[np.int8]
     children: NDArray[np.int32]
     value: Scores
+    runs: Runs = None
 
     @classmethod
     def of(
@@ -101,13 +103,22 @@ class Trees(Member, kind="trees"):
             np.concatenate([p.value * weight for p, weight in zip(parts, weights, strict=True)]),
         )
 
+    @classmethod
+    def side_by_side(cls, parts: Sequence["Trees"]) -> "Trees":
+        """Trees that give a line of scores for each part."""
+        runs = np.array([len(part.roots) for part in parts], np.int64)
+        return replace(cls.join(parts, [1] * len(parts)), runs=runs)
+
     def scores(self, matrix: Matrix) -> Scores:
         if kernels := kernels_for(1e-4 + 1e-7 * len(matrix) * len(self.roots)):
             used, sweep = self._sweep
-            return kernels.sum_trees(np.ascontiguousarray(matrix.T[used], np.float32), *sweep)
-        step = max(1, _PAIRS_AT_ONCE // len(self.roots))
-        starts = range(0, max(1, len(matrix)), step)
-        return np.concatenate([self._walk(matrix[start : start + step]) for start in starts])
+            columns = np.ascontiguousarray(matrix.T[used], np.float32)
+            sums = kernels.sum_trees(columns, self._bounds, *sweep)
+        else:
+            step = max(1, _PAIRS_AT_ONCE // len(self.roots))
+            starts = range(0, max(1, len(matrix)), step)
+            sums = np.hstack([self._walk(matrix[start : start + step]) for start in starts])
+        return sums[0] if self.runs is None else sums
 
     def _walk(self, matrix: Matrix) -> Scores:
         """Take every row down every tree, a level at a time."""
@@ -126,8 +137,11 @@ class Trees(Member, kind="trees"):
             at[going] = nodes
             unfinished = np.flatnonzero(children.take(2 * nodes) != nodes)
             going, nodes, starts = going[unfinished], nodes[unfinished], starts[unfinished]
-        # `sum` would add in another order for a single row.
-        return self.value.take(at).reshape(len(self.roots), rows).cumsum(axis=0)[-1]
+        return sum_runs(self.value.take(at).reshape(len(self.roots), rows), self._bounds)
+
+    @cached_property
+    def _bounds(self) -> NDArray[np.int64]:
+        return bounds_of(self.runs, len(self.roots))
 
     @cached_property
     def _sweep(self) -> tuple[NDArray[Any], "Sweep"]:
@@ -145,6 +159,7 @@ class Trees(Member, kind="trees"):
         require_positions(self.feature, width, count)
         require_positions(self.blank_right, 2, count)
         require_positions(self.children, count, count, 2)
+        check_runs(self.runs, len(self.roots))
         require(self.roots[0] == 0 and self._sizes.min() > 0, "its trees overlap")
         ends = np.repeat(self.roots + self._sizes, self._sizes)
         left, right, own = *self.children.T, np.arange(count)

@@ -1,5 +1,6 @@
 """What the positive-unlabelled classifiers share."""
 
+from abc import ABC, abstractmethod
 from numbers import Real
 from typing import Any, Self
 
@@ -34,7 +35,7 @@ from baserate.tables import binary_labels
 Marks = NDArray[np.bool_]
 
 
-class UnlabelledClassifier(ClassifierMixin, BaseEstimator):
+class UnlabelledClassifier(ClassifierMixin, BaseEstimator, ABC):
     """Learns which rows have a label, and divides that chance by the label frequency.
 
     In `y` the `positive` class marks the labelled rows, and the other class the unlabelled ones.
@@ -83,15 +84,15 @@ class UnlabelledClassifier(ClassifierMixin, BaseEstimator):
         frequency = self.label_frequency_.value
         return correction.likely_positives(self.labelled_, self.label_chances_, frequency, most)
 
+    @abstractmethod
     def _fit_scorer(self, X: Any, labelled: Marks, groups: Any, seed: int) -> Floats:
         """Learn to score rows, and return a held-out score for each training row."""
-        raise NotImplementedError
 
-    def _scores(self, X: Any) -> Floats:
-        raise NotImplementedError
+    @abstractmethod
+    def _scores(self, X: Any) -> Floats: ...
 
-    def _default_estimator(self) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _default_estimator(self) -> Any: ...
 
     def _refit(self, X: Any, seed: int) -> None:
         """A further step, once the label frequency is known."""
