@@ -13,6 +13,7 @@ from baserate.metrics.row_costs import RowCosts
 from baserate.options.base import suggestion
 from baserate.options.decision import cost as parse_cost
 from baserate.stats.checks import Floats
+from baserate.tables.names import match_names, shown
 
 
 @dataclass(frozen=True)
@@ -92,14 +93,12 @@ def _find_column(table: Any, column: str) -> Any:
             f"The costs name the column {column!r}, so they need a data frame that holds it. "
             "Pass one, or give the costs as numbers."
         )
-    names = list(listed)
-    alike = [name for name in names if str(name).strip().casefold() == column.strip().casefold()]
-    if column in names or len(alike) == 1:
-        return table[column if column in names else alike[0]]
-    known = list(map(str, names))
+    names = {str(name): name for name in listed}
+    if found := match_names([column], known := list(names)):
+        return table[names[found[column]]]
     raise InputError(
         f"The costs name the column {column!r}, and the table has only: "
-        f"{', '.join(known[:30])}{', ...' * (len(known) > 30)}.{suggestion(column, known)}"
+        f"{shown(known)}.{suggestion(column, known)}"
     )
 
 

@@ -68,10 +68,10 @@ def check_columns(
     """Stop where a column no longer means what it did, and warn where it has only moved."""
     few = frame.height < FEWEST_ROWS
     for column in columns:
-        if column.name in accepted or (few and column.kind != "category"):
+        closed = column.kind == "category" and not trained[column.name].unseen
+        if column.name in accepted or (few and not closed):
             continue
         values = _read(column, frame)
-        closed = column.kind == "category" and not trained[column.name].unseen
         if closed and (new := values == len(column.levels)).any():
             first = frame[column.name].filter(new)[0]
             message = (

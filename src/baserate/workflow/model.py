@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -21,7 +22,7 @@ from baserate.options.score import ScoreOptions
 from baserate.report.blocks import Facts, Section, Verdict
 from baserate.report.document import Report, Reported
 from baserate.report.formats import count, listed
-from baserate.tables import atomic_path
+from baserate.tables import atomic_path, to_polars
 from baserate.workflow.archive import STATE_FAULTS, damaged, read_archive, write_archive
 from baserate.workflow.input_checks import Profile
 from baserate.workflow.scoring import Scoring, open_scoring
@@ -67,10 +68,11 @@ class Model(Reported):
     def features(self) -> list[str]:
         return self.predictor.features.names
 
-    @property
+    @cached_property
     def checked_columns(self) -> list[Column]:
         """The features, and the cost columns that are not among them."""
-        costs = [Column(name, "number") for name in self.profiles if name not in self.features]
+        features = set(self.features)
+        costs = [Column(name, "number") for name in self.profiles if name not in features]
         return [*self.predictor.features.columns, *costs]
 
     @property
@@ -92,9 +94,10 @@ class Model(Reported):
             f"Model of {self.schema.target}", trained, [Section("Rule", blocks)], self.figures
         )
 
-    def probabilities(self, frame: pl.DataFrame, jobs: int | None = None) -> NDArray[np.float64]:
-        """The probability of the event, for rows that are already read and named as in training."""
-        return event_probabilities(self.predictor.probabilities(frame, jobs), self.label_frequency)
+    def probabilities(self, frame: Any, jobs: int | None = None) -> NDArray[np.float64]:
+        """The probability of the event, for a frame that is typed and named as in training."""
+        labelled = self.predictor.probabilities(to_polars(frame), jobs)
+        return event_probabilities(labelled, self.label_frequency)
 
     def scoring(self, table: Any, **options: Any) -> Scoring:
         """Open and check a table for scoring. The options are those of `baserate score`."""

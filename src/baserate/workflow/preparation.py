@@ -148,8 +148,11 @@ def prepare(table: Any, options: Any) -> Prepared:
     held_back = 0
     if options.challenge is not None:
         names = {"id": cases.names.get(role.ID), "entity": cases.names.get(role.ENTITY)}
-        found = challenge_rows(options.challenge, sample.rows, features=features, **names)
-        sample, held_back = sample.keeping(~found.mask), found.total
+        whole = sample.usable if sample.reduction else None
+        held = challenge_rows(
+            options.challenge, sample.rows, features=features, drawn_from=whole, **names
+        )
+        sample, held_back = sample.keeping(~held.mask), held.total
         require_both_classes(sample, FEWEST_OF_A_CLASS)
     return Prepared(
         _with_copies_grouped(sample, features),

@@ -89,12 +89,13 @@ class Scoring:
             way_out = "Pass a LazyFrame, or use model.scoring(table).write(path)."
             require_room(rows, self.cases.table.height, "The scored table", way_out)
             return collect(rows)
-        backend = nw.get_native_namespace(given)
-        added = [nw.new_series(c.name, c.to_numpy(), backend=backend) for c in self.results]
+        arrays = {column.name: column.to_numpy() for column in self.results}
+        added = nw.from_dict(arrays, backend=given.implementation)
         if (index := nw.maybe_get_index(given)) is not None:
-            for column in added:
-                column.to_native().index = index
-        return given.rename(self._make_room(given.columns)).with_columns(added).to_native()
+            added.to_native().index = index
+        if renamed := self._make_room(given.columns):
+            given = given.rename(renamed)
+        return nw.concat([given, added], how="horizontal").to_native()
 
     def write(self, path: str | PathLike[str]) -> None:
         """Write the input's cells as they were given, with the results."""
@@ -107,8 +108,8 @@ class Scoring:
 
     def _make_room(self, columns: list[str]) -> dict[str, str]:
         """New names for the user's columns that are called like ours."""
-        renamed = {}
-        for name in (n for n in columns if str(n).casefold() in result_names(self.model.rule)):
+        renamed, ours = {}, result_names(self.model.rule)
+        for name in (n for n in columns if str(n).casefold() in ours):
             renamed[name] = _moved_name(name, columns)
             message = f"The table's own column {name!r} is kept as {renamed[name]!r}."
             warnings.warn(message, BaserateWarning, stacklevel=4)
@@ -147,13 +148,14 @@ def open_scoring(model: "Model", source: Any, options: ScoreOptions) -> Scoring:
             "on that. Drop --time-zone, or fit again with it."
         )
     time = schema.time if model.rule.objective.needs_times else None
-    moved = {n: _moved_name(n, needed) for n in needed if n.casefold() in result_names(model.rule)}
+    ours = result_names(model.rule)
+    moved = {name: _moved_name(name, needed) for name in needed if name.casefold() in ours}
     kinds = schema.kinds | {new: schema.kinds[name] for name, new in moved.items()}
     roles = _NewRows(time=time, **reading)
     cases = open_cases(source, roles, needed=needed, kinds=kinds, allow_empty=True)
     table = cases.table
     found = {name: table.find(name) for name in needed}
-    if all(map(table.find, result_names(model.rule))):  # It was scored before.
+    if all(map(table.find, ours)):  # It was scored before.
         found |= {name: column for name, new in moved.items() if (column := table.find(new))}
         table.require(moved.values())
     if missing := [repr(name) for name, column in found.items() if column is None]:
