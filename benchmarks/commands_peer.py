@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pandas as pd
 
-FEATURES = ["amount", "attempts", "category", "channel", "country", "device_age_days"]
-FEATURES += ["distance_km"]
+CATEGORIES = ("category", "channel", "country", "merchant")
 
 
 def features(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame[FEATURES].astype(dict.fromkeys(("category", "channel", "country"), "category"))
+    known = frame.drop(columns=["fraud", "rule_score"])
+    return known.astype({name: "category" for name in CATEGORIES if name in known})
 
 
 def report(y: pd.Series, scores: pd.Series, page: str) -> None:

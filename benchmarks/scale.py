@@ -1,6 +1,7 @@
-"""Time and peak memory of each command on large Parquet files, and `fit` beside a pandas script.
+"""Time and peak memory of each command on large files, and `fit` beside a pandas script.
 
     python -m benchmarks.scale FOLDER [--rows 5000000 50000000] [--commands fit score peer]
+                                      [--format csv] [--engine spark]
 
 FOLDER receives the simulated files: about 3 GB for 50 million rows, and 4 GB for their scores.
 """
@@ -17,27 +18,30 @@ from benchmarks.harness import duration, print_table, run_process
 from benchmarks.scale_data import FALSE_ALARM, MISS, write_payments
 
 HELD_OUT_ROWS = 5_000_000
-COMMANDS = ("fit", "score", "evaluate", "audit", "resample")
+COMMANDS = ("fit", "score", "evaluate", "audit", "monitor", "resample")
 _ROLES = ("--target", "fraud", "--time", "ts", "--entity", "customer", "--id", "id")
 _COSTS = ("--miss-cost", MISS, "--false-alarm-cost", FALSE_ALARM)
 
 
-def command(name: str, folder: Path, rows: int) -> list[object]:
-    file = write_payments(folder / f"payments_{rows}.parquet", rows)
+def command(name: str, folder: Path, rows: int, ending: str = "parquet") -> list[object]:
+    file = write_payments(folder / f"payments_{rows}.{ending}", rows)
     model, by = folder / f"fit_{rows}" / "model.baserate", ("--by", "country")
-    report, table = ("-o", folder / f"{name}_{rows}"), ("-o", folder / f"{name}_{rows}.parquet")
+    report, table = ("-o", folder / f"{name}_{rows}"), ("-o", folder / f"{name}_{rows}.{ending}")
     arguments = {
         "fit": [file, *_ROLES, *_COSTS, *report],
         "score": [model, file, *table],
         "evaluate": [file, *_ROLES, *_COSTS, *by, "--score", "rule_score", *report],
         "audit": [file, *_ROLES, *by, "--amount", "amount", *report],
+        "monitor": [file, *_ROLES, *by, "--since", "2024-10-01", *report],
         "resample": [file, *_ROLES, "--method", "random-under", "--ratio", "0.1", *table],
     }
     return [sys.executable, "-m", "baserate", name, *arguments[name], "--quiet"]
 
 
-def measure(name: str, folder: Path, sizes: list[int]) -> list[str]:
-    runs = [run_process(command(name, folder, rows)) for rows in sizes]
+def measure(name: str, folder: Path, sizes: list[int], ending: str, engine: str) -> list[str]:
+    runs = [
+        run_process([*command(name, folder, rows, ending), "--engine", engine]) for rows in sizes
+    ]
     cells = [text for taken, peak in runs for text in (duration(taken), f"{peak:.2f} GiB")]
     return [name, *cells, f"{runs[-1][0] / runs[0][0]:.1f}"]
 
@@ -72,11 +76,15 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[5_000_000, 50_000_000])
     everything = [*COMMANDS, "peer"]
     parser.add_argument("--commands", nargs="+", choices=everything, default=everything)
+    parser.add_argument("--format", choices=["parquet", "csv"], default="parquet")
+    parser.add_argument("--engine", choices=["polars", "spark"], default="polars")
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
     if names := [name for name in COMMANDS if name in given.commands]:
         headers = [text for rows in given.rows for text in (f"{rows:,} rows", "Peak memory")]
-        lines = (measure(name, given.folder, given.rows) for name in names)
+        lines = (
+            measure(name, given.folder, given.rows, given.format, given.engine) for name in names
+        )
         print_table(["Command", *headers, "Ratio of times"], lines)
     if "peer" in given.commands:
         against_peer(given.folder, given.rows[0])
