@@ -34,6 +34,12 @@ def duplicated(rows, width, positives, seed=0):
     return X[chosen], y[chosen]
 
 
+def five_classes(rows, width, smaller, seed=0):
+    X, y = clustered(rows, width, smaller, seed)
+    y[y == 1] = np.random.default_rng(seed).choice([1, 2, 3, 4], smaller, p=[0.6, 0.25, 0.1, 0.05])
+    return X, y
+
+
 def text(rows, width, positives, seed=0):
     """TF-IDF of documents of about 60 words, drawn by Zipf's law from ten topics."""
     rng = np.random.default_rng(seed)

@@ -1,13 +1,11 @@
 """Wall time of the samplers against imbalanced-learn, both warm and both on every core.
 
-python -m benchmarks.samplers cleaning combined condensed others awkward scaling memory cold
+python -m benchmarks.samplers cleaning combined condensed others awkward frames scaling memory
 python -m benchmarks.samplers real --data FOLDER
-python -m benchmarks.samplers large-alone                       # without the peer
-python -m benchmarks.samplers large-tomek large-enn large-ncl   # the peer takes minutes for each
+python -m benchmarks.samplers large   # the peer takes minutes: see --only and --without-peer
 """
 
 import argparse
-import sys
 import tracemalloc
 import warnings
 from contextlib import suppress
@@ -15,13 +13,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 from imblearn import combine, over_sampling, under_sampling
 
 from baserate.neighbors import Clusters, Points
 from baserate.sampling import SAMPLERS, make_sampler
-from benchmarks.harness import duration, print_table, run_process, seconds
-from benchmarks.sampler_data import clustered, duplicated, overlapping, text
+from benchmarks.harness import duration, print_table, seconds
+from benchmarks.sampler_data import clustered, duplicated, five_classes, overlapping, text
 
 CLEANERS = ["tomek", "enn", "ncl", "all-knn", "oss"]
 OTHERS = [
@@ -32,16 +31,62 @@ OTHERS = [
 COMBINED = ["smote-enn", "smote-tomek", "cluster-centroids"]
 FITTED = ["svm-smote", "instance-hardness"]
 EVERY = [*CLEANERS, "repeated-enn", "cnn", *COMBINED, *OTHERS, *FITTED]
-AWKWARD = {
-    "200 × 10": lambda: overlapping(200, 10, 20),
-    "balanced, 3,000 × 30": lambda: overlapping(3000, 30, 1500),
-    "2,000 × 500": lambda: overlapping(2000, 500, 100),
-    "text, 3,000 × 20,000": lambda: text(3000, 20_000, 150),
-    "70% duplicates, 5,000 × 30": lambda: duplicated(5000, 30, 250),
-}
-# The peer needs minutes for CNN beyond a few hundred rows, and dense copies of the text.
-SMALL_ONLY = {"cnn", "instance-hardness"}
+QUICK = {"random-under", "random-over", "smote", "smoothed-over", "near-miss", "adasyn"}
+SLOW = {"cnn", "instance-hardness"}  # The peer needs minutes for CNN beyond a few hundred rows.
 DENSE_ONLY = {"smoothed-over", "smote-nc", "smote-n"}
+
+
+def in_pandas(X, y):
+    """Every third column holds integers."""
+    frame = pd.DataFrame(X).add_prefix("x")
+    return frame.astype(dict.fromkeys(frame.columns[::3], "int64")), pd.Series(y)
+
+
+def in_polars(X, y):
+    return pl.from_pandas(in_pandas(X, y)[0]), pl.Series(y)
+
+
+def with_levels(X, y):
+    levels = np.random.default_rng(0).integers(10_000, size=(len(y), 3)).astype(str)
+    frame = pd.DataFrame(levels, dtype="category").join(pd.DataFrame(X).add_prefix("x"))
+    return frame.rename(columns=str), y
+
+
+def but(*left_out):
+    return set(EVERY).difference(*left_out)
+
+
+# For each input: how it is made, the container that it is put in, and the samplers to try.
+AWKWARD = {
+    "200 × 10": (partial(overlapping, 200, 10, 20), None, but()),
+    "2,000 × 500": (partial(overlapping, 2000, 500, 100), None, but(SLOW)),
+    "Text": (partial(text, 3000, 20_000, 150), None, but(SLOW, DENSE_ONLY, {"cluster-centroids"})),
+    "Duplicates": (partial(duplicated, 5000, 30, 250), None, but(SLOW)),
+    "Balanced": (partial(overlapping, 3000, 30, 1400), None, but(SLOW, FITTED)),
+    "5 classes": (partial(five_classes, 4000, 12, 1200), None, but(SLOW)),
+    "10 positives": (partial(clustered, 20_000, 5, 10), None, but(SLOW)),
+    "100,000 positives": (partial(clustered, 300_000, 4, 100_000), None, QUICK | {"tomek"}),
+}
+FRAMES = {
+    f"{library}, {rows:,} × {width:,}": (partial(clustered, rows, width, rare), container, names)
+    for library, container in (("pandas", in_pandas), ("Polars", in_polars))
+    for rows, width, rare, names in (
+        (200, 10, 20, but(SLOW)),
+        (500, 1000, 50, but(SLOW, FITTED, {"smote-n"})),
+        (50_000, 20, 500, QUICK),
+    )
+} | {"10,000 levels": (partial(clustered, 6000, 3, 300), with_levels, {"smote-nc", "smote-n"})}
+
+
+class ThroughNumPy:
+    """The peer takes no Polars frames, so its user converts them both ways."""
+
+    def __init__(self, sampler):
+        self.sampler = sampler
+
+    def fit_resample(self, X, y):
+        rows, labels = self.sampler.fit_resample(X.to_numpy(), y.to_numpy())
+        return pl.from_numpy(rows, X.columns, orient="row").cast(X.schema), pl.Series(labels)
 
 
 def peer_sampler(name, jobs):
@@ -87,6 +132,7 @@ def warm_up():
         for rows in (X, text(700, 500, 70)[0]):
             for sampler in pair(name, rows)[0]:
                 timed(sampler, rows, y, budget=1e-9)
+    make_sampler("smote").fit_resample(*in_pandas(*overlapping(700, 300, 70)))
 
 
 def inertia(output, X, y):
@@ -94,10 +140,13 @@ def inertia(output, X, y):
     return Clusters.around(centres, Points.of(X[y == 0])).squared_distances.sum()
 
 
-def compare(title, X, y, names):
-    for name in names:
+def compare(title, X, y, names, arguments):
+    for name in (name for name in names if name in arguments.only):
         (ours, peer), rows = pair(name, X)
         mine, our_output = timed(ours, rows, y, budget=0.5 + 2e-6 * len(y))
+        if arguments.without_peer:
+            yield title, name, "", duration(mine), "", ""
+            continue
         theirs, peer_output = timed(peer, rows, y, budget=0.3)
         if peer_output is None:
             remark = "the peer refuses"
@@ -111,35 +160,37 @@ def compare(title, X, y, names):
         yield title, name, duration(theirs), duration(mine), f"{theirs / mine:,.1f}×", remark
 
 
-def simulated(shapes, rows, positives, names):
+def simulated(shapes, arguments, rows, positives, names):
     for shape in shapes:
-        yield from compare(f"{shape.__name__}, {rows:,} × 30", *shape(rows, 30, positives), names)
+        title = f"{shape.__name__}, {rows:,} × 30"
+        yield from compare(title, *shape(rows, 30, positives), names, arguments)
 
 
-def real(folder):
+def real(arguments):
     for name, most in (("covertype_4v2", None), ("shuttle", None), ("kdd99_rare", 30_000)):
-        table = pl.read_csv(folder / f"{name}.csv.gz", infer_schema_length=None)
+        table = pl.read_csv(arguments.data / f"{name}.csv.gz", infer_schema_length=None)
         table = table if most is None else table.sample(most, seed=0)
         X = table.drop("target").select(pl.selectors.numeric()).to_numpy(order="c").astype(float)
         title = f"{name.partition('_')[0]}, {len(X):,} × {X.shape[1]}"
-        yield from compare(title, X, table["target"].to_numpy(), ["tomek", "enn"])
+        yield from compare(title, X, table["target"].to_numpy(), ["tomek", "enn"], arguments)
 
 
-def awkward():
-    """Ratios only. A dash is a case that was left out, or that one side refuses."""
-    inputs = [make() for make in AWKWARD.values()]
-    for name in EVERY:
-        cells = []
-        for X, y in inputs:
-            skipped = (name in SMALL_ONLY and len(y) > 200) or (
-                name in DENSE_ONLY and not isinstance(X, np.ndarray)
-            )
-            if not skipped:
-                # On small inputs joblib only slows the peer, whose search uses every core anyway.
-                samplers, rows = pair(name, X, peer_jobs=None)
-                (mine, ours), (theirs, peer) = (timed(each, rows, y, 0.12) for each in samplers)
-            cells.append("–" if skipped or not (ours and peer) else f"{theirs / mine:,.1f}×")
-        yield name, *cells
+def ratio(name, X, y, container):
+    # On small inputs joblib only slows the peer, whose search uses every core anyway.
+    (ours, peer), rows = pair(name, X, peer_jobs=None)
+    given = container(rows, y) if container else (rows, y)
+    peer = ThroughNumPy(peer) if container is in_polars else peer
+    (mine, our_output), (theirs, peer_output) = (timed(each, *given, 0.06) for each in (ours, peer))
+    return f"{theirs / mine:,.1f}×" if our_output and peer_output else "–"
+
+
+def ratios(cases, only):
+    """A dash is a case that was left out, or that one side refuses."""
+    inputs = [(*make(), container, names) for make, container, names in cases.values()]
+    for name in only:
+        cells = [ratio(name, *given) if name in names else "–" for *given, names in inputs]
+        if set(cells) != {"–"}:
+            yield name, *cells
 
 
 def scaling(shapes):
@@ -150,34 +201,19 @@ def scaling(shapes):
             yield shape.__name__, name, duration(small), duration(large), f"{large / small:.1f}×"
 
 
-def large_alone(shapes):
-    for shape in shapes:
-        X, y = shape(284_807, 30, 492)
-        times = (timed(make_sampler(name), X, y, 1.2)[0] for name in ("tomek", "enn", "ncl"))
-        yield shape.__name__, *map(duration, times)
-
-
 def memory():
     """NumPy reports its arrays to tracemalloc, and so does Numba."""
     X, y = clustered(50_000, 30, 500)
     for name in (name for name in EVERY if name not in FITTED):
         (sampler, _), rows = pair(name, X)
-        tracemalloc.start()
-        output = sampler.fit_resample(rows, y)[0]
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        yield name, f"{peak / 2**20:.1f} MiB", f"{(peak - output.nbytes) / X.nbytes:.2f}"
-
-
-def cold():
-    work = (
-        "import numpy as np; from {} import EditedNearestNeighbours as Sampler; "
-        "X = np.random.default_rng(0).normal(size=(1000, 10)); "
-        "Sampler().fit_resample(X, np.arange(1000) < 50)"
-    )
-    for module in ("imblearn.under_sampling", "baserate.sampling"):
-        runs = [run_process([sys.executable, "-c", work.format(module)])[0] for _ in range(2)]
-        yield module, duration(min(runs))
+        shares = []
+        for given in ((rows, y), in_pandas(rows, y)):
+            sampler.fit_resample(given[0][:5000], given[1][:5000])  # loads the kernels
+            tracemalloc.start()
+            output = sampler.fit_resample(*given)[0]
+            shares.append((tracemalloc.get_traced_memory()[1] - 8 * output.size) / X.nbytes)
+            tracemalloc.stop()
+        yield name, *(f"{share:.2f}" for share in shares)
 
 
 def main():
@@ -185,22 +221,24 @@ def main():
     parser.add_argument("parts", nargs="+")
     parser.add_argument("--data", type=Path, help="the folder with covertype, shuttle and kdd99")
     parser.add_argument("--shape", choices=["overlapping", "clustered"], help="default: both")
+    parser.add_argument("--only", nargs="+", choices=EVERY, default=EVERY, metavar="SAMPLER")
+    parser.add_argument("--without-peer", action="store_true")
     arguments = parser.parse_args()
     shapes = [s for s in (overlapping, clustered) if arguments.shape in (None, s.__name__)]
     versus = ["Input", "Sampler", "imbalanced-learn", "baserate", "Ratio", "Result"]
-    medium, large = (partial(simulated, shapes, *size) for size in ((50_000, 500), (284_807, 492)))
+    sized = partial(simulated, shapes, arguments)
+    medium = partial(sized, 50_000, 500)
     parts = {
         "cleaning": (versus, medium([*CLEANERS, "repeated-enn"])),
         "combined": (versus, medium(COMBINED)),
         "others": (versus, medium(OTHERS)),
-        "condensed": (versus, simulated(shapes, 10_000, 100, ["cnn"])),
-        **{f"large-{name}": (versus, large([name])) for name in ("tomek", "enn", "ncl")},
-        "large-alone": (["Input", "tomek", "enn", "ncl"], large_alone(shapes)),
-        "real": (versus, real(arguments.data)),
-        "awkward": (["Sampler", *AWKWARD], awkward()),
+        "condensed": (versus, sized(10_000, 100, ["cnn"])),
+        "large": (versus, sized(284_807, 492, ["tomek", "enn", "ncl"])),
+        "real": (versus, real(arguments)),
+        "awkward": (["Sampler", *AWKWARD], ratios(AWKWARD, arguments.only)),
+        "frames": (["Sampler", *FRAMES], ratios(FRAMES, arguments.only)),
         "scaling": (["Input", "Sampler", "30,000 rows", "300,000 rows", "Growth"], scaling(shapes)),
-        "memory": (["Sampler", "Peak", "Beyond the output, in inputs"], memory()),
-        "cold": (["Module", "Fresh process"], cold()),
+        "memory": (["Peak beyond the output, in inputs", "NumPy", "pandas"], memory()),
     }
     warnings.simplefilter("ignore")
     warm_up()

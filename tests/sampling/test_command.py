@@ -96,6 +96,29 @@ def test_a_chain_with_settings_and_a_report(run):
     assert "fraud: 30 added" in html and "k_neighbors=2" in html and "slices of card" in html
 
 
+def test_a_parameter_can_name_its_step(table):
+    result = br.resample(
+        table,
+        target="fraud",
+        method=["smote", "under"],
+        ratio=0.5,
+        param="smote__sampling_strategy=0.3",
+    )
+    assert dict(result.table["fraud"].value_counts().rows()) == {"fraud": 30, "legit": 60}
+
+
+def test_repeats_stay_as_written_beside_synthetic_rows(run, table):
+    run(
+        "resample in.csv --target fraud --method over --method smote --origin -o out.csv "
+        "--param randomoversampler__sampling_strategy=0.5"
+    )
+    made = written()[120:]
+    assert made["baserate_partner"].is_null().to_list() == [True] * 30 + [False] * 50
+    assert_frame_equal(
+        made[:30].select(table.columns), table[made[:30, "baserate_source"].cast(int)]
+    )
+
+
 def test_unlabelled_rows_pass_through_and_spellings_are_one_class(table):
     labels = table["fraud"].to_list()
     labels[3], labels[labels.index("fraud", 4)] = None, "FRAUD "
@@ -144,7 +167,10 @@ def test_a_column_that_swamps_the_distance_is_pointed_out(blobs):
         ("--target fraud --method smoet -o out.csv", "Did you mean 'smote'"),
         ("--target fraud --method tomek --ratio 0.5 -o out.csv", "does not apply to tomek"),
         ("--target fraud --method enn --param kind=mode -o out.csv", "Did you mean 'kind_sel'"),
-        ("--target fraud --method smote-enn --neighbors 30 -o out.csv", "--param NAME=VALUE"),
+        ("--target fraud --method smote-enn --neighbors 30 -o out.csv", "Pass --neighbors 19"),
+        ("--target fraud --method smote-nc --param categorical_features=[1] -o out.csv", "'1'"),
+        ("--target fraud --method svm-smote --param svm_estimator=3 -o out.csv", "an estimator"),
+        ("--target fraud --method chawla --param percent_over=1e308 -o out.csv", "The limit"),
         ("--target fraud --method smote -o in.csv", "overwrite"),
         ("--target fraud --method smote -o out.csv --report r.txt", ".html or .json"),
         ("--target a --method smote -o out.csv", "must hold two classes"),

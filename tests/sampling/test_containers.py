@@ -12,8 +12,18 @@ from polars.testing import assert_frame_equal
 from scipy import sparse
 
 from baserate.errors import InputError
-from baserate.sampling import SAMPLERS, SMOTE, SMOTENC, FunctionSampler, TomekLinks, make_sampler
+from baserate.sampling import (
+    SAMPLERS,
+    SMOTE,
+    SMOTENC,
+    Chain,
+    FunctionSampler,
+    TomekLinks,
+    make_sampler,
+)
+from baserate.sampling.containers import wrap
 from baserate.sampling.containers.arithmetic import blend
+from baserate.sampling.plan import RowPlan
 
 NAMES = [name for name in SAMPLERS if name != "instance-hardness"]
 MAKERS = ["smote", "smoothed-over", "cluster-centroids", "smote-nc", "smote-n", "smote-enn"]
@@ -91,18 +101,20 @@ def test_dates_lie_between_their_parents(mixed):
         assert np.abs(moved - origin.step[120:] * (end - start)).max() <= 1
 
 
-@pytest.mark.parametrize("name", ["tomek", "random-over", "smote", "smote-enn"])
+@pytest.mark.parametrize("name", ["tomek", "random-over", "smote", "smote-enn", "chain"])
 @pytest.mark.parametrize("index", [np.arange(500, 380, -1), [f"r{i}" for i in range(120)]])
 def test_the_pandas_index_follows_its_rows(name, index, blobs):
     X = pd.DataFrame(blobs[0], pd.Index(index, name="key"), ["a", "b"])
     y = pd.Series(blobs[1], X.index, "category", "label")
-    new = make_sampler(name, random_state=0).resample(X, y, sample_weight=X["a"])
+    chain = Chain([SMOTE(), TomekLinks(sampling_strategy="all"), TomekLinks()], random_state=0)
+    sampler = chain if name == "chain" else make_sampler(name, random_state=0)
+    new = sampler.resample(X, y, sample_weight=X["a"])
     real = ~new.origin.synthetic
     pd.testing.assert_frame_equal(new.X[real], X.iloc[new.origin.source[real]])
     assert new.y.dtype == y.dtype and new.y.name == "label"
     assert new.X.index.equals(new.y.index)
+    assert new.X.index.equals(new.sample_weight.index)
     if name == "smote":
-        assert new.X.index.equals(new.sample_weight.index)
         assert new.X.index.is_unique == (X.index.dtype == int)
 
 
@@ -183,6 +195,36 @@ def test_a_function_gets_arrays_and_its_result_becomes_a_frame_again(frame, blob
     X = frame({"a": blobs[0][:, 0], "n": np.arange(120)})
     new = FunctionSampler(func=lambda X, y: (X[X[:, 1] < 9], y[:9])).fit_resample(X, blobs[1])[0]
     assert new.equals(X[:9])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_functions_fractions_are_not_cut_to_fit_a_column_of_integers(frame):
+    halving = FunctionSampler(func=lambda X, y: (X / [2, 1], y))
+    new = halving.fit_resample(frame({"a": [1, 2, 3], "b": [4, 5, 6]}), [0, 0, 1])[0]
+    assert new.equals(frame({"a": [0.5, 1, 1.5], "b": [4, 5, 6]}))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "order"), [("f8", "C"), ("f4", "F"), ("i8", "F"), ("u1", "C"), ("?", "C")]
+)
+def test_many_rows_are_interpolated_just_as_few_are(dtype, order):
+    rng = np.random.default_rng(0)
+    X = np.array(rng.choice([0, 1, 7, 255], (50, 40)), dtype, order=order)
+    if X.dtype.kind == "f":
+        X[:2, :2] = [[np.nan, np.inf], [0.1, -np.inf]]
+    (seeds, partners), steps = rng.integers(50, size=(2, 7000)), rng.uniform(-0.5, 1, 7000)
+    new = wrap(X).apply(RowPlan(np.arange(3), seeds, partners, steps))
+    np.testing.assert_array_equal(new, [*X[:3], *blend(X[seeds], X[partners], steps[:, None])])
+
+
+@pytest.mark.parametrize("grower", [SMOTE(), SMOTENC("auto"), make_sampler("smoothed-over")])
+def test_growing_and_cleaning_at_once_equals_one_after_the_other(grower, mixed):
+    X, y = mixed[0].drop("price"), mixed[1]
+    steps = [grower.set_params(random_state=0), make_sampler("enn-vote", sampling_strategy="all")]
+    expected = steps[1].fit_resample(*steps[0].fit_resample(X, y))[0]
+    chain = Chain(steps)
+    assert_frame_equal(chain.fit_resample(X, y)[0], expected, check_exact=True)
+    np.testing.assert_array_equal(chain.samplers_[1].sample_indices_, steps[1].sample_indices_)
 
 
 def test_extrapolation_stops_at_the_ends_of_the_dtype():

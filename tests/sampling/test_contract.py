@@ -4,13 +4,16 @@ import inspect
 import pickle
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from imblearn import FunctionSampler, combine, over_sampling, under_sampling
 from imblearn.ensemble import BalancedBaggingClassifier
 from imblearn.pipeline import make_pipeline
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
@@ -108,6 +111,8 @@ def test_the_same_rows_as_imbalanced_learn_without_ties(data, binary, name, sett
         ("random-over", "all", [100, 100, 100]),
         ("random-over", {0: 101, 2: 25}, [101, 30, 25]),
         ("adasyn", lambda y: {1: len(y)}, [100, 150, 20]),
+        ("smote", lambda y: {1: 2 * (y == 1).mean() * len(y)}, [100, 60, 20]),
+        ("random-under", pd.Series({0: 2, 1: 1}), [2, 1, 20]),
         ("smote", [1], [100, 100, 20]),
         ("random-under", "auto", [20, 20, 20]),
         ("near-miss", "majority", [20, 30, 20]),
@@ -146,6 +151,10 @@ def test_cleaners_take_a_list_of_classes(strategy):
         ("enn", {"scale": "unit"}, "scale must be one of"),
         ("near-miss", {"n_neighbors": 21}, "needs 21 rows of class 2"),
         ("smoothed-over", {"shrinkage": {1: 1}}, "no number for class 2"),
+        ("random-under", {"sampling_strategy": {0: 0, 1: 0, 2: 0}}, "keeps no row"),
+        ("smote-nc", {"categorical_features": None}, "must list columns"),
+        ("ncl", {"edited_nearest_neighbours": SMOTE()}, "must only remove rows"),
+        ("tomek", {"n_jobs": "all"}, "n_jobs must be"),
         ("smote-enn", {"smote": over_sampling.SMOTE()}, "not a sampler from baserate"),
     ],
 )
@@ -172,6 +181,49 @@ def test_bad_parameters(name, settings, message):
 def test_bad_data(X, y, message):
     with pytest.raises(InputError, match=message):
         TomekLinks().fit_resample(X, y)
+
+
+@pytest.mark.parametrize(
+    "name", ["bootstrap-under", "smoothed-over", "smote-n", "adasyn", "svm-smote", "smote-tomek"]
+)
+def test_too_many_rows_are_refused_before_any_work(name, blobs, monkeypatch):
+    monkeypatch.setattr(index.Index, "__init__", None)
+    with pytest.raises(InputError, match="The limit is"):
+        quick(name, sampling_strategy={1: 10**9}).fit_resample(*blobs)
+
+
+def test_too_many_neighbours_or_batches_are_refused():
+    X, y = np.arange(70_000.0)[:, None], np.arange(70_000) < 30_000
+    with pytest.raises(InputError, match="Ask for fewer neighbours"):
+        quick("smote", k_neighbors=25_000, sampling_strategy={True: 60_000}).fit_resample(X, y)
+    with pytest.raises(InputError, match="fewer batches"):
+        sampling.BalancedBatches(y, batches=10**12)
+
+
+def test_groups_that_are_routed_to_a_splitter_pass_the_sampler_by(blobs):
+    pipeline, groups = make_pipeline(SMOTE(), LogisticRegression()), {"groups": np.arange(120) % 7}
+    with config_context(enable_metadata_routing=True):
+        found = cross_validate(pipeline, *blobs, cv=GroupKFold(2), params=groups)
+    assert found["test_score"].min() > 0.6
+
+
+def test_an_inner_sampler_takes_the_settings_that_it_leaves_open(blobs):
+    shared = {"scale": "range", "random_state": 0}
+    outer = sampling.SMOTEENN(smote=SMOTE(k_neighbors=2), sampling_strategy=0.5, **shared)
+    outer.fit_resample(*blobs)
+    assert repr(outer.smote_) == repr(SMOTE(k_neighbors=2, sampling_strategy=0.5, **shared))
+    outer.set_params(smote__sampling_strategy=0.4).fit_resample(*blobs)
+    assert outer.sampling_strategy_ == {1: 20} and outer.smote.scale is None
+
+
+def test_the_steps_of_a_chain_can_be_tuned_by_name(blobs):
+    chain = sampling.Chain([SMOTE(), TomekLinks(), TomekLinks()])
+    tuned = clone(chain).set_params(
+        smote__sampling_strategy=0.3,
+        **{"tomeklinks-2": sampling.RandomUnderSampler(), "tomeklinks-1__sampling_strategy": []},
+    )
+    assert np.bincount(tuned.fit_resample(*blobs)[1]).tolist() == [30, 30]
+    assert chain.get_params()["smote__sampling_strategy"] == "auto"
 
 
 def test_followers_of_another_length_are_refused(blobs):

@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.cluster import KMeans
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.svm import SVC
 
 from baserate import sampling
 from baserate.errors import InputError
 from baserate.neighbors import Points, k_means
 from baserate.sampling import SMOTE, Augmenter, BalancedBatches, Chain, FunctionSampler
+from baserate.sampling.hardness import forest_shares
+from tests.neighbors import obvious
 
 
 def test_a_chain_traces_rows_back_to_the_first_input(blobs):
@@ -105,6 +109,44 @@ def test_centroids_are_means_or_the_rows_nearest_to_them(estimator):
         sampler = sampling.ClusterCentroids(estimator=estimator, voting=voting, random_state=0)
         rows, labels = sampler.fit_resample(X, np.arange(8) > 5)
         assert sorted(rows[~labels, 0]) == pytest.approx(expected)
+
+
+def test_k_means_resolves_what_float32_cannot():
+    X = np.add.outer([0, 1e9], np.repeat([0, 1], 50) + np.arange(100) / 1e4).reshape(-1, 1)
+    clusters = k_means(Points.of(X), 4, np.random.default_rng(0))
+    assert np.bincount(clusters.labels).tolist() == [50] * 4 and clusters.inertia < 1e-3
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_wide_rows_have_the_support_vectors_of_the_plain_machine(store):
+    rng, y = np.random.default_rng(0), np.arange(200) < 40
+    X = store((rng.random((200, 120)) + 0.4 * ~y[:, None]) * (rng.random((200, 120)) < 0.2))
+    ours, plain = (sampling.SVMSMOTE(svm_estimator=given) for given in (None, SVC()))
+    ours.fit_resample(X, y), plain.fit_resample(X, y)
+    np.testing.assert_array_equal(ours.svm_estimator_.support_, plain.svm_estimator_.support_)
+    np.testing.assert_allclose(
+        ours.svm_estimator_.intercept_, plain.svm_estimator_.intercept_, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(("classes", "store"), [(2, sparse.csr_array), (3, np.asarray)])
+def test_the_default_forest_gives_a_random_forests_probabilities(classes, store):
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=200)
+    X = store(rng.normal(size=(200, 4)) + y[:, None])
+    expected = RandomForestClassifier(random_state=0).fit(X[:120], y[:120]).predict_proba(X[120:])
+    assert np.abs(forest_shares(X[:120], y[:120], X[120:], 0) - expected).mean() < 0.04
+
+
+@pytest.mark.parametrize("probes_mislead", [False, True])
+def test_near_miss_skips_only_rows_that_cannot_be_kept(probes_mislead):
+    X, y = np.random.default_rng(0).normal(size=(3040, 3)).round(1), np.arange(3040) >= 3000
+    if probes_mislead:
+        X[:320:32] = X[3000:3003] = 0
+    gaps = np.sqrt(obvious.squared_distances(X[:3000], X[3000:]))
+    expected = np.argsort(np.sort(gaps)[:, :3].sum(axis=1) / 3, kind="stable")[:40]
+    kept = sampling.NearMiss().resample(X, y).origin.source[:40]
+    np.testing.assert_array_equal(kept, np.sort(expected))
 
 
 def test_centroids_of_identical_rows_still_give_the_count():

@@ -197,6 +197,14 @@ def test_instance_hardness_does_not_depend_on_the_labels(blobs, labels):
     assert X[gone].mean() > np.delete(X, gone, axis=0)[np.delete(y, gone) == 0].mean() + 1
 
 
+@pytest.mark.parametrize("name", ["smote-enn", "smote-tomek"])
+def test_the_table_between_smote_and_a_cleaner_is_never_held(name):
+    y = np.arange(12_000) < 100
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(12_000, 60)) + 3 * y[:, None])
+    peak = peak_bytes(lambda: make_sampler(name, n_jobs=1).fit_resample(X, y))
+    assert peak < (2 + 2) * X.size * 8  # the output is twice the input
+
+
 def test_near_miss_2_holds_only_a_block_of_pairs():
     X, y = np.random.default_rng(0).normal(size=(9000, 2)), np.arange(9000) < 1000
     peak = peak_bytes(lambda: sampling.NearMiss(version=2).fit_resample(X, y))

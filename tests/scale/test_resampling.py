@@ -89,6 +89,24 @@ def test_new_rows_lie_between_near_neighbours(method):
     assert "added" in result.report.to_html()
 
 
+def test_a_column_that_varies_in_one_row_alone_is_still_a_feature(monkeypatch):
+    monkeypatch.setattr("baserate.workflow.resampling_large._ROWS_SCREENED", 200)
+    rare = pl.int_range(pl.len()) == 1
+    rows = lattice().with_columns(flag=rare * 9, late=pl.when(rare).then(2.0), unit=7)
+    found = br.resample(rows.lazy(), target="y", method="smote", scale="range").report.to_dict()
+    assert found["features"] == ["a", "b", "c", "flag", "late"]
+
+
+def test_random_under_leaves_balanced_classes_alone():
+    rows = pl.DataFrame({"a": [1, 2, 3, 4], "y": [0, 1, 0, 1]})
+    assert br.resample(rows.lazy(), target="y", method="under").table.collect().height == 4
+
+
+def test_a_table_that_fits_is_loaded_for_a_robust_scale():
+    options = {"target": "y", "method": "near-miss", "scale": "robust"}
+    assert_frame_equal(*(br.resample(t, **options).table for t in (lattice().lazy(), lattice())))
+
+
 def test_what_cannot_be_exact_is_refused(monkeypatch):
     monkeypatch.setattr(resampling, "MOST_CELLS", 100)
     with pytest.raises(InputError, match=r"needs every row in memory.*tomek"):

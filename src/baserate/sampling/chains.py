@@ -111,8 +111,12 @@ class Chain(InSequence):
     def set_params(self, **settings: Any) -> Any:
         self.samplers = settings.pop("samplers", self.samplers)
         named = self._named()
-        if replaced := named.keys() & settings.keys():
-            self.samplers = [settings.pop(n) if n in replaced else named[n] for n in named]
+        if named.keys() & settings.keys():
+            named = {name: settings.pop(name, step) for name, step in named.items()}
+            self.samplers = list(named.values())
+        for key in [key for key in settings if key.partition("__")[0] in named]:
+            name, _, own = key.partition("__")
+            named[name].set_params(**{own: settings.pop(key)})
         return super().set_params(**settings)
 
     def _named(self) -> dict[str, Sampler]:

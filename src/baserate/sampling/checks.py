@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from baserate.errors import InputError
 from baserate.options.base import suggestion
@@ -68,11 +69,15 @@ def _position(name: str, item: Any, X: Container) -> int:
     raise InputError(f"{name} holds {item!r}, and X has the columns {X.names[:50]}.{hint}")
 
 
+def copy_of(estimator: Any) -> Any:
+    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+        raise InputError(f"Expected an estimator, such as SVC() or SMOTE(), and got {estimator!r}.")
+    return clone(estimator)
+
+
 def seeded(estimator: Any, rng: np.random.Generator) -> Any:
     """A copy of `estimator`, in which every `random_state` that was left open has a seed."""
-    from sklearn.base import clone
-
-    copy = clone(estimator)
+    copy = copy_of(estimator)
     names = [name for name, value in copy.get_params().items() if value is None]
     seeds = {name: int(rng.integers(2**31)) for name in names if name.endswith("random_state")}
     return copy.set_params(**seeds)

@@ -5,6 +5,7 @@ Chawla, Bowyer, Hall and Kegelmeyer (2002), "SMOTE: synthetic minority over-samp
 
 import warnings
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,6 +122,10 @@ class SMOTE(Interpolator):
         return self._seeds(problem, code, k, shares)
 
 
+def _percent(rows: int, name: str, percent: Any) -> int:
+    return round(rows * Fraction(checks.amount(name, percent)) / 100)  # which cannot overflow
+
+
 @parameters
 class ChawlaSMOTE(DistanceSampler, Planner):
     """The procedure of the SMOTE paper: over-sample the smallest class, under-sample the others.
@@ -143,13 +148,13 @@ class ChawlaSMOTE(DistanceSampler, Planner):
         classes, rng = problem.classes, problem.rng
         k = self._class_neighbours(problem, classes.minority, "k_neighbors")
         rare = classes.rows(classes.minority)
-        size = round(len(rare) * checks.amount("percent_over", self.percent_over) / 100)
+        size = _percent(len(rare), "percent_over", self.percent_over)
         refuse_too_many(size, problem.X)
         shares, points = share_out(size, np.ones(len(rare)), rng), self._points(problem, rare)
         new = Seeds.among(rare, points, k, shares, problem, self.n_jobs).interpolate(rng)
         if self.percent_under is None:
             return replace(new, kept=problem.every_row)
-        keep = round(size * checks.amount("percent_under", self.percent_under) / 100)
+        keep = _percent(size, "percent_under", self.percent_under)
         if not keep:
             raise InputError(
                 "ChawlaSMOTE would keep no row of the larger classes. Raise percent_over or "

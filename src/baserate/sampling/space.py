@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 
 from baserate.errors import InputError
 from baserate.neighbors import Points
@@ -33,7 +32,7 @@ class DistanceSampler(Sampler):
 
     def _step(self, given: Any, *also: str) -> Any:
         """A copy of an inner sampler. Where it keeps a default, it takes this one's setting."""
-        step = clone(given)
+        step = checks.copy_of(given)
         for name in ("scale", "distance_columns", "n_jobs", "random_state", *also):
             value = getattr(step, name, ())
             if hasattr(self, name) and (

@@ -1,5 +1,6 @@
 """`resample`: run a sampler on a table, and mark the rows that it makes."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,13 @@ _STREAMED = (
     "RandomUnderSampler", "RandomOverSampler", "SMOTE", "NearMiss", "TomekLinks",
     "EditedNearestNeighbours",
 )  # fmt: skip
+_WORDING = {
+    r"Pass [kn]_neighbors=": "Pass --neighbors ",
+    r"Pass (\w+=)": r"Pass --param \1",
+    "RandomOverSampler": "--method random-over",
+    "RandomUnderSampler": "--method random-under",
+    "leave the column out of distance_columns": "name the column in --ignore",
+}
 MOST_CELLS, STREAMED_CELLS = 10**9, 50_000_000
 """The most that a sampler may hold, and the size from which it streams if it can."""
 
@@ -157,11 +165,10 @@ def _run(sampler: Sampler, X: pl.DataFrame, y: pl.Series) -> Resampled:
         with progress.task("Resampling"):
             return sampler.resample(X, y)
     except InputError as error:
-        if "distance_columns" in str(error):
-            raise InputError(f"{error} Here, that is --ignore.") from None
-        if "=" in str(error):
-            raise InputError(f"{error} Set a parameter with --param NAME=VALUE.") from None
-        raise
+        message = str(error)
+        for in_python, here in _WORDING.items():
+            message = re.sub(in_python, here, message)
+        raise InputError(message) from None
 
 
 def _with_unlabelled(new: Resampled, known: Any) -> tuple[Origin, pl.DataFrame]:

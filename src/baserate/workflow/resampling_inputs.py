@@ -38,7 +38,12 @@ def build_sampler(options: ResampleOptions, distance_columns: list[str] | None =
         ("--distance-column", parts, ("distance_columns",), distance_columns),
     ]
     settings = [setting for setting in settings if setting[-1] is not None]
-    settings += [(f"--param {k}", parts, (k,), value) for k, value in options.parameters.items()]
+    sampler = steps[0] if len(steps) == 1 else sampling.Chain(steps)
+    inner = sampler.get_params()
+    for name, value in options.parameters.items():
+        step, _, own = name.rpartition("__")
+        takers = [inner[step]] if isinstance(inner.get(step), Sampler) else [] if step else parts
+        settings.append((f"--param {name}", takers, (own,), _by_name(own, value)))
     for asked, takers, names, value in settings:
         found = [(part, name) for part in takers for name in names if name in vars(part)]
         if not found:
@@ -47,7 +52,15 @@ def build_sampler(options: ResampleOptions, distance_columns: list[str] | None =
             raise InputError(f"{asked} does not apply to {' or '.join(options.method)}.{hint}")
         for part, name in found:
             part.set_params(**{name: value})
-    return steps[0] if len(steps) == 1 else sampling.Chain(steps)
+    return sampler
+
+
+def _by_name(parameter: str, value: Any) -> Any:
+    """A file's classes and columns go by name, even where that is a number."""
+    listing = parameter in ("sampling_strategy", "categorical_features", "distance_columns")
+    if listing and isinstance(value, list):
+        return list(map(str, value))
+    return str(value) if listing and parameter != "sampling_strategy" else value
 
 
 def _inner_smote(step: Any) -> Sampler | None:
@@ -91,7 +104,7 @@ def choose_features(
     # Sorted, so that the order of the columns in the file changes nothing.
     names = sorted(set(table.columns) - {target, *carried}, key=lambda n: (n.casefold(), n))
     sampler = build_sampler(options, [table.column(n) for n in options.distance_column] or None)
-    if _reads_cells(sampler):
+    if reads_cells(sampler):
         table.require(names)
         _check_features(rows.select(names or role.ROW), carried, options)
     return sampler, names, carried
@@ -103,7 +116,7 @@ def typed_columns(table: Table, names: list[str]) -> list[str]:
     return [name for name in names if kinds[name].is_numeric() or kinds[name].is_temporal()]
 
 
-def _reads_cells(sampler: Sampler) -> bool:
+def reads_cells(sampler: Sampler) -> bool:
     steps = getattr(sampler, "samplers", [sampler])
     return any(hasattr(step, "scale") or getattr(step, "shrinkage", None) for step in steps)
 

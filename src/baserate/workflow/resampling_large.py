@@ -18,11 +18,13 @@ from baserate.sampling.plan import RowPlan
 from baserate.sampling.streamed import growing, removing
 from baserate.sampling.streamed.problem import CODE, StreamedProblem
 from baserate.sampling.streamed.removing import KEPT
-from baserate.tables import Rows, Table, collect, role, with_draw
+from baserate.tables import Rows, Table, collect, collect_all, role, with_draw
 from baserate.tables.engine import beside, in_order, keep
 from baserate.workflow.resampling_inputs import (
+    build_sampler,
     choose_features,
     class_names,
+    reads_cells,
     typed_columns,
 )
 from baserate.workflow.resampling_output import Output
@@ -34,7 +36,8 @@ _REMOVERS: dict[str, Callable[[StreamedProblem], Rows]] = {
     "TomekLinks": removing.tomek_links,
     "EditedNearestNeighbours": removing.edit,
 }
-_ROWS_SCREENED, _MOST_CLASSES, _MOST_SLICES = 50_000, 1_000, 100_000
+_ROWS_SCREENED, _CELLS_SCREENED = 50_000, 20_000_000
+_MOST_CLASSES, _MOST_SLICES = 1_000, 100_000
 _DRAW = role.PREFIX + "draw"
 
 
@@ -86,13 +89,16 @@ class LargeResampling(Output):
 def resample_large(
     source: Any, table: Table, target: str, options: ResampleOptions
 ) -> LargeResampling:
-    drawn = with_draw(table.rows, _DRAW).filter(nw.col(_DRAW) < _ROWS_SCREENED / table.height)
-    sampler, features, carried = choose_features(table, collect(in_order(drawn)), target, options)
+    reads = reads_cells(build_sampler(options))
+    size = min(_ROWS_SCREENED, _CELLS_SCREENED // len(table.columns))
+    screened = _screened(table, size) if reads else collect(in_order(table.rows).head(size))
+    sampler, features, carried = choose_features(table, screened, target, options)
     classes, codes = _classes(table, target, options.positive)
     own = typed_columns(table, features)
     rows = table.rows.select(*(n for n in features if n not in own), role.ROW, codes.alias(CODE))
     rows = beside(rows, table.as_written().select(*own, role.ROW)) if own else rows
-    problem = StreamedProblem(sampler, keep(rows), table.height, features, classes)
+    kept = keep(rows if reads else table.rows.select(role.ROW, codes.alias(CODE)))
+    problem = StreamedProblem(sampler, kept, table.height, features, classes)
     remove = _REMOVERS.get(type(sampler).__name__)
     change = _Change(table, problem, remove and keep(in_order(remove(problem))))
     counts = _class_counts(change)
@@ -104,10 +110,23 @@ def resample_large(
         unlabelled=table.height - int(classes.counts.sum()),
         features=features,
         carried=carried,
-        picture=lambda: _picture(change, counts),
+        picture=lambda: _picture(change, kept if reads else rows, counts),
     )
     report = summary.report(source, table, sampler, options)
     return LargeResampling(report, sampler, table, options.origin, change)
+
+
+def _screened(table: Table, size: int) -> pl.DataFrame:
+    """Evenly spaced rows, and one more for each column that seems constant in them and is not."""
+    spacing = table.height // size | 1
+    rows = collect(in_order(table.rows.filter(nw.col(role.ROW) % spacing == 0)))
+    others = []
+    for cells in rows:
+        if not cells.dtype.is_nested() and cells.dtype != pl.Object and cells.n_unique() == 1:
+            cell = nw.col(cells.name)
+            differs = ~cell.is_null() if cells[0] is None else (cell != cells[0]).fill_null(True)
+            others.append(table.rows.filter(differs).head(1))
+    return pl.concat([rows, *collect_all(others)]) if others and spacing > 1 else rows
 
 
 def _classes(table: Table, target: str, positive: Any) -> tuple[Classes, nw.Expr]:
@@ -168,7 +187,7 @@ def _slice_counts(change: _Change, column: str) -> dict[str, Count]:
     }
 
 
-def _picture(change: _Change, counts: dict[str, Count]) -> Changes:
+def _picture(change: _Change, cells: Rows, counts: dict[str, Count]) -> Changes:
     """Draw some rows of each class and fate, and lay them out as if they were the whole table."""
     problem, chance = change.problem, nw.lit(0.0)
     sizes: dict[tuple[str, str], int] = {}
@@ -182,11 +201,10 @@ def _picture(change: _Change, counts: dict[str, Count]) -> Changes:
         kept, lost = (MOST_POINTS / max(fates[fate], 1) for fate in ("kept", "removed"))
         own = nw.when(nw.col(KEPT)).then(kept).otherwise(lost)
         chance = nw.when(nw.col(CODE) == code).then(own).otherwise(chance)
-    drawn = with_draw(change.kept(problem.rows), _DRAW, 2**32).filter(nw.col(_DRAW) < chance)
+    drawn = with_draw(change.kept(cells), _DRAW, 2**32).filter(nw.col(_DRAW) < chance)
     old = collect(in_order(drawn))
     new = [
-        collect(rows.filter(nw.col(CODE) >= 0).head(MOST_POINTS))
-        for rows in change.added(problem.rows)
+        collect(rows.filter(nw.col(CODE) >= 0).head(MOST_POINTS)) for rows in change.added(cells)
     ]
     seeds = [old[CODE].index_of(code) for rows in new for code in rows[CODE]]
     plan = RowPlan(np.flatnonzero(old[KEPT]), np.array(seeds, np.intp))

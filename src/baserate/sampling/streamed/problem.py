@@ -43,7 +43,10 @@ class Space:
 
 @dataclass(frozen=True, eq=False)
 class StreamedProblem:
-    """`rows` holds the `features`, `role.ROW` and `CODE`. `classes` has counts and no codes."""
+    """`rows` holds `role.ROW`, `CODE` and, if the sampler reads them, the `features`.
+
+    `classes` has counts and no codes.
+    """
 
     sampler: Any
     rows: Rows
@@ -54,6 +57,11 @@ class StreamedProblem:
     @cached_property
     def targets(self) -> Targets:
         return self.sampler._targets(self.sampler.sampling_strategy, self.classes)
+
+    @property
+    def cuts(self) -> Targets:
+        """Of an under-sampler's `targets`, those that lose rows."""
+        return {c: size for c, size in self.targets.items() if size < self.classes.counts[c]}
 
     @property
     def labelled(self) -> Rows:

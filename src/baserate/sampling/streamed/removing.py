@@ -29,13 +29,15 @@ def under_sample(problem: StreamedProblem) -> Rows:
     """Each class keeps its rows with the smallest draws, which is a simple random sample."""
     drawn = with_draw(problem.rows.select(role.ROW, CODE), _KEY, problem.sampler.random_state)
     keys = (nw.col(_KEY) * float(_DRAWS)).floor().cast(nw.Int64)
-    return _keeping_smallest(problem, drawn.with_columns(keys), _DRAWS)
+    # Draws more than ten standard deviations beyond the last one to be kept need no counting.
+    counts = problem.classes.counts
+    shares = [(size + 10 * size**0.5 + 100) / counts[code] for code, size in problem.cuts.items()]
+    bound = int(_DRAWS * min(1, max(shares, default=1)))
+    return _keeping_smallest(problem, drawn.with_columns(keys), bound)
 
 
 def _keeping_smallest(problem: StreamedProblem, rows: Rows, bound: int) -> Rows:
-    rooms = pl.DataFrame(
-        list(problem.targets.items()), {CODE: pl.Int64, ROOM: pl.Int64}, orient="row"
-    )
+    rooms = pl.DataFrame(list(problem.cuts.items()), {CODE: pl.Int64, ROOM: pl.Int64}, orient="row")
     rows = with_local(rows, last_keys(rows, _KEY, CODE, rooms, bound), CODE, "left")
     return rows.select(role.ROW, (nw.col(_KEY) <= nw.col(LAST)).fill_null(True).alias(KEPT))
 
@@ -118,8 +120,7 @@ def _from_shortlists(problem: StreamedProblem, measure: _NearMiss) -> Rows:
     k = checks.neighbour_count(
         "n_neighbors_ver3", problem.sampler.n_neighbors_ver3, counts_itself=False
     )
-    cut = {c: size for c, size in problem.targets.items() if size < problem.classes.counts[c]}
-    chosen = []
+    cut, chosen = problem.cuts, []
     for code, size in cut.items():
         own = problem.rows.filter(nw.col(CODE) == code)
         found = nearest(problem, measure.space, measure.rare, k, among=own)[0].rows
