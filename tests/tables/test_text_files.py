@@ -5,7 +5,7 @@ import pytest
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
-from baserate.tables import collect, lines, open_table, role, write_table
+from baserate.tables import collect, delimited, lines, open_table, role, write_table
 from tests.tables.helpers import read, values
 
 CLEAN = "id,city,amount,fraud\n007,Zürich,1.5,0\n008,NA,20.25,1\n009,Besançon,,0\n"
@@ -165,6 +165,27 @@ def test_names_that_polars_takes_for_patterns(name, tmp_path, either_way):
         assert [values(table)[table.column(n)] for n in frame.columns] == [[1], [1.5], ["x"]]
         write_table(table.as_written().drop(role.ROW), tmp_path / "out.csv")
         assert (tmp_path / "out.csv").read_text() == 'a,*,^a$\n1,"1,5",x\n'
+
+
+@pytest.mark.parametrize(
+    ("line", "right"),
+    [
+        ("007,a,x", ("007", "a", "x")),
+        ("00,a,x", ("00", "a", "x")),
+        (" 07,a,x", ("07", "a", "x")),
+        ('"07","a",x', ("07", "a", "x")),
+        ("2.5,a,x", (2.5, "a", "x")),
+        ('0,"a, b",""', (0, "a, b", None)),
+        ("-1,a\t, x", (-1, "a", "x")),
+        ('1,"a ","x\n"', (1, "a", "x")),
+        ("NA,e\u0301,x\u00a0", (None, "é", "x")),
+    ],
+)
+def test_what_only_a_late_row_shows(line, right, saved, either_way, monkeypatch):
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", 240)
+    monkeypatch.setattr(lines, "_BLOCK", 1000)
+    path = saved("n,word,key\n" + "10,a,x\n" * 1100 + line + "\n10,a,x\n")
+    assert collect(open_table(path, text=["key"]).rows).row(-2) == (*right, 1100)
 
 
 def test_a_start_that_looks_like_zlib(saved, either_way):

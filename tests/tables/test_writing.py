@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from baserate.errors import InputError
-from baserate.tables import atomic_path, check_output, write_table, writing
+from baserate.tables import atomic_path, check_output, open_table, role, write_table, writing
 from tests.tables.helpers import read
 
 FRAME = pl.DataFrame(
@@ -37,6 +37,13 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
     written = pl.read_csv(tmp_path / "t.csv")
     right = ["'" + cell for cell in cells[:6]] + cells[6:]
     assert written.to_dict(as_series=False) == {"'=name": right, "level": right, "n": [-1] * 11}
+
+
+def test_only_columns_of_values_are_spared_the_search_for_formulas(saved, tmp_path):
+    table = open_table(saved("a,b,c\n-1.5,=1,1\n-2,x,2\n-,y,=3\n"))
+    write_table(table.as_written().drop(role.ROW), tmp_path / "t.csv", wordless=table.wordless)
+    assert table.wordless == ["a"]
+    assert (tmp_path / "t.csv").read_text() == "a,b,c\n-1.5,'=1,1\n-2,x,2\n-,y,'=3\n"
 
 
 def test_a_sheet_holds_no_formula_or_link(tmp_path):

@@ -42,14 +42,10 @@ def convert(
     reading: Reading,
 ) -> tuple[pl.LazyFrame, dict[str, Finding]]:
     """Return the typed columns of `schema`, and what was found in each."""
-    reals = {
-        name: Finding(Kind(NUMBER, mark))
-        for name, mark in source.reals.items()
-        if name in schema and expected.get(name, _ANY).type in (EMPTY, NUMBER, TIME)
-    }
-    if reals:
+    numbers = {n: Finding(Kind(NUMBER, mark)) for n, mark in source.numbers.items() if n in schema}
+    if numbers:
         with suppress(InputError, pl.exceptions.ComputeError):  # Some cell is no plain number.
-            return _convert(source, schema, expected, reading, reals)
+            return _convert(source, schema, expected, reading, numbers)
     return _convert(source, schema, expected, reading, {})
 
 
@@ -58,18 +54,18 @@ def _convert(
     schema: Mapping[str, pl.DataType],
     expected: Mapping[str, Kind],
     reading: Reading,
-    reals: dict[str, Finding],
+    numbers: dict[str, Finding],
 ) -> tuple[pl.LazyFrame, dict[str, Finding]]:
-    cells = source.parsed(reals)
+    cells = source.parsed(numbers)
     if not source.in_memory:
         cells = cells.select(list(schema))
     elif source.separator:
         cells = _run(cells, source).lazy()
     tidy = _tidy_columns(cells, source)
-    findings = reals | {
+    findings = numbers | {
         name: finding
         for name, dtype in schema.items()
-        if name not in reals
+        if name not in numbers
         and (finding := _known(name, dtype, expected.get(name, _ANY), reading, name in tidy))
     }
     written = [name for name in schema if name not in findings]
@@ -77,8 +73,8 @@ def _convert(
     cells = _without_words(cells.with_columns(texts) if texts else cells, reading.missing)
     if not source.height:
         findings |= {name: _without_cells(expected.get(name, _ANY)) for name in written}
-    elif written or (reals and not source.in_memory):
-        cells, guessed = _guess_and_confirm(cells, written, reals, expected, source, reading)
+    elif written or (numbers and not source.in_memory):
+        cells, guessed = _guess_and_confirm(cells, written, numbers, expected, source, reading)
         findings |= guessed
     if doubtful := [name for name in written if name not in findings]:
         findings |= _examine(cells, doubtful, findings, expected, source, reading)
@@ -94,7 +90,7 @@ def _run(query: pl.LazyFrame, source: Source) -> pl.DataFrame:
 def _tidy_columns(cells: pl.LazyFrame, source: Source) -> set[str]:
     """Of a few rows, Python sees that text needs no tidying before Polars has planned it."""
     if not source.in_memory or source.height > _FEW_ROWS:
-        return set()
+        return source.tidy
     return {
         column.name
         for column in _run(cells, source).get_columns()
@@ -153,7 +149,7 @@ def _without_cells(expected: Kind) -> Finding:
 def _guess_and_confirm(
     cells: pl.LazyFrame,
     columns: list[str],
-    reals: Collection[str],
+    numbers: Collection[str],
     expected: Mapping[str, Kind],
     source: Source,
     reading: Reading,
@@ -162,13 +158,14 @@ def _guess_and_confirm(
 
     def guesses_from(samples: Iterable[pl.Series]) -> dict[str, Guess]:
         made = {
-            cells.name: guess(cells, expected.get(cells.name, _ANY), reading) for cells in samples
+            each.name: guess(each, expected.get(each.name, _ANY), reading, each.name in source.tidy)
+            for each in samples
         }
         return {name: each for name, each in made.items() if each}
 
     sample = _run(cells.select(columns).head(_SAMPLE_ROWS), source)
     guesses = guesses_from(sample)
-    cells, found = _confirm(cells, guesses, source, () if source.in_memory else reals)
+    cells, found = _confirm(cells, guesses, source, () if source.in_memory else numbers)
     unread = {name: pl.lit(True) for name in columns if not sample[name].count()}
     unread |= {n: g.misfits(pl.col(n), g.values) for n, g in guesses.items() if n not in found}
     if unread and source.height > _SAMPLE_ROWS:
@@ -186,10 +183,10 @@ def _guess_and_confirm(
 
 
 def _confirm(
-    cells: pl.LazyFrame, guesses: Mapping[str, Guess], source: Source, reals: Collection[str] = ()
+    cells: pl.LazyFrame, guesses: Mapping[str, Guess], source: Source, numbers: Collection[str] = ()
 ) -> tuple[pl.LazyFrame, dict[str, Finding]]:
     """Try the guesses on every cell. In memory, the values are kept and not parsed again."""
-    if not guesses and not reals:
+    if not guesses and not numbers:
         return cells, {}
     values = {name: each.values for name, each in guesses.items()}
     if source.in_memory:
@@ -197,8 +194,8 @@ def _confirm(
         cells = _run(cells.with_columns(**kept), source).lazy()
         values = dict(zip(values, map(pl.col, kept), strict=True))
     checks = [guesses[n].misfits(pl.col(n), each).any().alias(n) for n, each in values.items()]
-    # Counting a column of reals makes Polars parse it, and fail if it cannot.
-    misfits = _run(cells.select(pl.col(list(reals)).null_count(), *checks), source).row(
+    # Counting a column of numbers makes Polars parse it, and fail if it cannot.
+    misfits = _run(cells.select(pl.col(list(numbers)).null_count(), *checks), source).row(
         0, named=True
     )
     return cells, {n: Finding(guesses[n].kind, values[n]) for n in values if not misfits[n]}

@@ -7,9 +7,9 @@ import operator
 import re
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -30,7 +30,9 @@ from baserate.tables.content import (
     working_copy,
 )
 from baserate.tables.header import ROWS_SEARCHED, UNNAMED, Header, find_header, usual_width
-from baserate.tables.lines import Survey, survey_rows
+from baserate.tables.kinds import EMPTY, NUMBER, Kind
+from baserate.tables.lines import Sign, Survey, survey_rows
+from baserate.tables.names import match_names
 from baserate.tables.paths import for_polars
 from baserate.tables.source import Source, rows_glanced
 from baserate.threads import map_threads
@@ -40,6 +42,8 @@ Numbered = tuple[int, list[str]]
 _SEPARATORS = "\t;|,"  # On a tie the earlier wins, because commas also stand inside numbers.
 _HEAD_BYTES, _END_BYTES = 1 << 17, 1 << 16
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
+_UNSAFE = {None: [Sign.PADDED, Sign.UNTIDY], ",": [Sign.POINT], ".": []}
+"""By decimal mark: Polars drops leading zeros, and among decimal commas takes 1.234 for 1,234."""
 _LIKE_ZLIB = (b"x^", b"x\xda")  # Polars would try to unpack a file that starts so.
 
 
@@ -50,24 +54,37 @@ class _Layout:
     first_line: int
     """Where the data may start, from 1."""
     notes: list[str]
-    reals: dict[str, str]
-    """The columns that start with plain reals, and their decimal mark."""
+    numbers: dict[str, str | None]
+    """As in `Source`."""
 
-    def scan(self, content: Content, lines_above: int, reals: Collection[str]) -> pl.LazyFrame:
-        text, real = pl.String(), pl.Float64()
+
+@dataclass(frozen=True)
+class _Text:
+    """A file as Polars is told to read it."""
+
+    content: Content
+    layout: _Layout
+    lines_above: int
+    quoted: bool
+
+    def scan(self, parsed: Collection[str]) -> pl.LazyFrame:
+        content, layout = self.content, self.layout
+        schema: dict[str, pl.DataType] = dict.fromkeys(layout.names, pl.String())
+        schema |= {name: pl.Float64() if layout.numbers[name] else pl.Int64() for name in parsed}
         return pl.scan_csv(
             content if isinstance(content, bytes) else for_polars(content),
             has_header=False,
-            separator=self.separator,
-            skip_lines=lines_above,
-            schema={name: real if name in reals else text for name in self.names},
-            decimal_comma=bool(reals) and "," in self.reals.values(),
+            separator=layout.separator,
+            quote_char='"' if self.quoted else None,
+            skip_lines=self.lines_above,
+            schema=schema,
+            decimal_comma=bool(parsed) and "," in layout.numbers.values(),
             glob=False,
         )
 
 
 def open_delimited(
-    path: Path, reading: Reading, wanted: Collection[str], in_memory: bool
+    path: Path, reading: Reading, wanted: Mapping[str, Kind], in_memory: bool
 ) -> Source:
     content = unpacked(path, in_memory)
     if reading.encoding in (None, "utf-8", "utf-8-sig") and not has_zeros(content):
@@ -78,65 +95,71 @@ def open_delimited(
 
 
 def _open_utf8(
-    content: Content, path: Path, reading: Reading, wanted: Collection[str], in_memory: bool
+    content: Content, path: Path, reading: Reading, wanted: Mapping[str, Kind], in_memory: bool
 ) -> Source:
     layout = _find_layout(content, reading, wanted, path)
-    above, survey, loaded = layout.first_line - 1, None, None
-    if not reading.skip_footer and start_of(content, 2) not in _LIKE_ZLIB:
-        survey, loaded = _survey_and_load(content, layout, in_memory)
+    start = start_of(content, _HEAD_BYTES)
+    text, survey, loaded = _Text(content, layout, layout.first_line - 1, b'"' in start), None, None
+    if not reading.skip_footer and not start.startswith(_LIKE_ZLIB):
+        survey, loaded = _survey_and_load(text, in_memory)
     if not survey or not survey.height:
-        survey, loaded = Survey(), None
+        survey, loaded = Survey(quoted=True), None
         rewrite = functools.partial(_rewrite, content, layout, survey, reading, path)
-        content, above = working_copy(rewrite, in_memory), 1
-    # Told of decimal commas, Polars still takes points, which may set off thousands here.
-    pointed = {layout.names[position] for position in survey.pointed}
-    reals = {n: mark for n, mark in layout.reals.items() if mark == "." or n not in pointed}
+        text = _Text(working_copy(rewrite, in_memory), layout, 1, True)
+    elif survey.quoted and not text.quoted:
+        text, loaded = replace(text, quoted=True), None
 
     def parse(names: Collection[str]) -> pl.LazyFrame:
         nonlocal loaded
         ready, loaded = loaded, None  # The table outlives its raw cells.
-        if ready is not None and len(names) == len(layout.reals):
+        if ready is not None and len(names) == len(layout.numbers):
             return ready.lazy().head(survey.height)
-        return layout.scan(content, above, names).head(survey.height)
+        return text.scan(names).head(survey.height)
 
     def place(row: int) -> str:
         return f"line {layout.first_line + row + bisect_left(survey.breaks, row):,} of {path}"
 
+    positions = {name: position for position, name in enumerate(layout.names)}
     return Source(
         str(path),
-        layout.scan(content, above, ()).head(survey.height),
+        text.scan(()).head(survey.height),
         survey.height,
         place,
         in_memory,
-        last_rows=_last_rows(content, layout, survey.height),
+        last_rows=_last_rows(text.content, layout, survey.height),
         separator=layout.separator,
         notes=layout.notes,
-        reals=reals,
+        tidy={name for name in positions if survey.rules_out(Sign.UNTIDY, positions[name])},
+        numbers={
+            name: mark
+            for name, mark in layout.numbers.items()
+            if all(survey.rules_out(sign, positions[name]) for sign in _UNSAFE[mark])
+        },
         parse=parse,
     )
 
 
-def _survey_and_load(content: Content, layout: _Layout, in_memory: bool) -> list[Any]:
+def _survey_and_load(text: _Text, in_memory: bool) -> list[Any]:
     """Most files are regular, so Polars starts on one that fits in memory while it is checked."""
-    above = layout.first_line - 1
+    layout, jobs = text.layout, pl.thread_pool_size()
+    sought = {sign for mark in layout.numbers.values() for sign in _UNSAFE[mark]}
+    if len(layout.numbers) < len(layout.names):
+        sought.add(Sign.UNTIDY)
 
-    def survey() -> Survey | None:
-        with opened(content) as file:
-            titles = b"".join(file.readline(16 * _HEAD_BYTES) for _ in range(above))
+    def survey(threads: int = max(jobs // 2, 1)) -> Survey | None:
+        with opened(text.content) as file:
+            titles = b"".join(file.readline(16 * _HEAD_BYTES) for _ in range(text.lines_above))
             if b"\r" in titles.replace(b"\r\n", b""):
                 return None
-            commas = "," in layout.reals.values()
-            return survey_rows(file, layout.separator, len(layout.names), find_points=commas)
+            return survey_rows(file, layout.separator, len(layout.names), sought, threads)
 
     def load() -> pl.DataFrame | None:
         with suppress(pl.exceptions.PolarsError):
-            return layout.scan(content, above, layout.reals).collect()
-        layout.reals = {}
+            return text.scan(layout.numbers).collect()
+        layout.numbers = {}
         return None
 
-    if not in_memory:
-        return [survey(), None]
-    return map_threads(operator.call, [survey, load], pl.thread_pool_size())
+    return map_threads(operator.call, [survey, load], jobs) if in_memory else [survey(jobs), None]
 
 
 def _last_rows(content: Content, layout: _Layout, height: int) -> list[tuple[Any, ...]]:
@@ -179,7 +202,7 @@ def _first_lines(content: Content) -> list[str]:
 
 
 def _find_layout(
-    content: Content, reading: Reading, wanted: Collection[str], path: Path
+    content: Content, reading: Reading, wanted: Mapping[str, Kind], path: Path
 ) -> _Layout:
     """The header is the first line that holds the wanted names, and its separator splits it."""
     lines = _first_lines(content)
@@ -204,7 +227,9 @@ def _find_layout(
     notes = [f"The table starts on line {line} of {path}. The lines above are left out."] * titled
     rows = (record for _, record in head[first:] if len(record) == len(names))
     columns = dict(zip(names, zip(*rows, strict=True), strict=False))
-    return _Layout(separator, names, starts[first], notes, _reals(columns, separator, reading))
+    # A value of --missing with a decimal comma is matched as text.
+    marks = (reading.decimal or ".,").strip("," * (separator == "," or bool(reading.missing)))
+    return _Layout(separator, names, starts[first], notes, _numbers(columns, wanted, marks))
 
 
 def _fit(header: Header, records: list[list[str]]) -> tuple[int, bool, int]:
@@ -213,16 +238,17 @@ def _fit(header: Header, records: list[list[str]]) -> tuple[int, bool, int]:
     return header.matches, width > 1, sum(len(row) == width for row in rows)
 
 
-def _reals(
-    columns: Mapping[str, Iterable[str]], separator: str, reading: Reading
-) -> dict[str, str]:
-    """Polars parses reals fastest as it reads, with one decimal mark for the whole file."""
-    for mark in reading.decimal or ".,":
-        if mark == "," and (separator == "," or reading.missing):
-            break
-        if names := [name for name, cells in columns.items() if numerals.are_reals(cells, mark)]:
-            return dict.fromkeys(names, mark)
-    return {}
+def _numbers(
+    columns: Mapping[str, Sequence[str]], wanted: Mapping[str, Kind], marks: str
+) -> dict[str, str | None]:
+    """The columns that start with bare numbers. Polars takes one decimal mark for a file."""
+    expected = {column: wanted[name].type for name, column in match_names(wanted, columns).items()}
+    free = [name for name in columns if expected.get(name, EMPTY) in (EMPTY, NUMBER)]
+    whole: dict[str, str | None] = {n: None for n in free if numerals.are_whole(columns[n])}
+    for mark in marks:
+        if reals := [name for name in free if numerals.are_reals(columns[name], mark)]:
+            return whole | dict.fromkeys(reals, mark)
+    return whole
 
 
 def _rewrite(
@@ -249,7 +275,7 @@ def _rewrite(
         ) from None
     finally:
         text.detach()
-    found.height, found.pointed = height, set(range(len(layout.names)))
+    found.height = height
 
 
 def _without_last(rows: Iterator[Numbered], count: int) -> Iterator[Numbered]:

@@ -11,7 +11,7 @@ from narwhals import dependencies
 from baserate.errors import InputError
 from baserate.tables.names import checked_names, is_pattern
 
-_BLOCK_ROWS, _BLOCK_COLUMNS = 2_000, 8
+_FEW_ROWS = 100
 
 
 def to_polars(frame: Any) -> pl.DataFrame:
@@ -55,31 +55,26 @@ def with_plain_names(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _from_pandas_frame(frame: Any) -> pl.DataFrame:
-    labels = frame.columns.tolist()
-    names, columns = checked_names(labels), {}
-    for positions in _blocks(frame):
-        if len(positions) == len(names):
-            return _from_matrix(names, frame.to_numpy())
-        block = frame.take(positions, axis=1).to_numpy()
-        converted = _from_matrix([names[i] for i in positions], block).get_columns()
-        columns.update(zip(positions, converted, strict=True))
-    return pl.DataFrame(
-        [
-            columns[i] if i in columns else _from_pandas(names[i], frame[label])
-            for i, label in enumerate(labels)
-        ]
-    )
-
-
-def _blocks(frame: Any) -> list[list[int]]:
-    """Positions of columns that are cheaper to copy together than to ask pandas for one by one."""
-    alike: dict[np.dtype, list[int]] = {}
-    if len(frame) <= _BLOCK_ROWS:
-        for position, dtype in enumerate(frame.dtypes.tolist()):
+    names = checked_names(labels := frame.columns.tolist())
+    ready: dict[int, pl.Series] = {}
+    if len(frame) <= _FEW_ROWS:  # Asking pandas for a column costs more than copying these cells.
+        dtypes = frame.dtypes.tolist()
+        alike: dict[np.dtype, list[int]] = {}
+        for position, dtype in enumerate(dtypes):
             if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
                 alike.setdefault(dtype, []).append(position)
-    whole = min(_BLOCK_COLUMNS, frame.shape[1])
-    return [positions for positions in alike.values() if len(positions) >= whole]
+        if [len(names)] == [len(positions) for positions in alike.values()]:
+            return _from_matrix(names, frame.to_numpy())
+        cells = frame.to_numpy(object)
+        for dtype, positions in alike.items():
+            block = _from_matrix([names[i] for i in positions], cells[:, positions].astype(dtype))
+            ready.update(zip(positions, block.get_columns(), strict=True))
+        for i in (i for i, dtype in enumerate(dtypes) if dtype.type is str):
+            words = [cell if isinstance(cell, str) else None for cell in cells[:, i]]
+            ready[i] = pl.Series(names[i], words, pl.String)
+    return pl.DataFrame(
+        [ready[i] if i in ready else _from_pandas(names[i], frame[n]) for i, n in enumerate(labels)]
+    )
 
 
 def _from_matrix(names: list[str], values: np.ndarray) -> pl.DataFrame:

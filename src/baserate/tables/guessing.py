@@ -40,7 +40,7 @@ class Guess:
         return unread & ~cell.is_in(self.blanks) if self.blanks else unread
 
 
-def guess(sample: pl.Series, expected: Kind, reading: Reading) -> Guess | None:
+def guess(sample: pl.Series, expected: Kind, reading: Reading, tidy: bool) -> Guess | None:
     """None if the cells are not all plain and alike, and so need a closer look."""
     cell, sample = pl.col(sample.name), sample.drop_nulls()
     if not len(sample):
@@ -52,10 +52,10 @@ def guess(sample: pl.Series, expected: Kind, reading: Reading) -> Guess | None:
         return None
     if is_blank.any() and (found := _plain(sample.filter(~is_blank), cell, expected, reading)):
         return replace(found, blanks=tuple(sample.filter(is_blank).unique()))
-    return _words(sample, sample.filter(~is_blank), cell) if expected.type == EMPTY else None
+    return _words(sample, sample.filter(~is_blank), cell, tidy) if expected.type == EMPTY else None
 
 
-def _words(sample: pl.Series, filled: pl.Series, cell: pl.Expr) -> Guess | None:
+def _words(sample: pl.Series, filled: pl.Series, cell: pl.Expr, tidy: bool) -> Guess | None:
     if filled[0].strip().lower() in TRUTHS:
         return None
     if filled.str.contains("[0-9]").any() and filled.str.strip_chars().str.contains(_VALUE).any():
@@ -64,6 +64,8 @@ def _words(sample: pl.Series, filled: pl.Series, cell: pl.Expr) -> Guess | None:
         return Guess(
             Kind(TEXT), tidy_text(cell), suspect=cell.cast(pl.Float64, strict=False).is_finite()
         )
+    if tidy:
+        return Guess(Kind(TEXT), cell, suspect=cell < ":")
     # Cheaper than `_UNTIDY`, and with the same meaning.
     accented = cell.str.len_bytes() != cell.str.len_chars()
     return Guess(Kind(TEXT), cell, suspect=(cell < ":") | (cell.str.tail(1) <= " ") | accented)

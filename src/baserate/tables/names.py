@@ -49,7 +49,7 @@ def refuse_reserved(columns: Iterable[str], where: str) -> None:
             raise InputError(f"{where} has a column called {name!r}, a reserved name. Rename it.")
 
 
-def match_names(names: Collection[str], columns: Sequence[str]) -> dict[str, str]:
+def match_names(names: Collection[str], columns: Collection[str]) -> dict[str, str]:
     """The column for each name that has one: the exact name, or else the only one like it.
 
     `column_3` finds the column `3`, for options that would take a bare 3 for a number.

@@ -5,7 +5,7 @@ import os
 import re
 import zlib
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
@@ -21,6 +21,7 @@ from baserate.options.reading import Reading
 from baserate.tables.content import GZIP, start_of
 from baserate.tables.engine import as_native, collect, keep, on_spark
 from baserate.tables.frames import to_polars, with_plain_names
+from baserate.tables.kinds import Kind
 from baserate.tables.names import checked_names, match_names, shown
 from baserate.tables.paths import find_files, for_polars, is_url
 from baserate.tables.source import Source, position
@@ -34,7 +35,7 @@ _MAY_REORDER = re.compile("JOIN|AGGREGATE|UNIQUE|SORT|UNION|PYTHON|(?i:sample|sh
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_source(given: Any, reading: Reading, wanted: Collection[str]) -> Source:
+def open_source(given: Any, reading: Reading, wanted: Mapping[str, Kind]) -> Source:
     if isinstance(given, Source):
         return given
     if isinstance(given, str | os.PathLike):
@@ -72,7 +73,7 @@ def _open_query(query: pl.LazyFrame) -> Source:
     return Source("the table", query, height, position, in_memory=False)
 
 
-def _open_files(path: Path, reading: Reading, wanted: Collection[str]) -> Source:
+def _open_files(path: Path, reading: Reading, wanted: Mapping[str, Kind]) -> Source:
     files, parts = find_files(path), []
     file = files[0]
     try:
@@ -114,7 +115,7 @@ def _unpacked_size(file: Path) -> int:
     return size
 
 
-def _open_file(file: Path, reading: Reading, wanted: Collection[str], in_memory: bool) -> Source:
+def _open_file(file: Path, reading: Reading, wanted: Mapping[str, Kind], in_memory: bool) -> Source:
     """The content decides the format, since exports are often misnamed."""
     if _is_parquet(file):
         rows = pl.scan_parquet(for_polars(file), glob=False, hive_partitioning=False)
@@ -140,7 +141,9 @@ def _with_partition(part: Source, file: Path, root: Path) -> Source:
         if name not in stored
     ]
     cells = part.cells.with_columns(added)
-    return replace(part, cells=cells, parse=lambda reals: part.parsed(reals).with_columns(added))
+    return replace(
+        part, cells=cells, parse=lambda numbers: part.parsed(numbers).with_columns(added)
+    )
 
 
 def _joined(parts: list[Source], name: str) -> Source:
@@ -149,9 +152,9 @@ def _joined(parts: list[Source], name: str) -> Source:
     spellings = [_spellings(part, columns, parts[0].name) for part in parts]
     starts = [0, *accumulate(part.height for part in parts)]
 
-    def stacked(reals: Collection[str] | None) -> pl.LazyFrame:
+    def stacked(numbers: Collection[str] | None) -> pl.LazyFrame:
         aligned = [
-            (part.cells if reals is None else part.parsed({own[name] for name in reals})).select(
+            (part.cells if numbers is None else part.parsed(numbers)).select(
                 pl.col(own[column]).alias(column) for column in columns
             )
             for part, own in zip(parts, spellings, strict=True)
@@ -171,12 +174,17 @@ def _joined(parts: list[Source], name: str) -> Source:
     notes = [note for part in parts for note in part.notes]
     in_memory = all(part.in_memory for part in parts)
     separator = parts[0].separator if all(part.separator for part in parts) else None
-    marks = {
-        c: {p.reals.get(own[c]) for p, own in zip(parts, spellings, strict=True)} for c in columns
-    }
-    reals = {c: mark for c in columns for mark in marks[c] if mark and len(marks[c]) == 1}
     return Source(
-        name, cells, starts[-1], place, in_memory, None, separator, notes, reals, stacked, parts
+        name,
+        cells,
+        starts[-1],
+        place,
+        in_memory,
+        separator=separator,
+        notes=notes,
+        numbers=dict(set.intersection(*(set(part.numbers.items()) for part in parts))),
+        parse=stacked,
+        parts=parts,
     )
 
 

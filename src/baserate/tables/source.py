@@ -26,17 +26,19 @@ class Source:
     """The end of a text file or a workbook, to which a person may have added totals."""
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
-    reals: dict[str, str] = field(default_factory=dict)
-    """The decimal mark of each column of a text file that starts with plain reals."""
+    tidy: set[str] = field(default_factory=set)
+    """Columns that are known to hold neither stray spaces nor accents."""
+    numbers: dict[str, str | None] = field(default_factory=dict)
+    """A text file's columns that start with bare numbers, with their decimal mark if any."""
     parse: Callable[[Collection[str]], pl.LazyFrame] | None = None
-    """The cells, with some `reals` parsed on reading. That is fast, and fails on any other cell."""
+    """The cells, with some `numbers` parsed on reading, which fails on any other cell."""
     parts: list["Source"] = field(default_factory=list)
     """The files that were stacked, if there are several."""
     on_cluster: Rows | None = None
     """The cells on Spark, with `role.ROW`. `cells` then has only their columns."""
 
-    def parsed(self, reals: Collection[str]) -> pl.LazyFrame:
-        return self.parse(reals) if self.parse else self.cells
+    def parsed(self, numbers: Collection[str]) -> pl.LazyFrame:
+        return self.parse(numbers) if self.parse else self.cells
 
 
 def rows_glanced(width: int) -> int:

@@ -17,7 +17,7 @@ from baserate.tables import role
 from baserate.tables.conversion import convert
 from baserate.tables.engine import Rows, collect, numbered
 from baserate.tables.header import UNNAMED
-from baserate.tables.kinds import EMPTY, TEXT, TIME, Finding, Kind
+from baserate.tables.kinds import DATE, EMPTY, NUMBER, TEXT, TIME, Finding, Kind
 from baserate.tables.names import checked_names, match_names, name_key, refuse_reserved, shown
 from baserate.tables.opening import open_source
 from baserate.tables.source import Source
@@ -57,6 +57,11 @@ class Table:
     def time_zone(self) -> str | None:
         """The clock that its times are on. None if none was asked for and no time has a zone."""
         return next(filter(None, (kind.get("time_zone") for kind in self.kinds.values())), None)
+
+    @property
+    def wordless(self) -> list[str]:
+        """The columns in which every cell was read as a number, a date or a blank."""
+        return [name for name, kind in self.kinds.items() if kind["type"] in (NUMBER, DATE)]
 
     def place(self, row: int) -> str:
         """Where the row with this `role.ROW` stands, such as `line 12 of txns.csv`."""
@@ -117,7 +122,7 @@ def open_table(
     reading = reading or Reading()
     stated = {name: Kind.from_state(kind) for name, kind in (kinds or {}).items()}
     stated |= dict.fromkeys([*text, *reading.text], Kind(TEXT))
-    named = [*needed, *stated]
+    named = dict.fromkeys(needed, Kind()) | stated
     opened = open_source(source, reading, named)
     schema = dict(opened.cells.collect_schema())
     _check_shape(opened, list(schema), allow_empty)

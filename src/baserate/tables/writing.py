@@ -4,6 +4,7 @@ import io
 import math
 import re
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -31,11 +32,12 @@ _HARMLESS = rf"^[-+]+$|{numerals.pattern('.')}|{numerals.pattern(',')}"
 _TEXT = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
 
 
-def write_table(frame: Any, path: PathLike) -> None:
+def write_table(frame: Any, path: PathLike, *, wordless: Collection[str] = ()) -> None:
     """Write an eager or lazy frame as CSV, TSV, gzip, Parquet or xlsx, whole or not at all.
 
     A lazy frame is streamed. In CSV, text that a spreadsheet would run as a formula gets an
-    apostrophe in front. In xlsx it is stored as text.
+    apostrophe in front. In xlsx it is stored as text. `wordless` spares the search in columns
+    that are known to spell out numbers or dates, as `Table.wordless` are.
     """
     form = table_format(path)
     if on_spark(frame):
@@ -51,7 +53,7 @@ def write_table(frame: Any, path: PathLike) -> None:
             _write_workbook(collect(_flat(rows).head(XLSX_ROWS + 1)), draft)
         else:
             compress = Path(path).suffix.lower() == ".gz"
-            sink(_defused(_flat(rows)), draft, "\t" if form == "tsv" else ",", compress)
+            sink(_defused(_flat(rows), wordless), draft, "\t" if form == "tsv" else ",", compress)
     return None
 
 
@@ -72,8 +74,8 @@ def _flat(rows: pl.LazyFrame) -> pl.LazyFrame:
     return rows.with_columns(pl.selectors.duration().dt.to_string())
 
 
-def _defused(rows: pl.LazyFrame) -> pl.LazyFrame:
-    text = _TEXT.cast(pl.String)
+def _defused(rows: pl.LazyFrame, wordless: Collection[str]) -> pl.LazyFrame:
+    text = (_TEXT - pl.selectors.by_name(wordless, require_all=False)).cast(pl.String)
     suspect = pl.when(text.str.contains(_FORMULA)).then(text)
     runs = ~suspect.str.strip_chars().str.contains(_HARMLESS)
     safe = pl.when(runs).then(suspect.str.replace("^", "'")).otherwise(text)
