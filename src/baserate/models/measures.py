@@ -77,10 +77,13 @@ def over_folds(
     """
     count, mean = len(values), float(np.mean(values))
     variance = np.var(values, ddof=1) + grain**2 / count
-    reach = stdtrit(count - 1, 1 - 0.025 / comparisons) * np.sqrt(
-        variance * (1 / count + test_to_train)
-    )
-    return Estimate(mean, mean - float(reach), mean + float(reach), "corrected resampled t")
+    half = reach(variance * (1 / count + test_to_train), count, comparisons)
+    return Estimate(mean, mean - half, mean + half, "corrected resampled t")
+
+
+def reach(variance: float, folds: int, comparisons: int) -> float:
+    """Half the width of a t interval that holds at 95% for all `comparisons` at once."""
+    return float(stdtrit(folds - 1, 1 - 0.025 / comparisons) * np.sqrt(variance))
 
 
 def within(estimate: Estimate, least: float, most: float) -> Estimate:

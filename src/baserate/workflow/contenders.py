@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -16,7 +18,8 @@ from baserate.evidence.challenge.holdout import cases_in
 from baserate.evidence.challenge.judging import Answers
 from baserate.evidence.scored import FLAG, SCORE, with_answers
 from baserate.options.challenge import ChallengeRunOptions
-from baserate.tables import collect, open_table, role
+from baserate.tables import collect, open_table
+from baserate.tables.engine import reduce_batches
 from baserate.tables.paths import is_table_file
 
 if TYPE_CHECKING:
@@ -77,8 +80,7 @@ class ScoreFile:
         if self.options.trained_on is None:
             return Overlap.of(contents.cases.height, {})
         keys = [name for name in (contents.settings.id, contents.settings.entity) if name]
-        table = open_table(self.options.trained_on, self.options, text=keys)
-        return cases_in(contents, collect(table.rows.drop(role.ROW)))
+        return cases_in(contents, open_table(self.options.trained_on, self.options, text=keys))
 
     def answer(self, contents: Contents) -> Answers:
         key = contents.settings.id or CASE_KEY
@@ -88,14 +90,15 @@ class ScoreFile:
                 f"This set was made without --id, so scores are joined by {key!r}, which "
                 f"{table.name} lacks. Score the file from: challenge export"
             )
-        column = table.column(key, "id")
-        rows = collect(with_answers(table, table.rows, self.options).select(column, SCORE, FLAG))
-        given = rows.select(SCORE, FLAG, key=key_text(rows[column])).drop_nulls(FLAG)
+        rows = with_answers(table, table.rows, self.options).filter(~nw.col(FLAG).is_null())
+        if collect(rows.select(FLAG).head(1)).is_empty():
+            raise InputError(f"{table.name} has no flags. Pass --flag, or --score and --cutoff.")
+        rows = rows.select(SCORE, FLAG, key=nw.col(table.column(key, "id")))
+        schema = {SCORE: pl.Float64, FLAG: pl.Boolean, "key": pl.String}
+        given = reduce_batches(rows, partial(_of_cases, contents.cases["key"]), _stacked, schema)
         found = contents.cases.select("key").join(
             given.unique(["key", FLAG]), on="key", how="left", maintain_order="left"
         )
-        if given.is_empty():
-            raise InputError(f"{table.name} has no flags. Pass --flag, or --score and --cutoff.")
         if found.height > contents.cases.height:
             twice = found.filter(pl.col("key").is_duplicated())["key"][0]
             raise InputError(f"{table.name} both flags and passes case {twice!r}. Keep one row.")
@@ -105,6 +108,14 @@ class ScoreFile:
                 "a result on the rest could be hand-picked. Score all of: challenge export"
             )
         return _answers(self.name, contents, found[SCORE], found[FLAG])
+
+
+def _of_cases(keys: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(key=key_text(rows["key"])).filter(pl.col("key").is_in(keys.implode()))
+
+
+def _stacked(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows
 
 
 def _answers(name: str, contents: Contents, scores: pl.Series, flags: pl.Series) -> Answers:

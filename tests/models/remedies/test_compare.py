@@ -38,9 +38,9 @@ def test_the_interval_is_nadeau_and_bengios_with_bonferronis_level():
     assert (found.low, found.high) == pytest.approx((values.mean() - reach, values.mean() + reach))
 
 
-def standings(costs, area=0.9):
+def standings(costs, area=0.9, folds=15):
     """Candidates whose cost on each fold is the given one, plus noise."""
-    rng, record = np.random.default_rng(0), Record(test_to_train=[0.25] * 15, repeats=3)
+    rng, record = np.random.default_rng(0), Record(test_to_train=[0.25] * folds, repeats=3)
     fixed = dict.fromkeys(["events", "caught", "flagged", "scored", "positives", "log_loss"], 10.0)
     for name, cost in costs.items():
         recipe = Recipe.of(name.split()[0], name.split()[1:])
@@ -48,8 +48,8 @@ def standings(costs, area=0.9):
         record.tuned[recipe] = record.at_half[recipe] = [
             fixed
             | {"objective": cost + noise, "roc_auc": area + noise / 100}
-            | {"grain": 0.0, "average_precision": 0.5}
-            for noise in rng.normal(size=15)
+            | {"grain": 0.0, "negatives": 100.0, "average_precision": 0.5}
+            for noise in rng.normal(size=folds)
         ]
     return rank(record, Measure("cost"), {})
 
@@ -71,6 +71,12 @@ def test_the_simplest_unbeaten_candidate_is_recommended(costs, recommended, winn
 def test_without_skill_there_is_no_winner():
     found = standings({"tree": 50, "tree smote": 30}, area=0.5)
     assert (found.skill, found.winners, found.recommended.recipe.name) == (False, [], "tree")
+
+
+@pytest.mark.parametrize(("area", "skill"), [(0.68, False), (0.7, True)])
+def test_two_folds_can_show_skill_against_the_spread_of_a_chance_ranking(area, skill):
+    # t(9) × √((1/10 + 1/100) / 12 × (1/2 + 1/4)) = 0.188, and the folds' own t(1) needs 0.39.
+    assert standings({"tree": 50}, area, folds=2).skill == skill
 
 
 def test_noise_shows_no_skill_although_rows_are_over_sampled():

@@ -107,6 +107,7 @@ def _figures(
         "roc_auc": roc_area(ranked),
         "log_loss": metrics.log_loss(y, chance, weights),
         "positives": float(y.sum()),
+        "negatives": float(len(y) - y.sum()),
         "events": float(weights @ y),
         "caught": float(weights @ (y * flagged)),
         "flagged": float(weights @ flagged),

@@ -11,11 +11,12 @@ from baserate.errors import InputError
 from baserate.models.candidates.catalogue import Recipe
 from baserate.models.comparison.judging import Figures
 from baserate.models.comparison.running import Record
-from baserate.models.measures import Measure, over_folds, within
+from baserate.models.measures import Measure, over_folds, reach, within
 from baserate.stats import Estimate
 
 Verdict = Literal["baseline", "better", "tie", "worse"]
 COMPARED = ("objective", "average_precision", "log_loss")
+_FOLDS_TO_TRUST = 10
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,16 @@ class _Referee:
         return gap.low > 0 if self.measure.sign > 0 else gap.high < 0
 
     def shows_skill(self, one: Sequence[Figures]) -> bool:
-        areas, grain = _column(one, "roc_auc"), np.mean(0.5 / _column(one, "positives"))
-        return over_folds(areas, self.test_to_train, self.comparisons, grain).low > 0.5
+        """Few folds say little about their own spread, but that of a chance ranking is known."""
+        areas, positives = _column(one, "roc_auc"), _column(one, "positives")
+        interval = partial(over_folds, areas, self.test_to_train, self.comparisons)
+        if interval(np.mean(0.5 / positives)).low > 0.5:
+            return True
+        if len(areas) >= _FOLDS_TO_TRUST:
+            return False
+        by_chance = np.mean(1 / positives + 1 / _column(one, "negatives")) / 12
+        variance = max(by_chance, np.var(areas, ddof=1)) * (1 / len(areas) + self.test_to_train)
+        return areas.mean() - reach(variance, _FOLDS_TO_TRUST, self.comparisons) > 0.5
 
 
 def _column(folds: Sequence[Figures], name: str) -> np.ndarray:

@@ -99,23 +99,36 @@ def _walk(
     at: Any, cells: Any, lane: Any, threshold: Any, children: Any, rows: Any, nodes: Any, going: Any
 ) -> None:
     """Rows descend in step and without branches, so the processor can overlap their moves."""
-    count = len(at)
-    for i in range(count):
+    for _ in range(_STEPS):
+        for i in range(len(at)):
+            at[i] = _child(at[i], i, cells, lane, threshold, children)
+    for i in range(len(at)):
         rows[i], nodes[i] = i, at[i]
+    count = _drop_arrivals(rows, nodes, len(at), children, going)
     while count:
-        for i in range(count):
-            at[rows[i]] = nodes[i]
-            going[i] = children[_index(2 * nodes[i])] != nodes[i]
-        kept = _index(0)
-        for i in range(count):
-            rows[kept], nodes[kept] = rows[i], nodes[i]
-            kept = _index(kept + going[i])
-        count = kept
         for _ in range(_STEPS):
             for i in range(count):
-                node = nodes[i]
-                right = cells[lane[node], rows[i]] > threshold[node]
-                nodes[i] = children[_index(2 * node + right)]
+                nodes[i] = _child(nodes[i], rows[i], cells, lane, threshold, children)
+        for i in range(count):
+            at[rows[i]] = nodes[i]
+        count = _drop_arrivals(rows, nodes, count, children, going)
+
+
+@callee
+def _child(node: int, row: int, cells: Any, lane: Any, threshold: Any, children: Any) -> Any:
+    return children[_index(2 * node + (cells[lane[node], row] > threshold[node]))]
+
+
+@callee
+def _drop_arrivals(rows: Any, nodes: Any, count: int, children: Any, going: Any) -> int:
+    """In two passes, so that no write has to wait for a look-up to learn its place."""
+    for i in range(count):
+        going[i] = children[_index(2 * nodes[i])] != nodes[i]
+    kept = _index(0)
+    for i in range(count):
+        rows[kept], nodes[kept] = rows[i], nodes[i]
+        kept = _index(kept + going[i])
+    return int(kept)
 
 
 @kernel
