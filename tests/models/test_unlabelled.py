@@ -6,7 +6,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from baserate.datasets import binormal_scores
-from baserate.errors import InputError
+from baserate.errors import BaserateWarning, InputError
 from baserate.models import (
     ElkanNotoClassifier,
     PUBaggingClassifier,
@@ -38,6 +38,7 @@ def study(labelled=2_453, hidden=348, negatives=4_558, seed=0):
         PUBaggingClassifier(n_estimators=5),
     ]
 )
+@pytest.mark.filterwarnings("ignore:The label frequency cannot be estimated")
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -130,3 +131,11 @@ def test_threads_do_not_change_the_result():
 def test_bad_settings_are_named(estimator, message):
     with pytest.raises(InputError, match=message):
         estimator.fit(*study(20, 20, 100)[:2])
+
+
+def test_columns_that_tell_nothing_do_not_make_every_row_positive():
+    X, labelled = np.random.default_rng(0).normal(size=(1_000, 2)), np.arange(1_000) < 100
+    with pytest.warns(BaserateWarning, match="cannot be estimated"):
+        model = ElkanNotoClassifier(random_state=0).fit(X, labelled)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.1, abs=0.01)
+    assert model.corrected_.prevalence.high == 1

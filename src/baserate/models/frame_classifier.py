@@ -240,7 +240,8 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
                 raise
             raise InputError(f"Only binary classification is supported. {error}") from None
         if events.all() or not events.any():
-            raise InputError(f"y holds one class only, {labels[0]!r}. Add rows of the other class.")
+            only = labels[:1].tolist()[0]
+            raise InputError(f"y holds one class only, {only!r}. Add rows of the other class.")
         others = labels[~events]
         if self.positive is not None and len(set(map(label_key, set(others.tolist())))) > 1:
             raise InputError("Only binary classification is supported. Pass y == the event.")

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
 from baserate.models.members.base import Blend, Linear, Member
+from baserate.models.members.trees import Trees
 
 Terms = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Every row's loss, its derivative, and a positive curvature for Newton steps."""
@@ -98,8 +99,6 @@ def fit_boosted(
 ) -> Member:
     """Gradient-boosted trees for this loss. `settings` are LightGBM's, over those of BOOSTING."""
     import lightgbm
-
-    from baserate.models.members.trees import Trees
 
     def gradients(logits: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
         _, slopes, bends = loss(logits, y)

@@ -31,7 +31,7 @@ HeldOut = tuple[np.ndarray, np.ndarray]
 
 def tilted(shares: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """Bayes' rule: the class probabilities once each class is `factors` times as common."""
-    raised = shares * factors
+    raised = np.multiply(shares, factors, order="F")  # few classes and many rows
     return raised / np.maximum(raised.sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
 
@@ -40,7 +40,7 @@ class ClassCalibration:
     """A map for each class against the rest. The commonest of two classes needs none."""
 
     maps: dict[int, Calibration]
-    level: Any = 1.0
+    level: np.ndarray | None = None
 
     @classmethod
     def fit(cls, codes: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> Self:
@@ -51,8 +51,10 @@ class ClassCalibration:
     def apply(self, scores: np.ndarray) -> np.ndarray:
         chances = {k: calibration.apply(scores[:, k]) for k, calibration in self.maps.items()}
         rest = 1 - next(iter(chances.values()))
-        columns = [chances.get(k, rest) for k in range(scores.shape[1])]
-        return tilted(np.column_stack(columns), self.level)
+        shares = np.array([chances.get(k, rest) for k in range(scores.shape[1])]).T
+        if self.level is not None:
+            return tilted(shares, self.level)
+        return shares if len(chances) == 1 else tilted(shares, np.ones(1))
 
     def levelled(self, scores: np.ndarray, totals: np.ndarray, weights: np.ndarray | None) -> Self:
         """The same maps, tilted so that these rows' probabilities add up to the class `totals`."""
@@ -129,12 +131,17 @@ class RemedyClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _assess(self, data: Examples) -> None:
         """Learn what needs rows that the model has not seen."""
         self.calibration_: Any = None
+        self._totals, self._fewest = data.totals, np.bincount(data.codes).min()
         if self.calibration == "held-out" and (held_out := self._held_out(data)) is not None:
             self._calibrate(data, *held_out)
 
     def _natural(self, scores: np.ndarray, X: Any) -> np.ndarray:
         if self.calibration_ is not None:
             return self.calibration_.apply(scores)
+        if self.calibration == "held-out":
+            # No fold could be spared. One more row's worth of doubt stops a vote being certain.
+            doubt = tilted(self._totals[None], self.tilt_)
+            scores = (self._fewest * scores + doubt) / (self._fewest + 1)
         return scores if self.calibration is None else tilted(scores, 1 / self.tilt_)
 
     def _calibrate(self, data: Examples, rows: np.ndarray, scores: np.ndarray) -> None:
@@ -160,7 +167,10 @@ class RemedyClassifier(ClassifierMixin, BaseEstimator, ABC):
             twin, part = copy.copy(self), data.take(train)
             if not part.totals.all():
                 label = data.classes.tolist()[part.totals.argmin()]
-                raise InputError(f"A fold would train on no row of class {label!r}.")
+                raise InputError(
+                    f"A fold would train on no row of class {label!r}, of which there are "
+                    f"{np.count_nonzero(data.codes == part.totals.argmin()):,}. Gather more."
+                )
             twin._train(part)
             scores = twin._scores(take_rows(data.X, test))
             # A target given in rows tilts a fold more than it tilts the whole table.

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from baserate import models
 from baserate.datasets import gaussian_classes
-from baserate.errors import InputError
+from baserate.errors import BaserateWarning, InputError
 from baserate.metrics import roc_auc
 from baserate.models.ensembles.schemes import boost
 from baserate.models.ensembles.trainers import TreeShape, TreeTrainer
@@ -170,3 +170,11 @@ def test_out_of_bag_is_refused_where_no_rare_row_is_left_out():
     model = models.BalancedRandomForestClassifier(replacement=False, oob_score=True)
     with pytest.raises(InputError, match="bootstrap=True"):
         model.fit(*gaussian_classes(200, 2, rate=0.2, seed=0))
+
+
+def test_a_unanimous_vote_on_one_positive_is_no_certainty():
+    X, y = np.random.default_rng(0).normal(size=(300, 2)), np.arange(300) < 1
+    with pytest.warns(BaserateWarning, match="class shares alone"):
+        model = models.EasyEnsembleClassifier(1, random_state=0).fit(X, y)
+    assert model.trained_proba(X)[:, 1].max() == 1
+    assert model.predict_proba(X)[:, 1].max() == pytest.approx(3 / 302)  # three times the odds

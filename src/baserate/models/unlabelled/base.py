@@ -1,6 +1,8 @@
 """What the positive-unlabelled classifiers share."""
 
+import warnings
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -18,7 +20,7 @@ from sklearn.utils.validation import (
 )
 
 from baserate.decisions import Calibration
-from baserate.errors import InputError
+from baserate.errors import BaserateWarning, InputError
 from baserate.models.inputs import is_frame, is_sparse
 from baserate.models.unlabelled import correction
 from baserate.models.unlabelled.frequency import (
@@ -148,7 +150,7 @@ class UnlabelledClassifier(ClassifierMixin, BaseEstimator, ABC):
         if isinstance(chosen, Real):
             return given_frequency(float(chosen))
         if chosen == TOP_BIN:
-            return estimate_frequency(self.labelled_, scores, groups, seed)
+            return _if_informative(estimate_frequency(self.labelled_, scores, groups, seed))
         if chosen in CLASSIC:
             return classic_frequency(self.labelled_, self.label_chances_, chosen)
         raise InputError(
@@ -163,6 +165,19 @@ class UnlabelledClassifier(ClassifierMixin, BaseEstimator, ABC):
         tags.input_tags.sparse = inner.input_tags.sparse
         tags.input_tags.allow_nan = inner.input_tags.allow_nan
         return tags
+
+
+def _if_informative(frequency: Estimate) -> Estimate:
+    """Without evidence of hidden positives, suppose none, and not that every row is one."""
+    if frequency.reason is None:
+        return frequency
+    warnings.warn(
+        f"The label frequency cannot be estimated, as {frequency.reason}. It is taken to be 1, so "
+        "the probabilities are those of a label. Pass label_frequency= if you know it.",
+        BaserateWarning,
+        stacklevel=4,
+    )
+    return replace(frequency, value=1.0)
 
 
 def positive_scores(learner: Any, X: Any) -> Floats:

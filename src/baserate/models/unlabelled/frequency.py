@@ -55,6 +55,8 @@ def estimate_frequency(labelled: Any, scores: Any, groups: Any = None, seed: int
     Those rows cannot be more than all positive, so the frequency is at least that share, and
     equals it where they are. The upper limit is therefore always 1. One half of the rows (or of
     the `groups`) chooses the cutoff, and the other measures. `scores` must be held out.
+    If the top rows cannot be shown to have more labels than the rest, the bound would make every
+    row positive, and `reason` says so.
     """
     marked, score = binary_labels(labelled)[0], np.asarray(scores, dtype=np.float64)
     if score.shape != marked.shape or not np.isfinite(score).all():
@@ -78,7 +80,8 @@ def estimate_frequency(labelled: Any, scores: Any, groups: Any = None, seed: int
     # The share of all rows that have a label is a bound too, and never 0.
     floor = proportion(int(marked.sum()), len(score))
     value, low = np.maximum(np.mean(found or [(0, 0)], axis=0), (floor.value, floor.low))
-    return Estimate(float(value), float(low), 1.0, TOP_BIN)
+    reason = None if low > floor.value else "the scores do not single out the labelled rows"
+    return Estimate(float(value), float(low), 1.0, TOP_BIN, reason=reason)
 
 
 def _best_bin(bins: NDArray[np.intp], marked: NDArray[np.bool_]) -> int:
