@@ -149,3 +149,19 @@ def test_rows_that_a_sampler_made_are_refused():
     refuse_synthetic(open_table({SYNTHETIC: [0, 0]}))
     with pytest.raises(InputError, match="resampling"):
         refuse_synthetic(open_table({SYNTHETIC: [False, True]}))
+
+
+def test_keys_that_differ_in_letter_case_stay_apart_with_a_note(saved, either_way):
+    path = saved("who,where,y\nab,web,0\n ab,shop,1\nc,web ,0\nAB,Web,0\n")
+    cases = cases_of(path, target="y", entity="who", by=["where"])
+    assert role_of(cases, role.ENTITY) == ["ab", "ab", "c", "AB"]
+    on_slices, on_entities = cases.table.notes
+    assert "'web' and 'Web'" in on_slices
+    assert f"line 2 of {path} and line 5 of" in on_entities
+    assert not cases_of(path, target="y").table.notes
+
+
+def test_serial_dates_get_a_note():
+    (note,) = cases_of({"t": [45658.5, 45700]}, time="t").table.notes
+    assert "45658.5 is a spreadsheet's way to write 2025-01-01" in note
+    assert not cases_of({"t": [0, 45658]}, time="t").table.notes

@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 from baserate.errors import InputError
 from baserate.tables import (
     collect,
+    frames,
     open_table,
     opening,
     role,
@@ -44,7 +45,9 @@ def test_frames_of_any_library(frame):
     assert read(frame) == FRAME.to_dict(as_series=False)
 
 
-def test_pandas_types():
+@pytest.mark.parametrize("few_rows", [0, 100])
+def test_pandas_types(few_rows, monkeypatch):
+    monkeypatch.setattr(frames, "_FEW_ROWS", few_rows)
     frame = pd.DataFrame(
         {
             "whole": pd.array([2**60 + 1, None]),

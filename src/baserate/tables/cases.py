@@ -15,6 +15,7 @@ from baserate.tables import role
 from baserate.tables.engine import Rows, collect
 from baserate.tables.kinds import DATE, EMPTY, NUMBER, TEXT, TIME
 from baserate.tables.names import quoted
+from baserate.tables.remarks import note_lookalikes, note_serial_dates
 from baserate.tables.requirements import (
     FLAGS,
     KEYS,
@@ -109,6 +110,8 @@ def open_cases(
     _refuse_clashes(names, by)
     table.require([*needed, *(names[name] for name in names if name not in (role.LABEL, *FLAGS))])
     added = role_values(table, names)
+    note_serial_dates(table, [names[name] for name in TIMES if name in names])
+    note_lookalikes(table, names.get(role.ENTITY), by)
     order = table.kinds.get(names.get(role.TIME, ""), {}).get("date_order", reading.date_order)
     zone = reading.time_zone or table.time_zone
     cases = Cases(table, table.rows, None, names, by, ignore, 0, 0, zone, order)

@@ -1,5 +1,6 @@
 """Frames of any library as Polars frames, without pyarrow."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -59,22 +60,35 @@ def _from_pandas_frame(frame: Any) -> pl.DataFrame:
     ready: dict[int, pl.Series] = {}
     if len(frame) <= _FEW_ROWS:  # Asking pandas for a column costs more than copying these cells.
         dtypes = frame.dtypes.tolist()
-        alike: dict[np.dtype, list[int]] = {}
-        for position, dtype in enumerate(dtypes):
-            if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-                alike.setdefault(dtype, []).append(position)
-        if [len(names)] == [len(positions) for positions in alike.values()]:
+        if dtypes and _is_plain(dtypes[0]) and all(dtype is dtypes[0] for dtype in dtypes):
             return _from_matrix(names, frame.to_numpy())
-        cells = frame.to_numpy(object)
-        for dtype, positions in alike.items():
-            block = _from_matrix([names[i] for i in positions], cells[:, positions].astype(dtype))
-            ready.update(zip(positions, block.get_columns(), strict=True))
-        for i in (i for i, dtype in enumerate(dtypes) if dtype.type is str):
-            words = [cell if isinstance(cell, str) else None for cell in cells[:, i]]
-            ready[i] = pl.Series(names[i], words, pl.String)
+        ready = _numbers_and_words(frame.to_numpy(object), names, dtypes)
     return pl.DataFrame(
         [ready[i] if i in ready else _from_pandas(names[i], frame[n]) for i, n in enumerate(labels)]
     )
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _numbers_and_words(
+    cells: np.ndarray, names: list[str], dtypes: list[Any]
+) -> dict[int, pl.Series]:
+    """The columns, by position, that can be made from Python's own objects."""
+    ready, alike = {}, defaultdict(list)
+    for i, dtype in enumerate(dtypes):
+        if _is_plain(dtype):
+            alike[dtype].append(i)
+        elif (dtype.categories.dtype if dtype.name == "category" else dtype).type is str:
+            words = [cell if isinstance(cell, str) else None for cell in cells[:, i]]
+            ready[i] = pl.Series(
+                names[i], words, pl.String if dtype.type is str else pl.Categorical
+            )
+    for dtype, positions in alike.items():
+        block = _from_matrix([names[i] for i in positions], cells[:, positions].astype(dtype))
+        ready.update(zip(positions, block.get_columns(), strict=True))
+    return ready
 
 
 def _from_matrix(names: list[str], values: np.ndarray) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from baserate.errors import InputError
@@ -54,7 +54,7 @@ def match_names(names: Collection[str], columns: Collection[str]) -> dict[str, s
 
     `column_3` finds the column `3`, for options that would take a bare 3 for a number.
     """
-    exact = set(columns)
+    exact = columns if isinstance(columns, Mapping) else set(columns)
     matches = {name: name for name in names if name in exact}
     if loose := [name for name in names if name not in exact]:
         alike: dict[str, list[str]] = {}

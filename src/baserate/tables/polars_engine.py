@@ -150,9 +150,12 @@ def keep(rows: pl.LazyFrame) -> pl.LazyFrame:
     """The file has no name, so it goes with the last query that reads it, or with the process."""
     try:
         with tempfile.TemporaryFile() as file, _readable():
-            rows.sink_ipc(file, engine="streaming")
+            # Unlike Arrow's own format, this is not mapped into memory when it is read.
+            rows.sink_parquet(
+                file, compression="uncompressed", statistics=False, engine="streaming"
+            )
             file.seek(0)
-            return pl.scan_ipc(file)
+            return pl.scan_parquet(file)
     except OSError as error:
         raise no_room(error) from None
 

@@ -67,9 +67,13 @@ class Table:
         """Where the row with this `role.ROW` stands, such as `line 12 of txns.csv`."""
         return self.source.place(row)
 
+    def note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
     def find(self, name: str) -> str | None:
         """The column of this name, whatever its letter case and stray spaces."""
-        return match_names([name], self.columns).get(name)
+        return match_names([name], self.kinds).get(name)
 
     def column(self, name: str, option: str = "") -> str:
         """Like `find`, but raise an error that lists the columns if there is none."""
@@ -80,7 +84,7 @@ class Table:
     def require(self, columns: Iterable[str]) -> None:
         """Raise the trouble that was held back for any of these columns."""
         if self.trouble:
-            for column in match_names(list(columns), self.columns).values():
+            for column in match_names(list(columns), self.kinds).values():
                 if column in self.trouble:
                     raise InputError(self.trouble[column])
 
@@ -209,12 +213,16 @@ def _no_column(name: str, option: str, columns: list[str], source: Source) -> In
     )
 
 
+def is_marked(marker: str) -> nw.Expr:
+    """Whether the column `role.SYNTHETIC`, however it was saved, marks a row as made."""
+    return nw.col(marker).cast(nw.String).str.to_lowercase().is_in(["1", "1.0", "true"])
+
+
 def refuse_synthetic(table: Table) -> None:
     """Refuse rows that a sampler made: figures measured on them say nothing about real cases."""
     if (marker := table.find(role.SYNTHETIC)) is None:
         return
-    is_made = nw.col(marker).cast(nw.String).str.to_lowercase().is_in(["1", "1.0", "true"])
-    if count := collect(table.rows.select(is_made.cast(nw.Int64).sum())).item():
+    if count := collect(table.rows.select(is_marked(marker).cast(nw.Int64).sum())).item():
         raise InputError(
             f"{count:,} rows of {table.name} were made by resampling, as the column {marker!r} "
             "shows, and figures measured on them would be too good. Use the original table."

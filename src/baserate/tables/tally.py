@@ -101,19 +101,15 @@ class Tally:
         self.table.notes[:] = [n for n in self.table.notes if not n.startswith(subject + " ")]
         others = {value: self.counts[value] for value in classes.others}
         if len(set(map(label_key, others))) > 1:
-            self._note(f"{subject}: {listed(others)} all count as negative.")
+            self.table.note(f"{subject}: {listed(others)} all count as negative.")
         elif others and not classes.events:
-            self._note(f"{subject}: the only value, {listed(others)}, counts as negative.")
+            self.table.note(f"{subject}: the only value, {listed(others)}, counts as negative.")
         elif others and positive is None and self.total(classes.events) > self.total(others):
-            self._note(
+            self.table.note(
                 f"{subject}: the event, {classes.positive!r}, is the commoner value. "
                 "If the other is the event, name it with --positive."
             )
         return classes
-
-    def _note(self, note: str) -> None:
-        if note not in self.table.notes:
-            self.table.notes.append(note)
 
     def _located(self, value: Any) -> str:
         return f"{quoted(value)} at {self.table.place(self.firsts[value])}"
