@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 import baserate as br
 from baserate.cli.app import app
-from baserate.errors import BaserateWarning, InputError
-from baserate.sampling import SAMPLERS, SMOTE, TomekLinks, changes
+from baserate.errors import InputError
+from baserate.sampling import SAMPLERS, SMOTE, EditedNearestNeighbours, TomekLinks, changes
 from baserate.tables import SYNTHETIC
 
 
@@ -152,11 +152,22 @@ def test_a_word_among_numbers_stops_only_samplers_that_read_them(run, table):
     assert "lots" in run("resample in.csv --target fraud --method enn -o out.csv").stderr
 
 
-def test_a_column_that_swamps_the_distance_is_pointed_out(blobs):
+def test_a_column_in_other_units_does_not_swamp_the_distance(blobs):
     X, y = blobs
-    rows = {"a": X[:, 0], "b": X[:, 1], "cents": 1e4 * X.prod(axis=1), "y": y}
-    with pytest.warns(BaserateWarning, match="'cents' varies far more"):
-        br.resample(rows, target="y", method="tomek")
+    rows = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "cents": 1e4 * X.prod(axis=1)})
+    for asked, used in ((None, "standard"), ("none", None)):
+        result = br.resample(rows.with_columns(y=y), target="y", method="enn", scale=asked)
+        expected = EditedNearestNeighbours(scale=used).fit_resample(rows, y)[0]
+        assert_frame_equal(result.table.select(rows.columns), expected)
+        assert result.report.to_dict()["scale"] == used
+        assert ("differ widely" in result.report.to_html()) == (asked is None)
+
+
+def test_slices_count_new_rows_under_their_own_values(table):
+    table = table.with_columns(card=pl.Series(["yes", "no", "lost"] * 40))
+    result = br.resample(table, target="fraud", method="smote-nc", by="card")
+    after = {name: c["after"] for name, c in result.report.to_dict()["slices"]["card"].items()}
+    assert after == dict(result.table["card"].value_counts().rows())
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,10 @@ def _by_products(centres: Points, points: Points) -> Floats:
 
 
 def k_means(points: Points, k: int, rng: np.random.Generator, jobs: int | None = None) -> Clusters:
-    """Lloyd's iterations from a greedy seeding, until one gains less than 0.1% of the inertia."""
+    """Lloyd's iterations from a greedy seeding, until one gains less than 0.1% of the inertia.
+
+    Between two centres that are as near to five digits, a row may take either.
+    """
     if not points.is_sparse:
         rough = _lloyd(points, k, rng, _roughly(points, jobs))
         gaps = points.squared_distances(np.arange(len(points)), rough.centres, rough.labels)

@@ -131,7 +131,7 @@ class Index:
             distances[:], found[:] = np.inf, -1
         return Neighbours(distances, found, tied)
 
-    def glance(self, k: int) -> tuple[Floats, Rows]:
+    def glance(self, k: int) -> tuple[Floats, Any]:
         """For each of `distinct`, a squared radius and `k` other rows within it, at little cost.
 
         They are near, but need not be the nearest. Where none were found, the radius is infinite.
@@ -163,7 +163,7 @@ class Index:
 
 def _whole(numbers: Any) -> Rows:
     """In the one form that the kernels are compiled for, and copied only if need be."""
-    return np.require(numbers, np.intp, "CW")
+    return np.require(numbers, np.intp, ["C", "W"])
 
 
 def _ascending(rows: Rows) -> Rows:

@@ -274,9 +274,9 @@ def dense_means(values: Any, labels: Any, k: int) -> Any:
             cell = values[row, column]
             sums[label, column] += cell if cell == cell else 0.0
             counts[label, column] += 1.0 if cell == cell else 0.0
-    for label in range(k):
+    for cluster in range(k):
         for column in range(values.shape[1]):
-            sums[label, column] /= counts[label, column]
+            sums[cluster, column] /= counts[cluster, column]
     return sums
 
 

@@ -1,5 +1,7 @@
 """An inverted index for sparse rows: for each column, the rows that have a value in it."""
 
+from typing import Any
+
 import numpy as np
 
 from baserate.neighbors.kernels import Search, search_postings
@@ -18,7 +20,7 @@ class Postings:
     def leaders(self, rows: Rows) -> Rows:
         return rows
 
-    def glance(self, radii: Floats, found: Rows, threads: int) -> None:
+    def glance(self, radii: Floats, found: Any, threads: int) -> None:
         """Sparse rows are not arranged by closeness, so a glance finds nothing."""
 
     def search(self, queries: Points, search: Search) -> None:

@@ -67,7 +67,7 @@ class Tree:
         metric = (points.weights, points.caps, plain, (plain, self._lane_caps), first_tries)
         search_tree(self.layout, points.arrays, queries.arrays, rough, metric, search)
 
-    def glance(self, radii: Floats, found: Rows, threads: int) -> None:
+    def glance(self, radii: Floats, found: Any, threads: int) -> None:
         points, leaves, slots = self.points, self.layout.leaves, self.distinct
         if not self._two_sided(points):
             return

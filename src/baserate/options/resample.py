@@ -28,9 +28,10 @@ class ResampleOptions(Columns, Reading, Run):
     )
     neighbors: int | None = option("Neighbours to use or to ask.", "K", whole_number(1))
     scale: str | None = option(
-        "Put numbers on one scale for distances: standard, range or robust.",
+        "Put numbers on one scale for distances: standard, range, robust or none. Default: "
+        "standard if their spreads differ tenfold.",
         "NAME",
-        one_of("standard", "range", "robust"),
+        one_of("standard", "range", "robust", "none"),
     )
     distance_column: tuple[str, ...] = option(
         "A column that counts toward distance. Repeats. Default: all features.", "COL", texts, ()

@@ -27,6 +27,10 @@ class Count:
     added: int
     after: int
 
+    @classmethod
+    def of(cls, before: int, removed: int, added: int) -> "Count":
+        return cls(before, removed, added, before - removed + added)
+
 
 def plot_changes(axes: "Axes", changes: "Changes", legend: bool = True) -> None:
     """Dots for the rows kept, crosses for those removed and rings for those added."""

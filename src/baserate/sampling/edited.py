@@ -40,17 +40,19 @@ class EditedNearestNeighbours(DistanceSampler, Cleaner):
         unanimous = checks.choice("kind_sel", self.kind_sel, ("all", "mode")) == "all"
         return Rule(self._voters(problem, "n_neighbors"), unanimous)
 
-    def _editor(self, problem: Problem) -> Editor:
+    def _editor(self, problem: Problem, repeats: bool = False) -> Editor:
         points, codes = self._points(problem), problem.classes.codes
-        return Editor(points, codes, problem.targets, self.n_jobs, hasattr(self, "max_iter"))
+        return Editor(points, codes, problem.targets, self.n_jobs, repeats)
 
-    def _in_rounds(self, problem: Problem, rules: Iterator[Rule], keep_order: bool) -> Rows:
+    def _in_rounds(
+        self, problem: Problem, editor: Editor, rules: Iterator[Rule], keep_order: bool
+    ) -> Rows:
         """Edit by each rule in turn, until a rule that has removed nothing comes up again.
 
         A round that would empty a class ends the editing and is discarded. With `keep_order`, so
         is one that would leave another class smaller than the minority.
         """
-        editor, classes = self._editor(problem), problem.classes
+        classes = problem.classes
         counts, spent, self.n_iter_ = classes.counts, None, 0
         for rule in rules:
             if rule == spent:
@@ -82,7 +84,7 @@ class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
     def _removed(self, problem: Problem) -> Rows:
         rule = self._rule(problem)
         rules = (rule for _ in range(checks.whole("max_iter", self.max_iter)))
-        return self._in_rounds(problem, rules, keep_order=True)
+        return self._in_rounds(problem, self._editor(problem, repeats=True), rules, keep_order=True)
 
 
 @parameters
@@ -99,7 +101,7 @@ class AllKNN(EditedNearestNeighbours):
         last = self._rule(problem)
         rules = (Rule(k, last.unanimous) for k in range(1, last.k + 1))
         allowed = checks.choice("allow_minority", self.allow_minority, (False, True))
-        return self._in_rounds(problem, rules, keep_order=not allowed)
+        return self._in_rounds(problem, self._editor(problem), rules, keep_order=not allowed)
 
 
 def misleading_neighbours(

@@ -49,7 +49,8 @@ class RowPlan:
     def only(self, rows: Rows) -> "RowPlan":
         """The plan for just these `rows` of its output, which are in ascending order."""
         cut = np.searchsorted(rows, len(self.kept))
-        new, made = rows[cut:] - len(self.kept), (self.partners, self.steps, self.values)
+        new = rows[cut:] - len(self.kept)
+        made: list[Any] = [self.partners, self.steps, self.values]
         partners, steps, values = (None if part is None else part[new] for part in made)
         donors = {position: givers[new] for position, givers in self.donors.items()}
         return RowPlan(self.kept[rows[:cut]], self.seeds[new], partners, steps, values, donors)

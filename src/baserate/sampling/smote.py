@@ -60,11 +60,11 @@ class Seeds(NamedTuple):
 
     @classmethod
     def among(
-        cls, rows: Rows, points: Points, k: int, shares: Rows, problem: Problem, jobs: int | None
+        cls, rows: Rows, points: Points, k: int, shares: Rows, rng: Any, jobs: int | None
     ) -> "Seeds":
         """Those of `rows`, which lie at `points`, that have a share."""
         seeding = shares > 0
-        neighbours = neighbours_among(points, k, problem.rng, jobs, seeding)
+        neighbours = neighbours_among(points, k, rng, jobs, seeding)
         return cls(rows[seeding], rows[neighbours], shares[seeding])
 
     def interpolate(self, rng: np.random.Generator) -> RowPlan:
@@ -82,7 +82,7 @@ class Interpolator(DistanceSampler, OverSampler):
     def _seeds(self, problem: Problem, code: int, k: int, shares: Rows) -> Seeds:
         """`shares` has a number for each row of the class."""
         rows = problem.classes.rows(code)
-        return Seeds.among(rows, self._points(problem, rows), k, shares, problem, self.n_jobs)
+        return Seeds.among(rows, self._points(problem, rows), k, shares, problem.rng, self.n_jobs)
 
     def _shares(self, problem: Problem, code: int, size: int, weights: Any, wanted: str) -> Rows:
         """Share out `size` by `weights`, or equally if no row is what the method `wanted`."""
@@ -151,7 +151,7 @@ class ChawlaSMOTE(DistanceSampler, Planner):
         size = _percent(len(rare), "percent_over", self.percent_over)
         refuse_too_many(size, problem.X)
         shares, points = share_out(size, np.ones(len(rare)), rng), self._points(problem, rare)
-        new = Seeds.among(rare, points, k, shares, problem, self.n_jobs).interpolate(rng)
+        new = Seeds.among(rare, points, k, shares, rng, self.n_jobs).interpolate(rng)
         if self.percent_under is None:
             return replace(new, kept=problem.every_row)
         keep = _percent(size, "percent_under", self.percent_under)

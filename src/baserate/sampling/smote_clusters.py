@@ -64,7 +64,7 @@ class KMeansSMOTE(SMOTE):
         for inside, quota in zip(members, quotas, strict=True):
             if quota:
                 shares = share_out(quota, np.ones(len(inside)), rng)
-                seeds = Seeds.among(inside, points.take(inside), k, shares, problem, self.n_jobs)
+                seeds = Seeds.among(inside, points.take(inside), k, shares, rng, self.n_jobs)
                 parts.append(seeds.interpolate(rng))
         return RowPlan.join(no_rows(), parts)
 

@@ -1,6 +1,7 @@
 """`resample`: run a sampler on a table, and mark the rows that it makes."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -118,7 +119,7 @@ def resample(table: Any, options: ResampleOptions) -> "Resampling | LargeResampl
 
     classes = _counts(labels, origin)
     by = [opened.column(name, "by") for name in options.by]
-    slices = {name: _counts(rows[name].cast(pl.String).fill_null("(blank)"), origin) for name in by}
+    slices = {name: _slice_counts(rows[name], origin, computed) for name in by}
     summary = Summary(
         target, classes, slices, labels.null_count(), names, carried, lambda: changes(X, y, new)
     )
@@ -189,15 +190,22 @@ def _with_unlabelled(new: Resampled, known: Any) -> tuple[Origin, pl.DataFrame]:
     return origin, new.X.drop(pl.selectors.temporal()).drop(role.ROW, strict=False).filter(made)
 
 
-def _counts(groups: pl.Series, origin: Origin) -> dict[str, Count]:
+def _slice_counts(column: pl.Series, origin: Origin, computed: pl.DataFrame) -> dict[str, Count]:
+    """A new row counts under its own value, which need not be its seed's."""
+    old, new = column, computed.get_column(column.name, default=None)
+    new = None if new is None else new.cast(old.dtype).cast(pl.String).fill_null("(blank)")
+    return _counts(old.cast(pl.String).fill_null("(blank)"), origin, new)
+
+
+def _counts(groups: pl.Series, origin: Origin, new: pl.Series | None = None) -> dict[str, Count]:
     """The largest group first. Rows with a null group are left out."""
-    removed = np.zeros(len(groups), bool)
-    removed[origin.removed] = True
-    made = origin.source[origin.synthetic | origin.repeated]
-    added = np.bincount(made, minlength=len(groups))
-    frame = pl.DataFrame({"group": groups, "removed": removed, "added": added}).drop_nulls()
-    sums = frame.group_by("group").agg(pl.len(), pl.all().sum())
+    if new is None:
+        new = groups[origin.source[origin.synthetic | origin.repeated]]
+    before, gone, added = (
+        Counter(dict(part.drop_nulls().rename("group").value_counts().rows()))
+        for part in (groups, groups[origin.removed], new)
+    )
     return {
-        group: Count(before, gone, new, before - gone + new)
-        for group, before, gone, new in sums.sort("len", "group", descending=[True, False]).rows()
+        group: Count.of(before[group], gone[group], added[group])
+        for group in sorted(before | added, key=lambda group: (-before[group], group))
     }

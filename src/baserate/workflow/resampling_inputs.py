@@ -1,24 +1,23 @@
 """From the options of `resample` to a sampler, its classes and its features."""
 
-import warnings
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from baserate import sampling
-from baserate.errors import BaserateWarning, InputError
+from baserate.errors import InputError
 from baserate.models.screening import screen_columns
 from baserate.options.base import flag, suggestion
 from baserate.options.resample import ResampleOptions
 from baserate.sampling import SAMPLERS, Sampler, make_sampler
-from baserate.tables import Table, role
+from baserate.tables import Table
 from baserate.tables.labels import label_keys, listed, sort_classes
 from baserate.workflow.resampling_output import ADDED_COLUMNS
 
 CARRIED_ROLES = ("id", "entity", "time", "weight")
 OTHERS = "all others"
-_DOMINANT_SHARE = 0.9
+_OTHER_UNITS = 10  # times the median standard deviation
 
 
 def build_sampler(options: ResampleOptions, distance_columns: list[str] | None = None) -> Sampler:
@@ -34,7 +33,7 @@ def build_sampler(options: ResampleOptions, distance_columns: list[str] | None =
     settings: list[tuple[str, list[Sampler], tuple[str, ...], Any]] = [
         ("--ratio", sized, ("sampling_strategy",), options.ratio),
         ("--neighbors", parts, ("k_neighbors", "n_neighbors"), options.neighbors),
-        ("--scale", parts, ("scale",), options.scale),
+        ("--scale", parts, ("scale",), None if options.scale == "none" else options.scale),
         ("--distance-column", parts, ("distance_columns",), distance_columns),
     ]
     settings = [setting for setting in settings if setting[-1] is not None]
@@ -103,11 +102,32 @@ def choose_features(
     carried = _carried_columns(table, rows, target, options)
     # Sorted, so that the order of the columns in the file changes nothing.
     names = sorted(set(table.columns) - {target, *carried}, key=lambda n: (n.casefold(), n))
-    sampler = build_sampler(options, [table.column(n) for n in options.distance_column] or None)
-    if reads_cells(sampler):
-        table.require(names)
-        _check_features(rows.select(names or role.ROW), carried, options)
+    measured = [table.column(name) for name in options.distance_column] or None
+    sampler = build_sampler(options, measured)
+    if not reads_cells(sampler):
+        return sampler, names, carried
+    table.require(names)
+    if not names:
+        reasons = "".join(f" {name!r} is {why}." for name, why in list(carried.items())[:5])
+        raise InputError(
+            f"No column is left to measure distances on.{reasons} Name one with --distance-column."
+        )
+    unscaled = options.scale is None and scales(sampler) == {None}
+    if unscaled and _units_differ(rows[measured or names]):
+        sampler = build_sampler(replace(options, scale="standard"), measured)
     return sampler, names, carried
+
+
+def scales(sampler: Sampler) -> set[str | None]:
+    """Those of the steps that measure distances."""
+    return {value for name, value in sampler.get_params().items() if name.endswith("scale")}
+
+
+def _units_differ(features: pl.DataFrame) -> bool:
+    """Would the widest column decide the distances alone?"""
+    numbers = features.select(pl.selectors.numeric().cast(pl.Float64).fill_nan(None).std())
+    spreads = sorted(cells[0] for cells in numbers if cells[0])
+    return bool(spreads) and spreads[-1] > _OTHER_UNITS * spreads[(len(spreads) - 1) // 2]
 
 
 def typed_columns(table: Table, names: list[str]) -> list[str]:
@@ -119,26 +139,6 @@ def typed_columns(table: Table, names: list[str]) -> list[str]:
 def reads_cells(sampler: Sampler) -> bool:
     steps = getattr(sampler, "samplers", [sampler])
     return any(hasattr(step, "scale") or getattr(step, "shrinkage", None) for step in steps)
-
-
-def _check_features(
-    features: pl.DataFrame, carried: dict[str, str], options: ResampleOptions
-) -> None:
-    if role.ROW in features.columns:
-        reasons = "".join(f" {name!r} is {why}." for name, why in list(carried.items())[:5])
-        raise InputError(
-            f"No column is left to measure distances on.{reasons} Name one with --distance-column."
-        )
-    numbers = features.select(pl.selectors.numeric().cast(pl.Float64).fill_nan(None).var())
-    if options.scale is None and not options.distance_column and numbers.width > 2:
-        variances = np.array(numbers.fill_null(0).row(0))
-        if variances.max() > _DOMINANT_SHARE * variances.sum():
-            warnings.warn(
-                f"Column {numbers.columns[variances.argmax()]!r} varies far more than the others, "
-                "so it decides most distances. To count all columns alike, pass --scale standard.",
-                BaserateWarning,
-                stacklevel=5,
-            )
 
 
 def _carried_columns(

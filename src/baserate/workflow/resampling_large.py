@@ -162,7 +162,7 @@ def _class_counts(change: _Change) -> dict[str, Count]:
             raise InputError(
                 f"This would remove all {size:,} rows of class {label!r}. Use a gentler method."
             )
-        counts[label] = Count(size, lost, new, size - lost + new)
+        counts[label] = Count.of(size, lost, new)
     return counts
 
 
@@ -182,8 +182,8 @@ def _slice_counts(change: _Change, column: str) -> dict[str, Count]:
         )
     sums = sums.with_columns(pl.col(key).cast(pl.String).fill_null("(blank)"))
     return {
-        name: Count(before, gone, new, before - gone + new)
-        for name, before, gone, new in sums.sort("before", key, descending=[True, False]).rows()
+        name: Count.of(*counts)
+        for name, *counts in sums.sort("before", key, descending=[True, False]).rows()
     }
 
 

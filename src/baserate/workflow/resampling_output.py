@@ -10,6 +10,7 @@ from baserate.report.document import Report, Reported
 from baserate.sampling import Sampler
 from baserate.sampling.streamed import PARTNER, STEP
 from baserate.tables import Rows, Table, role, table_format, write_table
+from baserate.tables.table import is_marked
 
 _TRACES = {"baserate_source": role.ROW, "baserate_partner": PARTNER, "baserate_step": STEP}
 ADDED_COLUMNS = (role.SYNTHETIC, *_TRACES)
@@ -24,7 +25,8 @@ class Output(Reported, ABC):
 
     def write(self, path: str | PathLike[str]) -> None:
         """Write CSV, gzip, Parquet or xlsx. Real rows stay as they were written."""
-        write_table(self._rows(typed=table_format(path) not in ("csv", "tsv")), path)
+        rows = self._rows(typed=table_format(path) not in ("csv", "tsv"))
+        write_table(rows, path, wordless=self._input.wordless)
 
     @abstractmethod
     def _parts(self, typed: bool) -> tuple[Rows, list[Rows]]:
@@ -32,10 +34,7 @@ class Output(Reported, ABC):
 
     def _rows(self, typed: bool) -> Rows:
         (old, new), marker = self._parts(typed), self._input.find(role.SYNTHETIC)
-        was_made = nw.lit(False)
-        if marker is not None:
-            marks = nw.col(marker).cast(nw.String).str.to_lowercase()
-            was_made = marks.is_in(["1", "1.0", "true"]).fill_null(False)
+        was_made = nw.lit(False) if marker is None else is_marked(marker).fill_null(False)
         old = old.with_columns(**{PARTNER: nw.lit(None, nw.Int64), STEP: nw.lit(None, nw.Float64)})
         columns = [name for name in self._input.columns if name not in (marker, *ADDED_COLUMNS)]
         traces = [nw.col(ours).alias(name) for name, ours in _TRACES.items() if self._with_origin]

@@ -13,6 +13,7 @@ from baserate.sampling import Sampler
 from baserate.sampling.pictures import Changes
 from baserate.tables import Table, role
 from baserate.workflow.provenance import provenance
+from baserate.workflow.resampling_inputs import scales
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,14 @@ class Summary:
         self, source: Any, table: Table, sampler: Sampler, options: ResampleOptions
     ) -> Report:
         run = provenance("resample", source, table, options)
+        remarks, scale = self._remarks(), min(filter(None, scales(sampler)), default=None)
+        if scale and options.scale is None and not any("scale" in p for p in options.parameters):
+            remarks.append(
+                "The numbers differ widely in spread, so distances count each column in standard "
+                "deviations. To count them as they are, pass --scale none."
+            )
         sections = [
-            result_section(self.target, self.classes, self.slices, self.picture, self._remarks()),
+            result_section(self.target, self.classes, self.slices, self.picture, remarks),
             columns_section(" ".join(repr(sampler).split()), self.features, self.carried),
             provenance_section(run, table.notes),
         ]
@@ -43,6 +50,7 @@ class Summary:
             "unlabelled": self.unlabelled,
             "classes": self.classes,
             "slices": self.slices,
+            "scale": scale,
             "features": self.features,
             "carried": self.carried,
             "provenance": run,
