@@ -121,7 +121,11 @@ def timed(sampler, X, y, budget):
         with suppress(ValueError, RuntimeError):
             outputs[0] = sampler.fit_resample(X, y)
 
-    return seconds(run, repeats=9, budget=budget), outputs[0]
+    first = seconds(run, repeats=1)
+    if first > 0.5:
+        return first, outputs[0]
+    # The other library's threads may still spin, or Python collect its garbage, during a call.
+    return min(first, seconds(run, 8, max(budget, 1.5 * first))), outputs[0]
 
 
 def warm_up():
@@ -193,6 +197,11 @@ def ratios(cases, only):
             yield name, *cells
 
 
+def ratio_table(cases, arguments):
+    chosen = {title: case for title, case in cases.items() if arguments.input in title}
+    return ["Sampler", *chosen], ratios(chosen, arguments.only)
+
+
 def scaling(shapes):
     for shape in shapes:
         inputs = [shape(rows, 30, 300) for rows in (30_000, 300_000)]
@@ -223,6 +232,7 @@ def main():
     parser.add_argument("--shape", choices=["overlapping", "clustered"], help="default: both")
     parser.add_argument("--only", nargs="+", choices=EVERY, default=EVERY, metavar="SAMPLER")
     parser.add_argument("--without-peer", action="store_true")
+    parser.add_argument("--input", default="", help="of awkward and frames, those with this text")
     arguments = parser.parse_args()
     shapes = [s for s in (overlapping, clustered) if arguments.shape in (None, s.__name__)]
     versus = ["Input", "Sampler", "imbalanced-learn", "baserate", "Ratio", "Result"]
@@ -235,8 +245,8 @@ def main():
         "condensed": (versus, sized(10_000, 100, ["cnn"])),
         "large": (versus, sized(284_807, 492, ["tomek", "enn", "ncl"])),
         "real": (versus, real(arguments)),
-        "awkward": (["Sampler", *AWKWARD], ratios(AWKWARD, arguments.only)),
-        "frames": (["Sampler", *FRAMES], ratios(FRAMES, arguments.only)),
+        "awkward": ratio_table(AWKWARD, arguments),
+        "frames": ratio_table(FRAMES, arguments),
         "scaling": (["Input", "Sampler", "30,000 rows", "300,000 rows", "Growth"], scaling(shapes)),
         "memory": (["Peak beyond the output, in inputs", "NumPy", "pandas"], memory()),
     }

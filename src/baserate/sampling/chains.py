@@ -15,6 +15,7 @@ from sklearn.base import clone
 from baserate.errors import InputError
 from baserate.sampling.base import Cleaner, OverSampler, Resampled, Sampler, parameters
 from baserate.sampling.condensed import CondensedNearestNeighbour
+from baserate.sampling.containers.preview import preview
 from baserate.sampling.edited import EditedNearestNeighbours
 from baserate.sampling.origin import Origin
 from baserate.sampling.smote import SMOTE
@@ -67,7 +68,7 @@ def _grown_and_cleaned(grower: OverSampler, cleaner: Cleaner, X: Any, y: Any) ->
     """The same as one after the other, without the table in between. It is twice the input."""
     problem, jobs = grower._problem(X, y), getattr(cleaner, "n_jobs", None)
     grown = grower._plan(problem)
-    between = problem.X.preview(grown, jobs), problem.classes.take(grown.source)
+    between = preview(problem.X, grown, jobs), problem.classes.take(grown.source)
     cleaned = cleaner._plan(cleaner._posed(*between, problem.given))
     del between
     new = problem.carry_out(grown.only(cleaned.kept), jobs)

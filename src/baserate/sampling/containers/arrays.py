@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.sampling.containers.arithmetic import blend, narrow
-from baserate.sampling.containers.base import Cells, Column, Container, Kind, Mask
+from baserate.sampling.containers.base import Column, Container, Kind, Mask
 from baserate.sampling.plan import RowPlan, Rows
 from baserate.threads import map_threads
 
@@ -51,11 +51,6 @@ class Array(Container):
 
     def apply(self, plan: RowPlan, jobs: int | None = None) -> Any:
         return self.extend(plan, jobs)
-
-    def preview(self, plan: RowPlan, jobs: int | None) -> Cells:
-        if self.data.dtype.kind == "f" and self.data.flags.c_contiguous:  # its own `matrix`
-            return Array(Array(self.data).extend(plan, jobs))
-        return super().preview(plan, jobs)
 
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
         output = self._copy(plan.kept, len(plan), jobs)

@@ -109,10 +109,6 @@ class Container(Cells):
         """Carry out `plan`, and give the result in the container that the rows came in."""
         return self.extend(plan, jobs) if len(plan.seeds) else self.take(plan.kept)
 
-    def preview(self, plan: RowPlan, jobs: int | None) -> Cells:
-        """The result of `plan`, to measure distances on."""
-        return Preview(self, plan)
-
     def new_cells(self, position: int, plan: RowPlan) -> NewCells:
         if position in plan.donors or self.kinds[position] is Kind.CATEGORY:
             return NewCells(plan.donors.get(position, plan.nearer))
@@ -125,29 +121,3 @@ class Container(Cells):
             return NewCells(plan.nearer, values, np.ones(len(values), bool))
         present = ~(column.missing[plan.seeds] | column.missing[plan.partners])
         return NewCells(plan.nearer, values, present)
-
-
-class Preview(Cells):
-    """The result of a plan, made a column at a time, so that it is never held beside its matrix."""
-
-    def __init__(self, given: Container, plan: RowPlan) -> None:
-        self.given, self.plan, self.names = given, plan, given.names
-        self.shape = (len(plan), *given.shape[1:])
-
-    @property
-    def kinds(self) -> list[Kind]:
-        return self.given.kinds
-
-    def column(self, position: int) -> Column:
-        old = self.given.column(position)
-        if not len(self.plan.seeds):
-            new = NewCells(self.plan.seeds)
-        else:
-            new = self.given.new_cells(position, self.plan)
-        rows, first = np.concatenate([self.plan.kept, new.donors]), len(self.plan.kept)
-        values, missing = old.values[rows], None if old.missing is None else old.missing[rows]
-        if new.values is not None and new.computed is not None:
-            np.copyto(values[first:], new.values, where=new.computed)
-            if missing is not None:
-                missing[first:] &= ~new.computed
-        return Column(values, missing)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from baserate.errors import InputError
 from baserate.sampling.containers.arithmetic import blend, narrow
-from baserate.sampling.containers.base import Cells, Column, Container, Kind, Mask
+from baserate.sampling.containers.base import Column, Container, Kind, Mask
 from baserate.sampling.plan import RowPlan, Rows
 
 
@@ -47,9 +47,6 @@ class Sparse(Container):
 
     def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
         return self.csr[rows].asformat(self.format)
-
-    def preview(self, plan: RowPlan, jobs: int | None) -> Cells:
-        return Sparse(self.apply(plan, jobs))
 
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
         if plan.partners is None or plan.steps is None:
