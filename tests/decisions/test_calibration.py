@@ -64,3 +64,9 @@ def test_the_prior_correction_matches_r(reference, reference_table):
 def test_one_class_cannot_be_calibrated():
     with pytest.raises(InputError, match="one class"):
         Calibration.fit([0, 0], [1, 2])
+
+
+def test_rounding_noise_is_not_stretched_into_a_slope():
+    y = np.arange(400) % 8 == 0
+    fitted = Calibration.fit(y, 0.13 + 1e-6 * y)
+    assert fitted.apply([0.12, 0.14]) == approx(0.125, abs=0.005)

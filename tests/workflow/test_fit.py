@@ -259,3 +259,9 @@ def test_a_remedy_ships_through_the_model_file_beside_its_comparison(tmp_path):
     figures = model.report.to_dict()
     assert figures["learner"] == "logistic + smote + tomek"
     assert figures["comparison"]["recommended"]
+
+
+def test_a_label_frequency_is_not_estimated_from_noise():
+    table = logistic_table()[0].drop("x")
+    with pytest.raises(br.InputError, match="cannot be estimated here: the scores do not single"):
+        br.fit(table, "y", label_frequency="estimate", **QUICK)

@@ -18,6 +18,7 @@ _EVENTS_PER_BEND, _MOST_BENDS = 30, 5
 # Penalties, in units of one positive row's log loss, on the slope and on each change of slope.
 _SLOPE_PENALTY, _BEND_PENALTIES = 0.01, (0.3, 3.0, 30.0, 300.0)
 _LEAST_SLOPE = 1e-3
+_NOISE = 1e-4  # Log odds that differ by less are a solver's rounding, and must not be stretched.
 
 
 def shift_prevalence(probabilities: Any, old: float, new: float) -> Floats:
@@ -131,7 +132,7 @@ def _fit_curve(rows: Scored, linked: Floats) -> tuple[float, Floats, Floats]:
     values, labels, weights = binned(linked, rows.labels, rows.weights)
     balanced = weights / np.where(labels, *rows.class_totals) / 2
     centre = balanced @ values
-    spread = np.sqrt(balanced @ (values - centre) ** 2) if np.ptp(values) > 1e-9 else 1.0
+    spread = np.sqrt(balanced @ (values - centre) ** 2) if np.ptp(values) > _NOISE else 1.0
     standard, weights = (values - centre) / spread, weights / rows.positive_sizes.usual
     events = np.sort(linked[rows.labels] - centre) / spread
     count = min(min(len(events), len(rows) - len(events)) // _EVENTS_PER_BEND, _MOST_BENDS)
