@@ -95,3 +95,14 @@ def test_an_unknown_extension_is_refused(report, tmp_path):
 )
 def test_a_percentage_hides_no_rare_event(share, written):
     assert formats.percent(share) == written
+
+
+def test_a_table_in_the_figures_becomes_plain_records():
+    table = pl.DataFrame(
+        {"rate": [0.5, float("inf"), None], "on": [date(2025, 1, 2), None, None], "n": [1, 2, None]}
+    )
+    assert json.loads(Report("", "", [], {"slices": table}).to_json())["slices"] == [
+        {"rate": 0.5, "on": "2025-01-02", "n": 1},
+        {"rate": None, "on": None, "n": 2},
+        {"rate": None, "on": None, "n": None},
+    ]

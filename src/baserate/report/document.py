@@ -26,7 +26,10 @@ class Report:
         return plain(self.figures)
 
     def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
+        """Indented, unless it is too long for a person to read: indenting is slow."""
+        figures = self.to_dict()
+        compact = json.dumps(figures, allow_nan=False)
+        return (compact if len(compact) > 1_000_000 else json.dumps(figures, indent=2)) + "\n"
 
     def to_html(self) -> str:
         """One page that needs no network and runs no script."""

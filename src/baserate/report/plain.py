@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from baserate.stats.estimate import Estimate
 
@@ -35,8 +36,21 @@ def plain(value: Any) -> Any:
         return plain(members)
     if isinstance(value, Mapping):
         return {str(plain(key)): plain(item) for key, item in value.items()}
-    if hasattr(value, "to_dicts"):
-        return plain(value.to_dicts())
+    if isinstance(value, pl.DataFrame):
+        return _records(value)
     if isinstance(value, list | tuple | np.ndarray):
         return [plain(item) for item in value]
     return str(value)
+
+
+def _records(table: pl.DataFrame) -> list[dict[str, Any]]:
+    """Column by column, as a table may hold thousands of slices."""
+    names, rows = table.columns, zip(*map(_cells, table), strict=True)
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def _cells(column: pl.Series) -> list[Any]:
+    if column.dtype.is_float():
+        return column.set(~column.is_finite().fill_null(True), None).to_list()
+    is_plain = column.dtype.is_integer() or column.dtype in (pl.Boolean, pl.String)
+    return column.to_list() if is_plain else plain(column.to_list())

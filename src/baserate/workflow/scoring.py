@@ -99,7 +99,8 @@ class Scoring:
 
     def write(self, path: str | PathLike[str]) -> None:
         """Write the input's cells as they were given, with the results."""
-        write_table(self._rows(typed=table_format(Path(path)) in ("parquet", "xlsx")), path)
+        rows = self._rows(typed=table_format(Path(path)) in ("parquet", "xlsx"))
+        write_table(rows, path, wordless=self.cases.table.wordless)
 
     def _rows(self, typed: bool) -> Rows:
         table = self.cases.table
