@@ -8,8 +8,6 @@ Ours includes its calibration, which imbalanced-learn does not do.
 """
 
 import argparse
-import time
-import timeit
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -25,6 +23,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 from baserate import metrics, models
 from benchmarks.harness import duration, print_table, seconds
+from benchmarks.learner import cpu_seconds
 from benchmarks.real_data import RealSet, load_sets
 
 TEST_ROWS = 30_000
@@ -62,14 +61,15 @@ def speed(name: str, rows: int, rate: float, jobs: int) -> list[str]:
 
 
 def rusboost(rows: int, rate: float) -> Iterator[list[object]]:
-    """CPU time on one thread, also for each member, as imbalanced-learn's stops early."""
+    """CPU time on one thread, also for each member."""
     X, y, X_new, y_new = simulated(rows, rate)
     theirs, ours = (first_that_fits(lib, RUSBOOST, X, y, 1) for lib in (imblearn.ensemble, models))
     plain = clone(ours).set_params(calibration=None)
-    entrants = {"imbalanced-learn": theirs, "baserate": ours, "`calibration=None`": plain}
+    entrants = {"imbalanced-learn": theirs, "baserate": ours, "baserate, uncalibrated": plain}
+    for name, model in [*entrants.items()][:2]:  # With steps this short, neither stops early.
+        entrants[f"{name}, `learning_rate=0.001`"] = clone(model).set_params(learning_rate=0.001)
     for name, model in entrants.items():
-        fit = partial(model.fit, X, y)
-        spent = min(timeit.repeat(fit, timer=time.process_time, repeat=3, number=1))
+        spent = cpu_seconds(partial(model.fit, X, y), budget=1.0)
         members = len(model.estimators_)
         balanced = f"{balanced_accuracy_score(y_new, model.predict(X_new)):.3f}"
         yield [f"{rate:.0%}", name, duration(spent), members, duration(spent / members), balanced]

@@ -1,13 +1,13 @@
-"""Wall time of the default learner beside LightGBM with a tuned cutoff.
+"""CPU time of the default learner beside LightGBM with a tuned cutoff.
 
     python -m benchmarks.learner [DATA_FOLDER]
 
-Both use every core. A fifth more rows than are fitted are held out, for average precision.
+Both use one thread. A fifth more rows than are fitted are held out, for average precision.
 """
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +15,10 @@ import pandas as pd
 from lightgbm import LGBMClassifier
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import TunedThresholdClassifierCV
+from threadpoolctl import threadpool_limits
 
 from baserate import RareEventClassifier
-from benchmarks.harness import duration, print_table, seconds
+from benchmarks.harness import duration, print_table
 from benchmarks.real_data import load_sets
 
 Case = tuple[str, pd.DataFrame, np.ndarray]
@@ -26,7 +27,7 @@ SHAPES = [  # rows, columns, positives, levels of a category
     (250_000, 20, 10, 0),
     (250_000, 20, 100_000, 0),
     (250_000, 20, 2_500, 10_000),
-    (500_000, 20, 100_000, 0),
+    (50_000, 20, 500, 0),
     (2_000, 300, 100, 0),
 ]
 
@@ -55,21 +56,29 @@ def cases(folder: Path | None) -> Iterator[Case]:
         yield data.name, frame.iloc[order], data.y[order]
 
 
+def cpu_seconds(work: Callable[[], object], budget: float = 0.3) -> float:
+    """The least of up to 20 calls, stopping once `budget` seconds are spent."""
+    times: list[float] = []
+    while len(times) < 20 and sum(times) < budget:
+        began = time.process_time()
+        work()
+        times.append(time.process_time() - began)
+    return min(times)
+
+
 def timed(model, X: pd.DataFrame, y: np.ndarray, rows: int) -> tuple[float, float, float, float]:
-    """Seconds to fit, to score the held-out rows and to score one, and the average precision."""
-    train, test, one = X.iloc[:rows], X.iloc[rows:], X.iloc[:1]
-    fit = seconds(lambda: model.fit(train, y[:rows]), repeats=1)
-    began = time.perf_counter()
-    chance = model.predict_proba(test)[:, 1]
-    batch = time.perf_counter() - began
-    single = seconds(lambda: model.predict_proba(one), repeats=20, budget=0.2)
-    return fit, len(test) / batch, single, average_precision_score(y[rows:], chance)
+    """Seconds to fit, rows scored a second, seconds to score one, and the average precision."""
+    fit, one = cpu_seconds(lambda: model.fit(X[:rows], y[:rows])), X[:1]
+    batch, single = (cpu_seconds(lambda part=part: model.predict_proba(part)) for part in (X, one))
+    chance = model.predict_proba(X[rows:])[:, 1]
+    return fit, len(X) / batch, single, average_precision_score(y[rows:], chance)
 
 
 def compare(name: str, X: pd.DataFrame, y: np.ndarray) -> list[str]:
-    rows = len(y) * 5 // 6
-    ours = timed(RareEventClassifier(), X, y, rows)
-    peer = timed(TunedThresholdClassifierCV(LGBMClassifier(verbose=-1), scoring="f1"), X, y, rows)
+    rows, booster = len(y) * 5 // 6, LGBMClassifier(n_jobs=1, verbose=-1)
+    with threadpool_limits(1):
+        ours = timed(RareEventClassifier(n_jobs=1), X, y, rows)
+        peer = timed(TunedThresholdClassifierCV(booster, scoring="f1"), X, y, rows)
     formats = duration, lambda rate: f"{round(rate, -3):,.0f}", duration, "{:.3f}".format
     pairs = [f"{show(a)} / {show(b)}" for show, a, b in zip(formats, ours, peer, strict=True)]
     size = f"{rows:,} × {X.shape[1]:,}"
@@ -79,7 +88,7 @@ def compare(name: str, X: pd.DataFrame, y: np.ndarray) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
-    RareEventClassifier().fit(*simulate(500, 8, 50, 0)[1:])  # loads the compiled kernels
+    RareEventClassifier().fit(*simulate(20_000, 8, 200, 0)[1:])  # loads the compiled kernels
     headers = ["Data", "Size", "Positives", "Fit is faster by", "Fit", "Rows scored a second"]
     print("Each pair is RareEventClassifier / LightGBM in TunedThresholdClassifierCV.\n")
     print_table(

@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 from baserate.errors import InputError
 from baserate.models import Features
+from baserate.models.features import Column
 
 
 def encoded(training, new):
@@ -75,3 +76,17 @@ def test_text_with_an_offset_keeps_its_own_clock():
 @pytest.mark.parametrize("dtype", [pl.Null, pl.Float64, pl.String])
 def test_a_column_may_arrive_wholly_blank(training, dtype):
     assert np.isnan(encoded(training, pl.Series([None] * 300, dtype=dtype))).all()
+
+
+@pytest.mark.parametrize("rows", [1, 300])
+def test_numbers_of_every_type_and_untyped_blanks_are_read_alike(rows):
+    types = [pl.Int8, pl.Float32, pl.Boolean, pl.UInt64, pl.String, pl.Int64, pl.Float32]
+    frame = pl.DataFrame(
+        [pl.Series(f"x{i}", [1, None] * rows).cast(t) for i, t in enumerate(types)]
+    )
+    blanks = {"number": None, "category": None, "date": None}
+    columns = [*(Column(n, "number") for n in frame.columns), *(Column(k, k) for k in blanks)]
+    matrix = Features(tuple(columns)).encode(frame.with_columns(**blanks))
+    expected = np.full((2 * rows, 11), np.nan)
+    expected[::2, :7] = 1
+    assert np.array_equal(matrix, expected, equal_nan=True)

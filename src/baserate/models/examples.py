@@ -130,6 +130,11 @@ def check_classifier(estimator: Any) -> None:
         )
 
 
+def check_whole(value: Any, name: str, least: int = 1) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number from {least} up, and is {value!r}.")
+
+
 def _takes_any_keyword(estimator: Any) -> bool:
     return any(has_fit_parameter(estimator, name) for name in ("params", "fit_params", "kwargs"))
 

@@ -1,7 +1,7 @@
 """The schema of a model's inputs, and raw columns as a matrix of numbers."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -222,7 +222,7 @@ class Features:
             if self._is_plain_array(X):
                 cells = np.ascontiguousarray(X.T[self._positions], np.float32)
             else:
-                cells = self._cells(as_frame(X, self.names))
+                cells = self._cells(X if isinstance(X, pl.DataFrame) else as_frame(X, self.names))
         return cells.clip(-LARGEST, LARGEST, out=cells).T
 
     def _is_plain_array(self, X: Any) -> bool:
@@ -237,34 +237,44 @@ class Features:
         return np.array([int(name) for name in self.names] if plain else [], np.intp)
 
     def _cells(self, frame: pl.DataFrame) -> Matrix:
-        """One row for each recipe. Plain numbers are copied together, a type at a time."""
-        types = self._types_in(frame)
+        """One row for each recipe."""
+        if missing := set(self.names).difference(frame.columns):
+            lacking = [name for name in self.names if name in missing]
+            raise InputError(
+                f"The model needs {', '.join(map(repr, lacking[:10]))}, and the table has only "
+                f"{', '.join(map(repr, frame.columns[:30]))}. Add or rename the columns."
+            )
         cells = np.empty((self.width, frame.height), np.float32)
-        alike: dict[type, dict[int, str]] = defaultdict(dict)
         values: dict[int, NDArray[Any]] = {}
-        for row, (what, used) in enumerate(self.recipes):
-            name = self.names[used[0]]
-            if what == "number" and types[name] in _PLAIN:
-                alike[types[name]][row] = name
-                continue
+        for row in self._copy_plain_numbers(frame, cells):
+            what, used = self.recipes[row]
             for i in set(used).difference(values):
                 values[i] = self.columns[i].read(frame.get_column(self.names[i]))
             cells[row] = _derive(what, values[used[0]], values[used[-1]])
-        for dtype, names in alike.items():
-            part = frame[:, list(names.values())]
-            if dtype is pl.Boolean and len(part) > _SHORT:
-                part = part.cast(pl.Float32)  # with a blank, they would become Python objects
-            cells[list(names)] = part.to_numpy().T
         return cells
 
-    def _types_in(self, frame: pl.DataFrame) -> dict[str, type]:
-        types = dict(zip(frame.columns, map(type, frame.dtypes), strict=True))
-        if missing := [name for name in self.names if name not in types]:
-            raise InputError(
-                f"The model needs {', '.join(map(repr, missing[:10]))}, and the table has only "
-                f"{', '.join(map(repr, frame.columns[:30]))}. Add or rename the columns."
-            )
-        return types
+    def _copy_plain_numbers(self, frame: pl.DataFrame, cells: Matrix) -> list[int]:
+        """Fill their rows a type at a time, as each call to Polars is slow. Return the others."""
+        rows, names, others = self._number_rows
+        numbers = frame[:, names] if names else pl.DataFrame()
+        types = list(map(type, numbers.dtypes))
+        for dtype in (distinct := set(types)):
+            alike = np.flatnonzero([one is dtype for one in types])
+            if dtype not in _PLAIN:
+                others = others + rows[alike].tolist()
+                continue
+            part = numbers if len(distinct) == 1 else numbers[:, [names[i] for i in alike]]
+            if dtype is pl.Boolean and len(part) > _SHORT:
+                part = part.cast(pl.Float32)  # with a blank, they would become Python objects
+            cells[rows[alike]] = part.to_numpy().T
+        return sorted(others)
+
+    @cached_property
+    def _number_rows(self) -> tuple[NDArray[np.intp], list[str], list[int]]:
+        """The recipes that are a column of numbers, their columns, and the other recipes."""
+        is_number = np.array([what == "number" for what, _ in self.recipes], bool)
+        names = [column.name for column in self.columns if column.kind == "number"]
+        return np.flatnonzero(is_number), names, np.flatnonzero(~is_number).tolist()
 
     def state(self) -> dict[str, Any]:
         return {"columns": [asdict(c) | {"levels": list(c.levels)} for c in self.columns]}

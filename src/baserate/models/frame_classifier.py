@@ -23,7 +23,7 @@ from baserate.models.members.base import Blend, Member, Scores
 from baserate.models.partitions import Labels
 from baserate.models.screening import screen_columns
 from baserate.models.stored import PlainPredictor
-from baserate.tables import binary_labels, label_key
+from baserate.tables import binary_labels, label_key, to_polars
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,8 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
 
         It never warns. If nothing could be learned, `obstacle_` says why.
         """
-        vars(self).pop("rule_", None)
+        if hasattr(self, "rule_"):
+            del self.rule_
         rows = self._rows(X, y, sample_weight, groups, times, row_costs)
         self._fit_predictor(rows, known_columns)
         return self
@@ -143,7 +144,8 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         frame = self._training_frame(X)
         events = self._learn_classes(y, frame.height)
         weights = _checked_weights(sample_weight, events)
-        costs = costs or (stated and stated.resolve(frame))
+        if costs is None and stated is not None:
+            costs = stated.resolve(frame)
         return _Rows(frame, events, weights, groups, times, costs)
 
     def _fit_predictor(self, rows: _Rows, known: Mapping[str, Column] | None) -> None:
@@ -260,7 +262,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
 
 def _checked_rows(X: Any) -> Any:
     if is_frame(X):
-        return as_frame(X)
+        return to_polars(X)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, object)
     rows = check_array(X, dtype=None, accept_sparse=["csr", "csc"], ensure_all_finite=False)

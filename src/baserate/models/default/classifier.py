@@ -1,5 +1,6 @@
 """The default learner as a scikit-learn classifier."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from baserate.decisions import Calibration
@@ -9,6 +10,7 @@ from baserate.models.frame_classifier import FrameClassifier, Training
 from baserate.models.members.base import Member, Scores
 
 
+@dataclass(eq=False, repr=False)
 class RareEventClassifier(FrameClassifier):
     """Calibrated probabilities and a decision rule for a rare event, straight from a raw table.
 
@@ -40,22 +42,13 @@ class RareEventClassifier(FrameClassifier):
     (['id'], 'Flag a row when probability × amount is above 5.')
     """
 
-    def __init__(
-        self,
-        costs: Any = None,
-        objective: Any = None,
-        *,
-        positive: Any = None,
-        screen: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.costs = costs
-        self.objective = objective
-        self.positive = positive
-        self.screen = screen
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    costs: Any = None
+    objective: Any = None
+    _: KW_ONLY
+    positive: Any = None
+    screen: bool = True
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def _train(self, training: Training) -> tuple[Member, Scores]:
         return train_blend(training, self.n_jobs)

@@ -10,11 +10,11 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_class_weight
 
 from baserate.errors import InputError
-from baserate.models.ensembles.base import BaggedEnsemble, check_whole, share_of
+from baserate.models.ensembles.base import BaggedEnsemble, share_of
 from baserate.models.ensembles.schemes import Draws, bag
 from baserate.models.ensembles.trainers import Trainer, TreeShape
 from baserate.models.ensembles.votes import Vote
-from baserate.models.examples import Examples
+from baserate.models.examples import Examples, check_whole
 from baserate.models.resampled import ResampledClassifier
 
 

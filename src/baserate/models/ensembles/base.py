@@ -19,7 +19,7 @@ from baserate.models.ensembles.trainers import (
     bin_edges,
 )
 from baserate.models.ensembles.votes import Vote
-from baserate.models.examples import Examples, check_classifier, generator, indexable
+from baserate.models.examples import Examples, check_classifier, check_whole, generator, indexable
 from baserate.models.inputs import is_sparse
 from baserate.models.remedy import HeldOut, RemedyClassifier
 from baserate.sampling.classes import Classes
@@ -170,11 +170,6 @@ class BaggedEnsemble(BalancedEnsemble):
 
     def _fold_jobs(self) -> int:
         return 1
-
-
-def check_whole(value: Any, name: str, least: int = 1) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number from {least} up, and is {value!r}.")
 
 
 def share_of(value: Any, whole: int, name: str) -> float:

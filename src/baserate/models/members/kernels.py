@@ -1,24 +1,35 @@
 """Compiled forms of the members, for many rows. Each gives exactly what its NumPy form gives.
 
-`columns` is always a matrix transposed, so that every inner loop runs along neighbouring rows and
-becomes vector instructions. A row's score never depends on the rows that come with it.
+`columns` is a matrix transposed. Every inner loop runs along neighbouring rows, so that it becomes
+vector instructions. A row's score never depends on the rows that come with it.
 """
 
 from typing import Any
 
 import numpy as np
 
-from baserate.neighbors.compiled import callee, kernel
+from baserate.neighbors.compiled import callee, kernel, read_only
 
 _BLOCK = 512
 _STEPS = 3  # down a tree, between two looks at which rows have arrived
 _index = np.uint32  # unsigned positions spare every read a test for a negative one
 
 
+def flattened(matrix: Any) -> tuple[Any, int, tuple[int, int]]:
+    """The cells as they lie in memory, the number of rows, and the strides of the two axes."""
+    order: Any = "F" if matrix.flags.f_contiguous else "C"
+    rows, width = matrix.shape
+    flat = read_only(np.asarray(matrix, np.float32, order).ravel(order))
+    return flat, rows, (1, rows) if order == "F" else (width, 1)
+
+
 @kernel
 def sum_trees(
-    columns: Any,
+    flat: Any,
+    rows: int,
+    strides: Any,
     bounds: Any,
+    read: Any,
     blanks: Any,
     cuts: Any,
     scales: Any,
@@ -32,17 +43,18 @@ def sum_trees(
 ) -> Any:
     """Sweep the top of each tree over a block of rows, and walk the rows that go deeper.
 
-    Sum `k` is over the trees from `bounds[k]` to the next. The rest is a `trees.Sweep`.
+    The matrix comes `flattened`, so one kernel reads either layout without a copy. Sum `k` is over
+    the trees from `bounds[k]` to the next. The rest is a `trees.Sweep`.
     """
-    rows = columns.shape[1]
     total, block = np.zeros((len(bounds) - 1, rows)), max(1, min(_BLOCK, rows))
-    cells = np.zeros((len(columns), block), np.float32)
+    cells = np.zeros((len(read), block), np.float32)
     ranks, counts = np.empty((len(scales), block), np.int8), np.empty(block, _index)
     near, at = np.empty(block, np.uint8), np.empty(block, _index)
     room = np.empty(block, _index), np.empty(block, _index), np.empty(block, np.uint8)
     for start in range(0, rows, block):
-        for j in range(len(columns)):
-            _fill_blanks(columns[j, start : start + block], blanks[j], cells[j])
+        for j in range(len(read)):
+            column = flat[start * strides[0] + read[j] * strides[1] :]
+            _fill_blanks(column, strides[0], blanks[j], cells[j, : rows - start])
         for s in range(len(scales)):
             _rank(cells[scales[s, 0]], cuts[scales[s, 1] : scales[s, 2]], counts, ranks[s])
         for k in range(len(total)):
@@ -63,9 +75,10 @@ def sum_trees(
 
 
 @callee
-def _fill_blanks(cells: Any, blank: float, filled: Any) -> None:
-    for i in range(len(cells)):
-        filled[i] = blank if np.isnan(cells[i]) else cells[i]
+def _fill_blanks(column: Any, stride: int, blank: float, filled: Any) -> None:
+    for i in range(len(filled)):
+        cell = column[np.uint64(i * stride)]
+        filled[i] = blank if np.isnan(cell) else cell
 
 
 @callee
@@ -141,7 +154,7 @@ def run_network(
     cells, hidden = np.zeros((len(columns), block), np.float32), np.empty(block, np.float32)
     for start in range(0, rows, block):
         for j in range(len(columns)):
-            _fill_blanks(columns[j, start : start + block], np.float32(0), cells[j])
+            _fill_blanks(columns[j, start:], 1, np.float32(0), cells[j, : rows - start])
         for k in range(len(total)):
             sums = total[k, start : start + block]
             for u in range(bounds[k], bounds[k + 1]):

@@ -36,8 +36,8 @@ class LevelValues(Step, kind="level_values"):
 
     def slots(self, matrix: Matrix) -> Positions:
         """Where each cell of `columns` stands in `values`."""
-        codes = np.fmin(matrix[:, self.columns], self.sizes - 1).clip(0).astype(np.int64)
-        return codes + (np.cumsum(self.sizes) - self.sizes)
+        codes = np.maximum(np.fmin(matrix[:, self.columns], self.sizes - 1), 0).astype(np.int64)
+        return codes + (self.sizes.cumsum() - self.sizes)
 
     def check(self, width: int) -> int:
         require_positions(self.columns, width, None)

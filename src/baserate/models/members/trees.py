@@ -111,9 +111,7 @@ class Trees(Member, kind="trees"):
 
     def scores(self, matrix: Matrix) -> Scores:
         if kernels := kernels_for(1e-4 + 1e-7 * len(matrix) * len(self.roots)):
-            used, sweep = self._sweep
-            columns = np.ascontiguousarray(matrix.T[used], np.float32)
-            sums = kernels.sum_trees(columns, self._bounds, *sweep)
+            sums = kernels.sum_trees(*kernels.flattened(matrix), self._bounds, *self._sweep)
         else:
             step = max(1, _PAIRS_AT_ONCE // len(self.roots))
             starts = range(0, max(1, len(matrix)), step)
@@ -144,7 +142,7 @@ class Trees(Member, kind="trees"):
         return bounds_of(self.runs, len(self.roots))
 
     @cached_property
-    def _sweep(self) -> tuple[NDArray[Any], "Sweep"]:
+    def _sweep(self) -> "Sweep":
         return _plan_sweep(self)
 
     @property
@@ -174,6 +172,7 @@ class Sweep(NamedTuple):
     of one lane's sorted `cuts`, so a cell's rank on it fits a byte and settles each of its splits.
     """
 
+    read: NDArray[np.intp]  # the column of each lane
     blanks: NDArray[np.float32]
     cuts: NDArray[np.float32]
     scales: NDArray[np.uint32]  # lane, first cut, end of cuts
@@ -186,8 +185,7 @@ class Sweep(NamedTuple):
     value: Scores
 
 
-def _plan_sweep(trees: Trees) -> tuple[NDArray[Any], Sweep]:
-    """The column that each lane reads, and the tables."""
+def _plan_sweep(trees: Trees) -> Sweep:
     sizes, threshold = trees._sizes, trees.threshold.astype(np.float32)
     kind = 2 * trees.feature + trees.blank_right
     present = np.bincount(kind) > 0
@@ -202,7 +200,7 @@ def _plan_sweep(trees: Trees) -> tuple[NDArray[Any], Sweep]:
     scales, scale, spans, lane = (part.astype(np.uint32) for part in (scales, scale, spans, lane))
     blanks = np.where(lanes % 2, np.inf, -np.inf).astype(np.float32)
     nodes = lane, threshold, trees.children.astype(np.uint32).ravel(), trees.value.astype(float)
-    return lanes // 2, Sweep(blanks, cuts, scales, scale, splits, spans, *nodes)
+    return Sweep(lanes // 2, blanks, cuts, scales, scale, splits, spans, *nodes)
 
 
 def _scales(lane: NDArray[Any], threshold: NDArray[np.float32]) -> tuple[NDArray[Any], ...]:

@@ -1,21 +1,21 @@
 """Mordelet and Vert (2014), A bagging SVM to learn from positive and unlabeled examples."""
 
-from numbers import Integral
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from baserate.errors import InputError
+from baserate.models.examples import check_whole, take_rows
 from baserate.models.splitters import EntitySplit, PositiveSplit
 from baserate.models.unlabelled.base import Marks, UnlabelledClassifier, positive_scores
-from baserate.sampling.containers import wrap
 from baserate.stats.checks import Floats
 from baserate.threads import map_threads
 
 _HELD_OUT_ONE_IN = 5
 
 
+@dataclass(eq=False, repr=False)
 class PUBaggingClassifier(UnlabelledClassifier):
     """An average of learners, each fitted on the positives and a small draw of unlabelled rows.
 
@@ -29,63 +29,44 @@ class PUBaggingClassifier(UnlabelledClassifier):
         label_frequency, positive: As for `ElkanNotoClassifier`.
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        n_estimators: int = 50,
-        max_samples: int | None = None,
-        label_frequency: Any = "top-bin",
-        positive: Any = None,
-        random_state: Any = None,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.max_samples = max_samples
-        self.label_frequency = label_frequency
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    estimator: Any = None
+    _: KW_ONLY
+    n_estimators: int = 50
+    max_samples: int | None = None
+    label_frequency: Any = "top-bin"
+    positive: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def _default_estimator(self) -> Any:
         return DecisionTreeClassifier(min_samples_leaf=5, max_features="sqrt")
 
     def _fit_scorer(self, X: Any, labelled: Marks, groups: Any, seed: int) -> Floats:
-        self._check_sizes()
+        check_whole(self.n_estimators, "n_estimators", _HELD_OUT_ONE_IN)
+        if self.max_samples is not None:
+            check_whole(self.max_samples, "max_samples")
         kind = PositiveSplit if groups is None else EntitySplit
         folds = kind(_HELD_OUT_ONE_IN, random_state=seed).folds(labelled, groups)
         sums, votes = np.zeros((2, len(labelled)))
-        table: Any = wrap(X)
 
         def fit_fold(number: int) -> list[Any]:
             fold, members = folds[number], []
             positives, others = (fold.train[labelled[fold.train] == side] for side in (True, False))
-            held_out = table.take(fold.test)
+            held_out = take_rows(X, fold.test)
             for member in range(number, self.n_estimators, len(folds)):
                 rng = np.random.default_rng([seed, member])
                 drawn = rng.choice(others, self.max_samples or len(positives))
                 rows = np.concatenate([positives, drawn])
                 learner = self._learner(int(rng.integers(2**31)))
-                members.append(learner.fit(table.take(rows), labelled[rows]))
+                members.append(learner.fit(take_rows(X, rows), labelled[rows]))
                 sums[fold.test] += positive_scores(learner, held_out)
                 votes[fold.test] += 1
             return members
 
-        fitted = map_threads(fit_fold, range(len(folds)), self.n_jobs)
+        fitted = map_threads(fit_fold, range(len(folds)), self.n_jobs or 1)
         self.estimators_ = [member for members in fitted for member in members]
         return sums / votes
 
     def _scores(self, X: Any) -> Floats:
         total = sum(positive_scores(member, X) for member in self.estimators_)
         return np.asarray(total) / len(self.estimators_)
-
-    def _check_sizes(self) -> None:
-        sizes = {"n_estimators": (self.n_estimators, _HELD_OUT_ONE_IN)}
-        if self.max_samples is not None:
-            sizes["max_samples"] = self.max_samples, 1
-        for name, (size, least) in sizes.items():
-            if not isinstance(size, Integral) or size < least:
-                raise InputError(
-                    f"{name} must be a whole number from {least} up, and got {size!r}."
-                )

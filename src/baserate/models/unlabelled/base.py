@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import (
@@ -185,9 +184,3 @@ def positive_scores(learner: Any, X: Any) -> Floats:
     if hasattr(learner, "predict_proba"):
         return np.asarray(learner.predict_proba(X)[:, 1], dtype=np.float64)
     return np.asarray(learner.decision_function(X), dtype=np.float64)
-
-
-def fit_weighted(learner: Any, X: Any, y: Marks, weights: Floats) -> Any:
-    """Fit with weights, which a pipeline takes under the name of its last step."""
-    prefix = f"{learner.steps[-1][0]}__" if isinstance(learner, Pipeline) else ""
-    return learner.fit(X, y, **{f"{prefix}sample_weight": weights})

@@ -1,5 +1,6 @@
 """Elkan and Noto (2008), Learning classifiers from only positive and unlabeled data."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,15 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
 from baserate.errors import InputError
+from baserate.models.examples import Examples, take_rows
 from baserate.models.splitters import EntitySplit, PositiveSplit
-from baserate.models.unlabelled.base import (
-    Marks,
-    UnlabelledClassifier,
-    fit_weighted,
-    positive_scores,
-)
+from baserate.models.unlabelled.base import Marks, UnlabelledClassifier, positive_scores
 from baserate.models.unlabelled.correction import as_weighted_rows
-from baserate.sampling.containers import wrap
 from baserate.stats.checks import Floats
 from baserate.threads import map_threads
 
 
+@dataclass(eq=False, repr=False)
 class ElkanNotoClassifier(UnlabelledClassifier):
     """Their first method: the calibrated chance of a label, divided by the label frequency.
 
@@ -35,26 +32,17 @@ class ElkanNotoClassifier(UnlabelledClassifier):
     >>> from baserate.datasets import gaussian_classes
     >>> X, y = gaussian_classes(4_000, 3, rate=0.2, auc=0.9999)
     >>> labelled = y * (np.arange(4_000) % 2)
-    >>> round(ElkanNotoClassifier(random_state=0).fit(X, labelled).label_frequency_.value, 1)
+    >>> round(ElkanNotoClassifier().fit(X, labelled).label_frequency_.value, 1)
     0.5
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        label_frequency: Any = "top-bin",
-        cv: int = 5,
-        positive: Any = None,
-        random_state: Any = None,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.estimator = estimator
-        self.label_frequency = label_frequency
-        self.cv = cv
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    estimator: Any = None
+    _: KW_ONLY
+    label_frequency: Any = "top-bin"
+    cv: int = 5
+    positive: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def _default_estimator(self) -> Any:
         return make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
@@ -62,14 +50,13 @@ class ElkanNotoClassifier(UnlabelledClassifier):
     def _fit_scorer(self, X: Any, labelled: Marks, groups: Any, seed: int) -> Floats:
         splitter = (PositiveSplit if groups is None else EntitySplit)(self.cv, random_state=seed)
         folds, scores = splitter.folds(labelled, groups), np.empty(len(labelled))
-        table = wrap(X)
 
         def fit_fold(fold: Any) -> Any:
-            learner = self._learner(seed).fit(table.take(fold.train), labelled[fold.train])
-            scores[fold.test] = positive_scores(learner, table.take(fold.test))
+            learner = self._learner(seed).fit(take_rows(X, fold.train), labelled[fold.train])
+            scores[fold.test] = positive_scores(learner, take_rows(X, fold.test))
             return learner
 
-        self.estimators_ = map_threads(fit_fold, folds, self.n_jobs)
+        self.estimators_ = map_threads(fit_fold, folds, self.n_jobs or 1)
         return scores
 
     def _scores(self, X: Any) -> Floats:
@@ -98,7 +85,8 @@ class WeightedElkanNotoClassifier(ElkanNotoClassifier):
         rows, y, weights = as_weighted_rows(self.labelled_, self.label_chances_, frequency)
         if y.all():
             rows, y, weights = np.append(rows, 0), np.append(y, False), np.append(weights, 1e-9)
-        self.estimator_ = fit_weighted(self._learner(seed), wrap(X).take(rows), y, weights)
+        data = Examples(take_rows(X, rows), y.astype(np.intp), np.array([False, True]), weights)
+        self.estimator_ = data.fit(self._learner(seed))
 
     def _event_probabilities(self, X: Any) -> Floats:
         return positive_scores(self.estimator_, X)
