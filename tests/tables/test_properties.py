@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from baserate.errors import InputError
 from baserate.tables import open_table
-from baserate.tables.lines import survey_rows
+from baserate.tables.text.lines import survey_rows
 from tests.tables.helpers import read, values
 
 WORDS = st.text("abéü€ ,;|\t\"'\n", max_size=8).map(lambda word: f"x{word}x")

@@ -5,7 +5,8 @@ import pytest
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
-from baserate.tables import collect, delimited, lines, open_table, role, write_table
+from baserate.tables import collect, open_table, role, write_table
+from baserate.tables.text import delimited, lines
 from tests.tables.helpers import read, values
 
 CLEAN = "id,city,amount,fraud\n007,Zürich,1.5,0\n008,NA,20.25,1\n009,Besançon,,0\n"
@@ -117,6 +118,15 @@ def test_faults_name_their_cause(content, message, saved, either_way):
         open_table(saved(content))
 
 
+def test_a_repeated_name_is_a_note_where_only_other_columns_matter(saved):
+    path = saved("a,b,a\n1,2,3\n")
+    table = open_table(path, needed=["b"], only_named=True)
+    assert values(table) == {"a (column 0)": [1], "b": [2], "a (column 2)": [3]}
+    assert "2 columns called 'a'" in table.notes[0]
+    with pytest.raises(InputError, match="2 columns called 'a'"):
+        open_table(path, kinds={"A": "number"}, only_named=True)
+
+
 def test_a_missing_file_and_a_missing_column(saved, tmp_path):
     with pytest.raises(InputError, match="There is no file"):
         open_table(tmp_path / "absent.csv")
@@ -182,7 +192,7 @@ def test_names_that_polars_takes_for_patterns(name, tmp_path, either_way):
     ],
 )
 def test_what_only_a_late_row_shows(line, right, saved, either_way, monkeypatch):
-    monkeypatch.setattr(delimited, "_HEAD_BYTES", 240)
+    monkeypatch.setattr(delimited, "_GLANCE_BYTES", 240)
     monkeypatch.setattr(lines, "_BLOCK", 1000)
     path = saved("n,word,key\n" + "10,a,x\n" * 1100 + line + "\n10,a,x\n")
     assert collect(open_table(path, text=["key"]).rows).row(-2) == (*right, 1100)

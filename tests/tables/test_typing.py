@@ -8,6 +8,7 @@ import pytest
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables import open_table
+from baserate.tables.cells import confirming, judging
 from tests.tables.helpers import read, values
 
 
@@ -73,6 +74,38 @@ def test_dates(written):
 )
 def test_times(written):
     assert column(written) == [datetime(2025, 4, 23, 16, 5)]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%m/%d/%Y %H:%M",
+        "%d.%m.%y",
+        "%m/%d/%y %I:%M:%S %p",
+        "%d %b %Y",
+        "%d-%b-%y %H:%M",
+        "%B %d, %Y %I:%M%p",
+        "%Y-%m-%d %H:%M:%S.%f UTC",
+        "%Y/%m/%dT%H:%M:%S.25Z",
+        "%d %b %Y %H:%M:%S GMT-0530",
+    ],
+)
+def test_dates_written_alike_need_no_census_and_read_as_by_one(form, monkeypatch):
+    times = [datetime(2025, 6, 1)] * 1000 + [
+        datetime(1970 + 2 * n, 1 + n % 12, 28, n % 24, n) for n in range(49)
+    ]
+    frame, reading = {"x": [time.strftime(form) for time in times]}, Reading(time_zone="Asia/Tokyo")
+    with monkeypatch.context() as patched:
+        patched.setattr(judging, "Judge", None)
+        quick = open_table(frame, reading)
+    monkeypatch.setattr(confirming, "guess", lambda *_: [])
+    careful = open_table(frame, reading)
+    assert (values(quick), quick.kinds) == (values(careful), careful.kinds)
+
+
+def test_short_years_run_from_1969_to_2068():
+    assert column("31/12/68", "13/01/69") == [date(2068, 12, 31), date(1969, 1, 13)]
+    assert column("13/01/69") == [date(1969, 1, 13)]
 
 
 def test_noon_and_midnight_and_mixed_forms():
@@ -182,6 +215,11 @@ def test_cells_far_below_the_first_rows(saved, either_way):
     assert "'oops' at line 1,552" in table.trouble["real"]
     assert "'unknown' at line 2 " in table.trouble["word"]
     assert set(table.trouble) == {"real", "word"}
+
+
+def test_a_column_that_starts_with_spaces_is_no_text():
+    assert column(*[" "] * 1200, "1,5")[-2:] == [None, 1.5]
+    assert column(" ", "true") == [None, True]
 
 
 def test_the_next_file_is_read_like_the_first(saved, either_way):

@@ -65,7 +65,8 @@ class Cases:
         value = None if table.trouble else collect(table.rows)["cell"].item()
         if value is None:
             wanted = "a number, as the times are" if numeric else "a date such as 2025-04-30"
-            raise InputError(f"{flag(option)} must be {wanted}, and got {quoted(written)}.")
+            advice = " If the times are dates that lost their format, restore it." * numeric
+            raise InputError(f"{flag(option)} must be {wanted}, and got {quoted(written)}.{advice}")
         if isinstance(value, date) and not isinstance(value, datetime):
             return datetime(value.year, value.month, value.day)
         return value if isinstance(value, datetime) else float(value)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from baserate.errors import InputError
-from baserate.tables.names import checked_names, name_key
+from baserate.tables.names import checked_names, name_key, repeated
 
 ROWS_SEARCHED = 100
 UNNAMED = "unnamed "
@@ -23,16 +23,28 @@ class Header:
     cells: list[str]
     matches: int
 
-    def names(self, no_header: bool, where: str) -> list[str]:
+    def names(self, no_header: bool, where: str) -> tuple[list[str], dict[str, str]]:
+        """A name for each column, and a complaint for each name that the header repeats."""
         if no_header:
-            return checked_names(range(len(self.cells)), where)
+            return checked_names(range(len(self.cells)), where), {}
         if not self.matches and _looks_like_data(self.cells):
             raise InputError(
                 f"{where} looks like data, not like column names. If the file has no header, "
                 "pass --no-header, and call the columns 0, 1, 2 and so on."
             )
-        named = (cell or f"{UNNAMED}{position}" for position, cell in enumerate(self.cells))
-        return checked_names(named, where)
+        counts = Counter(filter(None, self.cells))
+        names = [
+            cell
+            if counts[cell] == 1
+            else f"{cell} (column {position})"
+            if cell
+            else f"{UNNAMED}{position}"
+            for position, cell in enumerate(self.cells)
+        ]
+        repeats = {
+            name: repeated(name, count, where) for name, count in counts.items() if count > 1
+        }
+        return checked_names(names, where), repeats
 
 
 def find_header(

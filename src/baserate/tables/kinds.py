@@ -8,7 +8,7 @@ import polars as pl
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
-from baserate.tables.dates import ORDERS
+from baserate.tables.cells.dates import ORDERS
 
 NUMBER, DATE, BOOLEAN, TEXT, EMPTY, OTHER = "number", "date", "boolean", "text", "empty", "other"
 TIME = "time"

@@ -36,11 +36,12 @@ def checked_names(columns: Iterable[Any], where: str = "The table") -> list[str]
             "Keep the columns that matter."
         )
     if len(set(names)) < len(names):
-        name, count = Counter(names).most_common(1)[0]
-        raise InputError(
-            f"{where} has {count} columns called {name!r}. Rename or remove the spare."
-        )
+        raise InputError(repeated(*Counter(names).most_common(1)[0], where))
     return names
+
+
+def repeated(name: str, count: int, where: str) -> str:
+    return f"{where} has {count} columns called {name!r}. Rename or remove the spare."
 
 
 def refuse_reserved(columns: Iterable[str], where: str) -> None:

@@ -126,7 +126,7 @@ def _open_file(file: Path, reading: Reading, wanted: Mapping[str, Kind], in_memo
         from baserate.tables.workbook import open_workbook
 
         return open_workbook(file, reading, wanted)
-    from baserate.tables.delimited import open_delimited
+    from baserate.tables.text.delimited import open_delimited
 
     return open_delimited(file, reading, wanted, in_memory)
 
@@ -182,6 +182,7 @@ def _joined(parts: list[Source], name: str) -> Source:
         in_memory,
         separator=separator,
         notes=notes,
+        repeats=parts[0].repeats,
         numbers=dict(set.intersection(*(set(part.numbers.items()) for part in parts))),
         parse=stacked,
         parts=parts,

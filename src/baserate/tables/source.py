@@ -6,7 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from baserate.tables.engine import Rows
+from baserate.tables.engine import Rows, collect
+
+_FEW_ROWS = 200
 
 
 @dataclass
@@ -26,6 +28,8 @@ class Source:
     """The end of a text file or a workbook, to which a person may have added totals."""
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    repeats: dict[str, str] = field(default_factory=dict)
+    """The complaint for each name that a header holds more than once."""
     tidy: set[str] = field(default_factory=set)
     """Columns that are known to hold neither stray spaces nor accents."""
     numbers: dict[str, str | None] = field(default_factory=dict)
@@ -39,6 +43,14 @@ class Source:
 
     def parsed(self, numbers: Collection[str]) -> pl.LazyFrame:
         return self.parse(numbers) if self.parse else self.cells
+
+    @property
+    def is_tiny(self) -> bool:
+        return self.in_memory and self.height <= _FEW_ROWS
+
+    def run(self, query: pl.LazyFrame) -> pl.DataFrame:
+        """Starting the streaming engine takes longer than a query on a few rows does."""
+        return query.collect(engine="in-memory") if self.is_tiny else collect(query)
 
 
 def rows_glanced(width: int) -> int:

@@ -14,7 +14,7 @@ from baserate.errors import InputError
 from baserate.options.base import flag
 from baserate.options.reading import Reading
 from baserate.tables import role
-from baserate.tables.conversion import convert
+from baserate.tables.cells.conversion import convert
 from baserate.tables.engine import Rows, collect, numbered
 from baserate.tables.header import UNNAMED
 from baserate.tables.kinds import DATE, EMPTY, NUMBER, TEXT, TIME, Finding, Kind
@@ -116,8 +116,8 @@ def open_table(
     Trouble in the `needed` columns is raised, and in the others it is a note. The `text` columns
     are never read as numbers. `kinds` holds what to expect of columns: another table's `kinds`,
     or type names such as "number". All of these names help to find the header, and those that
-    the table lacks are passed over. With `only_named`, a large table may leave out the others.
-    A table without rows is refused, unless `allow_empty`.
+    the table lacks are passed over. With `only_named`, a large table may leave out the others, and
+    a file may repeat their names. A table without rows is refused, unless `allow_empty`.
 
     >>> table = open_table({"id": ["007", "008"], "amount": ["1.234,50 €", "n/a"]})
     >>> collect(table.rows.select(table.columns)).rows()
@@ -130,7 +130,9 @@ def open_table(
     opened = open_source(source, reading, named)
     schema = dict(opened.cells.collect_schema())
     _check_shape(opened, list(schema), allow_empty)
-    found = match_names(named, list(schema))
+    for name in match_names(named, opened.repeats).values() if only_named else opened.repeats:
+        raise InputError(opened.repeats[name])
+    found = match_names(named, schema)
     for name in reading.text:
         if name not in found:
             raise _no_column(name, "text", list(schema), opened)
@@ -179,7 +181,7 @@ def _typed(
         source,
         {name: finding.kind.state() for name, finding in findings.items()},
         {name: finding.trouble for name, finding in findings.items() if finding.trouble},
-        source.notes + notes,
+        [*source.notes, *source.repeats.values(), *notes],
     )
 
 

@@ -26,7 +26,9 @@ def open_workbook(path: Path, reading: Reading, wanted: Collection[str]) -> Sour
         book = fastexcel.read_excel(path.read_bytes())
         sheet, notes = _choose_sheet(book, reading, wanted, path)
         where = f"sheet {sheet.name!r} of {path}"
-        names = sheet.header.names(reading.no_header, f"Row {sheet.header.index + 1} of {where}")
+        names, repeats = sheet.header.names(
+            reading.no_header, f"Row {sheet.header.index + 1} of {where}"
+        )
         first = sheet.header.index + (not reading.no_header)
         blank = sheet.cells.select(
             pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
@@ -56,6 +58,7 @@ def open_workbook(path: Path, reading: Reading, wanted: Collection[str]) -> Sour
         True,
         cells.tail(rows_glanced(cells.width)).rows(),
         notes=notes,
+        repeats=repeats,
     )
 
 

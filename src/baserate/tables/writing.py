@@ -13,7 +13,7 @@ import polars as pl
 
 from baserate import progress
 from baserate.errors import InputError
-from baserate.tables import numerals
+from baserate.tables.cells import numerals
 from baserate.tables.engine import as_native, collect, on_spark, sink
 from baserate.tables.frames import to_polars, with_plain_names
 from baserate.tables.names import given_name

@@ -9,7 +9,7 @@ import polars as pl
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables import role
-from baserate.tables.conversion import convert
+from baserate.tables.cells.conversion import convert
 from baserate.tables.engine import Rows, collect, keep, reduce_batches, with_computed, with_draw
 from baserate.tables.kinds import Finding, Kind
 from baserate.tables.source import Source, position

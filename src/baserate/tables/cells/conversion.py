@@ -1,7 +1,7 @@
 """Give every column its type, by the same rules in memory and on a stream."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,11 +9,9 @@ import polars as pl
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
-from baserate.tables import dates, role
-from baserate.tables.census import take_census
-from baserate.tables.engine import collect
-from baserate.tables.guessing import Guess, guess
-from baserate.tables.judging import Habits, Judge, only
+from baserate.tables.cells import dates
+from baserate.tables.cells.confirming import guess_and_confirm
+from baserate.tables.cells.judging import decide
 from baserate.tables.kinds import (
     BOOLEAN,
     DATE,
@@ -31,7 +29,6 @@ from baserate.tables.kinds import (
 )
 from baserate.tables.source import Source
 
-_SAMPLE_ROWS, _FEW_ROWS = 1000, 200
 _ANY = Kind()
 
 
@@ -60,40 +57,32 @@ def _convert(
     if not source.in_memory:
         cells = cells.select(list(schema))
     elif source.separator:
-        cells = _run(cells, source).lazy()
-    tidy = _tidy_columns(cells, source)
-    findings = numbers | {
-        name: finding
-        for name, dtype in schema.items()
-        if name not in numbers
-        and (finding := _known(name, dtype, expected.get(name, _ANY), reading, name in tidy))
-    }
-    written = [name for name in schema if name not in findings]
+        cells = source.run(cells).lazy()
+    findings, written, tidy = dict(numbers), {}, _tidy_columns(cells, source)
+    for name in (name for name in schema if name not in numbers):
+        kind = expected.get(name, _ANY)
+        if finding := _known(name, schema[name], kind, reading, name in tidy):
+            findings[name] = finding
+        elif source.height:
+            written[name] = kind
+        else:
+            findings[name] = _without_cells(kind)
     texts = [as_text(pl.col(name), schema[name]) for name in written if schema[name] != pl.String]
     cells = _without_words(cells.with_columns(texts) if texts else cells, reading.missing)
-    if not source.height:
-        findings |= {name: _without_cells(expected.get(name, _ANY)) for name in written}
-    elif written or (numbers and not source.in_memory):
-        cells, guessed = _guess_and_confirm(cells, written, numbers, expected, source, reading)
-        findings |= guessed
-    if doubtful := [name for name in written if name not in findings]:
-        findings |= _examine(cells, doubtful, findings, expected, source, reading)
+    if (unchecked := () if source.in_memory else numbers) or written:
+        cells, fits = guess_and_confirm(cells, written, unchecked, source, reading)
+        findings |= decide(cells, written, fits, findings.values(), source, reading)
     findings = {name: findings[name] for name in schema}
     return _without_numbers(_applied(cells, findings, source), reading.missing), findings
 
 
-def _run(query: pl.LazyFrame, source: Source) -> pl.DataFrame:
-    """Starting the streaming engine takes longer than a small query does."""
-    return query.collect(engine="in-memory") if source.height < _FEW_ROWS else collect(query)
-
-
 def _tidy_columns(cells: pl.LazyFrame, source: Source) -> set[str]:
     """Of a few rows, Python sees that text needs no tidying before Polars has planned it."""
-    if not source.in_memory or source.height > _FEW_ROWS:
+    if not source.is_tiny:
         return source.tidy
     return {
         column.name
-        for column in _run(cells, source).get_columns()
+        for column in source.run(cells).get_columns()
         if column.dtype == pl.String and all(map(is_tidy, column.to_list()))
     }
 
@@ -104,7 +93,7 @@ def _applied(cells: pl.LazyFrame, findings: Mapping[str, Finding], source: Sourc
         cells = cells.with_columns(changed)
     if not source.in_memory:
         return cells.with_columns(pl.selectors.float().fill_nan(None))
-    columns = _run(cells, source).get_columns()[: len(findings)]
+    columns = source.run(cells).get_columns()[: len(findings)]
     return pl.DataFrame([c.fill_nan(None) if _may_hold_nan(c) else c for c in columns]).lazy()
 
 
@@ -144,83 +133,6 @@ def _without_cells(expected: Kind) -> Finding:
     kind = replace(expected, type=DATE) if expected.type == TIME else expected
     dtypes = {NUMBER: pl.Float64(), DATE: pl.Datetime("us"), BOOLEAN: pl.Boolean()}
     return Finding(kind, pl.lit(None, dtypes.get(kind.type, pl.String())))
-
-
-def _guess_and_confirm(
-    cells: pl.LazyFrame,
-    columns: list[str],
-    numbers: Collection[str],
-    expected: Mapping[str, Kind],
-    source: Source,
-    reading: Reading,
-) -> tuple[pl.LazyFrame, dict[str, Finding]]:
-    """Guess from the first rows. Where they mislead or are blank, guess again from later cells."""
-
-    def guesses_from(samples: Iterable[pl.Series]) -> dict[str, Guess]:
-        made = {
-            each.name: guess(each, expected.get(each.name, _ANY), reading, each.name in source.tidy)
-            for each in samples
-        }
-        return {name: each for name, each in made.items() if each}
-
-    sample = _run(cells.select(columns).head(_SAMPLE_ROWS), source)
-    guesses = guesses_from(sample)
-    cells, found = _confirm(cells, guesses, source, () if source.in_memory else numbers)
-    unread = {name: pl.lit(True) for name in columns if not sample[name].count()}
-    unread |= {n: g.misfits(pl.col(n), g.values) for n, g in guesses.items() if n not in found}
-    if unread and source.height > _SAMPLE_ROWS:
-        later = [
-            pl.col(n).filter(is_unread).drop_nulls().head(_SAMPLE_ROWS).implode()
-            for n, is_unread in unread.items()
-        ]
-        samples = (
-            pl.concat([each[0].alias(each.name), sample[each.name]])
-            for each in collect(cells.select(later))
-        )
-        cells, more = _confirm(cells, guesses_from(samples), source)
-        found |= more
-    return cells, found
-
-
-def _confirm(
-    cells: pl.LazyFrame, guesses: Mapping[str, Guess], source: Source, numbers: Collection[str] = ()
-) -> tuple[pl.LazyFrame, dict[str, Finding]]:
-    """Try the guesses on every cell. In memory, the values are kept and not parsed again."""
-    if not guesses and not numbers:
-        return cells, {}
-    values = {name: each.values for name, each in guesses.items()}
-    if source.in_memory:
-        kept = {role.PREFIX + "typed " + name: each for name, each in values.items()}
-        cells = _run(cells.with_columns(**kept), source).lazy()
-        values = dict(zip(values, map(pl.col, kept), strict=True))
-    checks = [guesses[n].misfits(pl.col(n), each).any().alias(n) for n, each in values.items()]
-    # Counting a column of numbers makes Polars parse it, and fail if it cannot.
-    misfits = _run(cells.select(pl.col(list(numbers)).null_count(), *checks), source).row(
-        0, named=True
-    )
-    return cells, {n: Finding(guesses[n].kind, values[n]) for n in values if not misfits[n]}
-
-
-def _examine(
-    cells: pl.LazyFrame,
-    columns: list[str],
-    others: Mapping[str, Finding],
-    expected: Mapping[str, Kind],
-    source: Source,
-    reading: Reading,
-) -> dict[str, Finding]:
-    censuses = take_census(cells, columns)
-    known = [finding.kind for finding in others.values()]
-    habits = Habits(
-        only([kind.decimal for kind in known] + [c.proven_mark() for c in censuses.values()]),
-        only([kind.date_order for kind in known] + [c.proven_order() for c in censuses.values()]),
-    )
-    return {
-        name: Judge(
-            name, census, expected.get(name, _ANY), habits, cells, source, reading
-        ).finding()
-        for name, census in censuses.items()
-    }
 
 
 def _without_words(cells: pl.LazyFrame, missing: Collection[str]) -> pl.LazyFrame:

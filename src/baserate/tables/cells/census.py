@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from baserate.tables import dates, numerals, role
+from baserate.tables import role
+from baserate.tables.cells import dates, numerals
 from baserate.tables.engine import collect
 from baserate.tables.kinds import TRUTHS
 
@@ -62,7 +63,9 @@ class Census:
 
 def take_census(cells: pl.LazyFrame, columns: Sequence[str]) -> dict[str, Census]:
     """All the columns are stacked into one, so the query does not grow with their number."""
-    stacked = cells.select(columns).unpivot(variable_name=_COLUMN, value_name=_CELL)
+    if not columns:
+        return {}
+    stacked = cells.select(columns).unpivot(variable_name=_COLUMN, value_name=_CELL).drop_nulls()
     cell = pl.col("cell")
     forms = (
         stacked.with_columns(cell=numerals.filled(pl.col(_CELL)))
@@ -77,7 +80,8 @@ def take_census(cells: pl.LazyFrame, columns: Sequence[str]) -> dict[str, Census
         .with_columns(dates.with_parts(pl.col("word"), **_date_figures()).struct.unnest())
     )
     counted = collect(forms.group_by(_COLUMN).agg(**_number_counts(), **_date_counts()))
-    return {row.pop(_COLUMN): Census(**row) for row in counted.iter_rows(named=True)}
+    taken = {row.pop(_COLUMN): Census(**row) for row in counted.iter_rows(named=True)}
+    return {name: taken.get(name, Census()) for name in columns}
 
 
 def _number_counts() -> dict[str, pl.Expr]:

@@ -1,13 +1,14 @@
 """The careful way to type a column: judge it by its census, and say what stands in the way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
 from baserate.options.reading import Reading
-from baserate.tables import dates, numerals, role
-from baserate.tables.census import Census
+from baserate.tables import role
+from baserate.tables.cells import dates, numerals
+from baserate.tables.cells.census import Census, take_census
 from baserate.tables.engine import collect, numbered
 from baserate.tables.kinds import (
     BOOLEAN,
@@ -29,7 +30,36 @@ _ANSWERS = (
 )
 
 
-def only(values: Iterable[str | None]) -> str | None:
+def decide(
+    cells: pl.LazyFrame,
+    expected: Mapping[str, Kind],
+    fits: Mapping[str, list[Finding]],
+    others: Iterable[Finding],
+    source: Source,
+    reading: Reading,
+) -> dict[str, Finding]:
+    """Take the one reading that fits a column, or the one in the file's own style, or judge it."""
+    findings = {name: found[0] for name, found in fits.items() if len(found) == 1}
+    censuses = take_census(cells, [name for name in expected if name not in fits])
+    known = [finding.kind for finding in (*others, *findings.values())]
+    habits = Habits(
+        _only([kind.decimal for kind in known] + [c.proven_mark() for c in censuses.values()]),
+        _only([kind.date_order for kind in known] + [c.proven_order() for c in censuses.values()]),
+    )
+    for name in fits.keys() - findings:
+        order = habits.date_order or expected[name].date_order
+        for found in fits[name]:
+            if found.kind.date_order == order:
+                findings[name] = found
+    censuses |= take_census(cells, [name for name in fits if name not in findings])
+    for name, census in censuses.items():
+        findings[name] = Judge(
+            name, census, expected[name], habits, cells, source, reading
+        ).finding()
+    return findings
+
+
+def _only(values: Iterable[str | None]) -> str | None:
     """The value on which all that have one agree."""
     distinct = set(values) - {None}
     return distinct.pop() if len(distinct) == 1 else None
@@ -83,8 +113,7 @@ class Judge:
         census = self.census
         words = census.filled - census.numbers
         if census.codes and census.digits == census.numbers:
-            reason = "a number would lose its leading zeros or its last digits"
-            return self._text(f"Column {self.name!r} is read as text, because {reason}.")
+            return self._text(numerals.note_on_codes(self.name))
         measured = census.with_point + census.with_comma > 0
         few_words = census.numbers > words and (
             measured or words == 1 or 9 * words <= census.numbers

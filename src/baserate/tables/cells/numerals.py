@@ -37,6 +37,11 @@ def are_reals(cells: Iterable[str], mark: str) -> bool:
     return proves_mark(cells, mark) and bool(_REALS[mark].fullmatch("\n".join(cells) + "\n"))
 
 
+def note_on_codes(column: str) -> str:
+    reason = "a number would lose its leading zeros or its last digits"
+    return f"Column {column!r} is read as text, because {reason}."
+
+
 def pattern(decimal: str) -> str:
     """A whole cell that is a number with this decimal mark."""
     point, group = (r"\.", ",") if decimal == "." else (",", r"\.")

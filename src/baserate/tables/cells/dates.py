@@ -5,7 +5,7 @@ import polars as pl
 ORDERS = ("dmy", "mdy", "ymd")
 
 _NAMES = "january february march april may june july august september october november december"
-_MONTHS = {
+MONTHS = {
     spelling: number
     for number, name in enumerate(_NAMES.split(), 1)
     for spelling in (name, name[:3], name[:4], str(number), f"{number:02}")
@@ -19,7 +19,7 @@ PATTERN = (
     r"(?::(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]+))?)?\s?(?P<half>[ap]m)?"
     r" ?(?P<zone>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<ahead>[0-9]{2}):?(?P<extra>[0-9]{2})?)?)?$"
 )
-_LAST_SHORT_YEAR = 68  # As in POSIX: 68 is 2068, and 69 is 1969.
+LAST_SHORT_YEAR = 68  # As in POSIX: 68 is 2068, and 69 is 1969.
 
 
 def with_parts(cell: pl.Expr, **figures: pl.Expr) -> pl.Expr:
@@ -55,11 +55,11 @@ def day(order: str) -> pl.Expr:
     month_first = ~year_first & ((a >= "a") | ((b < "a") & pl.lit(order == "mdy")))
     written_year = pl.when(year_first).then(a).otherwise(c)
     year = written_year.cast(pl.Int32, strict=False)
-    century = pl.when(year <= _LAST_SHORT_YEAR).then(2000).otherwise(1900)
+    century = pl.when(year <= LAST_SHORT_YEAR).then(2000).otherwise(1900)
     digits = written_year.str.len_bytes()
     year = pl.when(digits == 4).then(year).when(digits == 2).then(year + century)
     month = pl.when(month_first).then(a).otherwise(b)
-    number = month.replace_strict(_MONTHS, default=None, return_dtype=pl.Int32)
+    number = month.replace_strict(MONTHS, default=None, return_dtype=pl.Int32)
     of_month = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
     return pl.concat_str(year, number, of_month, separator="-").str.to_date(
         "%Y-%m-%d", strict=False

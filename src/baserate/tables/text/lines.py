@@ -6,14 +6,13 @@ It also parses numbers more leniently than is safe, so the check says in which c
 
 import threading
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import Enum
 from io import SEEK_END, BufferedIOBase
 
 import numpy as np
 from numpy.typing import NDArray
-
-from baserate.threads import map_threads
 
 Bits = NDArray[np.uint64]
 """One bit for each byte of a block."""
@@ -28,7 +27,8 @@ _NO_BITS = np.zeros(0, np.uint64)
 class Sign(Enum):
     """What a column's cells can be searched for."""
 
-    UNTIDY = "stray spaces, or more than ASCII"
+    SPACES = "stray spaces"
+    ACCENTS = "more than ASCII"
     PADDED = "leading zeros"
     POINT = "a point"
 
@@ -44,8 +44,8 @@ class Survey:
     """For each sign that was sought, the positions of the columns that may show it."""
     quoted: bool = False
 
-    def rules_out(self, sign: Sign, position: int) -> bool:
-        return sign in self.signs and position not in self.signs[sign]
+    def rules_out(self, signs: Collection[Sign], position: int) -> bool:
+        return all(sign in self.signs and position not in self.signs[sign] for sign in signs)
 
     def add(self, below: "Survey") -> None:
         self.breaks += [self.height + row for row in below.breaks]
@@ -67,7 +67,7 @@ def survey_rows(
     end = file.seek(0, SEEK_END)
     file.seek(start)
 
-    def work(_: int) -> None:
+    def work() -> None:
         block = _Block(separator, width)
         try:
             while True:
@@ -82,7 +82,13 @@ def survey_rows(
             with reading:  # However one thread ends, the others need not go on.
                 file.seek(end)
 
-    map_threads(work, range(min(jobs, _MOST_THREADS, end // _BLOCK + 1)), jobs)
+    with ThreadPoolExecutor(_MOST_THREADS) as pool:
+        helpers = [
+            pool.submit(work) for _ in range(min(jobs - 1, _MOST_THREADS - 1, end // _BLOCK))
+        ]
+        work()  # Here too, so that Ctrl-C is heard.
+    for helper in helpers:
+        helper.result()
     whole = Survey()
     for offset in sorted(parts):
         if (part := parts[offset]) is None:
@@ -126,11 +132,15 @@ class _Block:
         due = np.arange(self.width - 1, len(self.ends) * self.width, self.width)
         if (_count_before(self.splits, self.ends) != due).any() or self._has_blank_row():
             return None
-        firsts = _one_later(self.edges) if sought else _NO_BITS
-        signs = {sign: self._columns_of(self._showing(sign, firsts)) for sign in sought}
-        if not self.text.isascii():
+        if not (is_ascii := self.text.isascii()):
             self.text.decode()
-            signs[Sign.UNTIDY] = set(range(self.width))
+        firsts = _one_later(self.edges) if sought else _NO_BITS
+        signs = {
+            sign: set()
+            if sign == Sign.ACCENTS and is_ascii
+            else self._columns_of(self._showing(sign, firsts))
+            for sign in sought
+        }
         breaks = self.ends.searchsorted(_places(self.inner)).tolist()
         return Survey(len(self.ends), breaks, signs, b'"' in self.text)
 
@@ -157,6 +167,8 @@ class _Block:
 
     def _showing(self, sign: Sign, firsts: Bits) -> Bits:
         """`firsts` are the bytes at which a cell may start."""
+        if sign == Sign.ACCENTS:
+            return self._bits("\x80", np.greater_equal)
         if sign == Sign.POINT:
             return self._bits(".")
         if sign == Sign.PADDED:
@@ -171,7 +183,7 @@ class _Block:
         """The columns in which bits are set, or all if there are too many to look up."""
         if not bits.any():
             return set()
-        if np.bitwise_count(bits).sum() > max(len(self.text) // 16, 1000):
+        if np.bitwise_count(bits).sum() > max(len(self.text) // 8, 1000):
             return set(range(self.width))
         columns = _count_before(self.splits, _places(bits)) % self.width
         return set(np.flatnonzero(np.bincount(columns)).tolist())
@@ -215,7 +227,7 @@ def _odd_so_far(bits: Bits) -> Bits:
 
 
 def _one_later(bits: Bits) -> Bits:
-    moved = bits << 1
+    moved = bits << np.uint64(1)
     moved[1:] |= bits[:-1] >> 63
     return moved
 

@@ -1,0 +1,1 @@
+"""From cells as they were written to numbers, dates, truths and tidy text."""
