@@ -35,6 +35,7 @@ class Examples:
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    taken: np.ndarray | None = None  # where these rows stood before `take`
 
     @classmethod
     def of(
@@ -78,7 +79,7 @@ class Examples:
 
     def take(self, rows: np.ndarray) -> Self:
         extras = (None if v is None else v[rows] for v in (self.weights, self.groups, self.times))
-        return type(self)(take_rows(self.X, rows), self.codes[rows], self.classes, *extras)
+        return type(self)(take_rows(self.X, rows), self.codes[rows], self.classes, *extras, rows)
 
     def reweighted(self, factors: np.ndarray) -> Self:
         """Multiply the rows' weights, and keep their sum, so that a penalty keeps its strength."""

@@ -178,3 +178,17 @@ def test_a_unanimous_vote_on_one_positive_is_no_certainty():
         model = models.EasyEnsembleClassifier(1, random_state=0).fit(X, y)
     assert model.trained_proba(X)[:, 1].max() == 1
     assert model.predict_proba(X)[:, 1].max() == pytest.approx(3 / 302)  # three times the odds
+
+
+@pytest.mark.parametrize(("members", "fits"), [(10, 4), (70, 1)])
+def test_only_many_out_of_bag_voters_stand_in_for_folds(members, fits):
+    class Counted(GaussianNB):
+        calls = 0
+
+        def fit(self, X, y):
+            Counted.calls += 1
+            return super().fit(X, y)
+
+    X, y = gaussian_classes(500, 2, rate=0.2, seed=0)
+    models.BalancedBaggingClassifier(Counted(), members).fit(X, y)
+    assert Counted.calls == members * fits

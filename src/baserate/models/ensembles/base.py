@@ -16,7 +16,6 @@ from baserate.models.ensembles.trainers import (
     Trainer,
     TreeShape,
     TreeTrainer,
-    bin_edges,
 )
 from baserate.models.ensembles.votes import Vote
 from baserate.models.examples import Examples, check_classifier, check_whole, generator, indexable
@@ -25,8 +24,9 @@ from baserate.models.remedy import HeldOut, RemedyClassifier
 from baserate.sampling.classes import Classes
 from baserate.sampling.strategy import rows_to_keep
 
-# With fewer voters than this, an out-of-bag vote is too coarse to calibrate the full one.
-_FEWEST_VOTERS = 3
+# A rare row is in most draws, so its out-of-bag vote is noisier than the full one. With 4 voters
+# that made the probabilities 8% too low, and with 37 it does not show.
+_FEWEST_VOTERS = 25
 
 
 class BalancedEnsemble(RemedyClassifier):
@@ -77,8 +77,13 @@ class BalancedEnsemble(RemedyClassifier):
 
     def _settle(self, data: Examples) -> None:
         check_whole(self.n_estimators, "n_estimators")
+        self._binned = None
         if self._own_estimator() is None and not is_sparse(data.X):
-            self._edges = bin_edges(data)
+            self._binned = TreeTrainer.on(data, self._tree_shape(data.X.shape[1]))
+
+    def _assess(self, data: Examples) -> None:
+        super()._assess(data)
+        self._binned = None  # A fitted model keeps no training rows.
 
     def _train(self, data: Examples) -> None:
         draws = self._draws(data)
@@ -88,12 +93,11 @@ class BalancedEnsemble(RemedyClassifier):
         self.vote_ = self._build(self._trainer(data), draws, generator(self.random_state))
 
     def _trainer(self, data: Examples) -> Trainer:
-        if (estimator := self._own_estimator()) is not None:
-            return EstimatorTrainer(data, estimator)
-        shape = self._tree_shape(data.X.shape[1])
-        if not is_sparse(data.X):
-            return TreeTrainer.on(data, shape, self._edges)
-        return EstimatorTrainer(data, DecisionTreeClassifier(**vars(shape)))
+        if self._binned is not None:
+            return self._binned.reading(data)
+        if (estimator := self._own_estimator()) is None:
+            estimator = DecisionTreeClassifier(**vars(self._tree_shape(data.X.shape[1])))
+        return EstimatorTrainer(data, estimator)
 
     def _draws(self, data: Examples) -> Draws:
         counted = data.codes if data.weights is None else np.where(data.weights > 0, data.codes, -1)

@@ -37,12 +37,17 @@ class TreeTrainer:
     bins: np.ndarray
 
     @classmethod
-    def on(cls, data: Examples, shape: TreeShape, edges: np.ndarray | None = None) -> Self:
-        edges = bin_edges(data) if edges is None else edges
+    def on(cls, data: Examples, shape: TreeShape) -> Self:
+        edges = bin_edges(data)
         return cls(data, shape, edges, kernels.bin_rows(read_only(data.X), edges))
 
+    def reading(self, data: Examples) -> Self:
+        """For the same rows with other weights, or for some taken from them."""
+        bins = self.bins if data.taken is None else self.bins.take(data.taken, axis=1)
+        return replace(self, data=data, bins=bins)
+
     def only(self, rows: np.ndarray) -> Self:
-        return replace(self, data=self.data.take(rows), bins=self.bins.take(rows, axis=1))
+        return self.reading(self.data.take(rows))
 
     def train(
         self,

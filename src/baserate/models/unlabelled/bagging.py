@@ -63,10 +63,12 @@ class PUBaggingClassifier(UnlabelledClassifier):
                 votes[fold.test] += 1
             return members
 
-        fitted = map_threads(fit_fold, range(len(folds)), self.n_jobs or 1)
-        self.estimators_ = [member for members in fitted for member in members]
+        self._by_fold = map_threads(fit_fold, range(len(folds)), self.n_jobs or 1)
+        self.estimators_ = [member for members in self._by_fold for member in members]
         return sums / votes
 
-    def _scores(self, X: Any) -> Floats:
-        total = sum(positive_scores(member, X) for member in self.estimators_)
-        return np.asarray(total) / len(self.estimators_)
+    def _scores(self, X: Any) -> list[Floats]:
+        return [
+            np.mean([positive_scores(member, X) for member in members], axis=0)
+            for members in self._by_fold
+        ]

@@ -90,7 +90,8 @@ class UnlabelledClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Learn to score rows, and return a held-out score for each training row."""
 
     @abstractmethod
-    def _scores(self, X: Any) -> Floats: ...
+    def _scores(self, X: Any) -> list[Floats]:
+        """The scores from each fold's model."""
 
     @abstractmethod
     def _default_estimator(self) -> Any: ...
@@ -99,7 +100,8 @@ class UnlabelledClassifier(ClassifierMixin, BaseEstimator, ABC):
         """A further step, once the label frequency is known."""
 
     def _event_probabilities(self, X: Any) -> Floats:
-        chances = self.calibration_.apply(self._scores(X))
+        # The calibration is that of one fold's scores, which vary more than their mean does.
+        chances = np.mean([*map(self.calibration_.apply, self._scores(X))], axis=0)
         return correction.event_probabilities(chances, self.label_frequency_.value)
 
     def _learner(self, seed: int) -> Any:

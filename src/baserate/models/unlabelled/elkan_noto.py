@@ -26,7 +26,7 @@ class ElkanNotoClassifier(UnlabelledClassifier):
         estimator: Any classifier. Default: logistic regression on standardised columns.
         label_frequency: A share, the result of `audited_frequency`, "top-bin" (a lower bound
             that allows for overlap), or the paper's "e1", "e2" or "e3".
-        cv: Folds for the held-out scores. Their models are averaged.
+        cv: Folds for the held-out scores. Their models' probabilities are averaged.
         positive: The class of the labelled rows. Default: 1, true or yes, else the rarer.
 
     >>> from baserate.datasets import gaussian_classes
@@ -59,8 +59,8 @@ class ElkanNotoClassifier(UnlabelledClassifier):
         self.estimators_ = map_threads(fit_fold, folds, self.n_jobs or 1)
         return scores
 
-    def _scores(self, X: Any) -> Floats:
-        return np.mean([positive_scores(learner, X) for learner in self.estimators_], axis=0)
+    def _scores(self, X: Any) -> list[Floats]:
+        return [positive_scores(learner, X) for learner in self.estimators_]
 
 
 class WeightedElkanNotoClassifier(ElkanNotoClassifier):
