@@ -128,3 +128,5 @@ def test_members_side_by_side_score_as_each_does_alone(either_form):
     stumps = [Trees.of([0], [j, 0, 0], np.zeros(3), [0] * 3, children, [0, 0, 1]) for j in range(3)]
     together = Trees.side_by_side([stumps[0], Trees.join(stumps[1:], [1, 10])])
     assert np.array_equal(together.scores(X), [X[:, 0] > 0, (X[:, 1:3] > 0) @ [1, 10]])
+    with pytest.raises(InputError, match="2 columns"):
+        together.scores(X[:, :2])

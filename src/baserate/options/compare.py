@@ -1,10 +1,11 @@
 """Options of `compare`."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from baserate.options.base import Options, as_given, option, positive_number, texts, whole_number
+from baserate.options.base import Options, as_given, number_where, option, positive_number, texts
 from baserate.options.columns import Columns
 from baserate.options.decision import Decision
 from baserate.options.labels import Labels, SecondFile
@@ -13,6 +14,13 @@ from baserate.options.run import Run
 from baserate.options.training import Training
 
 _SECONDS = {"": 1, "s": 1, "min": 60, "m": 60, "h": 3_600}
+_MOST = 100  # folds, or repeats. More would not narrow the intervals, and each holds its rows.
+
+
+def _count_from(least: int) -> Callable[[Any], int]:
+    wanted = f"a whole number from {least} to {_MOST}"
+    parse = number_where(lambda n: n.is_integer() and least <= n <= _MOST, wanted)
+    return lambda value: int(parse(value))
 
 
 def seconds(value: Any) -> float:
@@ -28,12 +36,12 @@ class Effort(Options):
     """Comparison"""
 
     folds: int | None = option(
-        "Folds to compare on. Default: 5, or 10 stretches of time.", "N", whole_number(2)
+        "Folds to compare on. Default: 5, or 10 stretches of time.", "N", _count_from(2)
     )
     repeats: int | None = option(
         "Times to deal the folds anew. Default: 3, or 2 above 50,000 rows.",
         "N",
-        whole_number(1),
+        _count_from(1),
     )
     budget: float = option(
         "Start nothing new after this long: seconds, or as in 10min.", "TIME", seconds, 600

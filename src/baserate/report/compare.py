@@ -53,7 +53,7 @@ def _recommendation(standings: Standings, setting: Setting) -> list[Block]:
     headers = [
         "Learner",
         "At 0.5",
-        "Tuned cutoff",
+        "Your cutoff" if setting.objective.goal == "cutoff" else "Tuned cutoff",
         "Remedies better / tied / worse",
         "Use",
         "Result",
@@ -62,7 +62,7 @@ def _recommendation(standings: Standings, setting: Setting) -> list[Block]:
     direction = "Higher" if standings.measure.sign > 0 else "Lower"
     caption = f"{_capital(measure)}, on rows that the model never saw. {direction} is better."
     blocks: list[Block] = [
-        _verdict(standings),
+        _verdict(standings, setting),
         Grid(headers, rows, caption, words=(0, 4), highlight=chosen, brief=True),
     ]
     if standings.skill and recipe.learner not in setting.own:
@@ -72,7 +72,7 @@ def _recommendation(standings: Standings, setting: Setting) -> list[Block]:
     return blocks
 
 
-def _verdict(standings: Standings) -> Verdict:
+def _verdict(standings: Standings, setting: Setting) -> Verdict:
     recipe, winners = standings.recommended.recipe, standings.winners
     if not standings.skill:
         text = (
@@ -99,9 +99,8 @@ def _verdict(standings: Standings) -> Verdict:
         figures = (number(entry.means["objective"]) for entry in (best, standings.recommended))
         text += f" The best on these folds was {best.recipe.name}, which may be luck"
         text += f" ({' against '.join(figures)})."
-    return Verdict(
-        f"Use {recipe.learner} with a tuned cutoff, and no remedy", text, "good", brief=True
-    )
+    cutoff = "your cutoff" if setting.objective.goal == "cutoff" else "a tuned cutoff"
+    return Verdict(f"Use {recipe.learner} with {cutoff}, and no remedy", text, "good", brief=True)
 
 
 def _choice_row(standings: Standings, choice: Entry) -> list[Cell | str]:

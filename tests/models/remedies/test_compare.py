@@ -170,6 +170,7 @@ def test_a_spent_budget_leaves_the_baseline_and_says_what_is_missing():
     ("options", "message"),
     [
         ({"remedy": "smoat"}, "Did you mean 'smote'"),
+        ({"repeats": 10**6}, "from 1 to 100"),
         ({"budget": "soon"}, "such as 90s"),
         ({"estimators": LogisticRegression}, "Pass an instance"),
     ],

@@ -28,7 +28,7 @@ class ClassTrees:
         return cls([Trees.join(trees, list(weights)) for trees in by_class], importances)
 
     def predict_proba(self, X: np.ndarray, jobs: int | None = 1) -> np.ndarray:
-        result = np.empty((len(self.shares) + 1, len(X)))
+        X, result = np.asarray(X), np.empty((len(self.shares) + 1, len(X)))
 
         def fill(start: int) -> None:
             block = slice(start, start + _ROWS_PER_TASK)

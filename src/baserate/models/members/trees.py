@@ -110,6 +110,8 @@ class Trees(Member, kind="trees"):
         return replace(cls.join(parts, [1] * len(parts)), runs=runs)
 
     def scores(self, matrix: Matrix) -> Scores:
+        if matrix.shape[1] < self._width:
+            raise InputError(f"X has {matrix.shape[1]} columns, and the trees read {self._width}.")
         if kernels := kernels_for(1e-4 + 1e-7 * len(matrix) * len(self.roots)):
             sums = kernels.sum_trees(*kernels.flattened(matrix), self._bounds, *self._sweep)
         else:
@@ -136,6 +138,10 @@ class Trees(Member, kind="trees"):
             unfinished = np.flatnonzero(children.take(2 * nodes) != nodes)
             going, nodes, starts = going[unfinished], nodes[unfinished], starts[unfinished]
         return sum_runs(self.value.take(at).reshape(len(self.roots), rows), self._bounds)
+
+    @cached_property
+    def _width(self) -> int:
+        return int(self.feature.max()) + 1
 
     @cached_property
     def _bounds(self) -> NDArray[np.int64]:
@@ -187,7 +193,7 @@ class Sweep(NamedTuple):
 
 def _plan_sweep(trees: Trees) -> Sweep:
     sizes, threshold = trees._sizes, trees.threshold.astype(np.float32)
-    kind = 2 * trees.feature + trees.blank_right
+    kind = 2 * trees.feature.astype(np.intp) + trees.blank_right
     present = np.bincount(kind) > 0
     lanes, lane = np.flatnonzero(present), (np.cumsum(present) - 1)[kind]
     root = np.repeat(trees.roots, sizes)
