@@ -165,3 +165,8 @@ def test_serial_dates_get_a_note():
     (note,) = cases_of({"t": [45658.5, 45700]}, time="t").table.notes
     assert "45658.5 is a spreadsheet's way to write 2025-01-01" in note
     assert not cases_of({"t": [0, 45658]}, time="t").table.notes
+
+
+def test_a_time_that_is_blank_throughout(saved):
+    with pytest.raises(InputError, match=r"'t' is blank at line 2 .*a time in every row"):
+        cases_of(saved("t,y\n,0\n,1\n"), time="t")

@@ -3,13 +3,16 @@ import io
 from bisect import bisect_right
 from contextlib import suppress
 from datetime import datetime
+from random import Random
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from baserate.errors import InputError
-from baserate.tables import open_table
+from baserate.tables import open_table, opening
+from baserate.tables.cells import confirming
+from baserate.tables.text import delimited, layout, lines
 from baserate.tables.text.lines import survey_rows
 from tests.tables.helpers import read, values
 
@@ -89,3 +92,38 @@ def test_any_bytes_give_a_table_or_a_message(path, content):
 )
 def test_no_written_cell_turns_blank(cells):
     assert None not in read({"x": cells})["x"]
+
+
+STYLES = [
+    *[["1", "20", "-3", "0"], ["0.5", "-1.25", "3"], ["0,5", "-1,25", "3"], ["007", "010"]],
+    *[["web", "a b"], ["é"], ["true", "False"], ["2025-01-31"], ["01/02/2025", "3/4/2025"]],
+    *[["13/02/2025 10:00", "1/2/2025 9:30"], ["1/13/25 4:05 PM"], ["3 Apr 2025"]],
+]
+STRAYS = [
+    *["", " ", "NA", "nan", "inf", "00", "-07", "+5", " 07", "5 ", "1.234", "1,234", "2,5", "1.5"],
+    *["x", " x", "x\t", "e\u0301", 'a"b', "a,b;c", "a\r\nb", "9" * 20, "02/13/2025", "25-01-31"],
+]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_short_cut_gives_what_the_careful_way_does(seed, path, monkeypatch):
+    """Small glances and blocks put the stray cell of each column beyond the first of each."""
+    random = Random(seed)
+    columns = [[f"c{n}", *random.choices(cells, k=14)] for n, cells in enumerate(STYLES)]
+    for column in random.sample(columns, 4):
+        column[random.randrange(7, 14)] = random.choice(STRAYS)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        rows = zip(*random.sample(columns, 6), strict=True)
+        csv.writer(file, delimiter=random.choice(",;"), quoting=int(seed % 3 == 0)).writerows(rows)
+    monkeypatch.setattr(opening, "MEMORY_BYTES", seed % 2 * 10**6)
+    monkeypatch.setattr(layout, "ROWS_SEARCHED", 5)
+    monkeypatch.setattr(delimited, "_GLANCE_BYTES", 100)
+    monkeypatch.setattr(lines, "_BLOCK", 200)
+    monkeypatch.setattr(confirming, "_SAMPLE_ROWS", 6)
+    quick = open_table(path)
+    monkeypatch.setattr(confirming, "guess", lambda *_: [])
+    monkeypatch.setattr(layout, "_numbers", lambda *_: {})
+    monkeypatch.setattr(delimited, "survey_rows", lambda *_: None)
+    careful = open_table(path)
+    assert values(quick) == values(careful)
+    assert (quick.trouble.keys(), quick.place(13)) == (careful.trouble.keys(), careful.place(13))

@@ -118,6 +118,11 @@ def test_faults_name_their_cause(content, message, saved, either_way):
         open_table(saved(content))
 
 
+def test_a_file_of_one_endless_line_is_refused_unread(saved):
+    with pytest.raises(InputError, match=r"Line 1 .* longer than 16 MiB"):
+        open_table(saved("1," * (lines.LONGEST_ROW // 2 + 1)))
+
+
 def test_a_repeated_name_is_a_note_where_only_other_columns_matter(saved):
     path = saved("a,b,a\n1,2,3\n")
     table = open_table(path, needed=["b"], only_named=True)

@@ -1,4 +1,5 @@
 import errno
+import os
 import subprocess
 import sys
 import zipfile
@@ -141,6 +142,23 @@ for name in sys.argv[1:]:
     except InputError as error:
         print(error)
 """
+
+
+ASCII_LOCALE = """
+import sys
+from baserate.tables import open_table, write_table
+for path in sys.argv[1:]:
+    write_table({"a": [1]}, path)
+    print(ascii(open_table(path).place(0).encode()))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere paths are always UTF-8")
+def test_accents_in_a_path_under_an_ascii_locale(tmp_path):
+    settings = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-c", ASCII_LOCALE, "é.csv".encode(), "é.parquet".encode()]
+    run = subprocess.run(command, capture_output=True, text=True, env=settings, cwd=tmp_path)
+    assert (run.stderr, run.stdout.count(r"of \xc3\xa9.")) == ("", 2)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")

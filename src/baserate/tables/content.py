@@ -72,7 +72,7 @@ def has_zeros(content: Content) -> bool:
     return start.count(b"\0") > len(start) // 8
 
 
-def in_utf8(content: Content, encoding: str | None, path: Path, in_memory: bool) -> Content:
+def in_utf8(content: Content, encoding: str | None, path: str, in_memory: bool) -> Content:
     def write(copy: IO[bytes]) -> None:
         with as_text(opened(content), encoding or _detected(content)) as text:
             while piece := text.read(_BLOCK):

@@ -23,7 +23,7 @@ from baserate.tables.engine import as_native, collect, keep, on_spark
 from baserate.tables.frames import to_polars, with_plain_names
 from baserate.tables.kinds import Kind
 from baserate.tables.names import checked_names, match_names, shown
-from baserate.tables.paths import find_files, for_polars, is_url
+from baserate.tables.paths import find_files, for_polars, is_url, readable
 from baserate.tables.source import Source, position
 from baserate.tables.spark import session
 
@@ -88,7 +88,7 @@ def _open_files(path: Path, reading: Reading, wanted: Mapping[str, Kind]) -> Sou
         raise InputError(f"{file} is damaged or cut short ({reason}). Copy it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror or error}.") from None
-    return parts[0] if len(parts) == 1 else _joined(parts, str(path))
+    return parts[0] if len(parts) == 1 else _joined(parts, readable(path))
 
 
 def _signature(file: Path) -> bytes:
@@ -121,7 +121,8 @@ def _open_file(file: Path, reading: Reading, wanted: Mapping[str, Kind], in_memo
         rows = pl.scan_parquet(for_polars(file), glob=False, hive_partitioning=False)
         rows = with_plain_names(rows.collect().lazy() if in_memory else rows)
         height = rows.select(pl.len()).collect().item()
-        return Source(str(file), rows, height, lambda row: f"row {row + 1:,} of {file}", in_memory)
+        name = readable(file)
+        return Source(name, rows, height, lambda row: f"row {row + 1:,} of {name}", in_memory)
     if _signature(file) in _WORKBOOKS:
         from baserate.tables.workbook import open_workbook
 

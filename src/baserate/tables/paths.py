@@ -31,6 +31,11 @@ def is_url(path: str | os.PathLike[str]) -> bool:
     return bool(re.match(r"[A-Za-z][\w+.-]+:/", str(path)))
 
 
+def readable(path: str | os.PathLike[str]) -> str:
+    """The path as text that can be written to a report, whatever the system's encoding."""
+    return os.fsencode(path).decode(errors="replace")
+
+
 def for_polars(path: Path) -> str:
     """Polars takes paths as UTF-8, whatever Python takes the system's encoding to be."""
     try:

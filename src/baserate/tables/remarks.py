@@ -49,7 +49,7 @@ def note_lookalikes(table: Table, entity: str | None, by: Collection[str]) -> No
 
 def _glance(table: Table, columns: Collection[str], kind: str) -> pl.DataFrame:
     """Those columns that are of this kind, and `role.ROW`. Of a large table, the first rows."""
-    names = [n for n in dict.fromkeys(columns) if table.kinds.get(n, {}).get("type") == kind]
+    names = [n for n in dict.fromkeys(columns) if table.type_of(n) == kind]
     if not names:
         return pl.DataFrame()
     rows = table.rows.select(*names, role.ROW)

@@ -9,6 +9,7 @@ from baserate.errors import InputError
 from baserate.options.base import flag
 from baserate.tables import role
 from baserate.tables.engine import collect
+from baserate.tables.kinds import EMPTY, NUMBER
 from baserate.tables.names import quoted
 from baserate.tables.table import Table
 
@@ -45,7 +46,7 @@ def role_values(table: Table, names: Mapping[str, str]) -> dict[str, nw.Expr]:
 
 def _times(table: Table, names: Mapping[str, str]) -> dict[str, nw.Expr]:
     schema = table.rows.collect_schema()
-    filled = [c for c in names.values() if table.kinds.get(c, {}).get("type") != "empty"]
+    filled = [c for c in names.values() if table.type_of(c) != EMPTY]
     numeric = [column for column in filled if schema[column].is_numeric()]
     dated = [column for column in filled if schema[column] in (nw.Date, nw.Datetime)]
     for name, column in names.items():
@@ -80,7 +81,7 @@ class Fault:
 
 def faults_of(names: Mapping[str, str], table: Table) -> list[Fault]:
     time, amount, chance = map(nw.col, (role.TIME, role.AMOUNT, role.REVIEW_PROBABILITY))
-    is_number = role.TIME in names and table.rows.collect_schema()[names[role.TIME]].is_numeric()
+    is_number = role.TIME in names and table.type_of(names[role.TIME]) == NUMBER
     timeless = time.is_null() | ~time.is_finite() if is_number else time.is_null()
     rules = {
         role.TIME: (timeless, "a time in every row"),

@@ -61,7 +61,10 @@ class Table:
     @property
     def wordless(self) -> list[str]:
         """The columns in which every cell was read as a number, a date or a blank."""
-        return [name for name, kind in self.kinds.items() if kind["type"] in (NUMBER, DATE)]
+        return [name for name in self.kinds if self.type_of(name) in (NUMBER, DATE)]
+
+    def type_of(self, column: str) -> str | None:
+        return self.kinds.get(column, {}).get("type")
 
     def place(self, row: int) -> str:
         """Where the row with this `role.ROW` stands, such as `line 12 of txns.csv`."""

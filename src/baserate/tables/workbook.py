@@ -11,6 +11,7 @@ from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables.header import ROWS_SEARCHED, Header, find_header
 from baserate.tables.names import match_names, shown
+from baserate.tables.paths import readable
 from baserate.tables.source import Source, rows_glanced
 
 
@@ -21,9 +22,10 @@ class _Sheet:
     header: Header
 
 
-def open_workbook(path: Path, reading: Reading, wanted: Collection[str]) -> Source:
+def open_workbook(file: Path, reading: Reading, wanted: Collection[str]) -> Source:
+    path = readable(file)
     try:
-        book = fastexcel.read_excel(path.read_bytes())
+        book = fastexcel.read_excel(file.read_bytes())
         sheet, notes = _choose_sheet(book, reading, wanted, path)
         where = f"sheet {sheet.name!r} of {path}"
         names, repeats = sheet.header.names(
@@ -51,7 +53,7 @@ def open_workbook(path: Path, reading: Reading, wanted: Collection[str]) -> Sour
         return f"row {rows[row] + 1:,} of {where}"
 
     return Source(
-        str(path),
+        path,
         cells.lazy(),
         len(rows),
         place,
@@ -63,7 +65,7 @@ def open_workbook(path: Path, reading: Reading, wanted: Collection[str]) -> Sour
 
 
 def _choose_sheet(
-    book: fastexcel.ExcelReader, reading: Reading, wanted: Collection[str], path: Path
+    book: fastexcel.ExcelReader, reading: Reading, wanted: Collection[str], path: str
 ) -> tuple[_Sheet, list[str]]:
     """The sheet that holds most of the wanted names. Without any, the only large one."""
     sheets = []
@@ -88,7 +90,7 @@ def _choose_sheet(
     return best, [f"Read the sheet {best.name!r} of {path}."] * (len(sheets) > 1)
 
 
-def _candidates(names: list[str], asked: str | None, path: Path) -> list[str]:
+def _candidates(names: list[str], asked: str | None, path: str) -> list[str]:
     if asked is None:
         return names
     by_number = {str(number): name for number, name in enumerate(names, 1)}

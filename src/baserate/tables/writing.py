@@ -89,7 +89,7 @@ def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
 
     _check_fits_sheet(frame)
     packed = io.BytesIO()  # Written in one go below, so that a full disk is a plain OSError.
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
         settings = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         book = xlsxwriter.Workbook(packed, settings)
         _fill_sheet(book, pl.DataFrame([_for_sheet(column) for column in frame]))

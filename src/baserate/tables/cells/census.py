@@ -77,7 +77,8 @@ def take_census(cells: pl.LazyFrame, columns: Sequence[str]) -> dict[str, Census
             number=pl.when(pl.col("point") | pl.col("comma")).then(cell),
             word=pl.when(~pl.col("point") & ~pl.col("comma")).then(cell),
         )
-        .with_columns(dates.with_parts(pl.col("word"), **_date_figures()).struct.unnest())
+        .with_columns(parts=dates.with_parts(pl.col("word"), **_date_figures()))
+        .unnest("parts")
     )
     counted = collect(forms.group_by(_COLUMN).agg(**_number_counts(), **_date_counts()))
     taken = {row.pop(_COLUMN): Census(**row) for row in counted.iter_rows(named=True)}

@@ -30,6 +30,7 @@ from baserate.tables.kinds import (
 from baserate.tables.source import Source
 
 _ANY = Kind()
+_BLANK_TYPES = {NUMBER: pl.Float64(), DATE: pl.Datetime("us"), BOOLEAN: pl.Boolean()}
 
 
 def convert(
@@ -58,15 +59,15 @@ def _convert(
         cells = cells.select(list(schema))
     elif source.separator:
         cells = source.run(cells).lazy()
-    findings, written, tidy = dict(numbers), {}, _tidy_columns(cells, source)
+    findings, written, (tidy, blank) = dict(numbers), {}, _tidy_and_blank(cells, source)
     for name in (name for name in schema if name not in numbers):
         kind = expected.get(name, _ANY)
         if finding := _known(name, schema[name], kind, reading, name in tidy):
             findings[name] = finding
-        elif source.height:
-            written[name] = kind
-        else:
+        elif not source.height or (name in blank and kind.type in _BLANK_TYPES):
             findings[name] = _without_cells(kind)
+        else:
+            written[name] = kind
     texts = [as_text(pl.col(name), schema[name]) for name in written if schema[name] != pl.String]
     cells = _without_words(cells.with_columns(texts) if texts else cells, reading.missing)
     if (unchecked := () if source.in_memory else numbers) or written:
@@ -76,15 +77,15 @@ def _convert(
     return _without_numbers(_applied(cells, findings, source), reading.missing), findings
 
 
-def _tidy_columns(cells: pl.LazyFrame, source: Source) -> set[str]:
-    """Of a few rows, Python sees that text needs no tidying before Polars has planned it."""
+def _tidy_and_blank(cells: pl.LazyFrame, source: Source) -> tuple[set[str], set[str]]:
+    """Columns that need no work. Of a few rows, Python sees that before Polars has planned it."""
     if not source.is_tiny:
-        return source.tidy
-    return {
-        column.name
-        for column in source.run(cells).get_columns()
-        if column.dtype == pl.String and all(map(is_tidy, column.to_list()))
-    }
+        return source.tidy, set()
+    columns = source.run(cells).get_columns()
+    return (
+        {c.name for c in columns if c.dtype == pl.String and all(map(is_tidy, c.to_list()))},
+        {c.name for c in columns if c.null_count() == source.height},
+    )
 
 
 def _applied(cells: pl.LazyFrame, findings: Mapping[str, Finding], source: Source) -> pl.LazyFrame:
@@ -129,10 +130,9 @@ def _known(
 
 
 def _without_cells(expected: Kind) -> Finding:
-    """With no rows to look at, a column is what it was expected to be."""
+    """With no cells to look at, a column is what it was expected to be."""
     kind = replace(expected, type=DATE) if expected.type == TIME else expected
-    dtypes = {NUMBER: pl.Float64(), DATE: pl.Datetime("us"), BOOLEAN: pl.Boolean()}
-    return Finding(kind, pl.lit(None, dtypes.get(kind.type, pl.String())))
+    return Finding(kind, pl.lit(None, _BLANK_TYPES.get(kind.type, pl.String())))
 
 
 def _without_words(cells: pl.LazyFrame, missing: Collection[str]) -> pl.LazyFrame:

@@ -24,13 +24,13 @@ from baserate.tables.content import (
     working_copy,
 )
 from baserate.tables.kinds import Kind
-from baserate.tables.paths import for_polars
+from baserate.tables.paths import for_polars, readable
 from baserate.tables.source import Source, rows_glanced
 from baserate.tables.text.layout import Layout, find_layout, records_of
-from baserate.tables.text.lines import Sign, Survey, survey_rows
+from baserate.tables.text.lines import LONGEST_ROW, Sign, Survey, survey_rows
 from baserate.tables.text.rewriting import rewrite
 
-_GLANCE_BYTES, _LONGEST_TITLE = 1 << 16, 1 << 21
+_GLANCE_BYTES = 1 << 16
 _UNTIDY = [Sign.SPACES, Sign.ACCENTS]
 _UNSAFE = {None: [Sign.PADDED, Sign.SPACES], ",": [Sign.POINT], ".": []}
 """By decimal mark: Polars drops leading zeros, and among decimal commas takes 1.234 for 1,234."""
@@ -38,9 +38,9 @@ _LIKE_ZLIB = (b"x^", b"x\xda")  # Polars would try to unpack a file that starts 
 
 
 def open_delimited(
-    path: Path, reading: Reading, wanted: Mapping[str, Kind], in_memory: bool
+    file: Path, reading: Reading, wanted: Mapping[str, Kind], in_memory: bool
 ) -> Source:
-    content = unpacked(path, in_memory)
+    content, path = unpacked(file, in_memory), readable(file)
     if reading.encoding in (None, "utf-8", "utf-8-sig") and not has_zeros(content):
         with suppress(UnicodeError):
             return _open_utf8(content, path, reading, wanted, in_memory)
@@ -49,7 +49,7 @@ def open_delimited(
 
 
 def _open_utf8(
-    content: Content, path: Path, reading: Reading, wanted: Mapping[str, Kind], in_memory: bool
+    content: Content, path: str, reading: Reading, wanted: Mapping[str, Kind], in_memory: bool
 ) -> Source:
     layout = find_layout(content, reading, wanted, path)
     text = _Text(content, layout, layout.first_line - 1, dict(layout.numbers))
@@ -63,7 +63,7 @@ def _open_utf8(
         return f"line {layout.first_line + row + bisect_left(survey.breaks, row):,} of {path}"
 
     return Source(
-        str(path),
+        path,
         text.scan(()).head(survey.height),
         survey.height,
         place,
@@ -149,7 +149,7 @@ class _Text:
         sought = {sign for mark in self.numbers.values() for sign in _UNSAFE[mark]}
         sought.update(_UNTIDY if len(self.numbers) < width else ())
         with opened(self.content) as file:
-            titles = b"".join(file.readline(_LONGEST_TITLE) for _ in range(self.lines_above))
+            titles = b"".join(file.readline(LONGEST_ROW) for _ in range(self.lines_above))
             if b"\r" in titles.replace(b"\r\n", b""):
                 return None
             return survey_rows(file, self.layout.separator, width, sought, jobs)

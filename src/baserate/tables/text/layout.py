@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
@@ -15,6 +13,7 @@ from baserate.tables.content import Content, as_text, opened
 from baserate.tables.header import ROWS_SEARCHED, Header, find_header, usual_width
 from baserate.tables.kinds import EMPTY, NUMBER, Kind
 from baserate.tables.names import match_names
+from baserate.tables.text.lines import LONGEST_ROW
 
 Numbered = tuple[int, list[str]]
 
@@ -37,10 +36,10 @@ class Layout:
 
 
 def find_layout(
-    content: Content, reading: Reading, wanted: Mapping[str, Kind], path: Path
+    content: Content, reading: Reading, wanted: Mapping[str, Kind], path: str
 ) -> Layout:
     """The header is the first line that holds the wanted names, and its separator splits it."""
-    lines = _first_lines(content)
+    lines = _first_lines(content, path)
     if declared := _SEPARATOR_LINE.fullmatch(lines[0]):
         lines[0] = "\n"
     used = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
@@ -86,11 +85,6 @@ def _numbers(
     return whole
 
 
-def lines_of(content: Content) -> Iterator[str]:
-    with as_text(opened(content), "utf-8-sig") as text:
-        yield from text
-
-
 def records_of(lines: Iterable[str], separator: str, strict: bool) -> Iterator[Numbered]:
     """Each record with the line on which it starts."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -103,11 +97,17 @@ def records_of(lines: Iterable[str], separator: str, strict: bool) -> Iterator[N
         raise csv.Error(f"line {line:,} ({error})") from None
 
 
-def _first_lines(content: Content) -> list[str]:
+def _first_lines(content: Content, path: str) -> list[str]:
     """Long lines are no titles, so a few of them are enough."""
-    lines, size = [], 0
-    for line in islice(lines_of(content), ROWS_SEARCHED):
-        lines.append(line)
-        if (size := size + min(len(line), _HEAD_BYTES // _FEWEST_LINES)) > _HEAD_BYTES:
-            break
+    lines: list[str] = []
+    with as_text(opened(content), "utf-8-sig") as text:
+        room = _HEAD_BYTES
+        while room >= 0 and len(lines) < ROWS_SEARCHED and (line := text.readline(LONGEST_ROW)):
+            lines.append(line)
+            room -= min(len(line), _HEAD_BYTES // _FEWEST_LINES)
+            if len(line) == LONGEST_ROW:
+                raise InputError(
+                    f"Line {len(lines)} of {path} is longer than {LONGEST_ROW >> 20} MiB. "
+                    "Check that the file is a table."
+                )
     return lines or [""]

@@ -20,7 +20,7 @@ Places = NDArray[np.intp]
 
 _MOST_THREADS = 4  # More would only queue for the interpreter lock.
 _BLOCK = 1 << 21
-_LONGEST_ROW = 1 << 24
+LONGEST_ROW = 1 << 24
 _NO_BITS = np.zeros(0, np.uint64)
 
 
@@ -199,7 +199,7 @@ class _Block:
         return not all(self.text[starts[row] : self.ends[row]].strip(filler) for row in rows)
 
     def _add_line(self, file: BufferedIOBase) -> bytes:
-        line = file.readline(max(_LONGEST_ROW - len(self.text), 0))
+        line = file.readline(max(LONGEST_ROW - len(self.text), 0))
         self.text += line
         if not line.endswith(b"\n"):
             self.text[:] = (rows := self.text.rstrip(b"\r\n")) and rows + b"\n"

@@ -4,24 +4,23 @@ import csv
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import IO
 
 from baserate.errors import InputError
-from baserate.tables.content import Content, as_text
+from baserate.tables.content import Content, as_text, opened
 from baserate.tables.header import UNNAMED
-from baserate.tables.text.layout import Layout, Numbered, lines_of, records_of
+from baserate.tables.text.layout import Layout, Numbered, records_of
 from baserate.tables.text.lines import Survey
 
 
 def rewrite(
-    content: Content, layout: Layout, found: Survey, footer: int, path: Path, copy: IO[bytes]
+    content: Content, layout: Layout, found: Survey, footer: int, path: str, copy: IO[bytes]
 ) -> None:
     """Write a blank line and then the data rows in regular form, and fill in `found`."""
-    text = as_text(copy)
+    lines, text = as_text(opened(content), "utf-8-sig"), as_text(copy)
     text.write("\n")
     writer = csv.writer(text, delimiter=layout.separator)
-    records = records_of(lines_of(content), layout.separator, strict=True)
+    records = records_of(lines, layout.separator, strict=True)
     rows = (row for row in records if row[0] >= layout.first_line and "".join(row[1]).strip())
     height, expected_line = 0, layout.first_line
     try:
@@ -37,6 +36,7 @@ def rewrite(
             f"{path} has a misplaced or unclosed quote on {error}. Correct it, or export it again."
         ) from None
     finally:
+        lines.close()
         text.detach()
     found.height = height
 
