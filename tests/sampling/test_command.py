@@ -129,6 +129,11 @@ def test_unlabelled_rows_pass_through_and_spellings_are_one_class(table):
     assert result.table.height == 1 + 2 * sum(label not in (None, "legit") for label in labels)
 
 
+def test_a_blank_target_is_named_as_such():
+    with pytest.raises(InputError, match="holds only blanks"):
+        br.resample({"a": [1, 2], "y": ["", None]}, target="y", method="under")
+
+
 def test_several_classes_or_one_against_the_rest(table):
     table = table.with_columns(kind=pl.Series(["x"] * 80 + ["y"] * 30 + ["z"] * 10))
     assert br.resample(table, target="kind", method="under").table.height == 30

@@ -83,7 +83,8 @@ def class_names(counts: dict[Any, int], column: str, positive: Any) -> dict[Any,
     spelling = {key: str(value) for value, key in keys.items() if key is not None}
     subject = f"Column {column!r}"
     if len(spelling) < 2:
-        raise InputError(f"{subject} needs two classes or more, and holds {listed(counts)}.")
+        held = listed(counts) if spelling else "only blanks"
+        raise InputError(f"{subject} needs two classes or more, and holds {held}.")
     alone = [v for v, key in keys.items() if key and counts[v] == 1 and spelling[key] == str(v)]
     several = len(spelling) > 2 and positive is None and not alone
     classes = sort_classes(

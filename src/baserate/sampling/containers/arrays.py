@@ -112,14 +112,17 @@ class Array(Container):
 def extended_blocks(
     columns: Sequence[NDArray[Any] | None], plan: RowPlan, jobs: int | None
 ) -> Iterator[tuple[list[int], NDArray[Any]]]:
-    """Carry out `plan` on a frame's columns of plain numbers, all those of one dtype at once."""
+    """Carry out `plan` on a frame's columns of plain numbers, in blocks of one dtype."""
     groups: dict[Any, list[int]] = {}
     for position, cells in enumerate(columns):
         if cells is not None:
             groups.setdefault(cells.dtype, []).append(position)
-    for positions in groups.values():
-        block = Array(np.array([columns[j] for j in positions]).T)
-        yield positions, block.extend(plan.in_columns(positions), jobs)
+    for alike in groups.values():
+        # A block is a copy, so a large table goes in quarters.
+        step = max(-(-len(alike) // 4), CELLS_PER_TASK // (len(plan) + 1))
+        for positions in (alike[start : start + step] for start in range(0, len(alike), step)):
+            block = Array(np.array([columns[j] for j in positions]).T)
+            yield positions, block.extend(plan.in_columns(positions), jobs)
 
 
 def _in_parts(
