@@ -66,8 +66,7 @@ def rusboost(rows: int, rate: float) -> Iterator[list[object]]:
     theirs, ours = (first_that_fits(lib, RUSBOOST, X, y, 1) for lib in (imblearn.ensemble, models))
     plain = clone(ours).set_params(calibration=None)
     entrants = {"imbalanced-learn": theirs, "baserate": ours, "baserate, uncalibrated": plain}
-    for name, model in [*entrants.items()][:2]:  # With steps this short, neither stops early.
-        entrants[f"{name}, `learning_rate=0.001`"] = clone(model).set_params(learning_rate=0.001)
+    entrants["baserate, as many members"] = clone(ours).set_params(n_estimators=len(theirs))
     for name, model in entrants.items():
         spent = cpu_seconds(partial(model.fit, X, y), budget=1.0)
         members = len(model.estimators_)

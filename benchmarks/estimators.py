@@ -95,7 +95,7 @@ def cell(ours: Any, theirs: Any, X: Any, y: np.ndarray) -> str:
         theirs.set_params(n_estimators=theirs.n_estimators // 10)
     try:
         peer = timed(theirs, X, y)
-    except ValueError:
+    except (ValueError, TypeError):
         return "the peer fails"
     if is_ensemble:  # imbalanced-learn's RUSBoost stops early
         ours.set_params(n_estimators=len(theirs.estimators_))

@@ -21,6 +21,7 @@ from baserate.stats.logistic import fit_logistic
 from baserate.threads import thread_count
 
 _EDGE = 1e-15
+_CELLS_FOR_THREADS = 200_000  # On fewer, LightGBM's threads mostly wait for each other.
 
 
 def regrets(costs: RowCosts, rows: int) -> np.ndarray:
@@ -143,7 +144,8 @@ class _LossTrained(TwoClasses, RemedyClassifier):
             self.member_ = fit_linear(*rows, loss, self.C)
         else:
             seed = int(generator(self.random_state).integers(2**31))
-            settings = {"seed": seed, "n_jobs": thread_count(self.n_jobs), **(self.boosting or {})}
+            jobs = thread_count(self.n_jobs) if rows[0].size > _CELLS_FOR_THREADS else 1
+            settings = {"seed": seed, "n_jobs": jobs, **(self.boosting or {})}
             self.member_ = fit_boosted(rows[0].astype(np.float32), *rows[1:], loss, **settings)
 
     def _scores(self, X: Any) -> np.ndarray:

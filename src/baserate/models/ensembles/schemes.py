@@ -90,7 +90,7 @@ def boost(
         seen = weights if rows is None else weights[rows] / kept[codes[rows]]
         member = trainer.train(rows, rng, seen / seen.mean(), hard=True)
         wrong = trainer.mistakes(member)
-        lost = float(weights @ wrong)
+        lost = float(np.einsum("i,i", weights, wrong))  # BLAS would wake its threads for this
         error = max(lost, 1e-10)
         say = rate * np.log((1 - error) / error * (classes - 1)) if error < 1 else 0.0
         if say > 1e-9:

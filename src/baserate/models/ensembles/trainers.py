@@ -15,6 +15,7 @@ from baserate.neighbors.compiled import read_only
 
 _ROWS_FOR_EDGES = 5_000
 _BELOW_ANY_VALUE = -3e38
+_EVEN = np.arange(kernels.BINS - 2.0)  # the cuts that a column can have
 
 
 @dataclass(frozen=True)
@@ -115,17 +116,27 @@ def bin_edges(data: Examples) -> np.ndarray:
     sample = data.X[np.concatenate([pool[at] for pool, at in zip(pools, places, strict=True)])]
     edges = np.full((sample.shape[1], kernels.BINS), np.inf, np.float32)
     edges[:, 0] = _BELOW_ANY_VALUE
-    for column, cells in zip(edges, sample.T, strict=True):
-        values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
-        gaps = np.arange(len(values) - 1)
-        if len(gaps) > kernels.BINS - 2:
-            # No value counts for more than a bin, so a common one does not crowd out the rest.
-            mass = np.cumsum(np.minimum(counts, counts.sum() / kernels.BINS))[:-1]
-            gaps = np.unique(np.searchsorted(mass, np.linspace(0, mass[-1], kernels.BINS - 2)))
-        low, high = values[gaps], values[gaps + 1]
+    present = np.count_nonzero(~np.isnan(sample), axis=0)
+    ordered = np.sort(np.ascontiguousarray(sample.T))  # blanks come last
+    for column, cells, count in zip(edges, ordered, present, strict=True):
+        low, high = _around_cuts(cells[:count])
         middle = low / 2 + high / 2
-        column[1 : 1 + len(gaps)] = np.where(middle < high, middle, low)
+        column[1 : 1 + len(middle)] = np.where(middle < high, middle, low)
     return edges
+
+
+def _around_cuts(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values on either side of each cut."""
+    (lasts,) = (ordered[1:] != ordered[:-1]).nonzero()
+    if len(lasts) > len(_EVEN):
+        counts = lasts + 1.0
+        counts[1:] -= lasts[:-1] + 1
+        # No value counts for more than a bin, so a common one does not crowd out the rest.
+        mass = np.minimum(counts, len(ordered) / kernels.BINS).cumsum()
+        chosen = np.zeros(len(lasts), bool)
+        chosen[mass.searchsorted(np.minimum(_EVEN * (mass[-1] / _EVEN[-1]), mass[-1]))] = True
+        lasts = lasts[chosen]
+    return ordered[lasts], ordered[lasts + 1]
 
 
 @dataclass(frozen=True)
