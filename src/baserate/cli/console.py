@@ -11,6 +11,7 @@ import typer
 from rich.console import Console
 
 from baserate import progress
+from baserate.cli.process import INTERRUPTED
 from baserate.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
     from baserate.report import Report
 
-FAILED_GATE, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED_GATE, BAD_INPUT = 1, 2
 
 
 class Terminal:

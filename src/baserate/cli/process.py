@@ -10,6 +10,7 @@ COMMANDS = (
     "demo", "fit", "score", "evaluate", "compare", "resample", "audit", "monitor", "challenge",
 )  # fmt: skip
 """Each is a module that registers its command. The help lists them in this order."""
+INTERRUPTED = 130
 
 
 def main() -> None:
@@ -22,8 +23,10 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     asked = "".join(sys.argv[1:2])
-    import_module(f"baserate.cli.{asked if asked in COMMANDS else 'app'}")
     try:
+        import_module(f"baserate.cli.{asked if asked in COMMANDS else 'app'}")
         import_module("baserate.cli.command").app()
+    except KeyboardInterrupt:  # While loading. A running command says so itself.
+        sys.exit(INTERRUPTED)
     finally:
         gc.freeze()  # Spares the interpreter its last searches for garbage.
