@@ -14,6 +14,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_validate
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
@@ -32,7 +33,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::baserate.errors.BaserateWarning
 
 
 def quick(name, **shared):
-    fitted = {"estimator": LogisticRegression()} if name == "instance-hardness" else {}
+    fitted = {"estimator": GaussianNB()} if name == "instance-hardness" else {}
     gentle = {"kind_sel": "mode"} if name == "repeated-enn" else {}
     return make_sampler(name, random_state=0, **fitted, **gentle, **shared)
 
