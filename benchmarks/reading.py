@@ -27,7 +27,7 @@ from baserate.tables import collect, open_cases, role, write_table
 
 cases = open_cases(sys.argv[1], Columns("fraud", time="ts", entity="id", amount="x0"))
 collect(cases.rows.group_by("c0", role.LABEL).agg(nw.len(), nw.col(role.AMOUNT).sum()))
-write_table(cases.table.as_written(), sys.argv[2])
+write_table(cases.table.as_written(), sys.argv[2], wordless=cases.table.wordless)
 """
 
 
@@ -55,6 +55,8 @@ def save(frame: pl.DataFrame, rows: int, path: Path, **style: Any) -> Path:
 def reading_times(folder: Path) -> Iterator[list[str]]:
     frame = simulated()
     reals = pl.DataFrame(np.random.default_rng(0).normal(size=(500, 2000)).round(4))
+    counts = pl.DataFrame(np.random.default_rng(0).poisson([0.2, 20, 3000, 5] * 10, (BLOCK, 40)))
+    american = {"datetime_format": "%m/%d/%Y %H:%M"}
     european = {"separator": ";", "decimal_comma": True}
     files = [
         ("1 million rows", frame, 1_000_000, {}, {}),
@@ -62,19 +64,19 @@ def reading_times(folder: Path) -> Iterator[list[str]]:
         ("2 million rows, streamed", frame, 2_000_000, {}, {}),
         ("1 million rows, text in quotes", frame, 1_000_000, {"quote_style": "non_numeric"}, {}),
         ("1 million rows, decimal commas", frame, 1_000_000, european, european),
+        ("1 million rows, month-first times", frame.sort("ts"), 1_000_000, american, {}),
+        ("500,000 rows of 40 counts", counts, 500_000, {}, {}),
         ("5,000 rows of 2,000 reals", reals, 5000, {}, {}),
     ]
     for name, block, rows, style, told in files:
         path = save(block, rows, folder / "table.csv", **style)
         plain = partial(pl.read_csv, path, **told)
-        theirs, ours = (seconds(work, 3, 0.9) for work in (plain, partial(open_table, path)))
-        dated = seconds(partial(plain, try_parse_dates=True), 3, 0.4)
-        yield [
-            name,
-            *map(duration, (ours, theirs, dated)),
-            f"{ours / theirs:.2f}",
-            f"{ours / dated:.2f}",
+        # Taking turns spreads the machine's slow moments over both.
+        turns = [
+            [seconds(work, 1) for work in (partial(open_table, path), plain)] for _ in range(5)
         ]
+        ours, theirs = np.min(turns, axis=0)
+        yield [name, duration(ours), duration(theirs), f"{ours / theirs:.2f}"]
 
 
 def small_times() -> Iterator[list[str]]:
@@ -109,15 +111,7 @@ def main() -> None:
         if arguments.part == "memory":
             print_table(["Rows", "File", "Time", "Peak"], peak_memory(Path(name), arguments.rows))
             return
-        headers = [
-            "CSV file",
-            "baserate",
-            "Polars",
-            "Polars with dates",
-            "Ratio",
-            "Ratio with dates",
-        ]
-        print_table(headers, reading_times(Path(name)))
+        print_table(["CSV file", "baserate", "Polars", "Ratio"], reading_times(Path(name)))
         print_table(["Task", "Time"], small_times())
 
 

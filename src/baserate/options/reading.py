@@ -50,7 +50,10 @@ class Reading(Engine):
         "Field separator, if not a comma, semicolon, tab or pipe.", "CHAR", _separator
     )
     no_header: bool = option(
-        "The file has no header. Its columns are called 0, 1, 2 and so on.", "", switch, False
+        "The file has no header. Call its columns 0, 1, 2 and so on, or column_2 in a cost.",
+        "",
+        switch,
+        False,
     )
     sheet: str | None = option("The workbook's sheet, by name or by number from 1.", "NAME")
     skip_footer: int | None = option(

@@ -25,7 +25,7 @@ def guess_and_confirm(
     source: Source,
     reading: Reading,
 ) -> tuple[pl.LazyFrame, Fits]:
-    """Guess from the first rows. Where they mislead or are blank, guess again from later cells.
+    """Guess from a sample. Where it misleads or is blank, guess again from other cells.
 
     The pass also has Polars parse the `unchecked` numbers, and fail if it cannot.
     """
@@ -37,7 +37,7 @@ def guess_and_confirm(
             for made in guess(each, expected[each.name], reading, each.name in source.tidy)
         ]
 
-    sample = source.run(cells.select(list(expected)).head(_SAMPLE_ROWS))
+    sample = source.run(_sample(cells.select(list(expected)), source))
     guesses = guesses_from(sample)
     cells, fits = _confirm(cells, guesses, unchecked, source)
     unread = {name: pl.lit(True) for name in expected if not sample[name].count()}
@@ -54,6 +54,13 @@ def guess_and_confirm(
         cells, more = _confirm(cells, guesses_from(samples), (), source)
         fits |= more
     return cells, fits
+
+
+def _sample(cells: pl.LazyFrame, source: Source) -> pl.LazyFrame:
+    """The first rows and, where they are at hand, the last: sorted dates all start on one day."""
+    if not source.in_memory or source.height <= _SAMPLE_ROWS:
+        return cells.head(_SAMPLE_ROWS)
+    return pl.concat([cells.head(_SAMPLE_ROWS // 2), cells.tail(_SAMPLE_ROWS // 2)])
 
 
 def _confirm(

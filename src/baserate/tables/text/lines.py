@@ -154,11 +154,9 @@ class _Block:
             if (_one_later(returns) & ~newlines).any():
                 return False
         if quotes.any():
-            inside, plain = _odd_so_far(quotes), ~(quotes | self.edges)
-            outside = ~inside
-            opens_late = quotes & inside & _one_later(plain)
-            closes_early = _one_later(quotes & outside) & plain
-            if inside[-1] >> 63 or (opens_late | closes_early).any():
+            inside = _odd_so_far(quotes)
+            outside, bare = ~inside, ~(inside | quotes | self.edges)
+            if inside[-1] >> 63 or (_one_later(bare) & quotes | _one_later(quotes) & bare).any():
                 return False
             self.splits, self.edges = self.splits & outside, self.edges & outside | quotes
             self.inner, newlines = newlines & inside, newlines & outside
@@ -219,9 +217,9 @@ class _Block:
 
 def _odd_so_far(bits: Bits) -> Bits:
     """A running exclusive or: first within each word, then carried across them."""
-    odd = bits.copy()
+    odd, moved = bits.copy(), np.empty_like(bits)
     for shift in (1, 2, 4, 8, 16, 32):
-        odd ^= odd << shift
+        odd ^= np.left_shift(odd, shift, out=moved)
     odd[1:] ^= -np.bitwise_xor.accumulate(odd[:-1] >> 63)
     return odd
 
