@@ -78,8 +78,12 @@ class Examples:
         return int(self.codes[binary_labels(self.y, positive)[0].argmax()])
 
     def take(self, rows: np.ndarray) -> Self:
-        extras = (None if v is None else v[rows] for v in (self.weights, self.groups, self.times))
-        return type(self)(take_rows(self.X, rows), self.codes[rows], self.classes, *extras, rows)
+        weights, groups, times = (
+            None if values is None else values[rows]
+            for values in (self.weights, self.groups, self.times)
+        )
+        X, codes = take_rows(self.X, rows), self.codes[rows]
+        return type(self)(X, codes, self.classes, weights, groups, times, rows)
 
     def reweighted(self, factors: np.ndarray) -> Self:
         """Multiply the rows' weights, and keep their sum, so that a penalty keeps its strength."""
