@@ -118,6 +118,13 @@ def test_faults_name_their_cause(content, message, saved, either_way):
         open_table(saved(content))
 
 
+@pytest.mark.parametrize("end", ['"2","', '"', '"2","\n'])
+def test_a_file_cut_after_an_opening_quote(end, saved, capfd):
+    with pytest.raises(InputError, match="unclosed quote on line 202"):
+        open_table(saved('"a","b"\n' + '"1","0.5"\n' * 200 + end))
+    assert not capfd.readouterr().err
+
+
 def test_a_file_of_one_endless_line_is_refused_unread(saved):
     with pytest.raises(InputError, match=r"Line 1 .* longer than 16 MiB"):
         open_table(saved("1," * (lines.LONGEST_ROW // 2 + 1)))

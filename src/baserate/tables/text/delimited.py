@@ -97,8 +97,10 @@ class _Text:
         if start.startswith(_LIKE_ZLIB):
             return False
         self.survey = expected = Survey(quoted=b'"' in start)
+        # Polars panics on a number that is just an opening quote, as where a file is cut short.
+        load &= jobs > 1 and not self._end().endswith((self.layout.separator + '"', '\n"'))
         with ThreadPoolExecutor(1) as pool:
-            loading = pool.submit(self._load) if load and jobs > 1 else None
+            loading = pool.submit(self._load) if load else None
             found = self._survey(jobs // 2 if loading else jobs)
         if found is None or not found.height:
             return False
@@ -129,15 +131,18 @@ class _Text:
         )
 
     def last_rows(self) -> list[tuple[Any, ...]]:
-        """Read the end of the file without passing over the rest."""
         width, rows = len(self.layout.names), []
-        with opened(self.content) as file:
-            file.seek(max(file.seek(0, io.SEEK_END) - _GLANCE_BYTES - 256 * width, 0))
-            lines = file.read().decode(errors="replace").rstrip("\r\n").split("\n")
+        lines = self._end().split("\n")
         last = lines[::-1][: min(self.survey.height, rows_glanced(width))][::-1]
         with suppress(csv.Error):
             rows = [row for _, row in records_of(last, self.layout.separator, strict=False)]
         return [tuple(cell.strip() or None for cell in row) for row in rows if len(row) == width]
+
+    def _end(self) -> str:
+        with opened(self.content) as file:
+            size = file.seek(0, io.SEEK_END)
+            file.seek(max(size - _GLANCE_BYTES - 256 * len(self.layout.names), 0))
+            return file.read().decode(errors="replace").rstrip("\r\n")
 
     def _load(self) -> pl.DataFrame | None:
         with suppress(pl.exceptions.PolarsError):
