@@ -39,12 +39,10 @@ class Report:
 
     def rendered_for(self, path: str | PathLike[str]) -> bytes:
         """The contents of a file of that name: HTML or JSON, by its extension."""
-        from baserate.tables.paths import readable
-
         renderers = {".html": self.to_html, ".htm": self.to_html, ".json": self.to_json}
         if (render := renderers.get(Path(path).suffix.lower())) is None:
             raise InputError(f"Cannot save a report as {path}. End the name in .html or .json.")
-        return readable(render()).encode()
+        return render().encode(errors="replace")  # An option may hold bytes of another encoding.
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the report as HTML or JSON, by the extension of `path`."""

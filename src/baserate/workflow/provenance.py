@@ -11,6 +11,7 @@ from typing import Any
 from baserate import __version__
 from baserate.report.provenance import Provenance
 from baserate.tables import Table
+from baserate.tables.paths import readable
 
 _LIBRARIES = ("lightgbm", "numpy", "polars", "scikit-learn", "scipy")
 
@@ -27,7 +28,7 @@ def provenance(command: str, source: Any, table: Table, options: Any) -> Provena
         given.pop(name, None)
     versions = {"baserate": __version__, "Python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in _LIBRARIES}
-    data = str(source) if _is_path(source) else "TABLE"
+    data = readable(source) if _is_path(source) else "TABLE"
     return Provenance(command, data, _checksum(source, table), given, options.seed, versions)
 
 
