@@ -53,7 +53,7 @@ def run(
     output: ReportFolder = None,
 ) -> None:
     """Test a model against a gate and the previous model. Exits with 1 if it fails."""
-    folder = Folder(output, [path, model])
+    folder = Folder(output, [path, model, options.get("against"), options.get("trained_on")])
     result = _open(path).run(model, **options)
     folder.deliver(terminal, result)
     if not result.passed:

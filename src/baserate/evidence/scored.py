@@ -4,17 +4,18 @@ import narwhals as nw
 
 from baserate.errors import InputError
 from baserate.options.scored import Scored
-from baserate.tables import Rows, Table, collect, label_key, role
+from baserate.tables import Rows, Table, collect, role
+from baserate.tables.tally import COUNT, FIRST, Tally, refuse_many_values
 
 SCORE, FLAG = role.PREFIX + "score", role.PREFIX + "flag"
 
 
-def says_yes(table: Table, column: str) -> nw.Expr:
-    """True where the cell reads as yes, null where it is blank, and false otherwise."""
-    written = nw.col(column).cast(nw.String)
-    spellings = collect(table.rows.select(written).unique().head(100)).to_series()
-    yes = [word for word in spellings if label_key(word) in ("1", "y", "t")]
-    return nw.when(~written.is_null()).then(written.is_in(yes) if yes else nw.lit(False))
+def _flags(table: Table, column: str) -> nw.Expr:
+    """A word such as "alert" is refused, as it would pass for a row that was not flagged."""
+    refuse_many_values(table, [column])
+    counts = nw.len().alias(COUNT), nw.col(role.ROW).min().alias(FIRST)
+    tally = Tally.of(collect(table.rows.group_by(column).agg(*counts)), column, table)
+    return nw.when(~nw.col(column).is_null()).then(tally.flags(FLAG))
 
 
 def with_answers(table: Table, rows: Rows, options: Scored) -> Rows:
@@ -36,5 +37,5 @@ def with_answers(table: Table, rows: Rows, options: Scored) -> Rows:
     if "score" in columns and options.cutoff is not None:
         flagged = score >= options.cutoff
     elif "flag" in columns:
-        flagged = says_yes(table, columns["flag"])
+        flagged = _flags(table, columns["flag"])
     return rows.with_columns(**{SCORE: score, FLAG: flagged})

@@ -25,7 +25,7 @@ _CHANGES = {
     "added": "Added",
     "added_to_wait": "Of those, waiting for a refresh",
     "already_there": "Already there",
-    "unverified": "Refused as unverified",
+    "unverified": "Skipped as unverified",
     "worn": "Retired as worn",
     "old": "Retired as old",
     "rotated_in": "Rotated in",
@@ -46,16 +46,21 @@ def run_report(
     result = entry.judgement
     rates = [("Recall", result.recall), ("Hard negatives flagged", result.false_alarm_rate)]
     headline = "Passed the gate." if entry.passed else "Failed the gate."
+    tone: Tone = "good" if entry.passed else "bad"
+    if entry.passed and not entry.gated:
+        headline, tone = "Passed, with no gate set and no previous model to beat.", "plain"
     verdict = [
-        Verdict(headline, " ".join(result.failures), "good" if entry.passed else "bad", brief=True),
+        Verdict(headline, tone=tone, brief=True),
+        Bullets(result.failures, brief=True),
         Facts([(label, cell(rate)) for label, rate in rates], tiles=True, brief=True),
         Bullets(list(_run_notes(entry, seen, incomplete, looks_left)), brief=True),
         Text("The set is enriched on purpose, so it shows neither precision nor prevalence."),
     ]
     sections = [Section("Verdict", verdict)]
-    if result.comparison:
+    tested = result.recall.defined or result.false_alarm_rate.defined
+    if result.comparison and tested:
         sections.append(Section("Against the previous model", list(_against(result.comparison))))
-    if result.slices:
+    if result.slices and tested:
         sections.append(Section("Slices", [_slice_grid(result.slices)]))
     figures = {
         "run": entry.run, "version": version, "model": model, "passed": entry.passed,
@@ -101,7 +106,7 @@ def _against(comparison: Comparison) -> Iterator[Block]:
                 name,
                 _points(one),
                 *map(count, (one.cases, one.gained, one.lost)),
-                number(one.p_better, 2),
+                number(one.p_better, 2) if one.p_better >= 1e-5 else "under 0.00001",
             ]
             for name, one in changes.items()
         ],
@@ -201,7 +206,9 @@ def _runs_grid(now: Standing, brief: bool) -> Grid:
     ]
     headers = ["Run", "Date", "Model", "Caught", "False alarms", "Gate", "Against the previous"]
     caption = f"The latest {len(rows)} of {plural(now.runs.height, 'run')}. The JSON has them all."
-    return Grid(headers, rows, caption, words=(1, 2, 5, 6), brief=brief)
+    return Grid(
+        headers, rows, caption * (len(rows) < now.runs.height), words=(1, 2, 5, 6), brief=brief
+    )
 
 
 def written_report(path: str, cases: int) -> Report:

@@ -36,6 +36,19 @@ def test_one_unverified_row_stops_the_add(tmp_path, spoiled, options):
     assert made.cases()["id"].cast(int).to_list() == [0, 1, 2, 4, 5, 6, 7, 8, 9]
 
 
+def test_the_event_is_not_guessed_from_an_enriched_file(tmp_path):
+    cases = some_cases(10).with_columns(y=pl.Series(["fraud"] * 7 + ["fine"] * 3))
+    with pytest.raises(InputError, match="--positive"):
+        new_set(tmp_path, cases)
+    assert new_set(tmp_path, cases, positive="fraud").status().standing.positives == 7
+
+
+def test_flags_in_words_do_not_pass_for_no(tmp_path):
+    words = answers(50, 5).with_columns(pl.col("flag").replace_strict({True: "alert", False: "ok"}))
+    with pytest.raises(InputError, match=r"holds 'alert' .* --flag needs"):
+        new_set(tmp_path).run(words)
+
+
 @pytest.mark.parametrize("when", ["on", "2999-01-31"])
 def test_a_check_cannot_lie_in_the_future(tmp_path, when):
     days = pl.when(ID == 3).then(date(2999, 1, 31)).otherwise(date.today())
@@ -88,9 +101,9 @@ def test_cells_come_back_as_they_went_in():
             "wait": [timedelta(hours=3), None],
         }
     )
-    assert cells.decode([cells.encode(frame)]).equals(frame)
+    assert cells.decode(*cells.encode(frame)).equals(frame)
     other = cells.encode(pl.DataFrame({"big": ["x"], "real": [1], "new": [2]}))
-    both = cells.decode([cells.encode(frame), other])
+    both = cells.stacked([cells.decode(*cells.encode(frame)), cells.decode(*other)])
     assert both.select("big", "real", "new").row(-1) == ("x", 1.0, 2)
 
 

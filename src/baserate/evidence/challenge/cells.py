@@ -24,12 +24,19 @@ def encode(frame: pl.DataFrame) -> tuple[dict[str, str], list[str]]:
     flat = [cells for cells in frame if not cells.dtype.is_nested() and cells.dtype != pl.Binary]
     types = {cells.name: _type_of(cells) for cells in flat}
     plain = pl.DataFrame([_plain(cells, types[cells.name]) for cells in flat])
-    return types, [json.dumps(row, ensure_ascii=False) for row in plain.iter_rows(named=True)]
+    as_json = json.JSONEncoder(ensure_ascii=False).encode
+    return types, [as_json(row) for row in plain.iter_rows(named=True)]
 
 
-def decode(batches: Sequence[tuple[Mapping[str, str], Sequence[str]]]) -> pl.DataFrame:
-    """Stack batches of `encode`. A column whose type differs between them becomes text."""
-    frames = [_decode_batch(types, rows) for types, rows in batches]
+def decode(types: Mapping[str, str], rows: Sequence[str]) -> pl.DataFrame:
+    records = json.loads(f"[{','.join(rows)}]")
+    return pl.DataFrame(
+        [_typed(name, [record[name] for record in records], kind) for name, kind in types.items()]
+    )
+
+
+def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """A column whose type differs between the frames becomes text."""
     seen: dict[str, set[Any]] = {}
     for cells in (cells for frame in frames for cells in frame if cells.dtype != pl.Null):
         seen.setdefault(cells.name, set()).add(cells.dtype.is_numeric() or cells.dtype)
@@ -65,13 +72,6 @@ def _plain(cells: pl.Series, written: str) -> pl.Series:
 
 def _text(cells: pl.Series) -> pl.Series:
     return cells.dt.to_string("iso:strict") if cells.dtype.is_temporal() else cells.cast(pl.String)
-
-
-def _decode_batch(types: Mapping[str, str], rows: Sequence[str]) -> pl.DataFrame:
-    records = [json.loads(row) for row in rows]
-    return pl.DataFrame(
-        [_typed(name, [record[name] for record in records], kind) for name, kind in types.items()]
-    )
 
 
 def _typed(name: str, values: list[Any], written: str) -> pl.Series:

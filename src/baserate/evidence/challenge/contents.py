@@ -73,8 +73,8 @@ class Contents:
     def lacking(self, columns: Sequence[str]) -> np.ndarray:
         """The cases that came without one of `columns`, which is not the same as a blank."""
         wanted = same_columns(columns, self.cells)
-        given = self.cases["columns"].to_list()
-        return np.array([not set(wanted) <= set(names) for names in given], dtype=bool)
+        given = self.cases["columns"].list.eval(pl.element().is_in(wanted)).list.sum()
+        return (given < len(set(wanted))).to_numpy()
 
     def check_slices(self, by: Sequence[str] = ()) -> None:
         """Slices of one case each would show the cases without retiring them."""

@@ -129,13 +129,16 @@ def same_columns(names: Sequence[str | None], frame: pl.DataFrame) -> list[str]:
     return [] if None in found else [name for name in found if name is not None]
 
 
-def tells_rows_apart(frame: pl.DataFrame, columns: Sequence[str]) -> bool:
-    """Whether equal cells mean the same case. With a few yes/no columns, strangers match too."""
+def tells_rows_apart(frame: pl.DataFrame, columns: Sequence[str], height: int = 0) -> bool:
+    """Whether equal cells mean the same case. With a few yes/no columns, strangers match too.
+
+    `height` is that of the table, where `frame` is only a part of it.
+    """
     if not columns or frame.is_empty():
         return False
     sample = frame.gather_every(frame.height // COINCIDENCE_SAMPLE + 1)
     pairs = max(1, sample.height * (sample.height - 1))
-    coincidences = float(frame.height)
+    coincidences = float(height or frame.height)
     for column in columns:
         counts = np.unique_counts(hash_cells(sample[column])).counts
         coincidences *= float(counts @ (counts - 1)) / pairs

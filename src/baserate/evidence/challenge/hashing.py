@@ -18,7 +18,11 @@ def key_text(keys: pl.Series) -> pl.Series:
         return keys.cast(pl.String)
     if keys.dtype.is_float():
         keys = keys.fill_nan(None)
-    return _tidy(keys).str.replace(r"^0*(\d+)(?:\.0*)?$", "${1}")
+    words = _tidy(keys)
+    # Finding that no id needs it is several times faster than replacing.
+    if not (words.str.starts_with("0") | words.str.contains(".", literal=True)).any():
+        return words
+    return words.str.replace(r"^0*(\d+)(?:\.0*)?$", "${1}")
 
 
 def hash_keys(keys: pl.Series) -> np.ndarray:

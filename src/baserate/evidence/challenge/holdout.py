@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -19,7 +18,7 @@ from baserate.evidence.challenge.fingerprints import (
 )
 from baserate.evidence.challenge.hashing import BLANK, hash_cells, hash_keys, hash_rows
 from baserate.evidence.challenge.store import open_store
-from baserate.tables import Rows, collect
+from baserate.tables import Rows, Table, collect, role
 from baserate.tables.engine import reduce_batches
 
 _GLANCE = 50_000
@@ -52,14 +51,15 @@ def challenge_rows(
     return replace(found, counts=_added(totals).row(0, named=True))
 
 
-def cases_in(contents: Contents, training: Rows) -> Overlap:
+def cases_in(contents: Contents, training: Table) -> Overlap:
     """The cases that share an id, an entity or all their other shared columns with `training`."""
-    training = nw.from_native(training.lazy())
-    glance, settings = collect(training.head(_GLANCE)), contents.settings
+    rows, settings = training.rows.drop(role.ROW), contents.settings
+    glance = collect(rows.head(_GLANCE))
     keys = [*same_columns([settings.id], glance), *same_columns([settings.entity], glance)]
-    search = _Search.of(contents, glance, None, None, [c for c in glance.columns if c not in keys])
+    others = [name for name in glance.columns if name not in keys]
+    search = _Search.of(contents, glance, None, None, others, training.height)
     schema = {"kind": pl.String, "hash": pl.UInt64}
-    met = reduce_batches(training.select(search.needs), search.hashes_met, _distinct, schema)
+    met = reduce_batches(rows.select(search.needs), search.hashes_met, _distinct, schema)
     matches = {
         kind: _among(hashes, met.filter(kind=kind)["hash"].to_numpy())
         for kind, hashes in search.hashes.items()
@@ -86,6 +86,7 @@ class _Search:
         id: str | None,
         entity: str | None,
         features: Sequence[str],
+        height: int = 0,
     ) -> Self:
         cells, columns, hashes, clues = contents.cells, {}, {}, np.zeros(0, np.uint64)
         names = {"id": [contents.settings.id, id], "entity": [contents.settings.entity, entity]}
@@ -95,7 +96,7 @@ class _Search:
             if ours and theirs:
                 columns[kind], hashes[kind] = theirs, hash_keys(cells[ours[0]])
         shared = [name for name in features if same_columns([name], cells)]
-        if tells_rows_apart(frame, shared):
+        if tells_rows_apart(frame, shared, height):
             shared.sort(key=lambda name: -frame[name].head(1_000).n_unique())
             ours = same_columns(shared, cells)
             columns["content"], hashes["content"] = shared, hash_rows(cells, ours)

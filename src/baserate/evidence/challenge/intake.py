@@ -12,10 +12,9 @@ from baserate.evidence.challenge.contents import RETIRED, Contents, Settings
 from baserate.evidence.challenge.fingerprints import same_columns
 from baserate.evidence.challenge.hashing import hash_rows, key_text
 from baserate.evidence.challenge.proposals import PICKED_AT, PROPOSED_AS
-from baserate.evidence.scored import says_yes
 from baserate.options.base import flag
 from baserate.options.challenge import ChallengeAddOptions
-from baserate.tables import Cases, collect, role
+from baserate.tables import Cases, collect, label_key, role
 
 MOST_CASES = 100_000
 EVERY_ROW = "all"
@@ -24,6 +23,7 @@ _PROVENANCE = {
     "source": "where the cases come from, as a column or as text",
     "verified_on": "when they were checked, as a column, a date or 'today'",
 }
+_YES = ("1", "y", "t")
 _CHECKED = role.PREFIX + "checked"
 
 
@@ -76,6 +76,12 @@ def require_provenance(options: ChallengeAddOptions) -> None:
 
 def verified_rows(table: Cases, options: ChallengeAddOptions) -> Offer:
     """A row is verified if someone checked it, and it has an outcome, a source and a date."""
+    labelled = table.blanks < table.table.height
+    if options.positive is None and labelled and label_key(table.positive) not in _YES:
+        raise InputError(
+            f"The event need not be the rarer value of {table.names[role.LABEL]!r} among chosen "
+            "cases. Name it with --positive."
+        )
     rows = table.rows.with_columns(_is_checked(table, str(options.verified)).alias(_CHECKED))
     frame = collect(rows.filter(nw.col(_CHECKED)).head(MOST_CASES + 1)).sort(role.ROW)
     if frame.height > MOST_CASES:
@@ -116,8 +122,10 @@ def _is_checked(table: Cases, verified: str) -> nw.Expr:
     labelled = ~nw.col(role.LABEL).is_null()
     if verified == EVERY_ROW and verified not in table.table.columns:
         return labelled
-    column = table.table.column(verified, "verified")
-    return labelled & says_yes(table.table, column).fill_null(False)
+    written = nw.col(table.table.column(verified, "verified")).cast(nw.String)
+    spellings = collect(table.rows.select(written).unique().head(100)).to_series()
+    yes = [word for word in spellings if label_key(word) in _YES]
+    return labelled & (written.is_in(yes).fill_null(False) if yes else nw.lit(False))
 
 
 def _keys(frame: pl.DataFrame, cells: pl.DataFrame, id: str | None) -> pl.Series:

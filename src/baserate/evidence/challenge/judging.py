@@ -150,11 +150,12 @@ def _floors_missed(recall: Estimate, alarms: Estimate, options: ChallengeRunOpti
     if not (recall.defined or alarms.defined):
         return ["No case is left to test the model on."]
     lowest, highest = (recall.low, alarms.high) if options.confident else (recall, alarms)
-    shown, missed = "shown to be " * options.confident, []
+    unsure, missed = options.confident or not (recall.defined and alarms.defined), []
     if (floor := options.min_recall) is not None and not float(lowest) >= floor:
-        missed.append(f"Recall is not {shown}at least {100 * floor:g}%.")
+        missed.append(f"Recall is {'not shown to reach' if unsure else 'under'} {100 * floor:g}%.")
     if (ceiling := options.max_false_alarm_rate) is not None and not float(highest) <= ceiling:
-        missed.append(f"The false-alarm rate is not {shown}at most {100 * ceiling:g}%.")
+        side = "not shown to be within" if unsure else "over"
+        missed.append(f"The false-alarm rate is {side} {100 * ceiling:g}%.")
     return missed
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -18,7 +18,10 @@ FIRST = "no previous model"
 
 @dataclass(frozen=True)
 class Entry:
-    """`charged` is false for a repeat. Later runs are compared with an `accepted` one."""
+    """`charged` is false for a repeat. Later runs are compared with an `accepted` one.
+
+    A run is `gated` if there was a limit or a previous model to hold it to.
+    """
 
     run: int
     judgement: Judgement
@@ -26,6 +29,7 @@ class Entry:
     passed: bool
     charged: bool
     accepted: bool
+    gated: bool
 
 
 def take_look(
@@ -50,6 +54,8 @@ def take_look(
             f"{store.name} has used its {unseen.settings.budget} looks, so a further result could "
             "be luck. Add new cases, then run: challenge refresh"
         )
+    if previous and previous.model == answers.model:
+        previous = replace(previous, model=f"the earlier {previous.model}")
     judgement = judge(unseen, answers, previous, options)
     verdict = judgement.comparison.verdict if judgement.comparison else FIRST
     passed = not judgement.failures
@@ -63,9 +69,9 @@ def take_look(
         "model": answers.model, "digest": digest, "against": against, "charged": charged,
         "passed": passed, "accepted": accepted, "verdict": verdict, "figures": json.dumps(figures),
     }  # fmt: skip
-    return Entry(
-        store.log_run(record, answers.table), judgement, verdict, passed, charged, accepted
-    )
+    gated = (options.min_recall, options.max_false_alarm_rate, previous) != (None, None, None)
+    run = store.log_run(record, answers.table)
+    return Entry(run, judgement, verdict, passed, charged, accepted, gated)
 
 
 def last_accepted(store: Store, runs: pl.DataFrame) -> Answers | None:

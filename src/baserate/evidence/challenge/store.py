@@ -2,13 +2,13 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
-from itertools import groupby
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from baserate.errors import InputError
@@ -46,6 +46,7 @@ def open_store(path: PathLike, access: Access = "read") -> Iterator["Store"]:
 class Store:
     database: sqlite3.Connection
     name: str
+    _batches: dict[int, pl.DataFrame] = field(default_factory=dict, init=False)
 
     @property
     def version(self) -> int:
@@ -63,20 +64,24 @@ class Store:
     def contents(self, version: int | None = None) -> Contents:
         """Rebuild the set as it stood at `version`."""
         settings, version = self.settings(version), version or self.version
-        query = "SELECT version, types, cells FROM cases JOIN versions USING (version)"
-        rows = self.database.execute(f"{query} WHERE version <= ? ORDER BY number", [version])
+        query = "SELECT DISTINCT version FROM cases WHERE version <= ? ORDER BY version"
         with self._decoding():
-            batches = [
-                (json.loads(types), [row[2] for row in batch])
-                for (_, types), batch in groupby(rows, lambda row: row[:2])
-            ]
-            cases = self._frame(_CASES, _CASE_TYPES, version=version)
-            given = [list(types) for types, batch in batches for _ in batch]
-            cases = cases.with_columns(
-                pl.col("verified_on").str.to_date("%Y-%m-%d"),
-                columns=pl.Series(given, dtype=pl.List(pl.String)),
+            batches = [self._batch(added) for (added,) in self.database.execute(query, [version])]
+            given = pl.Series([batch.columns for batch in batches], dtype=pl.List(pl.String))
+            batch_of = np.repeat(np.arange(len(batches)), [batch.height for batch in batches])
+            cases = self._frame(_CASES, _CASE_TYPES, version=version).with_columns(
+                pl.col("verified_on").str.to_date("%Y-%m-%d"), columns=given.gather(batch_of)
             )
-            return Contents(version, settings, cases, cells.decode(batches))
+            return Contents(version, settings, cases, cells.stacked(batches))
+
+    def _batch(self, version: int) -> pl.DataFrame:
+        """The cells of the cases that `version` added. They never change, so are decoded once."""
+        if version not in self._batches:
+            ask = self.database.execute
+            (types,) = ask("SELECT types FROM versions WHERE version = ?", [version]).fetchone()
+            rows = ask("SELECT cells FROM cases WHERE version = ? ORDER BY number", [version])
+            self._batches[version] = cells.decode(json.loads(types), [row for (row,) in rows])
+        return self._batches[version]
 
     def history(self) -> pl.DataFrame:
         query = """SELECT version, made_at, action, count(number) FROM versions
@@ -94,7 +99,7 @@ class Store:
         self, action: str, settings: Settings, types: Mapping[str, str] | None = None
     ) -> int:
         record = {"settings": json.dumps(asdict(settings)), "types": json.dumps(types or {})}
-        self._append("versions", [record | {"made_at": _now(), "action": action}])
+        self._append("versions", pl.DataFrame(record | {"made_at": _now(), "action": action}))
         return self.version
 
     def add_cases(self, settings: Settings, cases: pl.DataFrame, columns: pl.DataFrame) -> None:
@@ -108,25 +113,23 @@ class Store:
             version=version,
             cells=pl.Series(rows),
         )
-        self._append("cases", cases.drop("state").iter_rows(named=True))
+        self._append("cases", cases.drop("state"))
         self.move(cases.select("number", "state", reason=pl.lit("added")))
 
     def move(self, moves: pl.DataFrame) -> None:
         """Give each case `number` its new `state` and the `reason`, in the latest version."""
-        self._append("moves", moves.with_columns(version=self.version).iter_rows(named=True))
+        self._append("moves", moves.with_columns(version=self.version))
 
     def log_run(self, record: Mapping[str, Any], answers: pl.DataFrame) -> int:
-        self._append("runs", [{**record, "made_at": _now(), "version": self.version}])
+        self._append("runs", pl.DataFrame([{**record, "made_at": _now(), "version": self.version}]))
         (run,) = self.database.execute("SELECT max(run) FROM runs").fetchone()
-        self._append("answers", answers.with_columns(run=run).iter_rows(named=True))
+        self._append("answers", answers.with_columns(run=run))
         return run
 
-    def _append(self, table: str, records: Iterable[Mapping[str, Any]]) -> None:
-        for record in records:
-            names, marks = ", ".join(record), ", ".join("?" * len(record))
-            self.database.execute(
-                f"INSERT INTO {table} ({names}) VALUES ({marks})", [*record.values()]
-            )
+    def _append(self, table: str, records: pl.DataFrame) -> None:
+        names, marks = ", ".join(records.columns), ", ".join("?" * records.width)
+        query = f"INSERT INTO {table} ({names}) VALUES ({marks})"
+        self.database.executemany(query, records.iter_rows())
 
     def _frame(self, query: str, types: Mapping[str, type], **values: Any) -> pl.DataFrame:
         rows = self.database.execute(query, values).fetchall()
