@@ -81,7 +81,9 @@ def main():
         )
         return
     br.audit(block(0, 2_000), target="fraud").report.to_json()
-    plain = seconds(lambda: pl.read_parquet(path).group_by(BY).agg(pl.len(), pl.col("fraud").sum()))
+    plain = seconds(
+        lambda: pl.read_parquet(path).group_by(BY).agg(pl.len(), pl.col("fraud").sum()), 5, 6
+    )
     times = {"Polars read and group-by": plain}
     times |= {name: time_audit(path, settings) for name, settings in SETTINGS.items()}
     lines = [[name, duration(elapsed), f"{elapsed / plain:.1f}"] for name, elapsed in times.items()]

@@ -57,6 +57,12 @@ def test_independent_rows_show_no_bursts_however_they_are_sorted(order):
     assert sliced(table.sort(order)).bursts is None
 
 
+def test_the_rate_of_all_rows_allows_for_bursts_when_only_a_time_is_named():
+    table = LAYOUTS["who"](bursty(0)).with_columns(when=pl.int_range(pl.len()))
+    found, named = (br.audit(table, target="y", time="when", entity=e) for e in (None, "who"))
+    assert found.rates["rows"] == named.rates["rows"]
+
+
 def test_the_audit_says_what_it_took_for_the_entity_unless_that_is_ignored():
     table = LAYOUTS["who"](bursty(0))
     assert "with the same who" in repr(br.audit(table, target="y", by="g"))

@@ -1,4 +1,4 @@
-"""What joins the positives of one burst, in a table that names neither an entity nor a time.
+"""What joins the positives of one burst, in a table that names no entity.
 
 A burst may show as a value that its rows share, as copies of a row, or as neighbours in the file.
 Whichever grouping puts most positives together, beyond chance, stands in for the entity.

@@ -5,17 +5,17 @@ and a self-consistency iteration for delays too short to be on file.
 """
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri
 
 from baserate.stats import proportion_limits
 from baserate.stats.checks import Floats
 
 Whole = NDArray[np.int64]
-Z = float(ndtri(0.975))
+Z = NormalDist().inv_cdf(0.975)
 # The curve ends where fewer events than this are old enough to show the delay.
 _FEWEST_AT_RISK = 10
 _ROUNDS = 2_000

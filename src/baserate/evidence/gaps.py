@@ -7,7 +7,6 @@ from datetime import date
 import narwhals as nw
 import numpy as np
 import polars as pl
-from scipy import special
 
 from baserate.evidence.labelling import State
 from baserate.evidence.late import LateLabels
@@ -17,6 +16,7 @@ from baserate.evidence.states import MATURE, STATE, LabelStates
 from baserate.evidence.tallies import ROWS, sum_by
 from baserate.evidence.timeline import TICK, Clock, Timeline
 from baserate.evidence.verdicts import ALPHA
+from baserate.stats import special
 from baserate.stats.checks import Floats
 from baserate.tables import collect, role
 

@@ -39,6 +39,11 @@ class LateLabels:
         return self.curve.share(day_number(self.as_of) - ticks)
 
     @property
+    def filling(self) -> list[date]:
+        """The periods that lack more of their events than a window should."""
+        return self.cohorts.filter(pl.col("share_arrived") < SUGGESTED_SHARE)["start"].to_list()
+
+    @property
     def still_to_come(self) -> float:
         """The events expected in the cohorts that have an estimate."""
         return float((self.cohorts["eventual"] - self.cohorts["observed"]).sum())
@@ -126,16 +131,16 @@ def _cohorts(
         spread=share * np.sqrt(curve.log_variance[age] * effect) * volume[ROWS].to_numpy(),
     )
     periods = days.group_by("period", maintain_order=True).agg(
-        pl.col("share", "spread").sum() / pl.col(ROWS).sum()
+        pl.col("share", "spread").sum() / pl.col(ROWS).sum(), pl.col(ROWS).sum()
     )
     observed = dict(events["period"].value_counts().rows())
     rng, listed = np.random.default_rng(seed), []
-    for period, arrived, spread in periods.sort("period").rows():
+    for period, arrived, spread, rows in periods.sort("period").rows():
         if arrived < 1 - 1e-9:
             seen = observed.get(period, 0)
             found = eventual_count(seen, arrived, spread, effect, rng)
-            start = line.clock.moment(period)
-            listed.append((start, seen, arrived, found.value, found.low, found.high, found.reason))
+            counts = np.minimum([found.value, found.low, found.high], rows)
+            listed.append((line.clock.moment(period), seen, arrived, *counts, found.reason))
     figures = dict.fromkeys(["share_arrived", "eventual", "low", "high"], pl.Float64)
     schema = {"start": pl.Date, "observed": pl.Int64, **figures, "withheld": pl.String}
     return pl.DataFrame(listed, pl.Schema(schema), orient="row").fill_nan(None)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from baserate.evidence.slicing import Slices
 from baserate.evidence.verdicts import ALPHA, INSUFFICIENT
+from baserate.stats import special
 from baserate.stats.checks import Floats
 
 _MOST_PLANNED = 1_000

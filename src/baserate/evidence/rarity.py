@@ -32,11 +32,13 @@ class Rarity:
 
 def outcome_rarity(labelled: Estimate, review: ReviewWeighted | None) -> Rarity:
     """The event is rare even among mature, exposed rows: by the reviews, if they can tell."""
-    rate = review.prevalence if review and review.weighted and not review.unreachable else labelled
+    by_reviews = review is not None and review.weighted and not review.unreachable
+    rate = review.prevalence if review and by_reviews else labelled
     if not rate.defined:
         return Rarity(None, {})
     shown = True if rate.high < RARE else False if rate.low >= RARE else None
-    return Rarity(shown, {"rate": rate.value, "low": rate.low, "high": rate.high})
+    signs = {"rate": rate.value, "low": rate.low, "high": rate.high}
+    return Rarity(shown, signs | ({"reviewed": review.reviewed} if review and by_reviews else {}))
 
 
 def exposure_rarity(states: LabelStates) -> Rarity:
@@ -95,7 +97,12 @@ def slice_rarity(sliced: Slices) -> Rarity:
         pl.col("verdict") == INSUFFICIENT,
         pl.col("rate_count") < sliced.min_evidence * pl.col("design_effect"),
     )
-    return Rarity(thin.height > 0, {"thin": thin.height, "slices": matter.height})
+    signs = {
+        "thin": thin.height,
+        "slices": matter.height,
+        "critical": int(matter["critical"].sum()),
+    }
+    return Rarity(thin.height > 0, signs)
 
 
 def definition_rarity(rates: dict[str, Estimate]) -> Rarity:

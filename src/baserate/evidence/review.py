@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 
 import narwhals as nw
 import polars as pl
-from scipy import special
 
 from baserate.errors import InputError
 from baserate.evidence.labelling import State
 from baserate.evidence.review_cells import CELL, collect_cells, review_rows, sort_out
 from baserate.evidence.states import LabelStates
-from baserate.stats import Estimate, ShareSums
+from baserate.stats import Estimate, ShareSums, special
 from baserate.tables import Rows, collect, role
 
 _METHOD = "inverse review probability"

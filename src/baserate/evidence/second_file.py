@@ -12,6 +12,7 @@ from baserate.options.columns import Columns
 from baserate.options.labels import Labels
 from baserate.options.reading import Reading
 from baserate.tables import Cases, collect, open_cases, open_table, role, with_local
+from baserate.tables.engine import keep
 from baserate.tables.kinds import EMPTY, NUMBER, TEXT, TIME
 
 # The options whose columns the labels file may hold, and what each must contain.
@@ -66,6 +67,14 @@ def open_labelled(
         blanks=join.unlisted_rows * (unlisted == "unknown"),
     )
     return joined, join
+
+
+def parsed_once(cases: Cases) -> Cases:
+    """For a command of many passes: store a large text file's rows, to parse them only once."""
+    source = cases.table.source
+    if source.in_memory or source.separator is None:
+        return cases
+    return replace(cases, rows=keep(cases.rows))
 
 
 def _open_second(options: Any) -> tuple[Cases, dict[str, None]]:

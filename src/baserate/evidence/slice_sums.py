@@ -65,13 +65,13 @@ class SliceSums:
         cells, entities, ticks = slice_cells.collect_cells(rows, columns, terms), None, None
         keys, rows, bursts = slice_cells.slice_keys(rows, columns), rows.filter(usable), None
         counts = cells.select("usable", "positives").sum().row(0)
-        if role.ENTITY not in present and role.TIME not in present:
-            bursts = find_bursts(rows, columns, *counts)
-            rows = bursts.as_entity(rows) if bursts else rows
-        if role.ENTITY in present or bursts:
+        if role.ENTITY in present:
             entities = entity_cells(rows, keys, figures, notable)
-        elif role.TIME in present and keys and counts[0]:
-            ticks = tick_cells(rows, keys, *counts)
+        else:
+            if bursts := find_bursts(rows, columns, *counts):
+                entities = entity_cells(bursts.as_entity(rows), keys, figures, notable)
+            if role.TIME in present and keys and counts[0]:
+                ticks = tick_cells(rows, keys, *counts)
         audited = role.WEIGHT in present and role.REVIEW_PROBABILITY in present
         named = dict(zip(columns, key_names(len(columns)), strict=True))
         strays = {
@@ -108,10 +108,10 @@ class SliceSums:
         keys = self.keys(grouping)
         groups = roll_up(self.cells, keys)
         groups = groups.sort(keys, nulls_last=True) if keys else groups
-        if self.entities is not None:
-            groups = with_entity_squares(groups, self.entities, keys, self.figures)
         if self.ticks is not None and keys:
             groups = with_bunching(groups, self.ticks, keys)
+        elif self.entities is not None:
+            groups = with_entity_squares(groups, self.entities, keys, self.figures)
         return groups.with_columns(slice_cells.as_text(groups[key]) for key in keys)
 
     def tallies(self, groups: pl.DataFrame) -> dict[str, Tally]:

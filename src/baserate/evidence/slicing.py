@@ -37,7 +37,7 @@ class Slices:
     Each figure has its value, `_low`, `_high`, `_count` and `_total`. `overall` holds the same
     figures for all rows, `levels` lists each column's values (commonest first),
     `spellings` the strays merged into them, and `design_effect` how many positives act as one.
-    `bursts` is what stood in for the entity, where neither that nor a time was named. With
+    `bursts` is what stood in for the entity, where none was named. With no time either and
     nothing to stand in, the rows are taken as `independent`.
     """
 

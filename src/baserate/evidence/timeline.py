@@ -16,7 +16,7 @@ TICK, CASES = "tick", "cases"
 _EPOCH = date(1970, 1, 1)
 _NUMERIC_TICKS, _TICKS_IN_STEP = 240, 10
 _MOST_PERIODS = 40
-_PERIOD_DAYS = {"day": 1, "week": 7, "month": 30.5, "quarter": 91.5, "year": 366}
+PERIOD_DAYS = {"day": 1, "week": 7, "month": 30.5, "quarter": 91.5, "year": 366}
 _EVERY = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 
 
@@ -106,5 +106,5 @@ def timeline(states: LabelStates) -> Timeline | None:
     )
     ticks = ticks if states.weighted else ticks.with_columns(pl.col(ROWS).alias(CASES))
     span = ticks.select(pl.col(TICK).max() - pl.col(TICK).min()).item()
-    fitting = (name for name, days in _PERIOD_DAYS.items() if span / days <= _MOST_PERIODS)
+    fitting = (name for name, days in PERIOD_DAYS.items() if span / days <= _MOST_PERIODS)
     return Timeline(clock, ticks, next(fitting, "year") if clock.dated else "step")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from baserate.evidence.tallies import Tally, ratio
+from baserate.stats import special
 from baserate.stats.checks import Floats
 
 WORSE, ACCEPTABLE, INSUFFICIENT = "shown worse", "shown acceptable", "insufficient evidence"

@@ -23,9 +23,9 @@ class MonitorOptions(Columns, Labels, Scored, SecondFile, Reading, Run):
     )
     baseline_from: str | None = option("Leave out the rows before this date.", "DATE", _moment)
     period: str | None = option(
-        "The timeline's unit: day, week, month or quarter. Default: by the span.",
+        "The timeline's unit: day, week, month, quarter or year. Default: by the positives.",
         "UNIT",
-        one_of("day", "week", "month", "quarter"),
+        one_of("day", "week", "month", "quarter", "year"),
     )
     source: str | None = option("How each positive came to be known.", "COL")
     model: object = option("A model to score the rows with, in place of --score.", "FILE", as_given)

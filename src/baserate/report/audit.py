@@ -9,8 +9,8 @@ from baserate.evidence.rarity import RARE, Rarity
 from baserate.evidence.review import ReviewWeighted
 from baserate.evidence.slicing import Slices
 from baserate.report.blocks import Block, Cell, Facts, Grid, Section, Text
-from baserate.report.formats import Format, cell, count, number, percent, plural
-from baserate.report.slices import TONES, burst_note, rate_format
+from baserate.report.formats import Format, cell, count, percent, plural
+from baserate.report.slices import TONES, burst_note, rate_cell, rate_format
 from baserate.stats import Estimate
 from baserate.tables import role
 
@@ -56,7 +56,7 @@ def rates_section(
         "amount": f"Of money ({names.get(role.AMOUNT)})",
         "exposure": f"For each unit of {names.get(role.EXPOSURE)}",
     }
-    tiles = [(units[u], cell(r, number if u == "exposure" else percent)) for u, r in rates.items()]
+    tiles = [(units[u], rate_cell(r, u == "exposure")) for u, r in rates.items()]
     if review and review.weighted and not review.unreachable:
         tiles.append(("Of rows, judging by reviews", cell(review.prevalence, counts=False)))
     text = "Labelled positives among the mature, exposed rows"
@@ -102,9 +102,12 @@ def _finding(kind: str, found: Rarity) -> str:
     signs = found.signs
     if kind == "outcome" and signs:
         side = {True: "under", False: "over", None: "and could be on either side of"}[found.shown]
-        return f"{percent(signs['rate'])} of mature, exposed rows, {side} {percent(RARE)}."
+        basis = " by the reviews" * ("reviewed" in signs)
+        return f"{percent(signs['rate'])} of mature, exposed rows{basis}, {side} {percent(RARE)}."
     if kind == "slice" and signs:
-        judged = plural(signs["slices"], "slice")
+        judged = plural(
+            signs["slices"], "critical slice" if signs["critical"] else "one-column slice"
+        )
         if not signs["thin"]:
             return f"None of {judged} lacks positives."
         return f"Too few positives to judge {count(signs['thin'])} of {judged}."
@@ -122,8 +125,8 @@ def plan_section(plan: pl.DataFrame, strata: pl.DataFrame, sliced: Slices) -> Se
         return Section("Collection plan", [*blocks, Text("Every row is verified already.")])
     drawn, unverified = strata.select("sampled", "rows").sum().row(0)
     text = (
-        f"Review a random {count(drawn)} of the {plural(unverified, 'unverified row')}. The output "
-        "folder's review_sample.csv lists them with their review probabilities."
+        f"Review a random {count(drawn)} of the {plural(unverified, 'unverified row')}. With -o, "
+        "review_sample.csv lists them with their review probabilities."
     )
     rows = [
         [

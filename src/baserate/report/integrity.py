@@ -7,7 +7,7 @@ from baserate.evidence.gaps import Gap
 from baserate.evidence.integrity import Finding
 from baserate.evidence.second_file import Join
 from baserate.report.blocks import Block, Bullets, Facts, Section, Text, Verdict
-from baserate.report.formats import count, listed, moment, number, plural
+from baserate.report.formats import count, moment, number, plural
 
 _MOST_GAPS = 8
 _ABOUT_GAPS = (
@@ -82,7 +82,7 @@ def integrity_section(
     if gaps:
         blocks.append(Text(_ABOUT_GAPS, brief=True))
     if passed:
-        blocks.append(Text(f"Looked for and not found: {listed(passed, 20)}.", brief=not faults))
+        blocks.append(Text(f"Looked for and not found: {'; '.join(passed)}.", brief=not faults))
     if join:
         blocks.append(_join_facts(join))
     return Section("Integrity", blocks or [Text("No check applies. Pass --id, --time or --by.")])

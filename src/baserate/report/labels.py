@@ -1,6 +1,7 @@
-"""Sections on the label states, and on labels that are still to come."""
+"""The section on the label states."""
 
-from datetime import datetime, time
+from collections.abc import Sequence
+from datetime import date, datetime, time
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,16 +100,19 @@ def _dating(states: LabelStates) -> list[tuple[str, str]]:
     return pairs
 
 
-def states_section(states: LabelStates, periods: pl.DataFrame | None, period: str) -> Section:
+def states_section(
+    states: LabelStates, periods: pl.DataFrame | None, period: str, filling: Sequence[date]
+) -> Section:
+    """`filling` holds the periods for which many reports are still expected."""
     blocks = state_blocks(states, brief=True)
     if periods is not None and periods.height > 1:
         blocks += [
             Plot(f"States by {period}", lambda axes: _draw_states(axes, periods)),
             Plot(
                 f"Rate by {period}",
-                lambda axes: _draw_rate(axes, periods),
-                "Positives so far among labelled rows, with 95% intervals. Open points are not "
-                "yet mature.",
+                lambda axes: _draw_rate(axes, periods, filling),
+                "Positives so far among labelled rows, with 95% intervals. Open points still "
+                "await labels.",
             ),
         ]
     return Section("Label states", blocks)
@@ -129,18 +133,28 @@ def _draw_states(axes: "Axes", periods: pl.DataFrame) -> None:
             below = below + rows
     axes.set(ylabel="Rows", ylim=(0, 1.35 * below.max()))
     plotting.label_ticks(axes, "y", count)
+    thin_out_dates(axes)
     axes.legend(ncols=2, loc="upper left")
 
 
-def _draw_rate(axes: "Axes", periods: pl.DataFrame) -> None:
+def thin_out_dates(axes: "Axes") -> None:
+    """More than eight run into each other on a narrow plot."""
+    first, last = axes.get_xlim()
+    if len(ticks := [tick for tick in axes.get_xticks() if first <= tick <= last]) > 8:
+        axes.set_xticks(ticks[::2])
+
+
+def _draw_rate(axes: "Axes", periods: pl.DataFrame, filling: Sequence[date]) -> None:
     shown = periods.drop_nulls("rate")
     starts = shown["start"].to_list()
     axes.fill_between(starts, shown["rate_low"], shown["rate_high"], alpha=0.18, linewidth=0)
     axes.plot(starts, shown["rate"], color=plotting.BLUE)
-    fill = [plotting.BLUE if share == 1 else "white" for share in shown["share_mature"]]
+    settled = zip(starts, shown["share_mature"] == 1, strict=True)
+    fill = [plotting.BLUE if done and day not in filling else "white" for day, done in settled]
     axes.scatter(starts, shown["rate"], 22, fill, edgecolors=plotting.BLUE, zorder=3)
     # One nearly empty period must not flatten all the others.
     highs = shown["rate_high"].to_numpy()
     top = max(1.5 * np.median(highs), 1.15 * shown["rate"].to_numpy().max()) if len(highs) else 1
     axes.set_ylim(0, min(top, 1.02))
+    thin_out_dates(axes)
     plotting.label_ticks(axes, "y", percent)

@@ -1,10 +1,7 @@
 """The report of `monitor`."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
-
-import polars as pl
+from collections.abc import Iterator
 
 from baserate.evidence.monitoring.account import SMALL, UNCONFIRMED, USUAL_LAG, Account
 from baserate.evidence.monitoring.alarms import Alarm
@@ -23,16 +20,10 @@ from baserate.report.formats import (
     plural,
     signed,
 )
+from baserate.report.monitor_periods import maturity_blocks, slice_blocks, timeline_blocks
 from baserate.report.provenance import Provenance, provenance_section
-from baserate.stats import Estimate
 
-_MOST_ALARMS, _MOST_PERIODS, _MOST_SLICES = 12, 13, 30
-_CALIBRATION = "observed_over_expected"
-_MODEL_CAPTION = (
-    "Flagged rows get their labels first, so young cohorts overstate recall. "
-    "The expected count is the sum of the scores, scaled to the labels that should be in."
-)
-Columns = dict[str, tuple[str, Callable[[dict[str, Any]], Cell | str]]]
+_MOST_ALARMS = 12
 _CHANGES = {  # How each cause reads when it lowers the count, and when it raises it.
     "volume": ("less traffic", "more traffic"),
     "mix": ("a shift toward safer slices", "a shift toward riskier slices"),
@@ -60,9 +51,9 @@ def monitor_report(
     sections = [
         Section("Verdict", list(_verdict(found))),
         Section("Breakdown of the change", list(_breakdown(found, notes))),
-        Section("Timeline", list(_timeline(found))),
-        Section("Cohorts by age", list(_maturity(found))),
-        Section("Before and after, by slice", list(_slices(found))),
+        Section("Timeline", list(timeline_blocks(found))),
+        Section("Cohorts by age", list(maturity_blocks(found))),
+        Section("Before and after, by slice", list(slice_blocks(found))),
         provenance_section(run, []),
     ]
     figures = {
@@ -99,7 +90,9 @@ def _verdict(found: Account) -> Iterator[Block]:
     yield Bullets(lines, brief=True)
     if found.outcome_columns:
         names = listed(found.outcome_columns)
-        yield Text(f"No alarm is raised for {names}, which moves with the outcome.", brief=True)
+        yield Text(
+            f"Columns that seem to record the outcome moved, with no alarm: {names}.", brief=True
+        )
     yield Text(
         "While nothing changes, the chance of ever seeing an alarm is at most 5%, however often "
         "this is rerun with the same date. Traffic, mix, late labels and review explain a change, "
@@ -120,10 +113,8 @@ def _on_incidence(found: Account) -> str:
     verdict = found.breakdown["incidence"].verdict
     if verdict == SHOWN:
         unchecked = found.breakdown["review_policy"].verdict == CANNOT_TELL
-        return (
-            "This holds if the review policy is unchanged, which the table does not say."
-            * unchecked
-        )
+        condition = "The change of rate holds if the review policy is unchanged, which the table "
+        return f"{condition}does not say." if unchecked else ""
     opening = (
         "Cannot tell whether the event's own rate changed."
         if verdict == CANNOT_TELL
@@ -153,7 +144,7 @@ def _alarm(alarm: Alarm) -> str:
         )
     if alarm.factor is not None:
         size = f"{_times(alarm.factor)} its earlier size"
-        return f"{alarm.column} is {size}{start}, as after a change of unit."
+        return f"{alarm.column} is {size}{start}. Has its unit changed?"
     subject = {"alert_rate": "rows", "scores": "scores"}.get(alarm.kind, f"{alarm.column} values")
     shares = percent(alarm.after or 0), percent(alarm.before or 0)
     return f"{shares[0]} of {subject} {alarm.measure}{start}, against {shares[1]} before."
@@ -179,7 +170,7 @@ def _breakdown(found: Account, notes: list[str]) -> Iterator[Block]:
         "it. Backfill is the labels that came in for earlier rows or in a batch, less those "
         "still to come. The intervals are for one look, and the verdicts hold for any number."
     )
-    yield Grid(["Cause", "Verdict", "Positives", "Factor"], rows, caption, (0, 1), brief=True)
+    yield Grid(["Cause", "Verdict", "Positives added", "Factor"], rows, caption, (0, 1), brief=True)
     yield Bullets([*_details(found), *notes], brief=True)
     if any(cause.size.defined for cause in found.breakdown.values()):
         yield Plot(
@@ -202,121 +193,24 @@ def _details(found: Account) -> Iterator[str]:
     for remark, names in remarks.items():
         every = len(names) == len(found.breakdown)
         yield remark if every else f"{listed(names).capitalize()}: {remark}"
-    if found.pace is not None:
-        yield f"The new pace of labels alone puts the later rows' count at {_times(found.pace)}."
+    if found.pace is not None and "backfill" in found.causes:
+        yield f"The later rows have {_times(found.pace)} the labels that the old delays would give."
     for batch in found.batches:
-        days = listed([*dict.fromkeys(map(moment, (batch.first, batch.last)))]).replace(
-            " and ", " to "
-        )
-        yield f"A batch of {plural(batch.positives, 'late label')} landed: {days}."
+        first, last = map(moment, (batch.first, batch.last))
+        days = f"on {first}" if first == last else f"from {first} to {last}"
+        yield f"A batch of {plural(batch.positives, 'late label')} landed {days}."
+    backfill = found.breakdown["backfill"]
+    if backfill.verdict == SHOWN and backfill.size.low < 0 < backfill.size.high:
+        yield "Backfill's size is unsure, because it also takes off the labels still to come."
     if "review_policy" in found.causes and found.review_ratio:
         basis = f" Incidence is judged on {found.incidence_from}." if found.incidence_from else ""
         yield f"The review rate changed by {cell(found.review_ratio, _times)}.{basis}"
+    if not found.breakdown["incidence"].size.defined:
+        return
     if found.by:
         yield f"Rates are standardised over {listed(found.by)}."
     if not found.by_entity and found.burst > 1.3:
         yield (
-            f"Without --entity, bursts are read from the daily counts: {number(found.burst, 2)} "
-            "positives count as one."
+            "Without --entity, bursts are read from the counts over time: "
+            f"{number(found.burst, 2)} positives count as one."
         )
-
-
-def _timeline(found: Account) -> Iterator[Block]:
-    periods, unit = found.summaries.periods, found.summaries.period
-    yield Plot(
-        f"Positives by the {unit} in which they happened",
-        lambda axes: plots.positives(axes, found),
-        wide=True,
-    )
-    lines = {
-        "rows": "Rows", "rate": "Rate labelled so far", "review_rate": "Review rate",
-        "alert_rate": "Alert rate", "precision": "Precision", "recall": "Recall",
-        _CALIBRATION: "Observed over expected positives",
-    }  # fmt: skip
-    for name, title in lines.items():
-        if name in periods:
-            yield Plot(title, lambda axes, name=name: plots.line(axes, found, name), height=2.3)  # type: ignore[misc]
-    shown = periods.filter(pl.col("rows") > 0).tail(_MOST_PERIODS)
-    caption = f"The latest {plural(shown.height, unit)}. The JSON report has them all."
-    starts = [moment(start) for start in shown["start"]]
-    yield from _grids(f"{unit.capitalize()} from", starts, shown, found, caption)
-
-
-def _maturity(found: Account) -> Iterator[Block]:
-    if not found.dated_labels:
-        yield Text("Pass --known-at to see how each cohort's labels came in as it aged.")
-    elif found.summaries.maturity.is_empty():
-        yield Text("No cohort has labels yet.")
-    else:
-        caption = (
-            "Read along a row to compare cohorts of equal age. More of the event darkens every "
-            "row from the date on. A wider review darkens mainly the lowest. Late labels darken "
-            "only the top rows, and blank cells are ages that a cohort has not reached."
-        )
-        yield Plot(
-            "Rate known at each age", lambda axes: plots.maturity(axes, found), caption, True
-        )
-
-
-def _slices(found: Account) -> Iterator[Grid]:
-    slices = found.summaries.slices
-    named = {cause.slice for cause in found.breakdown.values()}
-    rank = pl.col("positives").sum().over("slice").cast(pl.Float64)
-    rank = pl.when(pl.col("slice").is_in(list(filter(None, named)))).then(math.inf).otherwise(rank)
-    leading = slices.sort(rank, "slice", descending=True)["slice"].unique(maintain_order=True)
-    shown = slices.filter(pl.col("slice").is_in(leading.head(_MOST_SLICES).implode()))
-    table = pl.concat(
-        [found.summaries.totals.with_columns(slice=pl.lit("All rows")), shown],
-        how="diagonal_relaxed",
-    )
-    labels = [
-        Cell(name, "after" if after else "before")
-        for name, after in table.select("slice", "after").rows()
-    ]
-    caption = f"The {_MOST_SLICES} slices with most positives. The JSON report has them all."
-    yield from _grids("Slice", labels, table, found, caption * (len(leading) > _MOST_SLICES))
-
-
-def _grids(
-    header: str, labels: list[Any], table: pl.DataFrame, found: Account, caption: str
-) -> Iterator[Grid]:
-    """One table for the labels, and one for the model."""
-    rate = number if found.per_exposure else percent
-    of_labels: Columns = {
-        "rows": ("Rows", lambda row: count(row["rows"])),
-        "exposure": ("Exposure", lambda row: number(row["exposure"])),
-        "positives": ("Positives", lambda row: Cell(count(row["positives"]), _sources(row))),
-        "eventual": ("Eventual", lambda row: _figure(row, "eventual", count)),
-        "rate": ("Rate", lambda row: _figure(row, "rate", rate)),
-        "share_mature": ("Mature", lambda row: percent(row["share_mature"])),
-        "review_rate": ("Reviewed", lambda row: _figure(row, "review_rate", percent)),
-    }
-    of_model: Columns = {
-        "alerts": (
-            "Alerts",
-            lambda row: Cell(count(row["alerts"]), f"{count(row['caught'])} right"),
-        ),
-        "precision": ("Precision so far", lambda row: _figure(row, "precision", percent)),
-        "recall": ("Recall so far", lambda row: _figure(row, "recall", percent)),
-        "expected": ("Expected by now", lambda row: number(row["expected"])),
-        _CALIBRATION: ("Observed ÷ expected", lambda row: _figure(row, _CALIBRATION, number)),
-    }
-    if not found.per_exposure:
-        del of_labels["exposure"]
-    for columns, note in ((of_labels, caption), (of_model, _MODEL_CAPTION)):
-        if used := [one for name, one in columns.items() if name in table]:
-            named = zip(labels, table.to_dicts(), strict=True)
-            rows = [[label, *(show(row) for _, show in used)] for label, row in named]
-            yield Grid([header, *(title for title, _ in used)], rows, note)
-
-
-def _sources(row: dict[str, Any]) -> str:
-    return ", ".join(f"{count(n)} {way}" for way, n in row.get("sources", {}).items() if n)
-
-
-def _figure(row: dict[str, Any], name: str, form: Any) -> Cell | str:
-    if row[name] is None:
-        return "too early" if name == "eventual" else "–"
-    if row[f"{name}_low"] == row[f"{name}_high"]:
-        return form(row[name])
-    return cell(Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"]), form)

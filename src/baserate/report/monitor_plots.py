@@ -8,8 +8,10 @@ import polars as pl
 
 from baserate.evidence.monitoring.account import Account
 from baserate.evidence.monitoring.causes import SHOWN
+from baserate.evidence.timeline import PERIOD_DAYS
 from baserate.report import plotting
 from baserate.report.formats import count, number, percent, signed
+from baserate.report.labels import thin_out_dates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,6 +89,7 @@ def line(axes: "Axes", found: Account, name: str) -> None:
     axes.plot(middles, values, color=plotting.BLUE, marker="." if len(values) < 20 else "")
     axes.set_ylim(0, 1.02 if name in ("precision", "recall") else axes.get_ylim()[1] * 1.1)
     _mark_date(axes, found)
+    thin_out_dates(axes)
     plain = name == "observed_over_expected" or (name == "rate" and found.per_exposure)
     plotting.label_ticks(axes, "y", count if name == "rows" else number if plain else percent)
 
@@ -115,7 +118,7 @@ def _edges(starts: pl.Series, found: Account) -> np.ndarray:
     """Where each period begins, and where the last one ends."""
     places: Any = starts.to_numpy()
     if starts.dtype == pl.Date:
-        days = {"day": 1, "week": 7, "month": 30, "quarter": 91}[found.summaries.period]
+        days = int(PERIOD_DAYS[found.summaries.period])
         return np.append(places, places[-1] + days).astype("datetime64[m]")
     return np.append(places, places[-1] + (np.diff(places).min() if len(places) > 1 else 1))
 

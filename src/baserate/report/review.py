@@ -9,6 +9,7 @@ from baserate.evidence.review import ReviewWeighted
 from baserate.report import plotting
 from baserate.report.blocks import Block, Cell, Facts, Grid, Plot, Section, Text
 from baserate.report.formats import cell, count, number, percent, plural
+from baserate.report.labels import thin_out_dates
 from baserate.stats import Estimate
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def review_section(
     if review.weighted and review.bands.height:
         rows = [[percent(chance), *map(count, counts)] for chance, *counts in review.bands.rows()]
         headers = ["Chance of review", "Mature rows", "Reviewed", "Found positive"]
-        blocks.append(Grid(headers, rows, "Rows within a factor of two are shown together."))
+        blocks.append(Grid(headers, rows, "Chances within a factor of two share a line."))
     return Section("Review coverage", blocks)
 
 
@@ -83,6 +84,7 @@ def _draw_over_time(axes: "Axes", periods: pl.DataFrame) -> None:
     axes.plot(periods["start"].to_list(), periods["review_rate"], marker="o", markersize=4)
     axes.set_ylim(0, 1.25 * periods["review_rate"].to_numpy().max() or 1)
     plotting.label_ticks(axes, "y", percent)
+    thin_out_dates(axes)
 
 
 def _band_name(row: dict) -> str:

@@ -10,7 +10,8 @@ from baserate.evidence.slicing import Slices
 from baserate.evidence.verdicts import ACCEPTABLE, INSUFFICIENT, WORSE, Standard
 from baserate.report import plotting
 from baserate.report.blocks import Block, Cell, Grid, Plot, Section, Text, Tone, Verdict
-from baserate.report.formats import Format, cell, count, listed, number, percent, plural
+from baserate.report.formats import Format, cell, count, interval, listed, number, percent, plural
+from baserate.stats import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +29,14 @@ def slice_figures(sliced: Slices) -> dict[str, Any]:
 
 def rate_format(sliced: Slices) -> Format:
     return number if sliced.per_exposure else percent
+
+
+def rate_cell(rate: Estimate, per_exposure: bool) -> Cell:
+    """Events for each unit of exposure are no share of it, so they do not read "3 of 20"."""
+    if not (per_exposure and rate.defined):
+        return cell(rate)
+    events = f"{number(rate.count or 0)} in {number(rate.total or 0)} units"
+    return Cell(number(rate.value), f"{interval(rate, number)}; {events}")
 
 
 def burst_note(sliced: Slices) -> list[Block]:
@@ -82,10 +91,11 @@ def _verdict(sliced: Slices, table: pl.DataFrame) -> Verdict:
 
 def _figure(sliced: Slices, row: dict[str, Any], name: str) -> Cell:
     estimate = sliced.estimate(row, name)
-    form = rate_format(sliced) if name == "rate" else percent
+    per_exposure = name == "rate" and sliced.per_exposure
     if estimate.defined and not estimate.count:
-        return Cell(f"up to {form(estimate.high)}", f"0 of {number(estimate.total or 0)}")
-    return cell(estimate, form)
+        form, none = (number, "0 in {} units") if per_exposure else (percent, "0 of {}")
+        return Cell(f"up to {form(estimate.high)}", none.format(number(estimate.total or 0)))
+    return rate_cell(estimate, per_exposure)
 
 
 def _name(row: dict[str, Any]) -> Cell:

@@ -18,7 +18,7 @@ from baserate.evidence.propensity import Propensities, propensities
 from baserate.evidence.review import ReviewWeighted, review_weighted, weighted_for_review
 from baserate.evidence.review_sample import ReviewSample, design_review
 from baserate.evidence.score_bands import review_by_score
-from baserate.evidence.second_file import Join, open_labelled
+from baserate.evidence.second_file import Join, open_labelled, parsed_once
 from baserate.evidence.slicing import Slices, slices
 from baserate.evidence.states import LabelStates, label_states
 from baserate.evidence.timeline import Timeline, timeline
@@ -99,7 +99,7 @@ class Audit(Reported):
                 self.rates, self.cases.names, self.review, self.labels.weighted, self.slices
             ),
             sections.rarity_section(self.rarity),
-            states_section(self.labels, periods, period),
+            states_section(self.labels, periods, period, self.late.filling if self.late else []),
             integrity_section(self.findings, self.gaps, self.join, searched),
             self.late and late_section(self.late, period, closed_only),
             self.review and review_section(self.review, periods, self.review_by_score),
@@ -148,7 +148,7 @@ def audit(table: Any, options: AuditOptions) -> Audit:
     needed = [*options.critical_columns(), *filter(None, [options.score])]
     cases, join = open_labelled(table, options, needed=needed)
     refuse_synthetic(cases.table)
-    score = _score_column(cases, options)
+    score, cases = _score_column(cases, options), parsed_once(cases)
     with progress.task("Auditing", 4) as advance:
         unweighted = label_states(cases, options)
         review, states = review_weighted(unweighted.rows), weighted_for_review(unweighted)

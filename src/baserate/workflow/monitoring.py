@@ -17,7 +17,7 @@ from baserate.evidence.monitoring.alarms import Alarm
 from baserate.evidence.monitoring.gathering import Scope, gather
 from baserate.evidence.monitoring.history import AFTER, SOURCE, History
 from baserate.evidence.scored import FLAG, SCORE, with_answers
-from baserate.evidence.second_file import open_labelled
+from baserate.evidence.second_file import open_labelled, parsed_once
 from baserate.evidence.states import STATE, label_states
 from baserate.options.base import flag, takes
 from baserate.options.monitor import MonitorOptions
@@ -113,7 +113,7 @@ def read_history(
     inputs = _inputs(cases, options, model)
     _add_columns(cases, table, options, model)
     scope = Scope(since, first, cases.by, inputs, cases.blanks > 0, options.seed)
-    history = gather(label_states(cases, options), scope)
+    history = gather(label_states(parsed_once(cases), options), scope)
     return cases, history, inputs, [*_unnamed_columns(cases), *_trained_on(history, model)]
 
 

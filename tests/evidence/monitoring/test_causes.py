@@ -228,7 +228,14 @@ def test_a_shift_among_codes_is_mix_without_by(dtype, codes):
         idle=rng.integers(5, size=truth.height),
     )
     found = watch(truth)
-    assert found.causes == ["mix"] and found.account.by == ("region", "code")
+    assert found.causes == ["mix"] and found.account.by == ("region", "code") and not found.alarms
+    if dtype == pl.Int32:
+        assert watch(truth, by="idle").account.by == ("idle", "code")
+
+
+def test_a_count_that_the_events_themselves_drive_up_is_no_mix():
+    cards = card_transactions(60_000, rate=0.04, rise=4, report_rate=0.2)
+    assert "attempts" not in br.monitor(cards.table, since=cards.since, **CARDS).account.by
 
 
 def test_a_size_without_a_verdict_says_why():

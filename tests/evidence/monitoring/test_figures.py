@@ -185,12 +185,13 @@ def test_thin_tables_get_a_report(rows):
         ({"cutoff": 0.5}, "--score"),
         ({"score": "region"}, "region"),
         ({"source": "nothing"}, "--source"),
+        ({"exposure": "none"}, "exposure of 0"),
         ({"by": "amount"}, "too many slices"),
     ],
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
-        watch(world(rows=25_000 if "by" in options else 500), **options)
+        watch(world(rows=25_000 if "by" in options else 500).with_columns(none=0), **options)
 
 
 def test_check_exits_with_1_on_an_alarm(tmp_path):

@@ -13,8 +13,9 @@ from baserate.evidence.monitoring.batches import Batch, find_batches
 from baserate.evidence.monitoring.breakdown import Breakdown, break_down, traffic
 from baserate.evidence.monitoring.cohorts import Cohorts
 from baserate.evidence.monitoring.contrast import DOWN, RISES, UP, Contrast, log_mean
-from baserate.evidence.monitoring.history import Events, History
+from baserate.evidence.monitoring.history import History
 from baserate.evidence.monitoring.incidence import Signal
+from baserate.evidence.monitoring.mix import shifted_slice, standardising_effect
 from baserate.evidence.monitoring.pace import Pace
 from baserate.evidence.monitoring.policy import Policy, review_policy
 from baserate.stats.totals import usual_size
@@ -44,8 +45,8 @@ NEEDS = {
     "give different answers. Look again without the batch, or with its original dates.",
     "pace": "Labels that arrive sooner or later than they did would look the same. Look again when "
     "the newer rows have matured.",
-    "new_kind": "The delays changed too: labels keep a new pace, or the events are of a new kind. "
-    "The change of rate holds either way.",
+    "new_kind": "The delays changed too, either for all labels or because the events are of a new "
+    "kind. The change of rate holds either way.",
     "closed": "Every row has an outcome date, so the newer cases that are still open seem to be "
     "missing. Add them, with a blank outcome date.",
     "blanks": "The share of blank labels changed. Fill them in, or pass --reviewed.",
@@ -111,8 +112,11 @@ class Investigation:
     @cached_property
     def new_pace(self) -> Cohorts | None:
         """The reading at a pace of labels that is shown to be new. Reviews explain their own."""
-        explained = self.policy is not None and self.policy.changed
-        return None if self.pace is None or explained else self.pace.changed
+        return None if self.pace is None or self._reviews_moved else self.pace.changed
+
+    @property
+    def _reviews_moved(self) -> bool:
+        return self.policy is not None and self.policy.changed
 
     @cached_property
     def rival_pace(self) -> Cohorts | None:
@@ -141,7 +145,8 @@ class Investigation:
 
     @cached_property
     def breakdown(self) -> Breakdown:
-        readings = [*self._readings, *filter(None, [self.new_pace, self.rival_pace])]
+        paces = [self.pace.likely, self.rival_pace] if self.pace and not self._reviews_moved else []
+        readings = [*self._readings, *filter(None, paces)]
         return break_down(readings, self._views, self.policy, self.curve, self._seed)
 
     def _volume(self) -> Finding:
@@ -157,11 +162,11 @@ class Investigation:
             return _cannot_tell("labels")
         if not within.pooled()[1]:
             return _cannot_tell("overlap")
-        shift, error = _standardising_effect(crude, within, self.history.events)
+        shift, error = standardising_effect(crude, within, self.history.events)
         way, steps = (UP if shift > 0 else DOWN), np.log(RISES)
         beyond = abs(shift) - math.log(MARGIN)
         evidence = float(log_mean((steps * beyond - steps**2 / 2) / error**2)) - math.log(2)
-        return _judged(evidence, way, _shifted_slice(self.plain, way))
+        return _judged(evidence, way, shifted_slice(self.plain, way))
 
     def _backfill(self) -> Finding:
         if role.KNOWN_AT not in self.history.has:
@@ -200,7 +205,7 @@ class Investigation:
             return _cannot_tell(
                 "overlap" if self.plain.crude(self.within_cells).pooled()[1] else "labels"
             )
-        if self.policy and self.policy.changed:
+        if self._reviews_moved:
             unmoved = [view for view in self._views if len(view.directions) == 2]
             if incidence.smallest_rise(self.plain, unmoved) > USEFUL_RISE:
                 return _cannot_tell("audit")
@@ -224,33 +229,3 @@ def _judged(log_evidence: float, direction: int, where: str | None = None) -> Fi
     if log_evidence >= math.log(1 / ALPHA):
         return Finding(SHOWN, log_evidence, direction, where)
     return Finding(NOT_SHOWN, log_evidence)
-
-
-def _standardising_effect(crude: Contrast, within: Contrast, events: Events) -> tuple[float, float]:
-    """The log of the crude ratio over the ratio within cells, and its standard error."""
-    shift, influence = 0.0, np.zeros(len(events))
-    for contrast, sign in ((crude, 1), (within, -1)):
-        for terms, side in zip(contrast.odds_terms, (1, -1), strict=True):
-            total = terms.sum() + contrast.dispersion / 4
-            shift += sign * side * math.log(total)
-            influence += sign * side * terms / total
-    clustered = events.burst(crude.after + crude.before)
-    variance = (np.bincount(events.episode, influence) ** 2).sum() * max(
-        within.dispersion / clustered, 1
-    )
-    # A few positives can agree by luck, so one more is allowed to disagree.
-    return shift, math.sqrt(variance + 1 / sum(crude.pooled()[:2]) ** 2 * 4)
-
-
-def _shifted_slice(plain: Cohorts, direction: int) -> str:
-    """The slice whose growing share does most to move the rate in `direction`."""
-    history, events, best = plain.history, plain.history.events, (-math.inf, "")
-    later, earlier = history.sides(plain.exposure)
-    positives = history.strata.by_cell(events.cell, events.weight * plain.keep)
-    for grouping in history.strata.singles:
-        after, before, count = map(grouping.sums, (later, earlier, positives))
-        rate = count / np.maximum(after + before, 1e-300)
-        excess = rate - positives.sum() / (later.sum() + earlier.sum())
-        effect = direction * (after / after.sum() - before / before.sum()) * excess
-        best = max(best, (float(effect.max()), grouping.names[int(effect.argmax())]))
-    return best[1]

@@ -11,9 +11,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import special
 
-from baserate.stats import Estimate, rate_ratio
+from baserate.stats import Estimate, rate_ratio, special
 
 RISES = np.array([1.05, 1.15, 1.3, 1.6, 2, 3, 4, 8])
 RISES_IN_SLICE = np.array([1.25, 2, 3, 4, 6, 12])

@@ -79,7 +79,7 @@ def watches(history: History, inputs: Sequence[str]) -> list[Watch]:
     if SCORE in history.has:
         found += sample.cuts("scores", None, history.sample[SCORE].to_numpy(), SCORE_CUTS)
     for name in inputs:
-        found += _of_column(sample, history.sample[name])
+        found += _of_column(sample, history.sample[name], name in history.strata.columns)
     return found
 
 
@@ -105,10 +105,10 @@ def _test(watch: Watch, direction: int, start: int, today: int, least_log: float
     after = hits + watch.least * rows * (direction == DOWN)
     before = np.full(len(rows), base + watch.least * base_rows * (direction == UP))
     share = share_of(rows, np.full(len(rows), base_rows))
-    contrast = Contrast(after, before, share, watch.spread).beyond(watch.margin**direction)
+    contrast = Contrast(after, before, share).beyond(watch.margin**direction)
     if not contrast.may_show(direction, least_log):
         return None
-    logs = log_mean(contrast.log_ratios(RISES**direction))
+    logs = log_mean(contrast.log_ratios(RISES**direction) / watch.spread)
     stakes = (fading(np.arange(len(rows)), 60) + (np.arange(len(rows)) == 0)) / 2
     best = int(np.argmax(np.where(rows > 0, logs + np.log(stakes), -np.inf)))
     shares = float(base / base_rows), float(hits[best] / rows[best])
@@ -140,22 +140,24 @@ class _Sample:
             side, beyond = ("below", values < cut) if share < 0.5 else ("above", values > cut)
             least = LEAST_SHARE * (column is not None)
             hits = self.count(beyond & present)
-            yield Watch(kind, column, f"are {side} {cut:.4g}", hits, rows, margin, least)
+            written = f"{float(f'{cut:.4g}'):,.12g}"
+            yield Watch(kind, column, f"are {side} {written}", hits, rows, margin, least)
 
 
-def _of_column(sample: _Sample, cells: pl.Series) -> Iterator[Watch]:
+def _of_column(sample: _Sample, cells: pl.Series, slices: bool) -> Iterator[Watch]:
+    """Numbers in a column that `slices` the table are codes, and a shift among them is mix."""
     if cells.has_nulls():
         blanks = sample.count(cells.is_null().to_numpy())
         yield Watch(
             "missing", cells.name, "are blank", blanks, sample.rows, BLANK_MARGIN, LEAST_SHARE
         )
-    if cells.dtype.is_numeric():
+    if slices or cells.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean):
+        yield from _of_levels(sample, cells)
+    elif cells.dtype.is_numeric():
         # A change of unit leaves zeros as they are.
         values = cells.cast(pl.Float64).replace(0, None).to_numpy()
         if not sample.clocks.told_by(values):
             yield from sample.cuts("size", cells.name, values, NUMBER_CUTS)
-    elif cells.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean):
-        yield from _of_levels(sample, cells)
 
 
 def _of_levels(sample: _Sample, cells: pl.Series) -> Iterator[Watch]:

@@ -32,7 +32,7 @@ _OF_SAMPLES = (
 
 @dataclass(frozen=True)
 class Scope:
-    """Which rows and columns to watch. With no `by`, slices are chosen among the `inputs`.
+    """Which rows and columns to watch. Further slices are chosen among the `inputs`.
 
     `blanks` says whether any label may be blank.
     """
@@ -51,8 +51,13 @@ def gather(states: LabelStates, scope: Scope) -> History:
     sides, clock, schema = _sides(rows, scope.since), Clock.of(rows), rows.collect_schema()
     sample, examples = _samples(rows, scope, sides)
     rate = sides["positives"][0] / sides[ROWS][0]
-    by = list(scope.by) or choose_columns(scope.inputs, sample, examples, rate)
+    by = choose_columns(scope.by, scope.inputs, sample, examples, rate)
     days, positives = daily_sums(rows, clock, by, sample, scope.blanks, windowed)
+    if not all(days.group_by("after").agg(pl.col("volume").sum())["volume"]):
+        raise InputError(
+            "On one side of --since no row is exposed, or all have a weight or exposure of 0. "
+            "Check those columns, or choose another date."
+        )
     keys = slice_keys(rows, by)
     positive_keys = nw.from_native(positives).select(**keys).to_native()
     cells, cell_of_day, cell = _number_cells(days.select(list(keys)), days[ROWS], positive_keys)
@@ -99,12 +104,14 @@ def _today(ticks: Ticks, last: datetime | float, as_of: datetime | float | None)
 def _sides(rows: Rows, since: datetime | float) -> pl.DataFrame:
     moment = nw.col(role.TIME)
     figures = {ROWS: nw.len(), "first": moment.min(), "last": moment.max()}
-    figures["positives"] = nw.col(role.LABEL).cast(nw.Int64).sum()
+    figures["positives"] = nw.col(role.LABEL).fill_null(False).cast(nw.Int64).sum()
     sides = collect(rows.group_by(AFTER).agg(**figures)).sort(AFTER)
     if sides.height == 2:
         return sides
     if sides.is_empty():
         raise InputError("No row lies between --baseline-from and --as-of. Widen them.")
+    if sides["first"][0] == sides["last"][0]:
+        raise InputError(f"Every row has the time {sides['first'][0]}. Name another --time.")
     raise InputError(
         f"--since {since} leaves no rows {'before' if sides[AFTER][0] else 'after'} it. "
         f"Choose a time between {sides['first'][0]} and {sides['last'][0]}."

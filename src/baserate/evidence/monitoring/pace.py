@@ -20,6 +20,8 @@ ALPHA = 0.005
 MARGIN = 1.05
 # A pace is ruled out when the earlier one fits the delays this much better, in logs.
 RULED_OUT = 2.5
+# A pace that fits this much better widens the intervals.
+HINT = 1.0
 # The share of labels that keep the earlier pace, so that one stray delay rules nothing out.
 UNCHANGED = 0.03
 LATEST_TICKS = 7 * 2 ** np.arange(12)
@@ -84,17 +86,27 @@ class Pace:
         return float(log_mean(log_mean(self.fits.T), stakes))
 
     @cached_property
-    def changed(self) -> Cohorts | None:
-        """The reading at the new pace, if one is shown that moves the count."""
-        if self.log_evidence < math.log(1 / ALPHA):
+    def likely(self) -> Cohorts | None:
+        """The reading at the later rows' own pace, if the delays so much as hint at a new one."""
+        if self.fits.max() < HINT:
             return None
-        plain, history = self.plain, self.plain.history
-        start = self.starts[self.fits.max(axis=1).argmax()]
+        plain, history, start = self.plain, self.plain.history, self._likeliest_start
         own = _curve(plain, _since(plain, start))
         # Their own delays give the shape, but not how many are still to come at the oldest age.
         at_oldest = 1 if own.levelled else self.earlier[history.today - start]
-        reading = self._reading(start, own.share(np.arange(history.today + 1)) * at_oldest)
-        return reading if abs(math.log(self.factor(reading, start))) > math.log(MARGIN) else None
+        return self._reading(start, own.share(np.arange(history.today + 1)) * at_oldest)
+
+    @cached_property
+    def changed(self) -> Cohorts | None:
+        """The same, if a new pace is shown and it moves the count."""
+        if self.log_evidence < math.log(1 / ALPHA) or self.likely is None:
+            return None
+        factor = self.factor(self.likely, self._likeliest_start)
+        return None if 1 / MARGIN <= factor <= MARGIN else self.likely
+
+    @property
+    def _likeliest_start(self) -> int:
+        return int(self.starts[self.fits.max(axis=1).argmax()])
 
     def factor(self, reading: Cohorts, start: int = 0) -> float:
         """What the pace in `reading` does to the count that should be in for the later rows."""

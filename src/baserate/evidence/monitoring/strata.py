@@ -70,7 +70,8 @@ class Strata:
         inside, whole = self._in_slices(ratios, cell), ratios.sum(axis=1, keepdims=True)
         outside = whole - inside
         own, rest = (direction * np.log(_FACTORS[one.argmax(axis=0)]) for one in (inside, outside))
-        moved = (own > 0) & (own > lead * rest)
+        # A small slice can move furthest while the change sits in all the others.
+        moved = (own > 0) & (own > lead * rest) & (inside.max(axis=0) > outside.max(axis=0))
         contrasted = inside.max(axis=0) + outside.max(axis=0) - whole.max()
         # The best-fitting factor overstates the evidence, by about this much.
         support = np.where(moved, contrasted - 1.5 + np.log(self._weights()), -np.inf)

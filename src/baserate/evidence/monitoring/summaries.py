@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -9,13 +10,13 @@ import polars as pl
 from baserate.evidence.delay import DelayCurve
 from baserate.evidence.late import SUGGESTED_SHARE, eventual_count
 from baserate.evidence.monitoring.history import WINDOW, History
-from baserate.evidence.timeline import Timeline
+from baserate.evidence.timeline import PERIOD_DAYS, Timeline
 from baserate.stats import proportion_limits, rate_limits
 from baserate.tables import role
 
 AGES = (0, 1, 3, 7, 14, 30, 60, 90, 180, 365, 730)
 MOST_SOURCES, MOST_PERIODS = 5, 110
-_DAYS = {"day": 1, "week": 7, "month": 31, "quarter": 92}
+FEWEST_PERIODS, FEWEST_IN_PERIOD = 8, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ def summarise(
     history: History, curve: DelayCurve | None, burst: float, period: str | None, seed: int
 ) -> Summaries:
     """`burst` positives count as one in the intervals."""
-    period = period or _period_for(history)
+    period = period or _period_for(history, burst)
     line = Timeline(history.clock, pl.DataFrame(), period)
 
     def period_of(tick: pl.Expr) -> pl.Expr:
@@ -64,13 +65,15 @@ def summarise(
     )
 
 
-def _period_for(history: History) -> str:
-    fitting = (
-        name
-        for name, days in _DAYS.items()
-        if history.today / days <= MOST_PERIODS * (0.5 if days == 1 else 1)
-    )
-    return next(fitting, "quarter")
+def _period_for(history: History, burst: float) -> str:
+    """The shortest that fits on a page and holds enough events, unless the next leaves too few."""
+    for (name, days), (_, longer) in pairwise(PERIOD_DAYS.items()):
+        periods = (history.today + 1) / days
+        events = history.events.weight.sum() / burst / periods
+        too_coarse = min(history.spans) < 2 * longer or history.today < FEWEST_PERIODS * longer
+        if periods <= MOST_PERIODS and (events >= FEWEST_IN_PERIOD or too_coarse):
+            return name
+    return "year"
 
 
 def _dated(table: pl.DataFrame, history: History) -> pl.DataFrame:
@@ -153,9 +156,7 @@ class _Figures:
                 **_ratio("review_rate", sums["reviewed"], rows),
             }
         if "arrived" in sums:
-            figures |= self._eventual(
-                sums["positives"], sums["arrived"] / rows, sums["spread"] / rows
-            )
+            figures |= self._eventual(sums)
         figures |= self._of_model(sums)
         keys = [name for name in ("start", "slice", "after") if name in sums]
         return sums.select(*keys, **figures).fill_nan(None)
@@ -174,10 +175,9 @@ class _Figures:
             )
         return figures
 
-    def _eventual(
-        self, seen: pl.Series, arrived: pl.Series, spread: pl.Series
-    ) -> dict[str, pl.Series]:
-        rng = np.random.default_rng(self.seed)
+    def _eventual(self, sums: pl.DataFrame) -> dict[str, pl.Series]:
+        rng, seen, rows = np.random.default_rng(self.seed), sums["positives"], sums["rows"]
+        arrived, spread = sums["arrived"] / rows, sums["spread"] / rows
 
         @cache
         def predict(count: float, share: float, doubt: float) -> tuple[float, float, float]:
@@ -188,6 +188,7 @@ class _Figures:
 
         rounded = zip(seen, arrived.round(2), spread.round(2), strict=True)
         values = np.reshape([predict(*cohort) for cohort in rounded], (-1, 3)).T
+        values = np.minimum(values, rows.to_numpy())
         names = ("eventual", "eventual_low", "eventual_high")
         return {"share_arrived": arrived, **dict(zip(names, map(pl.Series, values), strict=True))}
 
@@ -195,12 +196,18 @@ class _Figures:
 def _ratio(
     name: str, part: pl.Series, whole: pl.Series, burst: float = 1.0, share: bool = True
 ) -> dict[str, pl.Series]:
-    top, bottom = part.to_numpy() / burst, whole.to_numpy() / burst
+    top, bottom = part.to_numpy(), whole.to_numpy()
     usable = np.where(bottom > 0, bottom, 1)
-    limits = (
-        proportion_limits(np.minimum(top, usable), usable) if share else rate_limits(top, usable)
-    )
-    columns = (np.where(bottom > 0, one, np.nan) for one in (top / usable, *limits))
+
+    def limits(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # However bursty the events are, what was seen at all is at least one burst.
+        size = np.where(seen > 0, np.minimum(seen, burst), burst)
+        if share:
+            return proportion_limits(np.minimum(top, usable) / size, usable / size)
+        return rate_limits(top / size, usable / size)
+
+    low, high = limits(top)[0], limits(usable - top if share else np.zeros(len(top)))[1]
+    columns = (np.where(bottom > 0, one, np.nan) for one in (top / usable, low, high))
     return {
         name + end: pl.Series(one) for end, one in zip(("", "_low", "_high"), columns, strict=True)
     }

@@ -82,7 +82,9 @@ def lacks_open_cases(sample: pl.DataFrame, ticks: Ticks, today: int) -> bool:
         return False
     usual = np.sort((closed - began)[~after])
     in_time = np.searchsorted(usual, today - began[after], "right") / len(usual)
-    return bool(1 - in_time.mean() > _MOST_OPEN)
+    # Open cases may be there after all, stamped with the date of the extract.
+    stamped = np.mean(closed[after] == closed.max())
+    return bool(1 - in_time.mean() - stamped > _MOST_OPEN)
 
 
 def spans(
