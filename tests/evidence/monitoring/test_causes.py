@@ -239,7 +239,7 @@ def test_a_count_that_the_events_themselves_drive_up_is_no_mix():
 
 
 def test_a_size_without_a_verdict_says_why():
-    truth = world(rows=60_000, delay=60).filter(AFTER | (DRAW < 0.96))
+    truth = world(2, rows=60_000, delay=60).filter(AFTER | (DRAW < 0.96))
     found = watch(truth)
     assert found.causes == [] and found.breakdown["volume"].factor.low > 1
     assert [one.despite for one in found.breakdown.values()][:3] == ["small", None, "usual lag"]
