@@ -1,5 +1,6 @@
 """Five reasons why positives can be few, and which of them a table shows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -27,7 +28,7 @@ class Rarity:
     """Whether one kind is `shown`, or None if the table cannot tell, and the figures why."""
 
     shown: bool | None
-    signs: dict[str, float]
+    signs: Mapping[str, float]
 
 
 def outcome_rarity(labelled: Estimate, review: ReviewWeighted | None) -> Rarity:
