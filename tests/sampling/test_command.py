@@ -168,6 +168,22 @@ def test_a_column_in_other_units_does_not_swamp_the_distance(blobs):
         assert ("differ widely" in result.report.to_html()) == (asked is None)
 
 
+@pytest.mark.parametrize(
+    ("columns", "method", "used"),
+    [
+        ("amount balance years", "enn", "standard"),
+        ("amount abroad", "smote-tomek", "standard"),
+        ("amount balance", "enn", None),
+        ("amount years", "smote-n", None),
+    ],
+)
+def test_scaling_is_chosen_wherever_units_would_drown_a_column(blobs, columns, method, used):
+    X, y = blobs
+    cells = {"amount": 1e3 * X[:, 0], "balance": 2e3 * X.sum(axis=1), "years": X[:, 1]}
+    rows = pl.DataFrame(cells | {"abroad": X[:, 1] > 0}).select(*columns.split(), y=y)
+    assert br.resample(rows, target="y", method=method).report.to_dict()["scale"] == used
+
+
 def test_slices_count_new_rows_under_their_own_values(table):
     table = table.with_columns(card=pl.Series(["yes", "no", "lost"] * 40))
     result = br.resample(table, target="fraud", method="smote-nc", by="card")

@@ -11,13 +11,14 @@ from baserate.models.screening import screen_columns
 from baserate.options.base import flag, suggestion
 from baserate.options.resample import ResampleOptions
 from baserate.sampling import SAMPLERS, Sampler, make_sampler
+from baserate.sampling.space import DistanceSampler
 from baserate.tables import Table
 from baserate.tables.labels import label_keys, listed, sort_classes
 from baserate.workflow.resampling_output import ADDED_COLUMNS
 
 CARRIED_ROLES = ("id", "entity", "time", "weight")
 OTHERS = "all others"
-_OTHER_UNITS = 10  # times the median standard deviation
+_OTHER_UNITS = 10  # times the lower quartile of the standard deviations
 
 
 def build_sampler(options: ResampleOptions, distance_columns: list[str] | None = None) -> Sampler:
@@ -120,15 +121,18 @@ def choose_features(
 
 
 def scales(sampler: Sampler) -> set[str | None]:
-    """Those of the steps that measure distances."""
-    return {value for name, value in sampler.get_params().items() if name.endswith("scale")}
+    """Those of the steps that measure distances in the columns' units, as SMOTEN does not."""
+    steps = [sampler, *sampler.get_params().values()]
+    scaling = [step for step in steps if not isinstance(step, sampling.SMOTEN)]
+    return {step.scale for step in scaling if isinstance(step, DistanceSampler)}
 
 
 def _units_differ(features: pl.DataFrame) -> bool:
-    """Would the widest column decide the distances alone?"""
-    numbers = features.select(pl.selectors.numeric().cast(pl.Float64).fill_nan(None).std())
+    """Would the widest column drown a quarter of the columns, or more?"""
+    measured = pl.selectors.numeric() | pl.selectors.boolean()
+    numbers = features.select(measured.cast(pl.Float64).fill_nan(None).std())
     spreads = sorted(cells[0] for cells in numbers if cells[0])
-    return bool(spreads) and spreads[-1] > _OTHER_UNITS * spreads[(len(spreads) - 1) // 2]
+    return bool(spreads) and spreads[-1] > _OTHER_UNITS * spreads[(len(spreads) - 1) // 4]
 
 
 def typed_columns(table: Table, names: list[str]) -> list[str]:
