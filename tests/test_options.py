@@ -64,3 +64,7 @@ def test_help_in_python_lists_the_options():
 def test_a_cost_written_as_money_asks_for_a_plain_number(written):
     with pytest.raises(br.InputError, match=r"--miss-cost must be a column, or a plain number"):
         choose(FitOptions, {"miss_cost": written})
+
+
+def test_only_options_that_differ_from_their_defaults_count_as_given():
+    assert FitOptions(target="y", positive=0, seed="0").given() == {"target": "y", "positive": 0}

@@ -117,7 +117,7 @@ class Options:
             for declared in fields(self)
             if declared.metadata["shell"]
             and (value := getattr(self, declared.name)) is not None
-            and (type(value) is not type(declared.default) or value != declared.default)
+            and (declared.default is None or value != declared.default)
         }
 
 
