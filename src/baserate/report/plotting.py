@@ -53,12 +53,26 @@ def svg(plot: Plot) -> str:
         axes = figure.subplots()
         axes.set_prop_cycle(color=PALETTE)
         plot.draw(axes)
+        for panel in figure.axes:
+            _settle_ticks(panel)
         # One pass of layout: `savefig` with a layout engine draws everything three times.
         figure.tight_layout(pad=0.4)
         drawn = io.StringIO()
         blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         canvas.print_svg(drawn, metadata=blank)
     return "<svg" + drawn.getvalue().partition("<svg")[2]
+
+
+def _settle_ticks(axes: "Axes") -> None:
+    """Or the layout would bring new ticks, whose labels it has made no room for."""
+    from matplotlib.ticker import AutoLocator, FixedLocator, LogLocator
+
+    for axis in (axes.xaxis, axes.yaxis):
+        locator = axis.get_major_locator()
+        if isinstance(locator, AutoLocator):
+            locator.set_params(steps=[1, 2, 5, 10])  # A label of two digits would round 1.25.
+        if isinstance(locator, AutoLocator | LogLocator):
+            axis.set_major_locator(FixedLocator(locator()))
 
 
 def label_ticks(axes: "Axes", side: Literal["x", "y"], form: formats.Format) -> None:
