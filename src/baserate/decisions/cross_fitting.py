@@ -74,7 +74,7 @@ def _choose_splits(problem: Problem, times: Any, folds: int, seed: int) -> tuple
     def teaches(split: Split) -> bool:
         choosing = split[0] if rows.weights is None else split[0] & (rows.weights > 0)
         events = np.count_nonzero(choosing & rows.labels)
-        return bool(split[1].any()) and 0 < events < np.count_nonzero(choosing)
+        return bool(split[1].any() and 0 < events < np.count_nonzero(choosing))
 
     if times is not None:
         by_period = problem.objective.needs_times
@@ -131,9 +131,9 @@ def _at_full_volume(problem: Problem, choosing: Flags, judged: Flags) -> Problem
 
 def _decide(problem: Problem, splits: list[Split], judged: Flags) -> Decisions:
     priority, saving, flag = np.zeros(len(judged)), np.zeros(len(judged)), np.zeros_like(judged)
-    for choosing, decided in splits:
+    for choosing, marked in splits:
         rule = _at_full_volume(problem, choosing, judged).solve(strict=False)
-        held_out = problem.take(decided := np.flatnonzero(decided))
+        held_out = problem.take(decided := np.flatnonzero(marked))
         assessed = rule.assess(held_out.rows.scores, held_out.costs)
         priority[decided], flag[decided] = assessed.priority, assessed.eligible
         saving[decided] = 0 if assessed.expected_saving is None else assessed.expected_saving

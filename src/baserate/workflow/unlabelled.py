@@ -21,13 +21,13 @@ def label_frequency(
     if not isinstance(chosen, str):
         return given_frequency(chosen)
     if chosen == "estimate":
-        found = estimate_frequency(labelled, scores, groups, seed)
-        if found.reason:
+        bound = estimate_frequency(labelled, scores, groups, seed)
+        if bound.reason:
             raise InputError(
-                f"--label-frequency cannot be estimated here: {found.reason}. Pass a share, or "
+                f"--label-frequency cannot be estimated here: {bound.reason}. Pass a share, or "
                 "use reviews with --label-frequency audit."
             )
-        return found
+        return bound
     if review is None or not review.weighted:
         raise InputError("--label-frequency audit needs --reviewed and --review-probability.")
     if review.unreachable or not review.label_frequency.defined:
