@@ -61,4 +61,43 @@ def test_a_lasting_risk_and_a_drifting_rate_are_not_bursts(seed):
     merchant = np.random.default_rng(seed + 9).integers(0, 600, ROWS)
     chance = np.where(merchant % 30 == 0, 0.4, 0.005) * np.linspace(0.1, 2, ROWS)
     named = [f"m{number}" for number in merchant]
-    assert found(steady(chance, seed, merchant=named, customer_age=merchant)) == {}
+    table = steady(chance, seed, merchant=named, customer_age=merchant, merchant_id=merchant)
+    assert found(table) == {}
+
+
+def test_a_few_large_entities_with_one_label_each_are_found():
+    patient = np.random.default_rng(1).integers(0, 36, ROWS)
+    table = steady(patient < 6, scan_of=[f"p{number}" for number in patient])
+    assert found(table) == {"entity": "scan_of"}
+
+
+@pytest.mark.parametrize("harmless", [["No failure"], list("klmnopqrs")])
+def test_a_kind_of_outcome_is_a_leak_and_no_entity(harmless):
+    table, random = steady(0.03), np.random.default_rng(1)
+    kind = np.where(table["y"], random.choice(list("abcdef"), ROWS), random.choice(harmless, ROWS))
+    prepared = prepare(table.with_columns(kind=kind), FitOptions(target="y"))
+    assert prepared.found == {}
+    assert "kind" in prepared.suspects or prepared.left_out["kind"].startswith("an outcome")
+
+
+def test_a_filler_is_not_taken_for_one_entity():
+    is_guest = (pl.col("fraud") == 0) & (pl.int_range(pl.len()) % 10 < 7)
+    customer = pl.when(is_guest).then(pl.lit("guest")).otherwise("customer")
+    table = cards().with_columns(customer=customer)
+    assert found(table, "fraud") == {"time": "ts"}
+    assert found(table, "fraud", time="ts") == {"entity": "customer"}
+    table = table.drop("ts")
+    with pytest.raises(br.InputError, match=r"'customer'.*'guest'.*--missing"):
+        found(table, "fraud")
+    assert found(table, "fraud", missing=("guest",)) == {"entity": "customer"}
+
+
+def test_a_date_that_an_unlabelled_row_lacks_is_not_taken_as_the_time():
+    table = cards().drop("customer")
+    table[0, "ts"], table[0, "fraud"] = None, None
+    assert found(table, "fraud") == {}
+
+
+def test_numbers_under_the_name_of_a_key_can_be_the_entity():
+    engine = np.random.default_rng(1).integers(0, 2_000, ROWS)
+    assert found(steady(engine % 40 == 0, engine_id=engine)) == {"entity": "engine_id"}

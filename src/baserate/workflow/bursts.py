@@ -7,24 +7,34 @@ that chance cannot explain counts, and the labels decide nothing here but how th
 import re
 from collections.abc import Collection, Sequence
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from baserate.errors import InputError
 from baserate.models.features import words_of
 from baserate.stats import special
-from baserate.tables import role
+from baserate.tables import Table, collect, role
+from baserate.tables.names import quoted
 from baserate.workflow.sample import Sample
 
+_KEY = "(code|hash|id|key|name|nbr|no|nr|num|number|ref|token|uuid)"
 _ENTITY_NAME = re.compile(
     r"\b(account|acct|applicant|borrower|buyer|card|claimant|client|cust|customer|device|driver"
     r"|employee|entity|\w*holder|household|machine|member|participant|patient|person|player|policy"
     r"|serial|session|student|subject|subscriber|uid|user|vehicle)"
-    r"( ?(code|hash|id|key|name|nbr|no|nr|num|number|ref|token|uuid))*$"
+    rf"( ?{_KEY})*$"
 )
 """It matches `customer` and `card no`, and not `customer age`."""
+_KEY_NAME = re.compile(rf"\b{_KEY}$")
+"""Numbers under a name such as `engine id` are labels, as text is."""
 _FEWEST_BURSTS, _LEAST_SHARE = 5, 0.2
 _CHANCE = 1e-4
+_SEGMENT = 0.02
+"""A value with this share of the traffic, such as a country, has a rate of its own."""
+_MOST_OF_ONE_ENTITY = 0.4
+"""Beyond this share of the rows, its fold differs so much from the rest that skill is hidden."""
 _TEXT = pl.String, pl.Categorical, pl.Enum
 
 Flags = NDArray[np.bool_]
@@ -46,15 +56,35 @@ def unnamed_role(sample: Sample, outcomes: Collection[str]) -> dict[str, str]:
     ]
     keys = [c for c in free if c.dtype.is_numeric() or isinstance(c.dtype, _TEXT)]
     timed = cases.has(role.TIME)
-    if entity := _find_entity(keys, [rows[role.TIME]] if timed else dates, sample.y):
+    entity = _find_entity(keys, [rows[role.TIME]] if timed else dates, sample.y)
+    filler = _filler(rows[entity]) if entity and not timed else None
+    if entity and filler is None:
         return {"entity": entity}
-    return {"time": time} if not timed and (time := _find_time(dates, sample.y)) else {}
+    if not timed and (time := _find_time(dates, sample.y, cases.table)):
+        return {"time": time}
+    if entity:
+        raise InputError(
+            f"The events bunch in {entity!r}, which a test must not split, but {quoted(filler)} "
+            "fills too many of its rows to be one entity. If it stands for none, leave those cells "
+            "blank or name it with --missing. Otherwise pass --time, or --independent."
+        )
+    return {}
 
 
-def _find_time(dates: Sequence[pl.Series], y: Flags) -> str | None:
+def _filler(column: pl.Series) -> object:
+    """A value such as `guest` or 0, which is too common to be one entity. None if there is none."""
+    value = column.drop_nulls().mode()[0]
+    return value if (column == value).sum() > _MOST_OF_ONE_ENTITY * len(column) else None
+
+
+def _find_time(dates: Sequence[pl.Series], y: Flags, table: Table) -> str | None:
     """The date column, filled in every row, in which the events come most in bursts."""
     shares = {column.name: _burst_share(column, y) for column in dates if not column.has_nulls()}
-    return max(filter(shares.__getitem__, shares), key=shares.__getitem__, default=None)
+    for name in sorted(filter(shares.__getitem__, shares), key=shares.__getitem__, reverse=True):
+        # A time is also needed in the rows that have no label, or that were not drawn.
+        if not collect(table.rows.select(nw.col(name).null_count())).item():
+            return name
+    return None
 
 
 def _burst_share(times: pl.Series, y: Flags) -> float:
@@ -80,8 +110,10 @@ def _find_entity(keys: Sequence[pl.Series], clocks: Sequence[pl.Series], y: Flag
     """
     shares = {}
     for column in keys:
-        named = bool(_ENTITY_NAME.search(" ".join(words_of(column.name))))
-        share = _bunched_share(column, y) if named or not column.dtype.is_numeric() else 0
+        words = " ".join(words_of(column.name))
+        named = bool(_ENTITY_NAME.search(words))
+        is_key = named or _KEY_NAME.search(words) or not column.dtype.is_numeric()
+        share = _bunched_share(column, y) if is_key else 0
         if share and (
             named
             or _has_one_label(column, y)
@@ -101,17 +133,27 @@ def _bunched_share(column: pl.Series, y: Flags) -> float:
     counts = events.join(others, "value", "left").fill_null(strategy="zero")
     sizes, expected = counts["count"].to_numpy(), (counts["others"].to_numpy() + 1) * y.sum()
     expected = expected / (~y).sum()
-    # A value with much traffic is a segment, such as a country, and has a rate of its own.
-    bunched = (special.pdtrc(sizes - 2, expected) < 0.05) & (expected < 0.02 * y.sum() + 1)
+    bunched = (special.pdtrc(sizes - 2, expected) < 0.05) & (expected < _SEGMENT * y.sum() + 1)
     share = sizes[bunched].sum() / y.sum()
     return float(share) if bunched.sum() >= _FEWEST_BURSTS and share >= _LEAST_SHARE else 0.0
 
 
 def _has_one_label(column: pl.Series, y: Flags) -> bool:
-    """Whether events hardly share a value with the other rows, though those share theirs."""
+    """Whether events hardly share a value with the other rows, though those share theirs.
+
+    A kind of failure does so too, but there the other rows crowd into a few values.
+    """
     events, others = column.filter(y).drop_nulls(), column.filter(~y).drop_nulls()
     mixed = events.is_in(others.implode()).sum()
-    return mixed < 0.05 * len(events) and others.is_duplicated().sum() > 0.8 * len(others) > 0
+    if mixed >= 0.05 * len(events) or others.is_duplicated().sum() <= 0.8 * len(others):
+        return False
+    return _usual_size(others) < max(3 * _usual_size(events), _SEGMENT * len(others))
+
+
+def _usual_size(values: pl.Series) -> float:
+    """How many rows hold the value of a row drawn at random."""
+    counts = values.unique_counts().to_numpy()
+    return float(np.average(counts, weights=counts))
 
 
 def _at_one_time(column: pl.Series, clock: pl.Series, y: Flags) -> bool:
