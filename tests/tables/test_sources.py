@@ -136,6 +136,14 @@ def test_sheets_alike_need_a_choice(tmp_path):
         read(path, sheet="July")
 
 
+def test_a_workbook_is_limited_by_its_unpacked_size(tmp_path, monkeypatch):
+    path = workbook(tmp_path / "b.xlsx", data=[["n"], *[[1]] * 2000])
+    assert open_table(path).height == 2000
+    monkeypatch.setattr("baserate.tables.workbook.MOST_BYTES", 2 * path.stat().st_size)
+    with pytest.raises(InputError, match=r"b\.xlsx unpacks to.*as CSV"):
+        open_table(path)
+
+
 def test_a_partitioned_folder(tmp_path, either_way):
     FRAME.with_columns(zip=pl.Series(["01", "02", "02"])).write_parquet(
         tmp_path / "d", partition_by="zip"

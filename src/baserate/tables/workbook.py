@@ -1,5 +1,6 @@
 """Workbooks: choose the sheet, find its table, and keep the types of its cells."""
 
+import zipfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,14 @@ import polars as pl
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables.header import ROWS_SEARCHED, Header, find_header
+from baserate.tables.memory import machine_bytes
 from baserate.tables.names import match_names, shown
 from baserate.tables.paths import readable
 from baserate.tables.source import Source, rows_glanced
+
+MOST_BYTES = 2 * 2**30
+"""Of a workbook once it is unpacked."""
+_MEMORY_PER_BYTE = 6
 
 
 @dataclass
@@ -25,6 +31,7 @@ class _Sheet:
 def open_workbook(file: Path, reading: Reading, wanted: Collection[str]) -> Source:
     path = readable(file)
     try:
+        _refuse_huge(file, path)
         book = fastexcel.read_excel(file.read_bytes())
         sheet, notes = _choose_sheet(book, reading, wanted, path)
         where = f"sheet {sheet.name!r} of {path}"
@@ -39,7 +46,7 @@ def open_workbook(file: Path, reading: Reading, wanted: Collection[str]) -> Sour
         rows = filled.filter(filled >= first)
         rows = rows.head(max(len(rows) - (reading.skip_footer or 0), 0))
         cells = _typed(book, sheet, first, rows) if len(rows) else sheet.cells.clear()
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         reason = str(error).splitlines()[0]
         raise InputError(
             f"{path} is damaged or is no workbook ({reason}). Save it again."
@@ -62,6 +69,19 @@ def open_workbook(file: Path, reading: Reading, wanted: Collection[str]) -> Sour
         notes=notes,
         repeats=repeats,
     )
+
+
+def _refuse_huge(file: Path, path: str) -> None:
+    """A sheet is loaded whole. The archive states its size, and the old xls form is not packed."""
+    if not zipfile.is_zipfile(file):
+        return
+    with zipfile.ZipFile(file) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > (limit := min(MOST_BYTES, machine_bytes() / _MEMORY_PER_BYTE)):
+        raise InputError(
+            f"{path} unpacks to {size / 2**20:,.0f} MiB, and the limit for a workbook is "
+            f"{limit / 2**20:,.0f} MiB here. Save its table as CSV, which is streamed."
+        )
 
 
 def _choose_sheet(
