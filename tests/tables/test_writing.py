@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from baserate.errors import InputError
+from baserate.options.reading import Reading
 from baserate.tables import atomic_path, check_output, open_table, role, write_table, writing
 from tests.tables.helpers import read
 
@@ -45,6 +46,14 @@ def test_only_columns_of_values_are_spared_the_search_for_formulas(saved, tmp_pa
     write_table(table.as_written().drop(role.ROW), tmp_path / "t.csv", wordless=table.wordless)
     assert table.wordless == ["a"]
     assert (tmp_path / "t.csv").read_text() == "a,b,c\n-1.5,'=1,1\n-2,x,2\n-,y,'=3\n"
+
+
+def test_a_formula_that_stands_for_a_blank_stays_text(saved, tmp_path):
+    path = saved("a,b\n-1.5,1\n=NA(),-999\n")
+    table = open_table(path, Reading(missing=("=NA()",)))
+    write_table(table.as_written().drop(role.ROW), tmp_path / "t.csv", wordless=table.wordless)
+    assert (tmp_path / "t.csv").read_text() == "a,b\n-1.5,1\n'=NA(),-999\n"
+    assert open_table(path, Reading(missing=("-999",))).wordless == ["b"]
 
 
 def test_a_sheet_holds_no_formula_or_link(tmp_path):

@@ -23,6 +23,7 @@ from baserate.tables.opening import open_source
 from baserate.tables.source import Source
 from baserate.tables.spark.conversion import convert_on_cluster
 from baserate.tables.totals import refuse_totals
+from baserate.tables.writing import may_run
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Table:
     kinds: dict[str, dict[str, str]]
     trouble: dict[str, str]
     notes: list[str]
+    missing: Collection[str] = ()
 
     @property
     def name(self) -> str:
@@ -61,6 +63,8 @@ class Table:
     @property
     def wordless(self) -> list[str]:
         """The columns in which every cell was read as a number, a date or a blank."""
+        if any(map(may_run, self.missing)):  # Such as =NA(), which any column may then hold.
+            return []
         return [name for name in self.kinds if self.type_of(name) in (NUMBER, DATE)]
 
     def type_of(self, column: str) -> str | None:
@@ -185,6 +189,7 @@ def _typed(
         {name: finding.kind.state() for name, finding in findings.items()},
         {name: finding.trouble for name, finding in findings.items() if finding.trouble},
         [*source.notes, *source.repeats.values(), *notes],
+        reading.missing,
     )
 
 

@@ -74,6 +74,11 @@ def _flat(rows: pl.LazyFrame) -> pl.LazyFrame:
     return rows.with_columns(pl.selectors.duration().dt.to_string())
 
 
+def may_run(word: str) -> bool:
+    """Whether a spreadsheet might take the word for a formula. -999 is just a number."""
+    return bool(re.match(_FORMULA, word.strip())) and not re.fullmatch(r"[-+][0-9.,]*", word)
+
+
 def _defused(rows: pl.LazyFrame, wordless: Collection[str]) -> pl.LazyFrame:
     text = (_TEXT - pl.selectors.by_name(wordless, require_all=False)).cast(pl.String)
     suspect = pl.when(text.str.contains(_FORMULA)).then(text)
