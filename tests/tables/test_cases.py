@@ -93,14 +93,27 @@ def test_every_role(saved, either_way):
     [
         ([20250131, 20250201], datetime(2025, 1, 31)),
         (["2025-01", "2025-02"], datetime(2025, 1, 1)),
+        ([" 20250131", "20250201 "], datetime(2025, 1, 31)),
+        (["2025-01 ", "2025-02"], datetime(2025, 1, 1)),
+        ([20250099, 20250100, 20250101], 20250099.0),
         ([5, 86400], 5.0),
         ([0.5, 1.0], 0.5),
     ],
 )
 def test_times_may_be_short_dates_or_numbers(cells, first):
-    cases = cases_of({"t": cells, "k": [None, None]}, time="t", known_at="k")
+    cases = cases_of({"t": cells, "k": [None] * len(cells)}, time="t", known_at="k")
     assert role_of(cases, role.TIME)[0] == first
-    assert role_of(cases, role.KNOWN_AT) == [None, None]
+    assert role_of(cases, role.KNOWN_AT) == [None] * len(cells)
+
+
+@pytest.mark.parametrize("above", [1, 1200])
+@pytest.mark.parametrize(
+    ("usual", "odd"), [("20250131", "20251340"), ("20250131", "2025111"), ("2025-01", "2025-13")]
+)
+def test_one_bad_short_date_is_named(usual, odd, above, saved, either_way):
+    path = saved("t,n\n" + "".join(f"{t},1\n" for t in [usual] * above + [odd] + [usual] * 600))
+    with pytest.raises(InputError, match=f"'{odd}' at line {above + 2:,} .* no date"):
+        cases_of(path, time="t")
 
 
 def test_dates_in_options_are_read_like_the_times():

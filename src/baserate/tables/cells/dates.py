@@ -20,6 +20,11 @@ PATTERN = (
     r" ?(?P<zone>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<ahead>[0-9]{2}):?(?P<extra>[0-9]{2})?)?)?$"
 )
 LAST_SHORT_YEAR = 68  # As in POSIX: 68 is 2068, and 69 is 1969.
+SHORT_FORMS = {
+    "%Y%m%d": r"^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])$",
+    "%Y-%m": r"^[0-9]{4}-[0-9]{2}$",
+}
+"""Dates only where a time is expected, and at least half of the cells are written so."""
 
 
 def with_parts(cell: pl.Expr, **figures: pl.Expr) -> pl.Expr:
@@ -30,6 +35,11 @@ def with_parts(cell: pl.Expr, **figures: pl.Expr) -> pl.Expr:
 
 def of(cell: pl.Expr, figure: pl.Expr) -> pl.Expr:
     return with_parts(cell, figure=figure).struct["figure"]
+
+
+def short(cell: pl.Expr, form: str) -> pl.Expr:
+    """Null unless the cell has one of `SHORT_FORMS`. The format alone would take 2025111."""
+    return pl.when(cell.str.contains(SHORT_FORMS[form])).then(cell.str.to_date(form, strict=False))
 
 
 def has_time() -> pl.Expr:

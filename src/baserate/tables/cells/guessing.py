@@ -1,6 +1,5 @@
 """The quick way to type a column: guess from its first cells how all of them are written."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,10 +21,6 @@ from baserate.tables.kinds import (
     tidy_text,
 )
 
-_SHORT_DATES = {
-    "%Y%m%d": r"^(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])$",
-    "%Y-%m": r"^[0-9]{4}-[0-9]{2}$",
-}
 _VALUE = "|".join([*map(numerals.pattern, ".,"), numerals.WITH_UNIT, f"(?i:{dates.PATTERN})"])
 _UNTIDY = r"^(?:[\x00-9]|$)|[\x00- ]$|[^\x00-\x7f]"
 
@@ -82,8 +77,9 @@ def _words(sample: pl.Series, filled: pl.Series, cell: pl.Expr, tidy: bool) -> l
 
 def _plain(sample: pl.Series, cell: pl.Expr, expected: Kind, reading: Reading) -> list[Guess]:
     first: str = sample[0]
-    if expected.type in (TIME, DATE) and (found := _short_date(sample, cell)):
-        return found
+    for form, pattern in dates.SHORT_FORMS.items() if expected.type in (TIME, DATE) else ():
+        if 2 * (fitting := sample.str.contains(pattern).sum()) >= len(sample):
+            return [Guess(Kind(DATE), dates.short(cell, form))] if fitting == len(sample) else []
     if expected.type in (EMPTY, TIME, DATE) and (found := _date(sample, cell, expected, reading)):
         return found
     if expected.type in (EMPTY, TIME, NUMBER) and (first[-1:].isdigit() or first.endswith(".")):
@@ -121,14 +117,6 @@ def _floats(cells: Any, mark: str) -> Any:
     if mark == ",":  # A point may set off thousands here, so it must fail.
         cells = cells.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
     return cells.cast(pl.Float64, strict=False)
-
-
-def _short_date(sample: pl.Series, cell: pl.Expr) -> list[Guess]:
-    return [
-        Guess(Kind(DATE), cell.str.to_date(form, strict=False))
-        for form, pattern in _SHORT_DATES.items()
-        if re.match(pattern, sample[0]) and sample.str.contains(pattern).all()
-    ]
 
 
 def _date(sample: pl.Series, cell: pl.Expr, expected: Kind, reading: Reading) -> list[Guess]:

@@ -93,6 +93,8 @@ class Judge:
         census, wanted = self.census, self.expected.type
         if wanted == BOOLEAN or (wanted == EMPTY and census.truths == census.filled > 0):
             return self._boolean()
+        if wanted in (TIME, DATE) and (form := self._short_form()):
+            return self._short_date(form)
         if wanted == DATE:
             return self._date()
         if wanted == NUMBER and census.truths == census.filled > 0:  # Such as a flag as a score.
@@ -175,6 +177,18 @@ class Judge:
             return self.cell.cast(pl.Float64, strict=False)
         decimals = census.with_point if mark == "." else census.with_comma
         return numerals.parse(self.cell, mark, whole=not decimals and not census.fractional)
+
+    def _short_form(self) -> str | None:
+        shares = {form: self.cell.str.contains(p).mean() for form, p in dates.SHORT_FORMS.items()}
+        found = collect(self.cells.select(**shares)).row(0, named=True)
+        return next((form for form, share in found.items() if (share or 0) >= 0.5), None)
+
+    def _short_date(self, form: str) -> Finding:
+        values = dates.short(self.cell, form)
+        if self._any(unread := values.is_null() & self.cell.is_not_null()):
+            problem = "which is no date like the others. Correct it or name it as blank with "
+            return self._trouble(unread, problem + "--missing")
+        return Finding(Kind(DATE), values)
 
     def _date(self) -> Finding:
         census, best = self.census, self.census.best_orders()
