@@ -101,3 +101,12 @@ def test_a_date_that_an_unlabelled_row_lacks_is_not_taken_as_the_time():
 def test_numbers_under_the_name_of_a_key_can_be_the_entity():
     engine = np.random.default_rng(1).integers(0, 2_000, ROWS)
     assert found(steady(engine % 40 == 0, engine_id=engine)) == {"entity": "engine_id"}
+
+
+def test_a_filler_in_a_named_entity_is_refused_until_it_is_called_missing():
+    guests = pl.when(pl.col("id") % 3 > 0).then(pl.lit("guest")).otherwise("customer")
+    table = cards().with_columns(customer=guests)
+    with pytest.raises(br.InputError, match="In 'customer', 'guest' fills too many rows"):
+        found(table, "fraud", entity="customer")
+    apart = prepare(table, FitOptions(target="fraud", entity="customer", missing="guest"))
+    assert np.bincount(apart.sample.groups).max() < 100

@@ -33,7 +33,7 @@ _FEWEST_BURSTS, _LEAST_SHARE = 5, 0.2
 _CHANCE = 1e-4
 _SEGMENT = 0.02
 """A value with this share of the traffic, such as a country, has a rate of its own."""
-_MOST_OF_ONE_ENTITY = 0.4
+_MANY_ENTITIES, _MOST_OF_ONE_ENTITY = 20, 0.4
 """Beyond this share of the rows, its fold differs so much from the rest that skill is hidden."""
 _TEXT = pl.String, pl.Categorical, pl.Enum
 
@@ -63,12 +63,26 @@ def unnamed_role(sample: Sample, outcomes: Collection[str]) -> dict[str, str]:
     if not timed and (time := _find_time(dates, sample.y, cases.table)):
         return {"time": time}
     if entity:
-        raise InputError(
-            f"The events bunch in {entity!r}, which a test must not split, but {quoted(filler)} "
-            "fills too many of its rows to be one entity. If it stands for none, leave those cells "
-            "blank or name it with --missing. Otherwise pass --time, or --independent."
-        )
+        bunched = f"The events bunch in {entity!r}, which a test must not split, but"
+        raise InputError(f"{bunched} {_too_common(filler)}, or --independent.")
     return {}
+
+
+def refuse_filler(sample: Sample) -> None:
+    """Folds by entity need entities of like size. A few large sites may be as they are."""
+    cases = sample.cases
+    if not cases.has(role.ENTITY) or cases.has(role.TIME):
+        return
+    entities = sample.rows[role.ENTITY]
+    if (filler := _filler(entities)) is not None and entities.n_unique() >= _MANY_ENTITIES:
+        raise InputError(f"In {cases.names[role.ENTITY]!r}, {_too_common(filler)}.")
+
+
+def _too_common(filler: object) -> str:
+    return (
+        f"{quoted(filler)} fills too many rows to be one entity. If it stands for none, "
+        "leave those cells blank or name it with --missing. Otherwise pass --time"
+    )
 
 
 def _filler(column: pl.Series) -> object:

@@ -44,7 +44,7 @@ def fit(table: Any, options: FitOptions) -> Model:
 
     >>> from baserate.datasets import card_transactions
     >>> cards = card_transactions(4_000, rate=0.03, fully_labelled=True).table
-    >>> model = fit(cards, target="fraud", time="ts", miss_cost="amount", review_cost=5)
+    >>> model = fit(cards, "fraud", entity="customer", miss_cost="amount", review_cost=5)
     >>> model.rule.describe()
     'Flag a row when probability × amount is above 5.'
     """

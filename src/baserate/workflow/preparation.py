@@ -15,7 +15,7 @@ from baserate.models.screening import screen_columns
 from baserate.models.splitters import Fold, choose_splitter
 from baserate.report.training import found_remark
 from baserate.tables import role
-from baserate.workflow.bursts import unnamed_role
+from baserate.workflow.bursts import refuse_filler, unnamed_role
 from baserate.workflow.copies import copy_groups
 from baserate.workflow.leakage import find_leaks
 from baserate.workflow.population import open_population
@@ -121,6 +121,7 @@ def prepare(table: Any, options: Any) -> Prepared:
         warnings.warn(found_remark(found), BaserateWarning, stacklevel=4)
         population = open_population(table, replace(options, **found))
         sample = first_sample(population, options.seed, FEWEST_OF_A_CLASS)
+    refuse_filler(sample)
     cases = sample.cases
     kept = [cases.table.column(name, "keep") for name in options.keep]
     cases.table.require(kept)

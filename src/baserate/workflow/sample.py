@@ -14,6 +14,7 @@ from baserate.errors import InputError
 from baserate.metrics.counts import ScoreCounts
 from baserate.metrics.row_costs import RowCosts
 from baserate.metrics.scored import restating_factor
+from baserate.report.formats import plural
 from baserate.tables import collect, role, with_draw
 from baserate.tables.engine import in_small_pieces
 from baserate.tables.memory import require_room
@@ -193,7 +194,7 @@ def _require_classes(population: Population, positives: int, negatives: int, lea
             if name == "negative" and population.states.counts["unknown"]:
                 aside += ". A blank target is unknown: where it means no, fill in 0"
             raise InputError(
-                f"This needs at least {least} {name} rows in {target!r}, and found {rows} among "
-                f"{size:,}{aside}. Check --target and --positive, or add rows. "
+                f"This needs at least {plural(least, name + ' row')} in {target!r}, and found "
+                f"{rows} among {size:,}{aside}. Check --target and --positive, or add rows. "
                 "`baserate audit` shows what a table like this can tell."
             )
