@@ -161,7 +161,7 @@ class Tally:
         return np.minimum(part / effect, cases), cases
 
 
-def ratio(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:
+def ratio(top: Floats | float, bottom: Floats | float, empty: float = 0.0) -> Floats:
     return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), empty)
 
 

@@ -24,7 +24,7 @@ def tomek_links(
     Every link has an end outside any one class, so the search leaves out the costliest class.
     """
     counts = np.bincount(codes if rows is None else codes[rows])
-    index = Index(points, rows, codes, jobs, searches=counts.sum() - counts.max())
+    index = Index(points, rows, codes, jobs, searches=int(counts.sum() - counts.max()))
     starts = index.distinct[codes[index.distinct] != _costliest(index, codes)]
     near = index.nearest(2, rows=starts, count_ties=False)
     (gaps, second), ends = near.squared_distances.T, near.rows[:, 0]

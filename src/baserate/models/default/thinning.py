@@ -29,7 +29,7 @@ def thin(training: Training, jobs: int | None) -> tuple[NDArray[np.intp], Scores
     for rows in (y, ~y):
         # The floor keeps some of every kind of row, in case the pilot is wrong about them.
         need = error[rows] + np.average(error[rows], weights=weights[rows])
-        chance[rows] = inclusion_chances(need * weights[rows], room)
+        chance[rows] = inclusion_chances(need * weights[rows], float(room))
     kept = np.flatnonzero(rng.random(len(y)) < chance)
     return kept, weights[kept] / chance[kept]
 

@@ -102,7 +102,7 @@ def near_miss(problem: StreamedProblem) -> Rows:
     sampler, classes, space = problem.sampler, problem.classes, problem.space()
     version = checks.choice("version", sampler.version, (1, 2, 3))
     k = checks.neighbour_count("n_neighbors", sampler.n_neighbors, counts_itself=False)
-    _require_rows(classes.counts.min(), k, "the smallest class")
+    _require_rows(int(classes.counts.min()), k, "the smallest class")
     measure = _NearMiss(space, problem.fetch([classes.minority]), k, version == 2)
     if version == 3:
         return _from_shortlists(problem, measure)
@@ -159,7 +159,7 @@ def edit(problem: StreamedProblem) -> Rows:
     """Edited nearest neighbours. The rows that their batch leaves in doubt search the table."""
     sampler, classes, space = problem.sampler, problem.classes, problem.space()
     k = checks.neighbour_count("n_neighbors", sampler.n_neighbors)
-    _require_rows(classes.counts.sum(), k + 1, "the table")
+    _require_rows(int(classes.counts.sum()), k + 1, "the table")
     rule = Rule(k, checks.choice("kind_sel", sampler.kind_sel, ("all", "mode")) == "all")
     smaller = _smaller_classes(problem)
     removed = _outvoted(
