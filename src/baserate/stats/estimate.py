@@ -30,6 +30,10 @@ class Estimate:
     def defined(self) -> bool:
         return not math.isnan(self.value)
 
+    def __eq__(self, other: object) -> bool:
+        """Two undefined figures can be equal, which a dataclass denies from Python 3.13 on."""
+        return isinstance(other, Estimate) and vars(self) == vars(other)
+
     def __float__(self) -> float:
         return float(self.value)
 

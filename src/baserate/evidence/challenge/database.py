@@ -70,7 +70,7 @@ def is_made(path: PathLike) -> bool:
 def _connect(path: PathLike) -> Iterator[sqlite3.Connection]:
     file = Path(path).expanduser().absolute()
     try:
-        with closing(sqlite3.connect(file, WAIT_SECONDS, isolation_level=None)) as database:
+        with closing(sqlite3.connect(file, timeout=WAIT_SECONDS, isolation_level=None)) as database:
             yield database
     except sqlite3.Error as error:
         raise InputError(
