@@ -133,7 +133,8 @@ def _decide(problem: Problem, splits: list[Split], judged: Flags) -> Decisions:
     priority, saving, flag = np.zeros(len(judged)), np.zeros(len(judged)), np.zeros_like(judged)
     for choosing, marked in splits:
         rule = _at_full_volume(problem, choosing, judged).solve(strict=False)
-        held_out = problem.take(decided := np.flatnonzero(marked))
+        decided = np.flatnonzero(marked)
+        held_out = problem.take(decided)
         assessed = rule.assess(held_out.rows.scores, held_out.costs)
         priority[decided], flag[decided] = assessed.priority, assessed.eligible
         saving[decided] = 0 if assessed.expected_saving is None else assessed.expected_saving

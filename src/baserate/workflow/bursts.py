@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from baserate.errors import InputError
 from baserate.models.features import words_of
 from baserate.stats import special
+from baserate.stats.totals import usual_size
 from baserate.tables import Table, collect, role
 from baserate.tables.names import quoted
 from baserate.workflow.sample import Sample
@@ -161,13 +162,10 @@ def _has_one_label(column: pl.Series, y: Flags) -> bool:
     mixed = events.is_in(others.implode()).sum()
     if mixed >= 0.05 * len(events) or others.is_duplicated().sum() <= 0.8 * len(others):
         return False
-    return _usual_size(others) < max(3 * _usual_size(events), _SEGMENT * len(others))
-
-
-def _usual_size(values: pl.Series) -> float:
-    """How many rows hold the value of a row drawn at random."""
-    counts = values.unique_counts().to_numpy()
-    return float(np.average(counts, weights=counts))
+    of_events, of_others = (
+        usual_size(side.unique_counts().to_numpy().astype(float)) for side in (events, others)
+    )
+    return of_others < max(3 * of_events, _SEGMENT * len(others))
 
 
 def _at_one_time(column: pl.Series, clock: pl.Series, y: Flags) -> bool:
