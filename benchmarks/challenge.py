@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 from scipy.special import ndtri
 
-from baserate.evidence.challenge.comparison import IMPROVED, compare
+from baserate.challenge.comparison import IMPROVED, compare
 from benchmarks.harness import print_table
 
 MODELS = BUDGET = 20

@@ -26,7 +26,7 @@ from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_limits
 
 from baserate import compare, models, sampling
-from baserate.models.losses import BOOSTING
+from baserate.models.remedies.losses import BOOSTING
 from benchmarks.harness import duration, print_table
 from benchmarks.learner import cpu_seconds, simulate
 

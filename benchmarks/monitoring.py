@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets import card_transactions
-from baserate.evidence.monitoring.alarms import alarms
-from baserate.evidence.monitoring.causes import CANNOT_TELL, CAUSES, SHOWN, Investigation
-from baserate.evidence.monitoring.drift import watches
-from baserate.options.monitor import MonitorOptions
-from baserate.workflow.monitoring import read_history
+from baserate.monitoring.alarms import alarms
+from baserate.monitoring.causes import CANNOT_TELL, CAUSES, SHOWN, Investigation
+from baserate.monitoring.drift import watches
+from baserate.options.monitoring import MonitorOptions
+from baserate.workflow.monitor import read_history
 from benchmarks.harness import print_table
 
 BARE = {"target": "fraud", "time": "ts"}

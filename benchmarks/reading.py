@@ -22,7 +22,7 @@ BLOCK = 250_000
 STREAMED = """
 import sys
 import narwhals as nw
-from baserate.options.columns import Columns
+from baserate.options.data import Columns
 from baserate.tables import collect, open_cases, role, write_table
 
 cases = open_cases(sys.argv[1], Columns("fraud", time="ts", entity="id", amount="x0"))

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import baserate as br
-from baserate.options.base import choose
-from baserate.options.fit import FitOptions
+from baserate.options.commands import FitOptions
+from baserate.options.config import choose
 
 SHELL_OPTIONS = sorted(one.name for one in fields(FitOptions) if one.metadata["shell"])
 VALUES = [

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from baserate.cli.app import app
-from baserate.workflow import fitting
+from baserate.workflow import fit
 from tests.workflow.cards import cards
 
 FIT = "fit txns.csv --target fraud --time ts --entity customer --miss-cost amount --review-cost 5 --capacity 5/day --learner logistic -o out"  # noqa: E501
@@ -96,7 +96,7 @@ def test_an_interruption_leaves_the_earlier_outputs(folder, monkeypatch):
         raise KeyboardInterrupt
 
     before = outputs(folder)
-    monkeypatch.setattr(fitting.Model, "save", interrupt)
+    monkeypatch.setattr(fit.Model, "save", interrupt)
     assert run(FIT + " --seed 1").exit_code == 130
     assert outputs(folder) == before
 

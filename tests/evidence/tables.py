@@ -4,7 +4,7 @@ from datetime import datetime
 import polars as pl
 
 from baserate.evidence import STATE, State, label_states
-from baserate.options.columns import Columns
+from baserate.options.data import Columns
 from baserate.options.labels import Labels, Slicing
 from baserate.options.reading import Reading
 from baserate.tables import collect, open_cases, role

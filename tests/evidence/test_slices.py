@@ -5,7 +5,7 @@ from scipy import stats
 
 from baserate.errors import InputError
 from baserate.evidence import slices
-from baserate.evidence.verdicts import p_exceeds
+from baserate.evidence.slicing.verdicts import p_exceeds
 from baserate.options.labels import Slicing
 from baserate.stats import proportion, rate
 from baserate.tables import role
@@ -107,9 +107,9 @@ def test_a_model_is_judged_on_recall_not_on_the_rate():
 def test_sampled_negatives_are_weighted_for_precision_only():
     rows = counted(a=(20, 1_020))
     sampled = pl.col(role.LABEL) | (pl.int_range(pl.len()) % 10 == 0)
-    stands_for = pl.when(pl.col(role.LABEL)).then(1.0).when(sampled).then(10.0)
-    rows = rows.with_columns(flag=pl.when(sampled).then(True), n=stands_for)
-    found = slices(rows, ["g"], flag="flag", stands_for="n").overall
+    sampling_weight = pl.when(pl.col(role.LABEL)).then(1.0).when(sampled).then(10.0)
+    rows = rows.with_columns(flag=pl.when(sampled).then(True), n=sampling_weight)
+    found = slices(rows, ["g"], flag="flag", sampling_weight="n").overall
     assert found["precision"].value == found["rate"].value == pytest.approx(20 / 1_020)
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from baserate.decisions import Costs, Objective
 from baserate.errors import BaserateWarning, InputError
 from baserate.models import RareEventClassifier
-from baserate.models.default.thinning import thin
+from baserate.models.default.importance_sampling import thin
 from baserate.models.frame_classifier import Training
 
 EXPECTED_FAILURES = {
@@ -110,7 +110,7 @@ def test_sparse_input_and_threads_change_nothing(capfd):
 
 
 def test_of_a_very_wide_sparse_matrix_the_fullest_columns_are_used(monkeypatch):
-    monkeypatch.setattr("baserate.models.inputs.MOST_SPARSE_COLUMNS", 20)
+    monkeypatch.setattr("baserate.features.inputs.MOST_SPARSE_COLUMNS", 20)
     X, y, _ = simulate(400, level=-3)
     matrix = sparse.hstack([sparse.eye_array(400, 30), sparse.csr_array(X)]).tocsr()
     model = learner().fit(matrix, y)

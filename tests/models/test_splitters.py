@@ -9,8 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from baserate.errors import InputError
+from baserate.features.folds import partition
 from baserate.models import EntitySplit, ForwardSplit, PositiveSplit, choose_splitter
-from baserate.models.partitions import partition
 
 START = np.datetime64("2024-01-01T00:00")
 

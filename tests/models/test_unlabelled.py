@@ -18,7 +18,7 @@ from baserate.models import (
 from baserate.models.unlabelled.correction import as_weighted_rows, hidden_probabilities
 from baserate.models.unlabelled.frequency import classic_frequency, given_frequency
 from baserate.report.document import Report
-from baserate.report.unlabelled import unlabelled_section
+from baserate.report.sections.unlabelled import unlabelled_section
 from baserate.stats import proportion
 
 CLASSIFIERS = [ElkanNotoClassifier, WeightedElkanNotoClassifier, PUBaggingClassifier]

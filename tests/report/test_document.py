@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from baserate._utils import formatting
 from baserate.errors import InputError
-from baserate.report import Report, formats
+from baserate.report import Report
 from baserate.report.blocks import Bullets, Cell, Code, Facts, Grid, Plot, Section, Text, Verdict
 from baserate.stats.estimate import Estimate
 
@@ -94,7 +95,7 @@ def test_an_unknown_extension_is_refused(report, tmp_path):
     [(0, "0%"), (1, "100%"), (1e-7, "0.00001%"), (0.9999994, "99.99994%"), (0.0148670, "1.5%")],
 )
 def test_a_percentage_hides_no_rare_event(share, written):
-    assert formats.percent(share) == written
+    assert formatting.percent(share) == written
 
 
 def test_a_table_in_the_figures_becomes_plain_records():

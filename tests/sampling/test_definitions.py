@@ -12,8 +12,8 @@ from scipy import sparse
 from baserate import sampling
 from baserate.errors import BaserateWarning, InputError
 from baserate.neighbors import Points
-from baserate.sampling import condensed, editing, tomek
-from baserate.sampling.editing import Editor, Rule
+from baserate.sampling.under import _enn_search, condensed, tomek
+from baserate.sampling.under._enn_search import Editor, VoteRule
 from tests.neighbors.obvious import (
     SHAPES,
     awkward_rows,
@@ -34,7 +34,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::baserate.errors.BaserateWarning
 @pytest.fixture(autouse=True, scope="module")
 def paths_for_large_inputs():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(editing, "ROWS_WORTH_SIDES", 70)
+        patch.setattr(_enn_search, "ROWS_WORTH_SIDES", 70)
         patch.setattr(tomek, "ROWS_WORTH_PROBING", 64)
         patch.setattr(condensed, "LEAST_BLOCK", 8)
         yield
@@ -110,7 +110,7 @@ def test_edited_nearest_neighbours(data, strategy, k, kind):
     X, y = data
     removed = edited(squared_distances(X), y, k, kind, [0, 1, 2, 3])
     editor = Editor(Points.of(stored(X)), y, range(y.max() + 1))
-    assert sorted(editor.outvoted(Rule(k, kind == "all"))) == removed
+    assert sorted(editor.outvoted(VoteRule(k, kind == "all"))) == removed
     sampler = sampling.EditedNearestNeighbours(
         sampling_strategy=strategy, n_neighbors=k, kind_sel=kind
     )
@@ -126,7 +126,7 @@ def test_editing_and_links_on_a_tree_of_several_branches(shape):
     D[np.arange(len(checked)), checked] = np.inf
     if shape == "missing":
         X, y, checked, D = X[:3000], y[:3000], checked[:20], D[:20, :3000]
-    removed = Editor(Points.of(stored(X)), y, [0, 1]).outvoted(Rule(3, True))
+    removed = Editor(Points.of(stored(X)), y, [0, 1]).outvoted(VoteRule(3, True))
     expected = [loses(votes(row, y, 3), y[i], "all") for i, row in zip(checked, D, strict=True)]
     np.testing.assert_array_equal(np.isin(checked, removed), expected)
     for a, b in tomek.tomek_links(Points.of(stored(X)), y)[:5]:

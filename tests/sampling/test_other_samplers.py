@@ -11,7 +11,7 @@ from baserate import sampling
 from baserate.errors import InputError
 from baserate.neighbors import Points, k_means
 from baserate.sampling import SMOTE, Augmenter, BalancedBatches, Chain, FunctionSampler
-from baserate.sampling.hardness import forest_shares
+from baserate.sampling.under.instance_hardness import forest_shares
 from tests.neighbors import obvious
 
 

@@ -11,7 +11,7 @@ import polars as pl
 
 import baserate as br
 from baserate.datasets import card_transactions
-from baserate.workflow import sample
+from baserate.workflow.subsampling import uniform
 
 ZONE = "America/New_York"
 ROLES = {"target": "fraud", "time": "ts", "entity": "customer", "id": "id", "time_zone": ZONE}
@@ -60,7 +60,7 @@ def with_capacity(capacity):
 def sampling_above(rows):
     """Shrink the sizes at which negatives are sampled."""
     sizes = {"MOST_ROWS": rows, "FEWEST_NEGATIVES": rows // 2, "MOST_NEGATIVES": rows // 2}
-    with mock.patch.multiple(sample, **sizes, EVEN_NEGATIVES=rows // 2):
+    with mock.patch.multiple(uniform, **sizes, EVEN_NEGATIVES=rows // 2):
         yield
 
 

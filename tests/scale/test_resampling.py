@@ -7,9 +7,9 @@ from polars.testing import assert_frame_equal
 
 import baserate as br
 from baserate.errors import InputError
-from baserate.sampling.streamed import removing
-from baserate.tables import polars_engine
-from baserate.workflow import resampling
+from baserate.sampling.streaming import under
+from baserate.tables.engines import polars
+from baserate.workflow.resample import command
 from tests.scale.agreement import cards, resampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:NearMiss-3")
@@ -17,9 +17,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:NearMiss-3")
 
 @pytest.fixture(autouse=True)
 def in_small_batches(monkeypatch):
-    monkeypatch.setattr(resampling, "STREAMED_CELLS", 0)
-    monkeypatch.setattr(polars_engine, "BATCH_ROWS", 700)
-    monkeypatch.setattr(removing, "DOUBTFUL_IN_A_PASS", 200)
+    monkeypatch.setattr(command, "STREAMED_CELLS", 0)
+    monkeypatch.setattr(polars, "BATCH_ROWS", 700)
+    monkeypatch.setattr(under, "DOUBTFUL_IN_A_PASS", 200)
 
 
 def lattice():
@@ -90,7 +90,7 @@ def test_new_rows_lie_between_near_neighbours(method):
 
 
 def test_a_column_that_varies_in_one_row_alone_is_still_a_feature(monkeypatch):
-    monkeypatch.setattr("baserate.workflow.resampling_large._ROWS_SCREENED", 200)
+    monkeypatch.setattr("baserate.workflow.resample.streaming._ROWS_SCREENED", 200)
     rare = pl.int_range(pl.len()) == 1
     rows = lattice().with_columns(flag=rare * 9, late=pl.when(rare).then(2.0), unit=7)
     found = br.resample(rows.lazy(), target="y", method="smote", scale="range").report.to_dict()
@@ -108,9 +108,9 @@ def test_a_table_that_fits_is_loaded_for_a_robust_scale():
 
 
 def test_what_cannot_be_exact_is_refused(monkeypatch):
-    monkeypatch.setattr(resampling, "MOST_CELLS", 100)
+    monkeypatch.setattr(command, "MOST_CELLS", 100)
     with pytest.raises(InputError, match=r"needs every row in memory.*tomek"):
         br.resample(lattice().lazy(), target="y", method="adasyn")
-    monkeypatch.setattr(removing, "MOST_DOUBTFUL", 10)
+    monkeypatch.setattr(under, "MOST_DOUBTFUL", 10)
     with pytest.raises(InputError, match="For exact editing"):
         br.resample(lattice().lazy(), target="y", method="enn")

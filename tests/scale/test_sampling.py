@@ -8,9 +8,9 @@ import pytest
 
 import baserate as br
 from baserate.datasets import card_transactions
+from baserate.features.encoding import Column
 from baserate.metrics import average_precision
-from baserate.models.features import Column
-from baserate.options.fit import FitOptions
+from baserate.options.commands import FitOptions
 from baserate.workflow.preparation import prepare
 from tests.scale.agreement import COSTS, assert_same, figures, sampling_above
 

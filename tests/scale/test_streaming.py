@@ -7,7 +7,9 @@ from polars.testing import assert_frame_equal
 
 import baserate as br
 from baserate.errors import InputError
-from baserate.tables import collect, open_table, opening, polars_engine, role, selection
+from baserate.tables import collect, open_table, role
+from baserate.tables.engines import polars, selection
+from baserate.tables.io import read
 from tests.scale import agreement
 from tests.scale.agreement import assert_same, cards, figures, model, sampling_above
 
@@ -15,8 +17,8 @@ from tests.scale.agreement import assert_same, cards, figures, model, sampling_a
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """Uneven files, one of them empty, which are streamed and ranked in small pieces."""
-    monkeypatch.setattr(opening, "MEMORY_BYTES", 0)
-    monkeypatch.setattr(polars_engine, "ROWS_SORTED_AT_ONCE", 1_500)
+    monkeypatch.setattr(read, "MEMORY_BYTES", 0)
+    monkeypatch.setattr(polars, "ROWS_SORTED_AT_ONCE", 1_500)
     monkeypatch.setattr(selection, "MOST_COUNTS", 0)
     (tmp_path / "cards").mkdir()
     for name, rows in {"a": slice(700), "b": slice(0), "c": slice(700, None)}.items():
@@ -59,7 +61,7 @@ def test_a_query_that_shuffles_keeps_each_score_with_its_row():
 
 
 def test_a_change_of_unit_is_found_in_a_sample(monkeypatch):
-    monkeypatch.setattr("baserate.workflow.scoring._ROWS_CHECKED", 500)
+    monkeypatch.setattr("baserate.workflow.score._ROWS_CHECKED", 500)
     with pytest.raises(InputError, match=r"'amount' is about \d+ times larger"):
         model().apply(cards().lazy().with_columns(pl.col("amount") * 100))
 
@@ -77,7 +79,7 @@ def test_a_failure_halfway_leaves_the_earlier_output(folder, tmp_path):
 
 
 def test_a_rare_class_that_would_not_fit_is_refused(folder, monkeypatch):
-    monkeypatch.setattr("baserate.tables.memory.machine_bytes", lambda: 1e5)
+    monkeypatch.setattr("baserate.tables.engines.memory.machine_bytes", lambda: 1e5)
     with pytest.raises(InputError, match=r"Every positive.* must fit in memory"):
         br.fit(folder, target="fraud")
 

@@ -5,7 +5,7 @@ import pytest
 import baserate as br
 from baserate.errors import InputError
 from baserate.tables import write_table
-from baserate.tables.spark import session
+from baserate.tables.engines.spark import session
 
 
 def test_without_the_extra(monkeypatch):

@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 
 import baserate as br
 from baserate.errors import InputError
-from baserate.tables import collect, open_table, role, with_draw
+from baserate.tables import collect, open_table, role, with_uniform
 from tests.scale import agreement
 from tests.scale.agreement import assert_same, cards, figures, model, sampling_above
 from tests.spark.frames import gathered, spread
@@ -21,16 +21,16 @@ def test_cells_and_draws(table):
     assert table.rdd.getNumPartitions() == 4
     there, here = (open_table(source) for source in (table, cards()))
     assert there.kinds == here.kinds
-    rows = (collect(with_draw(one.rows, "u", 7)).sort(role.ROW) for one in (there, here))
+    rows = (collect(with_uniform(one.rows, "u", 7)).sort(role.ROW) for one in (there, here))
     assert_frame_equal(*rows, check_exact=True)
 
 
 def test_cells_outside_the_sample_decide_too(spark, monkeypatch):
-    monkeypatch.setattr("baserate.tables.spark.conversion.SAMPLE_ROWS", 30)
+    monkeypatch.setattr("baserate.tables.engines.spark.conversion.SAMPLE_ROWS", 30)
     whole = [str(number) for number in range(900)]
     frame = pl.DataFrame({"a": [*whole, "1,5"], "b": [*whole, "word"], "c": ["x"] * 900 + ["x "]})
     there, here = open_table(spread(spark, frame, [0.5])), open_table(frame)
-    assert there.trouble == here.trouble != {}
+    assert there.parse_errors == here.parse_errors != {}
     assert_frame_equal(collect(there.rows).sort(role.ROW), collect(here.rows))
 
 
@@ -68,7 +68,7 @@ def test_scores_and_the_cap_across_partitions(table):
 @pytest.mark.parametrize("method", ["tomek", "smote"])
 def test_samplers(table, method, monkeypatch):
     # Tomek links are those in memory. SMOTE draws its own random numbers, alike on both engines.
-    monkeypatch.setattr("baserate.workflow.resampling.STREAMED_CELLS", 0)
+    monkeypatch.setattr("baserate.workflow.resample.command.STREAMED_CELLS", 0)
     local = cards().lazy() if method == "smote" else cards()
     there, here = (agreement.resampled(rows, method, scale="standard") for rows in (table, local))
     assert figures(there)["classes"] == figures(here)["classes"]
@@ -87,6 +87,6 @@ def test_a_bad_cell_on_an_executor_is_a_message(spark):
 
 
 def test_too_many_positives_are_refused_before_they_are_fetched(table, monkeypatch):
-    monkeypatch.setattr("baserate.tables.memory.machine_bytes", lambda: 1e5)
+    monkeypatch.setattr("baserate.tables.engines.memory.machine_bytes", lambda: 1e5)
     with pytest.raises(InputError, match="must fit in memory"):
         br.fit(table, target="fraud")

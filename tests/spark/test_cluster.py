@@ -104,7 +104,7 @@ def test_killing_an_executor_while_it_scores_changes_nothing(spark, tmp_path, mo
     def held(inputs, height, probabilities, rule):
         return decide(inputs, height, partial(held_at, tmp_path, probabilities), rule)
 
-    monkeypatch.setattr("baserate.workflow.scoring.decide", held)
+    monkeypatch.setattr("baserate.workflow.score.decide", held)
     executors = executors_below(spark.sparkContext._gateway.proc.pid)
     assert len(executors) == 2
     with ThreadPoolExecutor(1) as pool:

@@ -1,13 +1,13 @@
 import pytest
 
-from baserate.tables import opening
+from baserate.tables.io import read
 
 
 @pytest.fixture(params=["in memory", "streamed"])
 def either_way(request, monkeypatch):
     """Run a test on small files as they are, and again as if they were too large to load."""
     if request.param == "streamed":
-        monkeypatch.setattr(opening, "MEMORY_BYTES", 0)
+        monkeypatch.setattr(read, "MEMORY_BYTES", 0)
 
 
 @pytest.fixture

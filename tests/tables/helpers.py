@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from baserate.options.columns import Columns
+from baserate.options.data import Columns
 from baserate.options.labels import Labels
 from baserate.options.reading import Reading
 from baserate.tables import collect, open_cases, open_table

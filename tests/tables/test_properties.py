@@ -10,10 +10,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from baserate.errors import InputError
-from baserate.tables import open_table, opening
-from baserate.tables.cells import confirming
-from baserate.tables.text import delimited, layout, lines
-from baserate.tables.text.lines import survey_rows
+from baserate.tables import open_table
+from baserate.tables.io import csv_layout, csv_lines
+from baserate.tables.io.csv_lines import survey_rows
+from baserate.tables.parsing import confirming
 from tests.tables.helpers import read, values
 
 WORDS = st.text("abéü€ ,;|\t\"'\n", max_size=8).map(lambda word: f"x{word}x")
@@ -115,15 +115,18 @@ def test_every_short_cut_gives_what_the_careful_way_does(seed, path, monkeypatch
     with path.open("w", encoding="utf-8", newline="") as file:
         rows = zip(*random.sample(columns, 6), strict=True)
         csv.writer(file, delimiter=random.choice(",;"), quoting=int(seed % 3 == 0)).writerows(rows)
-    monkeypatch.setattr(opening, "MEMORY_BYTES", seed % 2 * 10**6)
-    monkeypatch.setattr(layout, "ROWS_SEARCHED", 5)
-    monkeypatch.setattr(delimited, "_GLANCE_BYTES", 100)
-    monkeypatch.setattr(lines, "_BLOCK", 200)
+    monkeypatch.setattr("baserate.tables.io.read.MEMORY_BYTES", seed % 2 * 10**6)
+    monkeypatch.setattr(csv_layout, "ROWS_SEARCHED", 5)
+    monkeypatch.setattr("baserate.tables.io.csv._GLANCE_BYTES", 100)
+    monkeypatch.setattr(csv_lines, "_BLOCK", 200)
     monkeypatch.setattr(confirming, "_SAMPLE_ROWS", 6)
     quick = open_table(path)
     monkeypatch.setattr(confirming, "guess", lambda *_: [])
-    monkeypatch.setattr(layout, "_numbers", lambda *_: {})
-    monkeypatch.setattr(delimited, "survey_rows", lambda *_: None)
+    monkeypatch.setattr(csv_layout, "_numbers", lambda *_: {})
+    monkeypatch.setattr("baserate.tables.io.csv.survey_rows", lambda *_: None)
     careful = open_table(path)
     assert values(quick) == values(careful)
-    assert (quick.trouble.keys(), quick.place(13)) == (careful.trouble.keys(), careful.place(13))
+    assert (quick.parse_errors.keys(), quick.place(13)) == (
+        careful.parse_errors.keys(),
+        careful.place(13),
+    )

@@ -12,16 +12,15 @@ from polars.testing import assert_frame_equal
 from baserate.errors import InputError
 from baserate.tables import (
     collect,
-    frames,
     open_table,
-    opening,
     role,
     to_polars,
-    with_draw,
     with_hash,
     with_local,
+    with_uniform,
     write_table,
 )
+from baserate.tables.io import frames
 from tests.tables.helpers import read, values
 
 FRAME = pl.DataFrame({"n": [1, 2, 3], "word": ["a", None, "c"]})
@@ -139,7 +138,7 @@ def test_sheets_alike_need_a_choice(tmp_path):
 def test_a_workbook_is_limited_by_its_unpacked_size(tmp_path, monkeypatch):
     path = workbook(tmp_path / "b.xlsx", data=[["n"], *[[1]] * 2000])
     assert open_table(path).height == 2000
-    monkeypatch.setattr("baserate.tables.workbook.MOST_BYTES", 2 * path.stat().st_size)
+    monkeypatch.setattr("baserate.tables.io.excel.MOST_BYTES", 2 * path.stat().st_size)
     with pytest.raises(InputError, match=r"b\.xlsx unpacks to.*as CSV"):
         open_table(path)
 
@@ -160,14 +159,14 @@ def test_a_glob_of_files_saved_differently(saved, tmp_path, either_way):
     table = open_table(tmp_path / "*.csv")
     assert values(table)["b"] == [0.5, 0.25, 1.5, 2.5]
     assert collect(table.rows)[role.ROW].to_list() == [0, 1, 2, 3]
-    assert f"line 3 of {tmp_path / '2.csv'}" in table.trouble["a"]
+    assert f"line 3 of {tmp_path / '2.csv'}" in table.parse_errors["a"]
     saved("a,c\n1,2\n", "3.csv")
     with pytest.raises(InputError, match=r"3\.csv and .* differ in the columns 'b', 'c'"):
         open_table(tmp_path / "*.csv")
 
 
 def test_large_files_stay_scans(saved, monkeypatch):
-    monkeypatch.setattr(opening, "MEMORY_BYTES", 0)
+    monkeypatch.setattr("baserate.tables.io.read.MEMORY_BYTES", 0)
     path = saved("a,b,c\n1,x,0.5\n")
     table = open_table(path, needed=["c"], only_named=True)
     assert (table.in_memory, table.columns) == (False, ["c"])
@@ -197,7 +196,7 @@ def test_draws_are_sparks_xxhash64_of_the_seed_and_the_row():
 
     assert xxhash64(0, 42) - 2**64 == -5252525462095825812  # From Spark.
     rows = open_table({"x": range(20_000)}).rows
-    draws, others = (collect(with_draw(rows, "u", seed))["u"].to_numpy() for seed in (0, 1))
+    draws, others = (collect(with_uniform(rows, "u", seed))["u"].to_numpy() for seed in (0, 1))
     assert draws[5] == (xxhash64(5, xxhash64(0, 42)) >> 11) / 2**53
     assert np.abs(np.sort(draws) - np.linspace(0, 1, len(draws))).max() < 0.012
     assert abs(np.corrcoef(draws, others)[0, 1]) < 0.02

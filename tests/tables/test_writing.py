@@ -11,7 +11,8 @@ import pytest
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
-from baserate.tables import atomic_path, check_output, open_table, role, write_table, writing
+from baserate.tables import atomic_path, check_output, open_table, role, write_table
+from baserate.tables.io import write
 from tests.tables.helpers import read
 
 FRAME = pl.DataFrame(
@@ -43,17 +44,25 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
 
 def test_only_columns_of_values_are_spared_the_search_for_formulas(saved, tmp_path):
     table = open_table(saved("a,b,c\n-1.5,=1,1\n-2,x,2\n-,y,=3\n"))
-    write_table(table.as_written().drop(role.ROW), tmp_path / "t.csv", wordless=table.wordless)
-    assert table.wordless == ["a"]
+    write_table(
+        table.as_written().drop(role.ROW),
+        tmp_path / "t.csv",
+        non_text_columns=table.non_text_columns,
+    )
+    assert table.non_text_columns == ["a"]
     assert (tmp_path / "t.csv").read_text() == "a,b,c\n-1.5,'=1,1\n-2,x,2\n-,y,'=3\n"
 
 
 def test_a_formula_that_stands_for_a_blank_stays_text(saved, tmp_path):
     path = saved("a,b\n-1.5,1\n=NA(),-999\n")
     table = open_table(path, Reading(missing=("=NA()",)))
-    write_table(table.as_written().drop(role.ROW), tmp_path / "t.csv", wordless=table.wordless)
+    write_table(
+        table.as_written().drop(role.ROW),
+        tmp_path / "t.csv",
+        non_text_columns=table.non_text_columns,
+    )
     assert (tmp_path / "t.csv").read_text() == "a,b\n-1.5,1\n'=NA(),-999\n"
-    assert open_table(path, Reading(missing=("-999",))).wordless == ["b"]
+    assert open_table(path, Reading(missing=("-999",))).non_text_columns == ["b"]
 
 
 def test_a_sheet_holds_no_formula_or_link(tmp_path):
@@ -69,7 +78,7 @@ def test_a_sheet_holds_no_formula_or_link(tmp_path):
 @pytest.mark.parametrize(
     ("frame", "name", "message"),
     [
-        (pl.select(n=pl.int_range(writing.XLSX_ROWS + 1)), "t.xlsx", "1,048,575 rows"),
+        (pl.select(n=pl.int_range(write.XLSX_ROWS + 1)), "t.xlsx", "1,048,575 rows"),
         (pl.DataFrame({"a": ["x" * 40_000]}), "t.xlsx", "32,767 characters"),
         (pl.DataFrame({"a": [[1]]}), "t.csv", "needs a .parquet"),
         (FRAME, "t.json", "names no format"),

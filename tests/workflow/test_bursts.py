@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import baserate as br
-from baserate.options.fit import FitOptions
+from baserate.options.commands import FitOptions
 from baserate.workflow.preparation import prepare
 from tests.workflow.cards import cards
 

@@ -7,8 +7,8 @@ import pytest
 
 import baserate as br
 from baserate.datasets import card_transactions
-from baserate.options.base import choose
-from baserate.options.fit import FitOptions
+from baserate.options.commands import FitOptions
+from baserate.options.config import choose
 from baserate.workflow.preparation import prepare
 from tests.workflow.cards import OPTIONS, QUICK, cards, logistic_table
 

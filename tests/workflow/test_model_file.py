@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import baserate as br
-from baserate.workflow import archive
+from baserate.workflow import model_file
 
 RELEASED = Path(__file__).parent / "format_1"
 
@@ -58,7 +58,7 @@ def test_another_kind_of_file_is_refused(contents, tmp_path):
 
 
 def test_a_file_that_unpacks_beyond_the_limit_is_refused(saved, monkeypatch):
-    monkeypatch.setattr(archive, "MOST_UNPACKED_BYTES", 1_000)
+    monkeypatch.setattr(model_file, "MOST_UNPACKED_BYTES", 1_000)
     with pytest.raises(br.InputError, match="unpacks to more"):
         br.load(saved)
 

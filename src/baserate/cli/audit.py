@@ -7,7 +7,7 @@ import typer
 from baserate.cli.command import File, command
 from baserate.cli.console import Terminal
 from baserate.cli.folder import Folder, listing
-from baserate.options.audit import AuditOptions
+from baserate.options.commands import AuditOptions
 
 _FOLDER = "Folder for report.html, report.json, review_sample.csv and problem_rows.csv."
 _STATES = "Also write states.parquet: each row's state, and the date on which it matures."
@@ -25,14 +25,14 @@ def audit(
 ) -> None:
     """Show what the labels mean: states, late labels, review coverage, slices and faults."""
     from baserate.errors import InputError
-    from baserate.workflow import auditing
+    from baserate.workflow import audit
 
     if states and output is None:
         raise InputError("--states writes a file, so it needs a folder. Pass -o DIR.")
     lists = {
-        "review_sample.csv": auditing.Audit.review_sample,
-        "problem_rows.csv": auditing.Audit.problem_rows,
-    } | ({"states.parquet": auditing.Audit.row_states} if states else {})
+        "review_sample.csv": audit.Audit.review_sample,
+        "problem_rows.csv": audit.Audit.problem_rows,
+    } | ({"states.parquet": audit.Audit.row_states} if states else {})
     files = {name: listing(rows) for name, rows in lists.items()}
     folder = Folder(output, [file, options.get("labels")], files)
-    folder.deliver(terminal, auditing.audit(file, **options))
+    folder.deliver(terminal, audit.audit(file, **options))

@@ -8,18 +8,18 @@ from baserate.cli.command import File, ReportFolder, app, command
 from baserate.cli.console import FAILED_GATE, Terminal
 from baserate.cli.folder import Folder
 from baserate.errors import InputError
-from baserate.options.challenge import (
+from baserate.options.data import Run
+from baserate.options.monitoring import (
     ChallengeAddOptions,
     ChallengeRefreshOptions,
     ChallengeRunOptions,
     Today,
 )
-from baserate.options.run import Run
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from baserate.workflow.challenging import ChallengeSet
+    from baserate.workflow.challenge import ChallengeSet
 
 group = typer.Typer(
     no_args_is_help=True, help="Keep a set of verified hard cases to test models on."
@@ -102,20 +102,20 @@ def export(
 
 
 def _open(path: str) -> "ChallengeSet":
-    from baserate.workflow.challenging import ChallengeSet
+    from baserate.workflow.challenge import ChallengeSet
 
     return ChallengeSet(path)
 
 
 def _check(output: str, *inputs: str) -> None:
     from baserate.tables import check_output
-    from baserate.tables.paths import table_format
+    from baserate.tables.io.paths import table_format
 
     table_format(check_output(output, inputs))
 
 
 def _write(terminal: Terminal, cases: "pl.DataFrame", output: str) -> None:
-    from baserate.report.challenge import written_report
+    from baserate.report.sections.challenge import written_report
     from baserate.tables import write_table
 
     write_table(cases, output)

@@ -5,7 +5,7 @@ from typing import Any
 from baserate.cli.command import File, ReportFolder, command
 from baserate.cli.console import Terminal
 from baserate.cli.folder import Folder
-from baserate.options.compare import CompareOptions
+from baserate.options.commands import CompareOptions
 
 
 @command(CompareOptions)
@@ -13,8 +13,8 @@ def compare(
     terminal: Terminal, options: dict[str, Any], file: File, output: ReportFolder = None
 ) -> None:
     """Find out which remedy for imbalance helps on this table, if any."""
-    from baserate.workflow import comparing
+    from baserate.workflow import compare
 
     others = filter(None, map(options.get, ("labels", "challenge", "config")))
     folder = Folder(output, [file, *others])
-    folder.deliver(terminal, comparing.compare(file, **options))
+    folder.deliver(terminal, compare.compare(file, **options))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import typer
 from rich.console import Console
 
-from baserate import progress
+from baserate._utils import progress
 from baserate.cli.process import INTERRUPTED
 from baserate.errors import InputError
 
@@ -33,7 +33,7 @@ class Terminal:
         self._noted: set[str] = set()
 
     def show(self, report: "Report") -> None:
-        from baserate.report.terminal import print_summary
+        from baserate.report.render.terminal import print_summary
 
         if self._json:
             sys.stdout.write(report.to_json())
@@ -47,7 +47,7 @@ class Terminal:
             self._say(message, "dim")
 
     def _say(self, message: str, style: str) -> None:
-        from baserate.report.terminal import literal
+        from baserate.report.render.terminal import literal
 
         self._errors.print(literal(message, style), soft_wrap=True)
 

@@ -7,8 +7,8 @@ import typer
 
 from baserate.cli.command import command
 from baserate.cli.console import Terminal
-from baserate.options.base import choose
-from baserate.options.run import Run
+from baserate.options.config import choose
+from baserate.options.data import Run
 
 
 @command(Run)

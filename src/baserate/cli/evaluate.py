@@ -5,8 +5,8 @@ from typing import Any
 from baserate.cli.command import File, ReportFolder, command
 from baserate.cli.console import Terminal
 from baserate.cli.folder import Folder, likely_positives
-from baserate.options.base import choose
-from baserate.options.evaluate import EvaluateOptions
+from baserate.options.commands import EvaluateOptions
+from baserate.options.config import choose
 
 
 @command(EvaluateOptions)

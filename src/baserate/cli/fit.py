@@ -7,8 +7,8 @@ import typer
 from baserate.cli.command import File, command
 from baserate.cli.console import Terminal
 from baserate.cli.folder import Folder, likely_positives
-from baserate.options.base import choose
-from baserate.options.fit import FitOptions
+from baserate.options.commands import FitOptions
+from baserate.options.config import choose
 
 
 @command(FitOptions)
@@ -22,10 +22,10 @@ def fit(
     ] = "out",
 ) -> None:
     """Train and test a model, choose its decision rule, and write a report."""
-    from baserate.workflow import fitting
+    from baserate.workflow import fit
     from baserate.workflow.model import Model
 
     chosen = choose(FitOptions, options)
     inputs = file, chosen.labels, chosen.challenge, chosen.config
     folder = Folder(output, inputs, {"model.baserate": Model.save, **likely_positives(chosen)})
-    folder.deliver(terminal, fitting.fit(file, **options))
+    folder.deliver(terminal, fit.fit(file, **options))

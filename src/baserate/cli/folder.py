@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from baserate import progress
+from baserate._utils import progress
 from baserate.cli.console import Terminal
 
 Writer = Callable[[Any, Path], object]

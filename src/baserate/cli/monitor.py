@@ -7,7 +7,7 @@ import typer
 from baserate.cli.command import File, ReportFolder, command
 from baserate.cli.console import FAILED_GATE, Terminal
 from baserate.cli.folder import Folder
-from baserate.options.monitor import MonitorOptions
+from baserate.options.monitoring import MonitorOptions
 
 
 @command(MonitorOptions)
@@ -19,10 +19,10 @@ def monitor(
     check: Annotated[bool, typer.Option("--check", help="Exit with 1 on an alarm.")] = False,
 ) -> None:
     """Say why the positives changed since a date: volume, mix, backfill, review or incidence."""
-    from baserate.workflow import monitoring
+    from baserate.workflow import monitor
 
     folder = Folder(output, [file, options.get("labels"), options.get("model")])
-    result = monitoring.monitor(file, **options)
+    result = monitor.monitor(file, **options)
     folder.deliver(terminal, result)
     if check and result.alarms:
         raise typer.Exit(FAILED_GATE)

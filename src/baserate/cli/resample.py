@@ -22,13 +22,13 @@ def resample(
 ) -> None:
     """Remove or add rows to change the balance of the classes, and mark the rows that are new."""
     from baserate.tables import atomic_path, check_output, table_format
-    from baserate.workflow import resampling
+    from baserate.workflow.resample import command
 
     paths = [output] if report is None else [output, report]
     for path in paths:
         check_output(path, [file, options.get("config")])
     table_format(output)
-    result = resampling.resample(file, **options)
+    result = command.resample(file, **options)
     if report is None:
         result.write(output)
     else:

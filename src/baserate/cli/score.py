@@ -7,7 +7,7 @@ import typer
 
 from baserate.cli.command import File, command
 from baserate.cli.console import Terminal
-from baserate.options.score import ScoreOptions
+from baserate.options.commands import ScoreOptions
 
 
 @command(ScoreOptions)
@@ -23,7 +23,7 @@ def score(
 ) -> None:
     """Add a probability and a flag to each row of a file."""
     from baserate.tables import check_output
-    from baserate.tables.paths import table_format
+    from baserate.tables.io.paths import table_format
     from baserate.workflow.model import load
 
     table_format(check_output(output, [model, file, options.get("config")]))

@@ -11,7 +11,7 @@ SOURCES = ("review", "report", "batch")
 LONGEST_REVIEW = DAY // 2
 
 
-class Labelling(NamedTuple):
+class SimulatedLabels(NamedTuple):
     """One entry per row. `known_at` is infinite for an outcome that nobody ever learns."""
 
     known_at: np.ndarray
@@ -22,7 +22,7 @@ class Labelling(NamedTuple):
 
 def draw_labelling(
     traffic: Traffic, rule_score: np.ndarray, scenario: Scenario, rng: np.random.Generator
-) -> Labelling:
+) -> SimulatedLabels:
     probability = np.where(_alerts(traffic.time, rule_score, scenario), 1.0, scenario.audit_rate)
     reviewed = rng.random(len(probability)) < probability
     known_at = np.full(len(probability), np.inf)
@@ -36,7 +36,7 @@ def draw_labelling(
     source[missed] = how[traffic.episode[missed]]
     if scenario.fully_labelled:
         known_at = np.where(reviewed | (traffic.episode >= 0), traffic.time, np.inf)
-    return Labelling(known_at, source, reviewed, probability)
+    return SimulatedLabels(known_at, source, reviewed, probability)
 
 
 def _alerts(time: np.ndarray, rule_score: np.ndarray, scenario: Scenario) -> np.ndarray:

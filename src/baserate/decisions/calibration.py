@@ -9,7 +9,7 @@ import numpy as np
 from baserate.decisions.stored import restoring
 from baserate.errors import InputError
 from baserate.metrics.inputs import as_numbers, check_probabilities
-from baserate.metrics.scored import Scored
+from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
 from baserate.stats.checks import Floats, check_choice, check_open_share
 from baserate.stats.logistic import binned, fit_logistic
@@ -83,10 +83,10 @@ class Calibration:
     @classmethod
     def fit(cls, y: Any, scores: Any, sample_weight: Any = None, positive: Any = None) -> Self:
         """Fit on rows that the model did not train on, weighted to the natural rate."""
-        return cls.of_rows(Scored.of(y, scores, sample_weight, positive=positive))
+        return cls.of_rows(ScoredRows.of(y, scores, sample_weight, positive=positive))
 
     @classmethod
-    def of_rows(cls, rows: Scored) -> Self:
+    def of_rows(cls, rows: ScoredRows) -> Self:
         rows = rows if rows.units is None else replace(rows, units=None)
         if not all(rows.class_totals):
             raise InputError("Calibration needs both classes, and these rows hold one class only.")
@@ -127,7 +127,7 @@ class Calibration:
             return cls(link, *map(tuple, points.tolist()))
 
 
-def _fit_curve(rows: Scored, linked: Floats) -> tuple[float, Floats, Floats]:
+def _fit_curve(rows: ScoredRows, linked: Floats) -> tuple[float, Floats, Floats]:
     """The loss, the knots and their log odds. Bends are stiffened until the curve rises."""
     values, labels, weights = binned(linked, rows.labels, rows.weights)
     balanced = weights / np.where(labels, *rows.class_totals) / 2

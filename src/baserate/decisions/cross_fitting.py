@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from baserate.decisions.choosing import Problem
 from baserate.decisions.rule import Decisions, Rule
+from baserate.decisions.threshold_search import ThresholdSearch
 from baserate.decisions.times import as_times
 from baserate.errors import InputError
 from baserate.metrics.inputs import Flags
-from baserate.metrics.scored import Scored
+from baserate.metrics.scored import ScoredRows
 
-Split = tuple[Flags, Flags]
+FoldIndices = tuple[Flags, Flags]
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ def cross_fit_rule(
     """
     if not isinstance(folds, int) or folds < 2:
         raise InputError(f"folds must be a whole number from 2 up, and got {folds!r}.")
-    rows = Scored.of(y, scores, sample_weight, groups, positive).restated(prevalence)
-    problem = Problem.of(objective, rows, table, times, calibrated)
+    rows = ScoredRows.of(y, scores, sample_weight, groups, positive).restated(prevalence)
+    problem = ThresholdSearch.of(objective, rows, table, times, calibrated)
     rule = problem.solve(strict)
     saving_decides = rule.ranks_by_saving and (
         problem.trusts_probabilities or problem.periods is not None
@@ -68,10 +68,12 @@ def cross_fit_rule(
     return CrossFit(rule, _decide(problem, splits, judged), judged, method)
 
 
-def _choose_splits(problem: Problem, times: Any, folds: int, seed: int) -> tuple[list[Split], str]:
+def _choose_splits(
+    problem: ThresholdSearch, times: Any, folds: int, seed: int
+) -> tuple[list[FoldIndices], str]:
     rows = problem.rows
 
-    def teaches(split: Split) -> bool:
+    def teaches(split: FoldIndices) -> bool:
         choosing = split[0] if rows.weights is None else split[0] & (rows.weights > 0)
         events = np.count_nonzero(choosing & rows.labels)
         return bool(split[1].any() and 0 < events < np.count_nonzero(choosing))
@@ -92,7 +94,7 @@ def _choose_splits(problem: Problem, times: Any, folds: int, seed: int) -> tuple
     return splits, f"The rule for each of {len(splits)} folds was chosen on the other {unit}."
 
 
-def _forward_splits(rows: Scored, moments: Any, folds: int) -> Iterator[Split]:
+def _forward_splits(rows: ScoredRows, moments: Any, folds: int) -> Iterator[FoldIndices]:
     """Blocks hold equal numbers of positives. A burst that runs into a block is kept out."""
     events = np.sort(moments[rows.labels])
     starts = np.unique(events[len(events) * np.arange(1, folds) // folds])
@@ -104,7 +106,7 @@ def _forward_splits(rows: Scored, moments: Any, folds: int) -> Iterator[Split]:
         yield earlier, decided
 
 
-def _unit_splits(rows: Scored, folds: int, seed: int) -> Iterator[Split]:
+def _unit_splits(rows: ScoredRows, folds: int, seed: int) -> Iterator[FoldIndices]:
     """Deal the units into folds at random, those with positives first."""
     units = np.arange(len(rows)) if rows.units is None else rows.units
     events, cases = rows.by_unit(rows.labels), rows.by_unit(1)
@@ -117,7 +119,7 @@ def _unit_splits(rows: Scored, folds: int, seed: int) -> Iterator[Split]:
     return ((fold_of_row != fold, fold_of_row == fold) for fold in range(folds))
 
 
-def _at_full_volume(problem: Problem, choosing: Flags, judged: Flags) -> Problem:
+def _at_full_volume(problem: ThresholdSearch, choosing: Flags, judged: Flags) -> ThresholdSearch:
     """Scale the choosing rows, so that they press on the capacity as the judged rows will."""
     part = problem.take(choosing)
     if problem.periods is None or part.periods is None:
@@ -129,7 +131,7 @@ def _at_full_volume(problem: Problem, choosing: Flags, judged: Flags) -> Problem
     return replace(part, rows=replace(part.rows, weights=scaled))
 
 
-def _decide(problem: Problem, splits: list[Split], judged: Flags) -> Decisions:
+def _decide(problem: ThresholdSearch, splits: list[FoldIndices], judged: Flags) -> Decisions:
     priority, saving, flag = np.zeros(len(judged)), np.zeros(len(judged)), np.zeros_like(judged)
     for choosing, marked in splits:
         rule = _at_full_volume(problem, choosing, judged).solve(strict=False)

@@ -9,7 +9,7 @@ import numpy as np
 from baserate.decisions.objective import Objective
 from baserate.metrics.counts import find_cells
 from baserate.metrics.inputs import Codes, Flags, sum_by
-from baserate.metrics.scored import Scored
+from baserate.metrics.scored import ScoredRows
 from baserate.stats.checks import Floats
 from baserate.stats.shares import ShareSums
 
@@ -21,7 +21,7 @@ class Sweep:
     A capacity keeps the same rows whatever the threshold, so it is applied once, beforehand.
     """
 
-    rows: Scored
+    rows: ScoredRows
     room: Floats | float
     thresholds: Floats
 

@@ -9,7 +9,7 @@ import numpy as np
 from baserate.metrics.curves import dominance
 from baserate.metrics.evaluation import Evaluation
 from baserate.metrics.influence import roc_gradient, step_gradient
-from baserate.metrics.scored import Scored
+from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
 from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
@@ -85,7 +85,9 @@ def compare_evaluations(first: Evaluation, second: Evaluation) -> ScoreCompariso
     return ScoreComparison(first, second, roc, precision, test, curves, disagree)
 
 
-def _difference(one: Estimate, other: Estimate, rows: Scored, influences: list[Floats]) -> Estimate:
+def _difference(
+    one: Estimate, other: Estimate, rows: ScoredRows, influences: list[Floats]
+) -> Estimate:
     """Combine the two padded intervals through the correlation of the units' influences."""
     a, b = map(rows.by_unit, influences)
     correlation = float(a @ b / (math.sqrt((a @ a) * (b @ b)) or 1))
@@ -95,7 +97,7 @@ def _difference(one: Estimate, other: Estimate, rows: Scored, influences: list[F
     return Estimate(value, value - down, value + up, f"paired {one.method}", one.level)
 
 
-def _delong(rows: Scored, difference: float, influence: Floats, level: float) -> DeLong:
+def _delong(rows: ScoredRows, difference: float, influence: Floats, level: float) -> DeLong:
     units = [np.count_nonzero(rows.by_unit(side)) for side in (rows.labels, ~rows.labels)]
     if min(units) < 2:
         return DeLong(Estimate.undefined("fewer than 2 of a class"), math.nan, math.nan)

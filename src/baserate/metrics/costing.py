@@ -9,7 +9,7 @@ import numpy as np
 from baserate.metrics.counts import find_cells
 from baserate.metrics.curves import POINTS, thinned
 from baserate.metrics.row_costs import RowCosts
-from baserate.metrics.scored import Scored
+from baserate.metrics.scored import ScoredRows
 from baserate.stats.checks import Floats
 from baserate.stats.estimate import Estimate
 from baserate.stats.totals import clustered_total, usual_size
@@ -42,7 +42,7 @@ class CostCurve:
 class Ledger:
     """Prices flags on one set of rows."""
 
-    def __init__(self, rows: Scored, costs: RowCosts, level: float):
+    def __init__(self, rows: ScoredRows, costs: RowCosts, level: float):
         self.rows, self.costs, self.level = rows, costs, level
         self._loss, self._fee = costs.stakes(rows.labels)
         self._sizes = rows.by_unit(1)
@@ -97,7 +97,9 @@ class Ledger:
         )
 
 
-def cost_points(rows: Scored, costs: RowCosts, priority: Floats, points: int = POINTS) -> CostCurve:
+def cost_points(
+    rows: ScoredRows, costs: RowCosts, priority: Floats, points: int = POINTS
+) -> CostCurve:
     """The cost falls only at a positive, so those thresholds hold the exact minimum."""
     loss, fee = costs.stakes(rows.labels)
     sample = np.sort(priority[:: 1 + len(priority) // 100_000])

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from baserate.metrics.inputs import Codes, as_numbers, sum_by
-from baserate.metrics.scored import Scored, restating_factor
+from baserate.metrics.scored import ScoredRows, restating_factor
 from baserate.stats.checks import Floats, check_counts
 
 # Above this many thresholds a binary search leaves the cache, and sorting the rows first is faster.
@@ -37,10 +37,10 @@ class ScoreCounts:
     @classmethod
     def of(cls, y: Any, scores: Any, sample_weight: Any = None, positive: Any = None) -> Self:
         """Count labelled rows. Weights are sampling weights: a row is one piece of evidence."""
-        return cls.of_rows(Scored.of(y, scores, sample_weight, positive=positive))
+        return cls.of_rows(ScoredRows.of(y, scores, sample_weight, positive=positive))
 
     @classmethod
-    def of_rows(cls, rows: Scored) -> Self:
+    def of_rows(cls, rows: ScoredRows) -> Self:
         if rows.weights is None:
             return cls._by_sorting(rows.events.scores, rows.scores)
         events = rows.events

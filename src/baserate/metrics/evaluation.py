@@ -15,11 +15,11 @@ from baserate.metrics.costing import CostCurve, CostSummary, Ledger, cost_points
 from baserate.metrics.counts import ScoreCounts
 from baserate.metrics.curves import PrCurve, RocCurve, pr_points, roc_points
 from baserate.metrics.inputs import as_column, as_numbers, as_shares, check_sizes
-from baserate.metrics.operating import OperatingPoint, Tally
+from baserate.metrics.operating import FlagCounts, OperatingPoint
 from baserate.metrics.probabilities import CalibrationBin
 from baserate.metrics.ranking import Ranking, Skill
 from baserate.metrics.row_costs import RowCosts
-from baserate.metrics.scored import Scored
+from baserate.metrics.scored import ScoredRows
 from baserate.metrics.top import fill
 from baserate.stats.checks import Floats, check_counts, check_open_share
 from baserate.stats.estimate import Estimate
@@ -65,14 +65,14 @@ class Evaluation:
         level: float = 0.95,
         out_of_fold: bool = False,
     ):
-        given = Scored.of(y, scores, sample_weight, groups, positive)
+        given = ScoredRows.of(y, scores, sample_weight, groups, positive)
         money = None if amounts is None else as_numbers(amounts, "amounts", len(given), blanks=True)
         if money is not None:
             check_sizes(money, "An amount")
         self.level, self.out_of_fold = check_open_share(level, "level"), out_of_fold
         self._given, self.scored, self._amounts = given, given.restated(prevalence), money
 
-    def _with(self, given: Scored, scored: Scored, amounts: Floats | None) -> Self:
+    def _with(self, given: ScoredRows, scored: ScoredRows, amounts: Floats | None) -> Self:
         other = object.__new__(type(self))
         other.level, other.out_of_fold = self.level, self.out_of_fold
         other._given, other.scored, other._amounts = given, scored, amounts
@@ -133,7 +133,7 @@ class Evaluation:
     @cached_property
     def observed_prevalence(self) -> Estimate:
         """The share of positives in the rows, before any restating."""
-        return Tally(self._given, self.level).event_rate()
+        return FlagCounts(self._given, self.level).event_rate()
 
     @cached_property
     def prevalence(self) -> Estimate:
@@ -185,7 +185,7 @@ class Evaluation:
         """Whether the scores lie between 0 and 1. If not, calibration figures are undefined."""
         return bool(self.scored.scores.min() >= 0 and self.scored.scores.max() <= 1)
 
-    def _as_probability(self, figure: Callable[[Scored, float], Estimate]) -> Estimate:
+    def _as_probability(self, figure: Callable[[ScoredRows, float], Estimate]) -> Estimate:
         if not self.is_probability:
             return Estimate.undefined("the scores are not probabilities")
         return figure(self.scored, self.level)
@@ -215,8 +215,8 @@ class Evaluation:
         )
 
     @cached_property
-    def _tally(self) -> Tally:
-        return Tally(self.scored, self.level, self._amounts)
+    def _tally(self) -> FlagCounts:
+        return FlagCounts(self.scored, self.level, self._amounts)
 
     def operating_point(self, flags: Any) -> OperatingPoint:
         """What these flags achieve. They may be booleans, or the Decisions of a rule."""

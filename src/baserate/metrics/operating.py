@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from baserate.metrics.confusion import Confusion
-from baserate.metrics.scored import Scored
+from baserate.metrics.scored import ScoredRows
 from baserate.stats.checks import Floats, plain_count
 from baserate.stats.estimate import Estimate
 from baserate.stats.paired import paired_margin
@@ -46,10 +46,10 @@ def mapped(estimate: Estimate, rising: Callable[[float], float]) -> Estimate:
     return Estimate(value, low, high, estimate.method, estimate.level)
 
 
-class Tally:
+class FlagCounts:
     """Counts flags on one set of rows. After the first, each count reads only the flagged rows."""
 
-    def __init__(self, rows: Scored, level: float, amounts: Floats | None = None):
+    def __init__(self, rows: ScoredRows, level: float, amounts: Floats | None = None):
         self.rows, self.level, self.amounts = rows, level, amounts
 
     @cached_property
@@ -130,7 +130,7 @@ def _confusion(totals: Floats) -> Confusion:
 class _Rates:
     """The totals over units of the four counts, and of their products in pairs."""
 
-    rows: Scored
+    rows: ScoredRows
     level: float
     totals: Floats
     products: Floats

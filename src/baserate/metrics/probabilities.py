@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from baserate.metrics.operating import mapped
-from baserate.metrics.scored import Scored
+from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
 from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
@@ -29,22 +29,22 @@ class CalibrationBin:
     observed: Estimate
 
 
-def squared_errors(rows: Scored) -> Floats:
+def squared_errors(rows: ScoredRows) -> Floats:
     return np.square(rows.scores - rows.labels)
 
 
-def log_losses(rows: Scored) -> Floats:
+def log_losses(rows: ScoredRows) -> Floats:
     """A probability of 0 for what happened counts as the machine epsilon."""
     return -np.log(np.maximum(np.where(rows.labels, rows.scores, 1 - rows.scores), _EPSILON))
 
 
-def brier_estimate(rows: Scored, level: float) -> Estimate:
+def brier_estimate(rows: ScoredRows, level: float) -> Estimate:
     sums = ShareSums.of(rows.by_unit(squared_errors(rows)), rows.by_unit(1))
     unseen = max(rows.unseen_positive, rows.negative_sizes.largest * rows.scores.max() ** 2)
     return mapped(sums.estimate(level, (unseen, None)), float)
 
 
-def log_loss_estimate(rows: Scored, level: float) -> Estimate:
+def log_loss_estimate(rows: ScoredRows, level: float) -> Estimate:
     losses, sizes = rows.by_unit(log_losses(rows)), rows.by_unit(1)
     # An unseen positive might have been given no more than the usual row.
     surprise = -math.log(max(float(np.median(rows.scores[:: 1 + len(rows) // 10_000])), 1e-6))
@@ -53,7 +53,7 @@ def log_loss_estimate(rows: Scored, level: float) -> Estimate:
     return mapped(total, lambda loss: max(loss, 0.0) / cases)
 
 
-def observed_over_expected(rows: Scored, level: float) -> Estimate:
+def observed_over_expected(rows: ScoredRows, level: float) -> Estimate:
     seen, expected = rows.by_unit(rows.labels), rows.by_unit(rows.scores)
     if not (predicted := float(expected.sum())):
         return Estimate.undefined("every probability is 0")
@@ -71,7 +71,7 @@ def _log_odds(chance: Floats) -> Floats:
     return special.logit(np.clip(chance, least, 1 - least))
 
 
-def slope_estimate(rows: Scored, level: float) -> Estimate:
+def slope_estimate(rows: ScoredRows, level: float) -> Estimate:
     """The slope of the outcome's log odds on the predicted log odds. Below 1 is overconfident."""
     rows = rows if rows.weights is None else rows.take(rows.weights > 0)
     if not all(rows.class_totals):
@@ -92,7 +92,7 @@ def slope_estimate(rows: Scored, level: float) -> Estimate:
     return Estimate(value, low, high, "sandwich t", level)
 
 
-def _slope_error(rows: Scored, values: Floats, fitted: Floats) -> tuple[float, float]:
+def _slope_error(rows: ScoredRows, values: Floats, fitted: Floats) -> tuple[float, float]:
     """The sandwich error over units, or the model's own if larger, as with few events.
 
     Also its degrees of freedom (Satterthwaite), which are few where a few units dominate it.
@@ -111,7 +111,7 @@ def _slope_error(rows: Scored, values: Floats, fitted: Floats) -> tuple[float, f
     return math.sqrt(variance) / information, 2 * variance**2 / (squares @ squares)
 
 
-def calibration_bins(rows: Scored, level: float) -> list[CalibrationBin]:
+def calibration_bins(rows: ScoredRows, level: float) -> list[CalibrationBin]:
     """Bins expect about equal numbers of events: equal numbers of rows would hide the top."""
     count = int(np.clip(len(rows.events) // _EVENTS_PER_BIN, 3, _MOST_BINS))
     fine = ((np.clip(_log_odds(rows.scores), -25, 25) + 25) * 100).astype(np.intp)
@@ -122,7 +122,7 @@ def calibration_bins(rows: Scored, level: float) -> list[CalibrationBin]:
     return [_describe_bin(inside, rows, level) for inside in members if len(inside)]
 
 
-def _describe_bin(inside: Scored, rows: Scored, level: float) -> CalibrationBin:
+def _describe_bin(inside: ScoredRows, rows: ScoredRows, level: float) -> CalibrationBin:
     false_alarm = rows.unseen_false_alarm(inside.by_unit(~inside.labels).max())
     sums = ShareSums.of(inside.by_unit(inside.labels), inside.by_unit(1))
     observed = sums.estimate(level, (rows.unseen_positive, false_alarm))

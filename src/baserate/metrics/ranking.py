@@ -22,7 +22,7 @@ from baserate.metrics.influence import (
     step_gradient,
 )
 from baserate.metrics.inputs import Codes
-from baserate.metrics.scored import Scored
+from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
 from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
@@ -53,7 +53,7 @@ class Ranking:
     0.8967 (0.8214 to 0.9456)
     """
 
-    def __init__(self, counts: ScoreCounts, level: float = 0.95, rows: Scored | None = None):
+    def __init__(self, counts: ScoreCounts, level: float = 0.95, rows: ScoredRows | None = None):
         self.counts, self.level, self.rows = counts, level, rows
         self._tail = tail_share(level)
         self._moments: dict[tuple[Area, bool], Moments] = {}

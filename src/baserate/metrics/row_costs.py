@@ -52,3 +52,10 @@ class RowCosts:
         """What flagging each row saves, given its chance of being positive (or its label)."""
         self.check_rows(len(chance))
         return chance * self.miss - (1 - chance) * self.false_alarm - self.review
+
+
+def take(values: Any, rows: Any) -> Any:
+    """Some rows of an array or of costs, where there may be none at all."""
+    if isinstance(values, RowCosts):
+        return values.take(rows)
+    return None if values is None else values[rows]

@@ -11,7 +11,7 @@ from baserate.metrics.counts import ScoreCounts
 from baserate.metrics.inputs import as_shares, check_probabilities
 from baserate.metrics.probabilities import log_losses, squared_errors
 from baserate.metrics.row_costs import RowCosts
-from baserate.metrics.scored import Scored
+from baserate.metrics.scored import ScoredRows
 from baserate.stats.checks import check_counts
 
 
@@ -70,8 +70,8 @@ def recall_at_precision(
     return _best_recall(counts, min_precision, "precision")
 
 
-def _probabilities(y: Any, scores: Any, sample_weight: Any, positive: Any) -> Scored:
-    rows = Scored.of(y, scores, sample_weight, positive=positive)
+def _probabilities(y: Any, scores: Any, sample_weight: Any, positive: Any) -> ScoredRows:
+    rows = ScoredRows.of(y, scores, sample_weight, positive=positive)
     check_probabilities(rows.scores)
     return rows
 
@@ -102,7 +102,7 @@ def expected_cost(
     >>> expected_cost([1, 1, 0, 0], [True, False, True, False], RowCosts(miss=10, review=1))
     3.0
     """
-    rows = Scored.of(y, flags, sample_weight, positive=positive)
+    rows = ScoredRows.of(y, flags, sample_weight, positive=positive)
     shares = as_shares(rows.scores, len(rows))
     loss, fee = RowCosts.of(costs, table).stakes(rows.labels)
     return float(np.average(loss * (1 - shares) + fee * shares, weights=rows.weights))

@@ -26,7 +26,7 @@ class UnitSizes:
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredRows:
     """Checked arrays. No `weights` means 1 each, and no `units` means independent rows.
 
     In a sample of a table, `copies` says how many of its rows each stands for. `weights` has that
@@ -153,5 +153,5 @@ def restated_weights(
     >>> restated_weights([1, 0, 0], prevalence=0.2).tolist()
     [1.0, 2.0, 2.0]
     """
-    rows = Scored.of(y, np.zeros(len(y)), sample_weight, positive=positive)
+    rows = ScoredRows.of(y, np.zeros(len(y)), sample_weight, positive=positive)
     return rows.restated(prevalence).weigh(1)

@@ -15,14 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from baserate.decisions import Calibration, Objective, choose_rule
 from baserate.errors import BaserateWarning, InputError
+from baserate.features.encoding import Column, Features, Matrix
+from baserate.features.folds import BinaryLabels
+from baserate.features.inputs import as_column, as_frame, is_frame, is_sparse
+from baserate.features.screening import screen_columns
 from baserate.metrics.inputs import as_weights
 from baserate.metrics.row_costs import RowCosts
-from baserate.models.features import Column, Features, Matrix
-from baserate.models.inputs import as_column, as_frame, is_frame, is_sparse
-from baserate.models.members.base import Blend, Member, Scores
-from baserate.models.partitions import Labels
-from baserate.models.screening import screen_columns
-from baserate.models.stored import PlainPredictor
+from baserate.models.inference.base import Blend, Member, Scores
+from baserate.models.inference.predictor import PlainPredictor
 from baserate.tables import binary_labels, label_key, to_polars
 
 
@@ -32,7 +32,7 @@ class Training:
 
     matrix: Matrix
     level_counts: NDArray[np.int64]
-    y: Labels
+    y: BinaryLabels
     weights: Scores
     groups: Any
     times: Any
@@ -42,13 +42,13 @@ class Training:
 
 class _Rows(NamedTuple):
     frame: pl.DataFrame
-    y: Labels
+    y: BinaryLabels
     weights: Scores
     groups: Any
     times: Any
     costs: RowCosts | None
 
-    def where(self, kept: Labels) -> "_Rows":
+    def where(self, kept: BinaryLabels) -> "_Rows":
         groups, times = (
             None if values is None else as_column(values, len(kept), name).filter(kept)
             for name, values in (("groups", self.groups), ("times", self.times))
@@ -225,7 +225,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         names = map(str, range(frame.width)) if names is None else names
         return frame.rename(dict(zip(frame.columns, names, strict=True)))
 
-    def _learn_classes(self, y: Any, rows: int) -> Labels:
+    def _learn_classes(self, y: Any, rows: int) -> BinaryLabels:
         if y is None:
             raise InputError("Fitting requires y to be passed, but the target y is None.")
         labels = column_or_1d(np.asarray(y), warn=True)
@@ -269,7 +269,7 @@ def _checked_rows(X: Any) -> Any:
     return rows if is_sparse(rows) else np.asarray(rows)
 
 
-def _checked_weights(sample_weight: Any, y: Labels) -> Scores:
+def _checked_weights(sample_weight: Any, y: BinaryLabels) -> Scores:
     weights = as_weights(sample_weight, len(y))
     if weights is None:
         return np.ones(len(y))

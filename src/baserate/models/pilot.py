@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from baserate.models.features import Features
-from baserate.models.members.base import Scores
-from baserate.models.members.trees import Trees
-from baserate.models.partitions import Labels
+from baserate.features.encoding import Features
+from baserate.features.folds import BinaryLabels
+from baserate.models.inference.base import Scores
+from baserate.models.inference.trees import Trees
 from baserate.stats import special
 
 _ROUNDS, _ROWS_AT_ONCE = 20, 25_000
@@ -32,7 +32,7 @@ class Pilot:
 
     @classmethod
     def fit(
-        cls, features: Features, X: pl.DataFrame, y: Labels, weights: Scores, seed: int
+        cls, features: Features, X: pl.DataFrame, y: BinaryLabels, weights: Scores, seed: int
     ) -> Self:
         """Train with each class at a mean weight of 1, and shift the odds back."""
         import lightgbm

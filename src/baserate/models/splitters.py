@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from sklearn.model_selection import BaseCrossValidator
 
 from baserate.errors import InputError
-from baserate.models import partitions
-from baserate.models.inputs import as_frame
-from baserate.models.partitions import Bursts, Clock, Labels, Numbers
+from baserate.features import folds
+from baserate.features.folds import BinaryLabels, EntityBursts, Numbers, TimeAxis
+from baserate.features.inputs import as_frame
 from baserate.tables import binary_labels
 
 _EPOCH = datetime(1970, 1, 1)
@@ -71,7 +71,7 @@ class Splitter(BaseCrossValidator):
     _fewest_splits = 2
 
     @abstractmethod
-    def _folds(self, y: Labels, groups: Any, X: Any) -> list[Fold]: ...
+    def _folds(self, y: BinaryLabels, groups: Any, X: Any) -> list[Fold]: ...
 
 
 class _ShuffledSplitter(Splitter):
@@ -90,7 +90,7 @@ class _ShuffledSplitter(Splitter):
         self.positive = positive
         self.random_state = random_state
 
-    def _count(self, y: Labels, *limits: int) -> int:
+    def _count(self, y: BinaryLabels, *limits: int) -> int:
         for name in ("n_repeats", "min_positives"):
             if getattr(self, name) < 1:
                 raise InputError(f"{name} must be 1 or more, and is {getattr(self, name)!r}.")
@@ -113,9 +113,9 @@ class PositiveSplit(_ShuffledSplitter):
     [2, 2, 2]
     """
 
-    def _folds(self, y: Labels, groups: Any, X: Any) -> list[Fold]:
+    def _folds(self, y: BinaryLabels, groups: Any, X: Any) -> list[Fold]:
         count = self._count(y, int((~y).sum()))
-        return self._repeat(lambda count, rng: partitions.by_class(y, count, rng), count)
+        return self._repeat(lambda count, rng: folds.by_class(y, count, rng), count)
 
 
 class EntitySplit(_ShuffledSplitter):
@@ -128,10 +128,10 @@ class EntitySplit(_ShuffledSplitter):
 
     __metadata_request__split: ClassVar = {"groups": True}
 
-    def _folds(self, y: Labels, groups: Any, X: Any) -> list[Fold]:
+    def _folds(self, y: BinaryLabels, groups: Any, X: Any) -> list[Fold]:
         if groups is None:
             raise InputError("EntitySplit needs each row's entity. Pass groups=.")
-        entity = partitions.entity_numbers(groups, len(y))
+        entity = folds.entity_numbers(groups, len(y))
         affected = len(np.unique(entity[y]))
         if affected < 2:
             raise InputError(
@@ -139,7 +139,7 @@ class EntitySplit(_ShuffledSplitter):
                 "it is trained on. Gather positives from other entities, or split without them."
             )
         count = self._count(y, affected)
-        return self._repeat(lambda count, rng: partitions.by_entity(y, entity, count, rng), count)
+        return self._repeat(lambda count, rng: folds.by_entity(y, entity, count, rng), count)
 
 
 class ForwardSplit(Splitter):
@@ -176,12 +176,12 @@ class ForwardSplit(Splitter):
         self.warm_up = warm_up
         self.positive = positive
 
-    def _folds(self, y: Labels, groups: Any, X: Any) -> list[Fold]:
+    def _folds(self, y: BinaryLabels, groups: Any, X: Any) -> list[Fold]:
         if not 0 < self.warm_up < 1:
             raise InputError(f"warm_up is a share between 0 and 1, and is {self.warm_up!r}.")
-        clock = Clock.read(self._times(X, len(y)), len(y))
+        clock = TimeAxis.read(self._times(X, len(y)), len(y))
         shares = np.linspace(self.warm_up, 1, self.n_splits, endpoint=False)
-        cuts = partitions.time_cuts(clock.ticks[y], shares).tolist()
+        cuts = folds.time_cuts(clock.ticks[y], shares).tolist()
         if not cuts:
             raise InputError(
                 f"All {y.sum():,} positives share one time, so none can be tested after another "
@@ -189,7 +189,7 @@ class ForwardSplit(Splitter):
             )
         bursts = None if groups is None else _short_bursts(y, groups, clock)
         gap = self._gap(clock, bursts)
-        folds = []
+        made = []
         for cut, end in zip(cuts, [*cuts[1:], np.inf], strict=True):
             past = clock.ticks < cut - gap
             if bursts is not None:
@@ -197,13 +197,13 @@ class ForwardSplit(Splitter):
             if 0 < np.count_nonzero(y & past) < np.count_nonzero(past):
                 block = (clock.ticks >= cut) & (clock.ticks < end)
                 when = (_EPOCH + cut * _MICROSECOND, gap * _MICROSECOND) if clock.dated else ()
-                folds.append(Fold(np.flatnonzero(past), np.flatnonzero(block), *when or (cut, gap)))
-        if not folds:
+                made.append(Fold(np.flatnonzero(past), np.flatnonzero(block), *when or (cut, gap)))
+        if not made:
             raise InputError(
                 "No cut in time leaves both classes to train on before the gap, and a positive to "
                 "test on after it. Use a longer period or a shorter gap, or split without time."
             )
-        return folds
+        return made
 
     def _times(self, X: Any, rows: int) -> Any:
         if not isinstance(self.times, str):
@@ -213,11 +213,11 @@ class ForwardSplit(Splitter):
             raise InputError(f"X has no column {self.times!r}. Its columns are {frame.columns}.")
         return frame[self.times]
 
-    def _gap(self, clock: Clock, bursts: Bursts | None) -> float:
+    def _gap(self, clock: TimeAxis, bursts: EntityBursts | None) -> float:
         if self.gap is None:
             lengths = bursts.lengths if bursts is not None and len(bursts.rows) else [0]
             usual = np.quantile(lengths, 0.9, method="lower")
-            return float(min(usual, partitions.LONGEST_PAUSE * clock.span))
+            return float(min(usual, folds.LONGEST_PAUSE * clock.span))
         is_duration = isinstance(self.gap, timedelta | np.timedelta64)
         if clock.dated and is_duration:
             gap = float(np.timedelta64(self.gap) / np.timedelta64(1, "us"))
@@ -231,12 +231,12 @@ class ForwardSplit(Splitter):
         return gap
 
 
-def _short_bursts(y: Labels, groups: Any, clock: Clock) -> Bursts:
+def _short_bursts(y: BinaryLabels, groups: Any, clock: TimeAxis) -> EntityBursts:
     """An entity whose positives never let up has a high rate, not a burst: time decides there."""
-    entity = partitions.entity_numbers(groups, len(y))
-    bursts = Bursts.find(y, entity, clock.ticks, partitions.LONGEST_PAUSE * clock.span)
-    short: NDArray[np.bool_] = bursts.lengths <= partitions.LONGEST_BURST * clock.span
-    return Bursts(bursts.rows[short], bursts.begins[short], bursts.ends[short])
+    entity = folds.entity_numbers(groups, len(y))
+    bursts = EntityBursts.find(y, entity, clock.ticks, folds.LONGEST_PAUSE * clock.span)
+    short: NDArray[np.bool_] = bursts.lengths <= folds.LONGEST_BURST * clock.span
+    return EntityBursts(bursts.rows[short], bursts.begins[short], bursts.ends[short])
 
 
 def choose_splitter(

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from baserate.neighbors.compiled import read_only
+from baserate._utils.jit import read_only
+from baserate._utils.threads import thread_count
 from baserate.neighbors.index import Index
 from baserate.neighbors.kernels import dense_means
 from baserate.neighbors.lanes import LANES
-from baserate.neighbors.points import Floats, Points, Rows
+from baserate.neighbors.points import Floats, Points, RowIndices
 from baserate.neighbors.tree import Tree
-from baserate.threads import thread_count
 
 SEEDING_ROUNDS = 16
 TRIALS_PER_CENTRE = 6
@@ -23,7 +23,7 @@ CELLS_WORTH_AN_INDEX = 300_000
 MOST_DENSE_CELLS = 2**20
 CENTRES_WORTH_AN_INDEX = 64  # for each column
 
-Closest = Callable[[Points, Any], tuple[Rows, Floats]]
+Closest = Callable[[Points, Any], tuple[RowIndices, Floats]]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Clusters:
     """The centres, and for each row its nearest centre and the squared distance to it."""
 
     centres: Points
-    labels: Rows
+    labels: RowIndices
     squared_distances: Floats
 
     @classmethod
@@ -39,7 +39,7 @@ class Clusters:
         return cls.of(centres, *_closest(points, jobs, centres, np.inf))
 
     @classmethod
-    def of(cls, centres: Points, labels: Rows, gaps: Floats) -> "Clusters":
+    def of(cls, centres: Points, labels: RowIndices, gaps: Floats) -> "Clusters":
         """A row that shares no column with any centre joins the first."""
         return cls(centres, labels * (gaps < np.inf), np.where(gaps < np.inf, gaps, 0))
 
@@ -48,7 +48,9 @@ class Clusters:
         return self.squared_distances.sum()
 
 
-def _closest(points: Points, jobs: int | None, centres: Points, within: Any) -> tuple[Rows, Floats]:
+def _closest(
+    points: Points, jobs: int | None, centres: Points, within: Any
+) -> tuple[RowIndices, Floats]:
     """The nearest centre to each point. A squared distance that is not `within` may be inf."""
     if len(points) * len(centres) * (points.width + 8) <= CELLS_WORTH_AN_INDEX:
         rows, others = np.indices((len(points), len(centres))).reshape(2, -1)
@@ -69,7 +71,7 @@ def _roughly(points: Points, jobs: int | None) -> Closest:
     places[tree.distinct] = rows[: len(tree.distinct)]
     places = places[tree.leaders(rows)]
 
-    def closest(centres: Points, within: Any) -> tuple[Rows, Floats]:
+    def closest(centres: Points, within: Any) -> tuple[RowIndices, Floats]:
         if len(centres) > CENTRES_WORTH_AN_INDEX * points.width:
             return _closest(points, jobs, centres, within)
         labels, gaps = tree.roughly_closest(centres, threads)
@@ -111,7 +113,7 @@ def _lloyd(points: Points, k: int, rng: np.random.Generator, closest: Closest) -
     return clusters
 
 
-def cluster_means(values: Any, labels: Rows, k: int) -> Any:
+def cluster_means(values: Any, labels: RowIndices, k: int) -> Any:
     """The mean of each column in each cluster, over the cells that are present."""
     if isinstance(values, np.ndarray):
         return dense_means(read_only(values), labels, k)
@@ -122,7 +124,7 @@ def cluster_means(values: Any, labels: Rows, k: int) -> Any:
     return (members.tocsr() @ values).sorted_indices()
 
 
-def _seeds(points: Points, k: int, rng: np.random.Generator, closest: Closest) -> Rows:
+def _seeds(points: Points, k: int, rng: np.random.Generator, closest: Closest) -> RowIndices:
     """Greedy k-means++ in rounds: draw rows by squared distance, keep those that gain most."""
     seeds = newest = rng.integers(len(points), size=1)
     gaps = np.full(len(points), np.inf)
@@ -157,7 +159,7 @@ def _centres(points: Points, clusters: Clusters) -> Points:
     return replace(points, values=means)
 
 
-def _modes(codes: Floats, labels: Rows, k: int) -> Floats:
+def _modes(codes: Floats, labels: RowIndices, k: int) -> Floats:
     present = ~np.isnan(codes)
     levels, numbered = np.unique(codes[present], return_inverse=True)
     pairs = numbered * k + labels[present]

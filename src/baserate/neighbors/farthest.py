@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from baserate.neighbors.points import Floats, Points, Rows
-from baserate.threads import map_threads
+from baserate._utils.threads import map_threads
+from baserate.neighbors.points import Floats, Points, RowIndices
 
 PAIRS_PER_BLOCK = 2**17
 NEGLIGIBLE = 1e-8
 
 
 def farthest(
-    points: Points, k: int, queries: Points, rows: Rows, jobs: int | None = None
+    points: Points, k: int, queries: Points, rows: RowIndices, jobs: int | None = None
 ) -> Floats:
     """Squared distances from the `rows` of `queries` to their `k` farthest points, farthest first.
 
@@ -25,7 +25,7 @@ def farthest(
     targets, lengths = _shifted(points.values, centre, points.weights)
     doubled = (-2 * targets).T.tocsr() if points.is_sparse else (-2 * targets).T
 
-    def search(block: Rows) -> Floats:
+    def search(block: RowIndices) -> Floats:
         """Matrix products rule out all but the pairs within rounding error of the k-th."""
         if not plain:
             return among(block, np.ones((len(block), len(points)), bool))
@@ -38,7 +38,7 @@ def farthest(
             return top + own_lengths[:, None]  # most pairs of unit rows tie, so none is ruled out
         return among(block, rough >= (top[:, -1] - error)[:, None])
 
-    def among(block: Rows, contenders: Any) -> Floats:
+    def among(block: RowIndices, contenders: Any) -> Floats:
         which, others = np.divmod(np.flatnonzero(contenders), len(points))
         exact = queries.squared_distances(block[which], points, others)
         counts = np.bincount(which, minlength=len(block))

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.threads import map_threads, thread_count
 from baserate.errors import InputError
 from baserate.neighbors.kernels import BATCH, NOBODY, Search
-from baserate.neighbors.points import Floats, Points, Rows
+from baserate.neighbors.points import Floats, Points, RowIndices
 from baserate.neighbors.postings import Postings
 from baserate.neighbors.tree import Tree
-from baserate.threads import map_threads, thread_count
 
 MOST_NEIGHBOURS = 5 * 10**8
 CELLS_WORTH_THREADS = 2 * 10**7
@@ -25,15 +25,15 @@ class Neighbours:
     """
 
     squared_distances: Floats
-    rows: Rows
-    tied: Rows
+    rows: RowIndices
+    tied: RowIndices
 
     @property
     def at_edge(self) -> Any:
         """Which of `rows` are as far as the last."""
         return (self.rows >= 0) & (self.squared_distances == self.squared_distances[:, -1:])
 
-    def votes(self, labels: Rows) -> Floats:
+    def votes(self, labels: RowIndices) -> Floats:
         """See `Index.votes`. `labels` are those of the index."""
         at_edge = self.at_edge
         cells = labels[self.rows] + self.tied.shape[1] * np.arange(len(self.rows))[:, None]
@@ -61,8 +61,8 @@ class Index:
     def __init__(
         self,
         points: Points,
-        rows: Rows | None = None,
-        labels: Rows | None = None,
+        rows: RowIndices | None = None,
+        labels: RowIndices | None = None,
         jobs: int | None = None,
         searches: float = np.inf,
     ) -> None:
@@ -77,11 +77,11 @@ class Index:
         )
 
     @property
-    def distinct(self) -> Rows:
+    def distinct(self) -> RowIndices:
         """One row for each set of identical rows, with close rows together: the fastest queries."""
         return self._store.distinct
 
-    def leaders(self, rows: Rows) -> Rows:
+    def leaders(self, rows: RowIndices) -> RowIndices:
         """The row of `distinct` that stands for each of `rows`."""
         return self._store.leaders(rows)
 
@@ -89,7 +89,7 @@ class Index:
         self,
         k: int,
         queries: Points | None = None,
-        rows: Rows | None = None,
+        rows: RowIndices | None = None,
         *,
         within: Any = np.inf,
         enough: Any = 0.0,
@@ -143,7 +143,9 @@ class Index:
         self._store.glance(radii, found, self.threads)
         return radii, found
 
-    def votes(self, k: int, queries: Points | None = None, rows: Rows | None = None) -> Floats:
+    def votes(
+        self, k: int, queries: Points | None = None, rows: RowIndices | None = None
+    ) -> Floats:
         """For each query, the votes of its `k` nearest rows for each label.
 
         Rows that tie for the last places share the votes that are left, so that neither the order
@@ -161,11 +163,11 @@ class Index:
         return [slice(start, start + size) for start in range(0, count, max(1, size))], threads
 
 
-def _whole(numbers: Any) -> Rows:
+def _whole(numbers: Any) -> RowIndices:
     """In the one form that the kernels are compiled for, and copied only if need be."""
     return np.require(numbers, np.intp, ["C", "W"])
 
 
-def _ascending(rows: Rows) -> Rows:
+def _ascending(rows: RowIndices) -> RowIndices:
     rows = _whole(rows)
     return rows if (rows[1:] > rows[:-1]).all() else np.unique(rows)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baserate.neighbors.compiled import callee, kernel
+from baserate._utils.jit import callee, kernel
 from baserate.neighbors.lanes import LANE_BITS, LANES, next_key, scan
 
 NOBODY = np.iinfo(np.intp).max

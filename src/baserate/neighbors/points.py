@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.jit import read_only
 from baserate.neighbors import kernels
-from baserate.neighbors.compiled import read_only
 
-Rows = NDArray[np.intp]
+RowIndices = NDArray[np.intp]
 Floats = NDArray[np.float64]
 
 FLOAT32_WORTH_KEEPING = 2**20  # cells; below this, a copy is cheaper than compiling again
@@ -76,7 +76,7 @@ class Points:
     def weighted(self, weights: Floats) -> "Points":
         return replace(self, weights=weights)
 
-    def take(self, rows: Rows) -> "Points":
+    def take(self, rows: RowIndices) -> "Points":
         return replace(self, values=self.values[rows])
 
     def like(self, other: "Points") -> "Points":
@@ -86,7 +86,9 @@ class Points:
         stored = self.values.toarray() if self.is_sparse else type(other.values)(self.values)
         return replace(self, values=stored)
 
-    def squared_distances(self, rows: Rows, other: "Points", other_rows: Rows) -> Floats:
+    def squared_distances(
+        self, rows: RowIndices, other: "Points", other_rows: RowIndices
+    ) -> Floats:
         """Between `rows[i]` of these points and `other_rows[i]` of the others, for each i."""
         mine, theirs = self.arrays, other.like(self).arrays
         pairs = np.ascontiguousarray(rows, np.intp), np.ascontiguousarray(other_rows, np.intp)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from baserate.neighbors.kernels import Search, search_postings
-from baserate.neighbors.points import Floats, Points, Rows
+from baserate.neighbors.points import Floats, Points, RowIndices
 
 
 class Postings:
-    def __init__(self, points: Points, rows: Rows) -> None:
+    def __init__(self, points: Points, rows: RowIndices) -> None:
         self.points, self.distinct = points, rows
         by_column = points.values[rows].tocsc()
         starts, slots = by_column.indptr.astype(np.intp), by_column.indices.astype(np.uint32)
@@ -17,7 +17,7 @@ class Postings:
         lengths = np.bincount(slots, cells * cells, len(rows)).astype(float)
         self.layout = (starts, slots, cells, lengths, rows)
 
-    def leaders(self, rows: Rows) -> Rows:
+    def leaders(self, rows: RowIndices) -> RowIndices:
         return rows
 
     def glance(self, radii: Floats, found: Any, threads: int) -> None:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from baserate.neighbors.compiled import callee, kernel
+from baserate._utils.jit import callee, kernel
+from baserate._utils.threads import map_threads
 from baserate.neighbors.kernels import (
     COPIES,
     LEADER,
@@ -22,8 +23,7 @@ from baserate.neighbors.kernels import (
     search_tree,
 )
 from baserate.neighbors.lanes import LANE_BITS, LANES
-from baserate.neighbors.points import Floats, Points, Rows
-from baserate.threads import map_threads
+from baserate.neighbors.points import Floats, Points, RowIndices
 
 BRANCH = LANES * LANES
 FARTHEST = 1e18  # clipping only brings points closer, and keeps float32 squares finite
@@ -36,13 +36,13 @@ MIXER = 0x2545F4914F6CDD1D
 class Layout(NamedTuple):
     leaves: Any  # (leaves, columns, 64)
     boxes: Any  # (blocks, columns, 2, 64): of each branch's leaves, and then of the branches
-    slots: Rows  # the row in each lane of the leaves
-    twins: Rows  # chains of identical rows; empty if there are none
+    slots: RowIndices  # the row in each lane of the leaves
+    twins: RowIndices  # chains of identical rows; empty if there are none
 
 
 class Tree:
     def __init__(
-        self, points: Points, rows: Rows, labels: Rows, threads: int, searches: float
+        self, points: Points, rows: RowIndices, labels: RowIndices, threads: int, searches: float
     ) -> None:
         self.points = points
         self.centre = _centre(points.values[rows[:: len(rows) // 64 + 1]])
@@ -53,7 +53,7 @@ class Tree:
         del twins  # or it would stay in memory beside the leaves
         self.layout = Layout(*self._arrange(threads, searches), self.distinct, self.twins)
 
-    def leaders(self, rows: Rows) -> Rows:
+    def leaders(self, rows: RowIndices) -> RowIndices:
         return self.twins[rows, LEADER] if len(self.twins) else rows
 
     def search(self, queries: Points, search: Search) -> None:
@@ -81,7 +81,7 @@ class Tree:
 
         map_threads(search, range(0, len(slots), 4 * BRANCH), threads)
 
-    def roughly_closest(self, centres: Points, threads: int) -> tuple[Rows, Floats]:
+    def roughly_closest(self, centres: Points, threads: int) -> tuple[RowIndices, Floats]:
         """For each of `distinct`, the nearest centre and its squared distance, in float32 alone."""
         points, leaves = self.points, self.layout.leaves
         near = _coordinates(centres.arrays, np.arange(len(centres)), self.centre, points.weights)

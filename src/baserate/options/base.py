@@ -1,22 +1,15 @@
-"""How options are declared, checked and handed to a workflow."""
+"""How options are declared and checked."""
 
 import difflib
-import functools
-import inspect
 import os
-import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import Field, dataclass, field, fields
 from datetime import date
 from numbers import Integral, Real
-from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any
 
 from baserate.errors import InputError
 
-Parameters = ParamSpec("Parameters")
-Chosen = TypeVar("Chosen", bound="Options")
-Result = TypeVar("Result")
 Parser = Callable[[Any], Any]
 
 
@@ -131,48 +124,3 @@ def _parse(declared: Field[Any], value: Any) -> Any:
     except ValueError as wanted:
         given = f"a {type(value).__name__}" if getattr(value, "shape", ()) else repr(value)
         raise InputError(f"{flag(declared.name)} must be {wanted}, and got {given}.") from None
-
-
-def choose(kind: type[Chosen], given: Mapping[str, Any]) -> Chosen:
-    """Build options from keywords, on top of the config file that they name."""
-    names = [declared.name for declared in fields(kind)]
-    for name in given:
-        if name not in names:
-            raise InputError(f"There is no option {name!r} here.{suggestion(name, names)}")
-    stated = {name: value for name, value in given.items() if value is not None}
-    stored = _read_config(Path(stated["config"])) if "config" in stated else {}
-    return kind(**{name: value for name, value in stored.items() if name in names} | stated)
-
-
-def _read_config(path: Path) -> dict[str, Any]:
-    """One file can serve every command, so only names that no command knows are refused."""
-    from baserate.options.registry import option_names
-
-    try:
-        stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the config file {path} as UTF-8 TOML: {error}") from None
-    known = option_names()
-    for name in stored:
-        if name not in known:
-            raise InputError(f"{path} sets an unknown option {name!r}.{suggestion(name, known)}")
-    return stored
-
-
-def takes(
-    kind: Callable[Parameters, Chosen],
-) -> Callable[[Callable[[Any, Chosen], Result]], Callable[Concatenate[Any, Parameters], Result]]:
-    """Turn `workflow(table, options)` into a function that takes each option as a keyword."""
-    signature = inspect.signature(kind)
-
-    def decorate(workflow: Callable[[Any, Chosen], Result]) -> Any:
-        @functools.wraps(workflow)
-        def call(table: Any, *args: Any, **keywords: Any) -> Result:
-            given = dict(signature.bind_partial(*args).arguments, **keywords)
-            return workflow(table, choose(kind, given))  # type: ignore[arg-type]
-
-        first = inspect.Parameter("table", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-        call.__signature__ = inspect.Signature([first, *signature.parameters.values()])  # type: ignore[attr-defined]
-        return call
-
-    return decorate

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from baserate.options.base import one_of, option, switch, texts, whole_number
-from baserate.options.engine import Engine
+from baserate.options.data import Engine
 
 _MARKS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from baserate.errors import InputError
 from baserate.options.base import one_of, option, share, switch, texts, whole_number
-from baserate.options.columns import Columns
+from baserate.options.data import Columns, Run
 from baserate.options.reading import Reading
-from baserate.options.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)

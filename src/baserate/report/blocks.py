@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Literal
 
+from baserate._utils.formatting import UNDEFINED, Format, interval, number, percent
+from baserate.stats.estimate import Estimate
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -89,3 +92,13 @@ class Plot(Block):
 class Section:
     title: str
     blocks: Sequence[Block]
+
+
+def cell(estimate: Estimate, form: Format = percent, *, counts: bool = True) -> Cell:
+    """The value, with its interval and counts as the smaller print."""
+    if not estimate.defined:
+        return Cell(UNDEFINED, estimate.reason or "")
+    detail = interval(estimate, form)
+    if counts and estimate.count is not None and estimate.total is not None:
+        detail += f"; {number(estimate.count)} of {number(estimate.total)}"
+    return Cell(form(estimate.value), detail)

@@ -9,7 +9,7 @@ from typing import Any
 
 from baserate.errors import InputError
 from baserate.report.blocks import Section
-from baserate.report.plain import plain
+from baserate.report.render.json import plain
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +33,7 @@ class Report:
 
     def to_html(self) -> str:
         """One page that needs no network and runs no script."""
-        from baserate.report.page import render_page
+        from baserate.report.render.html import render_page
 
         return render_page(self.title, self.subtitle, self.sections)
 
@@ -53,12 +53,12 @@ class Report:
             draft.write_bytes(contents)
 
     def __repr__(self) -> str:
-        from baserate.report.terminal import summary_text
+        from baserate.report.render.terminal import summary_text
 
         return summary_text(self.title, self.subtitle, self.sections)
 
     def _repr_html_(self) -> str:
-        from baserate.report.page import render_page
+        from baserate.report.render.html import render_page
 
         return render_page(self.title, self.subtitle, self.sections, embedded=True)
 

@@ -4,14 +4,24 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from baserate.report import formats
+from baserate._utils import formatting
 from baserate.report.blocks import Block, Bullets, Facts, Grid, Plot, Section, Text
-from baserate.report.plotting import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RED, SKY, shortened
+from baserate.report.render.plotting import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PURPLE,
+    RED,
+    SKY,
+    shortened,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from baserate.sampling.pictures import Changes
+    from baserate.sampling.projection import Changes
 
 MOST_LINES = 20
 _CLASS_COLOURS = (GREY, BLUE, GREEN, PURPLE, INK, SKY)
@@ -76,7 +86,7 @@ def result_section(
     rows = [
         [
             *_line(label, count),
-            *map(formats.percent, (count.before / before, count.after / max(1, after))),
+            *map(formatting.percent, (count.before / before, count.after / max(1, after))),
         ]
         for label, count in classes.items()
     ]
@@ -103,15 +113,17 @@ def result_section(
 
 def columns_section(sampler: str, features: Sequence[str], carried: Mapping[str, str]) -> Section:
     blocks: list[Block] = [
-        Facts([("Sampler", sampler), ("Features", formats.listed(features, 40))])
+        Facts([("Sampler", sampler), ("Features", formatting.listed(features, 40))])
     ]
     if carried:
         blocks += [
-            Text(f"Not used, and copied to new rows: {formats.listed(list(carried))}.", brief=True),
+            Text(
+                f"Not used, and copied to new rows: {formatting.listed(list(carried))}.", brief=True
+            ),
             Bullets([f"{name}: {reason}" for name, reason in carried.items()]),
         ]
     return Section("How it was done", blocks)
 
 
 def _line(label: str, count: Count) -> list[str]:
-    return [label, *map(formats.count, (count.before, count.removed, count.added, count.after))]
+    return [label, *map(formatting.count, (count.before, count.removed, count.added, count.after))]

@@ -1,4 +1,4 @@
-"""What all samplers share. A sampler only has to turn a `Problem` into a `RowPlan`."""
+"""What all samplers share. A sampler only has to turn a `SamplingProblem` into a `RowPlan`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from baserate.sampling import checks
 from baserate.sampling.classes import Classes
 from baserate.sampling.containers import Cells, Container, wrap
 from baserate.sampling.origin import Origin
-from baserate.sampling.plan import RowPlan, Rows
+from baserate.sampling.plan import RowIndices, RowPlan
 from baserate.sampling.strategy import (
     Strategy,
     Targets,
@@ -50,7 +50,7 @@ class Resampled:
 
 
 @dataclass
-class Problem:
+class SamplingProblem:
     """The checked input of one call. `targets` holds the sampling strategy by class code."""
 
     X: Any  # a `Container`, though a cleaner may be shown mere `Cells`
@@ -64,10 +64,10 @@ class Problem:
         return checks.generator(self.random_state)
 
     @property
-    def every_row(self) -> Rows:
+    def every_row(self) -> RowIndices:
         return np.arange(len(self.X))
 
-    def with_only(self, chosen: Sequence[Rows]) -> Rows:
+    def with_only(self, chosen: Sequence[RowIndices]) -> RowIndices:
         """The rows of untouched classes and the `chosen` rows, in the order of the input."""
         untouched = np.ones(len(self.classes.labels), bool)
         untouched[list(self.targets)] = False
@@ -113,7 +113,7 @@ class Sampler(BaseEstimator, ABC):
         return Resampled(new.X, new.y, new.origin, *followers)
 
     @property
-    def sample_indices_(self) -> Rows:
+    def sample_indices_(self) -> RowIndices:
         """The input row behind each output row: the row itself, or a synthetic row's seed."""
         if not hasattr(self, "origin_"):
             raise AttributeError("There is no sample_indices_ yet. Call fit_resample first.")
@@ -132,7 +132,7 @@ class Sampler(BaseEstimator, ABC):
     @abstractmethod
     def _resample(self, X: Any, y: Any) -> Resampled: ...
 
-    def _problem(self, X: Any, y: Any) -> Problem:
+    def _problem(self, X: Any, y: Any) -> SamplingProblem:
         rows, labels = wrap(X), wrap(y)
         if len(rows) != len(labels):
             raise InputError(f"X has {len(rows):,} rows and y has {len(labels):,}.")
@@ -140,14 +140,14 @@ class Sampler(BaseEstimator, ABC):
             raise InputError(f"X is empty: its shape is {rows.shape}.")
         return self._posed(rows, Classes.of(labels), (X, y))
 
-    def _posed(self, rows: Cells, classes: Classes, given: tuple[Any, Any]) -> Problem:
+    def _posed(self, rows: Cells, classes: Classes, given: tuple[Any, Any]) -> SamplingProblem:
         if (jobs := getattr(self, "n_jobs", None)) is not None and not isinstance(jobs, Integral):
             raise InputError(f"n_jobs must be a whole number or None, and is {jobs!r}.")
         strategy = getattr(self, "sampling_strategy", "auto")
         targets = self._targets(self._called(strategy, classes), classes)
         self.sampling_strategy_ = {classes.labels[code]: size for code, size in targets.items()}
         self._note_columns(rows)
-        return Problem(rows, classes, targets, getattr(self, "random_state", None), given)
+        return SamplingProblem(rows, classes, targets, getattr(self, "random_state", None), given)
 
     def _note_columns(self, X: Cells) -> None:
         self.n_features_in_ = X.width
@@ -179,7 +179,7 @@ class Planner(Sampler):
         return problem.carry_out(self._plan(problem), getattr(self, "n_jobs", None))
 
     @abstractmethod
-    def _plan(self, problem: Problem) -> RowPlan: ...
+    def _plan(self, problem: SamplingProblem) -> RowPlan: ...
 
 
 @parameters
@@ -194,17 +194,17 @@ class OverSampler(Planner):
     def _targets(self, strategy: Any, classes: Classes) -> Targets:
         return rows_to_add(strategy, classes)
 
-    def _problem(self, X: Any, y: Any) -> Problem:
+    def _problem(self, X: Any, y: Any) -> SamplingProblem:
         problem = super()._problem(X, y)
         refuse_too_many(sum(problem.targets.values()), problem.X)
         return problem
 
-    def _plan(self, problem: Problem) -> RowPlan:
+    def _plan(self, problem: SamplingProblem) -> RowPlan:
         parts = [self._grow(problem, code, size) for code, size in problem.targets.items() if size]
         return RowPlan.join(problem.every_row, parts)
 
     @abstractmethod
-    def _grow(self, problem: Problem, code: int, size: int) -> RowPlan:
+    def _grow(self, problem: SamplingProblem, code: int, size: int) -> RowPlan:
         """Plan `size` new rows of one class."""
 
 
@@ -235,7 +235,7 @@ class Cleaner(Planner):
     def _targets(self, strategy: Any, classes: Classes) -> Targets:
         return classes_to_clean(strategy, classes)
 
-    def _plan(self, problem: Problem) -> RowPlan:
+    def _plan(self, problem: SamplingProblem) -> RowPlan:
         kept = np.ones(len(problem.X), bool)
         removed = self._removed(problem)
         kept[removed] = False
@@ -250,7 +250,7 @@ class Cleaner(Planner):
         return RowPlan(np.flatnonzero(kept))
 
     @abstractmethod
-    def _removed(self, problem: Problem) -> Rows: ...
+    def _removed(self, problem: SamplingProblem) -> RowIndices: ...
 
 
 def refuse_too_many(rows: int, X: Container) -> None:

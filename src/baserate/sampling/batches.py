@@ -9,7 +9,7 @@ from baserate.errors import InputError
 from baserate.sampling import checks
 from baserate.sampling.classes import Classes
 from baserate.sampling.containers import wrap
-from baserate.sampling.plan import Rows
+from baserate.sampling.plan import RowIndices
 
 MOST_DRAWS = 3 * 10**8
 
@@ -57,6 +57,6 @@ class BalancedBatches:
         return (batch.tolist() for batch in rng.permuted(batches, axis=1))
 
 
-def _cycle(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
+def _cycle(rows: RowIndices, size: int, rng: np.random.Generator) -> RowIndices:
     laps = np.tile(rows, (-(-size // len(rows)), 1))
     return rng.permuted(laps, axis=1).ravel()[:size]

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baserate.errors import InputError
-from baserate.sampling.containers import Container, Kind
+from baserate.sampling.containers import CellKind, Container
 from baserate.sampling.containers.arithmetic import has_fractions
-from baserate.sampling.plan import Rows
+from baserate.sampling.plan import RowIndices
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Classes:
                 f"y has {missing.sum():,} missing labels, the first in row {missing.argmax()}. "
                 "Drop those rows, or give them a label."
             )
-        if y.kinds[0] is Kind.NUMBER and has_fractions(values):
+        if y.kinds[0] is CellKind.NUMBER and has_fractions(values):
             raise InputError("y holds fractions, as for regression. A sampler needs class labels.")
         codes = dense_codes(values)
         examples = np.empty(codes.max() + 1, np.intp)
@@ -72,7 +72,7 @@ class Classes:
     def majority(self) -> int:
         return int(self.counts.argmax())
 
-    def take(self, rows: Rows) -> "Classes":
+    def take(self, rows: RowIndices) -> "Classes":
         """The classes of `rows`, among which none is lacking."""
         codes = self.codes[rows]
         return Classes(self.labels, codes, np.bincount(codes))
@@ -81,7 +81,7 @@ class Classes:
         """The label of each row, as one flat array."""
         return np.array(self.labels)[self.codes]
 
-    def rows(self, code: int) -> Rows:
+    def rows(self, code: int) -> RowIndices:
         return np.flatnonzero(self.codes == code)
 
     def code(self, label: Any, parameter: str = "sampling_strategy") -> int:

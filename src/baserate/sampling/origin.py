@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.sampling.containers import wrap
-from baserate.sampling.plan import RowPlan, Rows
+from baserate.sampling.plan import RowIndices, RowPlan
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Origin:
     """
 
     input_rows: int
-    source: Rows
-    partner: Rows
+    source: RowIndices
+    partner: RowIndices
     step: NDArray[np.float64]
     synthetic: NDArray[np.bool_]
 
@@ -51,7 +51,7 @@ class Origin:
         return ~self.synthetic & (first[self.source] < np.arange(len(self.source)))
 
     @property
-    def removed(self) -> Rows:
+    def removed(self) -> RowIndices:
         """The input rows that are not in the output."""
         gone = np.ones(self.input_rows, bool)
         gone[self.source[~self.synthetic]] = False

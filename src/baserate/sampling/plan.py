@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Rows = NDArray[np.intp]
+RowIndices = NDArray[np.intp]
 
 
-def no_rows() -> Rows:
+def no_rows() -> RowIndices:
     return np.empty(0, np.intp)
 
 
@@ -24,29 +24,29 @@ class RowPlan:
     nearer parent, or from the rows that `donors` names for their column.
     """
 
-    kept: Rows
-    seeds: Rows = field(default_factory=no_rows)
-    partners: Rows | None = None
+    kept: RowIndices
+    seeds: RowIndices = field(default_factory=no_rows)
+    partners: RowIndices | None = None
     steps: NDArray[np.float64] | None = None
     values: Any = None
-    donors: Mapping[int, Rows] = field(default_factory=dict)
+    donors: Mapping[int, RowIndices] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.kept) + len(self.seeds)
 
     @property
-    def source(self) -> Rows:
+    def source(self) -> RowIndices:
         """The input row behind each output row."""
         return np.concatenate([self.kept, self.seeds]) if len(self.seeds) else self.kept
 
     @cached_property
-    def nearer(self) -> Rows:
+    def nearer(self) -> RowIndices:
         """The nearer parent of each new row."""
         if self.partners is None or self.steps is None:
             return self.seeds
         return np.where(self.steps > 0.5, self.partners, self.seeds)
 
-    def only(self, rows: Rows) -> "RowPlan":
+    def only(self, rows: RowIndices) -> "RowPlan":
         """The plan for just these `rows` of its output, which are in ascending order."""
         cut = np.searchsorted(rows, len(self.kept))
         new = rows[cut:] - len(self.kept)
@@ -62,7 +62,7 @@ class RowPlan:
         return replace(self, values=values, donors=donors)
 
     @classmethod
-    def join(cls, kept: Rows, parts: Sequence["RowPlan"]) -> "RowPlan":
+    def join(cls, kept: RowIndices, parts: Sequence["RowPlan"]) -> "RowPlan":
         """Keep `kept`, and add the new rows of every part. The parts make rows in the same way."""
         if len(parts) <= 1:
             return replace(parts[0], kept=kept) if parts else cls(kept)

@@ -8,7 +8,7 @@ import polars as pl
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
-from baserate.tables.cells.dates import ORDERS
+from baserate.tables.parsing.dates import ORDERS
 
 NUMBER, DATE, BOOLEAN, TEXT, EMPTY, OTHER = "number", "date", "boolean", "text", "empty", "other"
 TIME = "time"
@@ -50,12 +50,12 @@ class Kind:
 
 
 @dataclass(frozen=True)
-class Finding:
+class InferredType:
     """The verdict on one column. `values` is None if the cells can stay as they are."""
 
     kind: Kind
     values: pl.Expr | None = None
-    trouble: str | None = None
+    parse_errors: str | None = None
     note: str | None = None
 
 

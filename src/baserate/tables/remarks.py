@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from baserate.tables import role
-from baserate.tables.engine import collect
+from baserate.tables.engines.operations import collect
 from baserate.tables.kinds import NUMBER, TEXT
 from baserate.tables.names import quoted
 from baserate.tables.table import Table

@@ -9,21 +9,21 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from baserate import progress
+from baserate._utils import progress
 from baserate.errors import InputError
 from baserate.options.base import flag
 from baserate.options.reading import Reading
 from baserate.tables import role
-from baserate.tables.cells.conversion import convert
-from baserate.tables.engine import Rows, collect, numbered
-from baserate.tables.header import UNNAMED
-from baserate.tables.kinds import DATE, EMPTY, NUMBER, TEXT, TIME, Finding, Kind
+from baserate.tables.engines.operations import Rows, collect, numbered
+from baserate.tables.engines.spark.conversion import convert_on_cluster
+from baserate.tables.io.header import UNNAMED
+from baserate.tables.io.read import open_source
+from baserate.tables.io.source import Source
+from baserate.tables.io.totals import refuse_totals
+from baserate.tables.io.write import may_run
+from baserate.tables.kinds import DATE, EMPTY, NUMBER, TEXT, TIME, InferredType, Kind
 from baserate.tables.names import checked_names, match_names, name_key, refuse_reserved, shown
-from baserate.tables.opening import open_source
-from baserate.tables.source import Source
-from baserate.tables.spark.conversion import convert_on_cluster
-from baserate.tables.totals import refuse_totals
-from baserate.tables.writing import may_run
+from baserate.tables.parsing.conversion import convert
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Table:
     """Typed rows: in memory when small, and a scan of the files when large.
 
     `rows` holds `columns` and `role.ROW`. Blanks and NaN are null, and infinities are kept.
-    A column that could not be read stays text, and `trouble` says why.
+    A column that could not be read stays text, and `parse_errors` says why.
     `kinds` describes each column in JSON terms, for `open_table` to read the next file alike.
     """
 
@@ -39,7 +39,7 @@ class Table:
     columns: list[str]
     source: Source = field(repr=False)
     kinds: dict[str, dict[str, str]]
-    trouble: dict[str, str]
+    parse_errors: dict[str, str]
     notes: list[str]
     missing: Collection[str] = ()
 
@@ -61,7 +61,7 @@ class Table:
         return next(filter(None, (kind.get("time_zone") for kind in self.kinds.values())), None)
 
     @property
-    def wordless(self) -> list[str]:
+    def non_text_columns(self) -> list[str]:
         """The columns in which every cell was read as a number, a date or a blank."""
         if any(map(may_run, self.missing)):  # Such as =NA(), which any column may then hold.
             return []
@@ -90,10 +90,10 @@ class Table:
 
     def require(self, columns: Iterable[str]) -> None:
         """Raise the trouble that was held back for any of these columns."""
-        if self.trouble:
+        if self.parse_errors:
             for column in match_names(list(columns), self.kinds).values():
-                if column in self.trouble:
-                    raise InputError(self.trouble[column])
+                if column in self.parse_errors:
+                    raise InputError(self.parse_errors[column])
 
     def as_written(self, typed: bool = False) -> Rows:
         """The cells as they were given, with `role.ROW`, for outputs that repeat the input.
@@ -181,13 +181,15 @@ def _typed(
     with progress.task(f"Reading {source.name}"):
         typing = _typed_here if source.on_cluster is None else convert_on_cluster
         rows, findings = typing(source, schema, expected, reading)
-    notes = [note for finding in findings.values() if (note := finding.trouble or finding.note)]
+    notes = [
+        note for finding in findings.values() if (note := finding.parse_errors or finding.note)
+    ]
     return Table(
         rows,
         list(findings),
         source,
         {name: finding.kind.state() for name, finding in findings.items()},
-        {name: finding.trouble for name, finding in findings.items() if finding.trouble},
+        {name: finding.parse_errors for name, finding in findings.items() if finding.parse_errors},
         [*source.notes, *source.repeats.values(), *notes],
         reading.missing,
     )
@@ -195,7 +197,7 @@ def _typed(
 
 def _typed_here(
     source: Source, schema: dict[str, pl.DataType], expected: dict[str, Kind], reading: Reading
-) -> tuple[Rows, dict[str, Finding]]:
+) -> tuple[Rows, dict[str, InferredType]]:
     typed, findings = convert(source, schema, expected, reading)
     # A trailing separator makes a column with neither a name nor cells.
     for name in [n for n in findings if n.startswith(UNNAMED) and findings[n].kind.type == EMPTY]:

@@ -13,12 +13,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from baserate.errors import InputError
-from baserate.models.features import words_of
+from baserate.features.encoding import words_of
 from baserate.stats import special
 from baserate.stats.totals import usual_size
 from baserate.tables import Table, collect, role
 from baserate.tables.names import quoted
-from baserate.workflow.sample import Sample
+from baserate.workflow.subsampling.uniform import Sample
 
 _KEY = "(code|hash|id|key|name|nbr|no|nr|num|number|ref|token|uuid)"
 _ENTITY_NAME = re.compile(
@@ -46,7 +46,7 @@ def unnamed_role(sample: Sample, outcomes: Collection[str]) -> dict[str, str]:
     cases, rows = sample.cases, sample.rows
     if cases.has(role.ENTITY):
         return {}
-    taken = {*cases.names.values(), *cases.table.trouble, *sample.cost_columns}
+    taken = {*cases.names.values(), *cases.table.parse_errors, *sample.cost_columns}
     free = [rows[name] for name in sorted(cases.table.columns) if name not in taken]
     dates = [
         column

@@ -9,19 +9,19 @@ from typing import Any
 
 import polars as pl
 
-from baserate import progress
+from baserate._utils import progress
+from baserate._utils.formatting import count, listed, moment, percent, plural
 from baserate.datasets import card_transactions
 from baserate.errors import InputError
 from baserate.report.blocks import Block, Code, Facts, Section, Text, Verdict
 from baserate.report.document import Report
-from baserate.report.formats import count, listed, moment, percent, plural
-from baserate.report.provenance import command_line
+from baserate.report.sections.provenance import command_line
 from baserate.tables import atomic_path, check_output, write_table
-from baserate.workflow.auditing import audit
-from baserate.workflow.challenging import ChallengeSet
-from baserate.workflow.fitting import fit
+from baserate.workflow.audit import audit
+from baserate.workflow.challenge import ChallengeSet
+from baserate.workflow.fit import fit
 from baserate.workflow.model import Model
-from baserate.workflow.monitoring import monitor
+from baserate.workflow.monitor import monitor
 
 HISTORY, NEXT, LATER = (f"simulated_{name}.csv" for name in ("history", "next", "later"))
 MODEL, CASES = "model.baserate", "simulated_challenge.sqlite"

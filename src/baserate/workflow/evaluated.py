@@ -4,19 +4,18 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any
 
+from baserate._utils.formatting import plural
 from baserate.decisions import Objective
+from baserate.decisions.rule_evaluation import RuleOutcome, can_evaluate_rule, evaluate_rule
 from baserate.metrics.comparison import ScoreComparison, compare_evaluations
 from baserate.metrics.evaluation import Evaluation
-from baserate.options.evaluate import ArrayOptions
-from baserate.report import performance
+from baserate.options.commands import ArrayOptions
 from baserate.report.blocks import Section
 from baserate.report.document import Report, Reported
-from baserate.report.formats import plural
-from baserate.report.paired import paired_figures, paired_section
-from baserate.report.performance import Outcome
-from baserate.report.verdict import conclusion, verdict_section
+from baserate.report.sections import performance
+from baserate.report.sections.paired import paired_figures, paired_section
+from baserate.report.sections.verdict import conclusion, verdict_section
 from baserate.stats import Estimate
-from baserate.workflow.judging import can_judge, judge_rule
 
 
 class Evaluated(Reported, ABC):
@@ -51,7 +50,7 @@ class Evaluated(Reported, ABC):
 
     @property
     @abstractmethod
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> RuleOutcome | None:
         """The best rule, and its figures on rows that did not choose it. None if too few."""
 
     def _report(
@@ -84,14 +83,14 @@ class EvaluatedArrays(Evaluated):
         self._options, self._objective = options, Objective.from_options(options)
 
     @cached_property
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> RuleOutcome | None:
         options, objective = self._options, self._objective
-        if not can_judge(self.ranking, objective):
+        if not can_evaluate_rule(self.ranking, objective):
             return None
         columns = None if options.amounts is None else {"amount": options.amounts}
         costs = objective.costs.resolve(columns) if objective.costs else None
         settings: Any = {"calibrated": False, "seed": options.seed}
-        return judge_rule(self.ranking, objective, costs, options.times, **settings).outcome
+        return evaluate_rule(self.ranking, objective, costs, options.times, **settings).outcome
 
     @cached_property
     def report(self) -> Report:  # type: ignore[override]

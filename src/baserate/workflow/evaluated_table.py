@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from baserate.decisions.rule_evaluation import RuleOutcome
 from baserate.errors import InputError
-from baserate.options.evaluate import EvaluateOptions
+from baserate.options.commands import EvaluateOptions
 from baserate.report.document import Report
-from baserate.report.performance import Outcome
-from baserate.report.provenance import Provenance, provenance_section
+from baserate.report.sections.provenance import Provenance, provenance_section
 from baserate.tables import role
+from baserate.workflow.dataset import open_population
 from baserate.workflow.evaluated import Evaluated
 from baserate.workflow.measuring import Measurement
-from baserate.workflow.population import open_population
 from baserate.workflow.provenance import provenance
-from baserate.workflow.sample import first_sample
-from baserate.workflow.score_sample import score_sample
+from baserate.workflow.subsampling.stratified import score_sample
+from baserate.workflow.subsampling.uniform import first_sample
 
 
 class EvaluatedTable(Evaluated):
@@ -27,7 +27,7 @@ class EvaluatedTable(Evaluated):
         self.measured, self._run = measured, run
 
     @property
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> RuleOutcome | None:
         return self.measured.outcome
 
     def likely_positives(self, most: int = 1_000) -> pl.DataFrame:

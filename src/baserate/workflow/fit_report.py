@@ -6,23 +6,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from baserate._utils.formatting import plural
 from baserate.decisions import Rule
+from baserate.decisions.rule_evaluation import RuleOutcome
 from baserate.models.candidates import Recipe
-from baserate.models.stored import Predictor
-from baserate.report import performance
+from baserate.models.inference.predictor import Predictor
 from baserate.report.blocks import Verdict
 from baserate.report.document import Report
-from baserate.report.formats import plural
-from baserate.report.plain import plain
-from baserate.report.provenance import Provenance, provenance_section
-from baserate.report.training import FoldSummary, Split, features_section, split_section
-from baserate.report.verdict import conclusion, verdict_section
+from baserate.report.render.json import plain
+from baserate.report.sections import performance
+from baserate.report.sections.provenance import Provenance, provenance_section
+from baserate.report.sections.training import FoldSummary, Split, features_section, split_section
+from baserate.report.sections.verdict import conclusion, verdict_section
 from baserate.tables import role
 from baserate.workflow.measuring import Measurement
 from baserate.workflow.preparation import Prepared, Trial
 
 if TYPE_CHECKING:
-    from baserate.workflow.comparing import Comparison
+    from baserate.workflow.compare import Comparison
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class FitRecord:
         return Recipe.of(self.measured.options.learner, self.measured.options.remedy).name
 
     @property
-    def outcome(self) -> performance.Outcome | None:
+    def outcome(self) -> RuleOutcome | None:
         """The tested figures, under the rule that is saved."""
         tested = self.measured.outcome
         return replace(tested, rule=self.rule) if tested else None
@@ -104,7 +105,7 @@ class FitRecord:
         ranking, outcome, table = measured.ranking, self.outcome, prepared.sample.cases.table
         dates = [column.name for column in self.predictor.features.columns if column.kind == "date"]
         held_back = [f"{plural(prepared.held_back, 'row')} of the challenge set stayed out."]
-        notes = [note for note in table.notes if note not in table.trouble.values()]
+        notes = [note for note in table.notes if note not in table.parse_errors.values()]
         sections = [
             verdict_section(self.verdict, ranking, outcome),
             measured.labels_section(held_back if measured.options.challenge else []),

@@ -9,26 +9,31 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from baserate._utils.formatting import count, percent, plural
 from baserate.decisions import Calibration
+from baserate.decisions.rule_evaluation import (
+    RuleEvaluation,
+    RuleOutcome,
+    can_evaluate_rule,
+    evaluate_rule,
+)
 from baserate.errors import InputError
-from baserate.evidence.review import ReviewWeighted, review_weighted
-from baserate.evidence.slicing import Slices, slices
+from baserate.evidence.review.weighting import ReviewWeighted, review_weighted
+from baserate.evidence.slicing.slices import Slices, slices
 from baserate.metrics.evaluation import Evaluation
+from baserate.metrics.row_costs import take
 from baserate.models.unlabelled import correction
 from baserate.report.blocks import Block, Bullets, Section, Text
-from baserate.report.formats import count, percent, plural
-from baserate.report.integrity import join_blocks
-from baserate.report.labels import state_blocks, state_figures
-from baserate.report.performance import Outcome
-from baserate.report.review import review_section
-from baserate.report.sampling import Sampling, sampling_remark
-from baserate.report.slices import slice_figures, slices_section
-from baserate.report.unlabelled import unlabelled_section
+from baserate.report.sections.integrity import join_blocks
+from baserate.report.sections.labels import state_blocks, state_figures
+from baserate.report.sections.review import review_section
+from baserate.report.sections.sampling import Sampling, sampling_remark
+from baserate.report.sections.slices import slice_figures, slices_section
+from baserate.report.sections.unlabelled import unlabelled_section
 from baserate.stats import Estimate
 from baserate.tables import Rows, role
-from baserate.tables.engine import with_local
-from baserate.workflow.judging import Judged, can_judge, judge_rule
-from baserate.workflow.sample import STANDS_FOR, Sample, take
+from baserate.tables.engines.operations import with_local
+from baserate.workflow.subsampling.uniform import SAMPLING_WEIGHT, Sample
 from baserate.workflow.unlabelled import label_frequency
 
 _FLAG = role.PREFIX + "flag"
@@ -79,7 +84,7 @@ class Measurement:
         if (reduction := self.sample.reduction) is None:
             return ranking
         counts = reduction.counts[score] if self._has_exact_areas else None
-        return ranking.standing_for(take(self.sample.stands_for, self.tested), counts)
+        return ranking.standing_for(take(self.sample.sampling_weight, self.tested), counts)
 
     @property
     def _has_exact_areas(self) -> bool:
@@ -87,17 +92,17 @@ class Measurement:
         return bool(reduction and reduction.counts) and self.options.label_frequency is None
 
     @cached_property
-    def _judged(self) -> Judged | None:
+    def _judged(self) -> RuleEvaluation | None:
         sample = self.sample
-        if not can_judge(self.ranking, sample.objective):
+        if not can_evaluate_rule(self.ranking, sample.objective):
             return None
         costs, times = take(sample.costs, self.tested), take(sample.times, self.tested)
         settings: Any = {"calibrated": self.cross_validated, "seed": self.options.seed}
         settings["cases"] = sample.size
-        return judge_rule(self.ranking, sample.objective, costs, times, **settings)
+        return evaluate_rule(self.ranking, sample.objective, costs, times, **settings)
 
     @property
-    def outcome(self) -> Outcome | None:
+    def outcome(self) -> RuleOutcome | None:
         return self._judged.outcome if self._judged else None
 
     @cached_property
@@ -156,7 +161,7 @@ class Measurement:
         rows = self.tested[judged.rows] if judged else self.tested[:0]
         flags = judged.flags if judged else np.zeros(0, bool)
         keys = self.sample.rows.select(
-            pl.selectors.by_name(role.ROW, STANDS_FOR, require_all=False)
+            pl.selectors.by_name(role.ROW, SAMPLING_WEIGHT, require_all=False)
         )
         return keys[rows].with_columns(pl.Series(_FLAG, flags, pl.Boolean))
 
@@ -171,7 +176,7 @@ class Measurement:
             rows = rows.with_columns(nw.when(counts).then(weight).otherwise(0.0).alias(role.WEIGHT))
         scored: Any = {
             "flag": self._judged and _FLAG,
-            "stands_for": sample.reduction and STANDS_FOR,
+            "sampling_weight": sample.reduction and SAMPLING_WEIGHT,
         }
         return slices(rows, sample.cases.by, self.options, **scored)
 
@@ -185,7 +190,7 @@ class Measurement:
         if sample.reduction is None:
             return review_weighted(rows, flag=_FLAG)
         given = pl.col(role.WEIGHT) if sample.cases.has(role.WEIGHT) else 1
-        rows = rows.with_columns((pl.col(STANDS_FOR) * given).alias(role.WEIGHT))
+        rows = rows.with_columns((pl.col(SAMPLING_WEIGHT) * given).alias(role.WEIGHT))
         whole, model = review_weighted(sample.states.rows), review_weighted(rows, flag=_FLAG)
         if whole is None or model is None:
             return whole
@@ -244,13 +249,13 @@ class Measurement:
     @property
     def _sampling(self) -> Sampling:
         sample, reduction = self.sample, self.sample.reduction
-        assert reduction is not None and sample.stands_for is not None
+        assert reduction is not None and sample.sampling_weight is not None
         return Sampling(
             positives=sample.positives,
             negatives=sample.negatives,
             negatives_drawn=reduction.drawn,
             negatives_certain=reduction.certain,
-            largest_weight=float(sample.stands_for.max()),
+            largest_weight=float(sample.sampling_weight.max()),
             exact_areas=self._has_exact_areas,
         )
 

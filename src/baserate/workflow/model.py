@@ -11,21 +11,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from baserate._utils.formatting import count, listed
+from baserate.challenge.fingerprints import Fingerprints
 from baserate.decisions import Rule
 from baserate.errors import InputError
-from baserate.evidence.challenge.fingerprints import Fingerprints
-from baserate.models.features import Column
-from baserate.models.stored import Predictor, restore
+from baserate.features.encoding import Column
+from baserate.features.schema_checks import Profile
+from baserate.models.inference.predictor import Predictor, restore
 from baserate.models.unlabelled.correction import event_probabilities
-from baserate.options.base import choose
-from baserate.options.score import ScoreOptions
+from baserate.options.commands import ScoreOptions
+from baserate.options.config import choose
 from baserate.report.blocks import Facts, Section, Verdict
 from baserate.report.document import Report, Reported
-from baserate.report.formats import count, listed
 from baserate.tables import atomic_path, to_polars
-from baserate.workflow.archive import STATE_FAULTS, damaged, read_archive, write_archive
-from baserate.workflow.input_checks import Profile
-from baserate.workflow.scoring import Scoring, open_scoring
+from baserate.workflow.model_file import STATE_FAULTS, damaged, read_archive, write_archive
+from baserate.workflow.score import Scoring, open_scoring
 
 if TYPE_CHECKING:
     from baserate.workflow.fit_report import FitRecord

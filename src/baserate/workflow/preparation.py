@@ -8,20 +8,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from baserate.challenge.holdout import challenge_rows
 from baserate.errors import BaserateWarning, InputError
-from baserate.evidence.challenge.holdout import challenge_rows
-from baserate.models.features import Column
-from baserate.models.screening import screen_columns
+from baserate.features.encoding import Column
+from baserate.features.leakage import find_leaks
+from baserate.features.screening import screen_columns
+from baserate.metrics.row_costs import take
 from baserate.models.splitters import Fold, choose_splitter
-from baserate.report.training import found_remark
+from baserate.report.sections.training import found_remark
 from baserate.tables import role
 from baserate.workflow.bursts import refuse_filler, unnamed_role
 from baserate.workflow.copies import copy_groups
-from baserate.workflow.leakage import find_leaks
-from baserate.workflow.population import open_population
+from baserate.workflow.dataset import open_population
 from baserate.workflow.queue import FLAG, PROBABILITY, RANK, SAVING
-from baserate.workflow.sample import GROUP, Sample, first_sample, require_both_classes, take
-from baserate.workflow.training_sample import table_columns, training_sample
+from baserate.workflow.subsampling.importance import table_columns, training_sample
+from baserate.workflow.subsampling.uniform import GROUP, Sample, first_sample, require_both_classes
 
 FEWEST_OF_A_CLASS = 3
 SCORE_COLUMNS = (PROBABILITY, FLAG, SAVING, RANK)
@@ -131,7 +132,7 @@ def prepare(table: Any, options: Any) -> Prepared:
     columns.remove(cases.names[role.LABEL])
     frame = sample.rows.select(columns)
     doubts = screen_columns(frame, times=sample.times, groups=sample.groups)
-    leaks = find_leaks(frame.drop(doubts), sample.y, sample.stands_for)
+    leaks = find_leaks(frame.drop(doubts), sample.y, sample.sampling_weight)
     doubts |= {name: f"an outcome: {evidence}" for name, evidence in leaks.outcomes.items()}
     left_out |= {name: reason for name, reason in doubts.items() if name not in kept}
     features = [name for name in columns if name not in left_out]
@@ -140,7 +141,7 @@ def prepare(table: Any, options: Any) -> Prepared:
             f" {name!r} is {why.rstrip('.')}." for name, why in [*left_out.items()][:5]
         )
         raise InputError(f"No column is left to learn from.{reasons} Add some, or use --keep.")
-    for name, why in cases.table.trouble.items():
+    for name, why in cases.table.parse_errors.items():
         if name not in (*cases.ignore, *cases.names.values()):
             warnings.warn(f"{why} The column is left out.", BaserateWarning, stacklevel=4)
     suspects = {n: why for n, why in (leaks.suspects | leaks.outcomes).items() if n in features}
@@ -171,7 +172,7 @@ def _by_role(sample: Sample, kept: list[str]) -> dict[str, str]:
     named = {name: _AFTERWARDS for name in columns if name.casefold() in _NAMED_AFTERWARDS}
     if set(SCORE_COLUMNS[:2]) <= set(columns):
         named |= {name: "written by an earlier score" for name in SCORE_COLUMNS if name in columns}
-    reasons = {name: f"unreadable: {why}" for name, why in cases.table.trouble.items()} | named
+    reasons = {name: f"unreadable: {why}" for name, why in cases.table.parse_errors.items()} | named
     reasons |= {cases.names[name]: why for name, why in _ROLES.items() if cases.has(name)}
     if cases.has(role.TIME) and sample.rows[role.TIME].dtype.is_numeric():
         reasons[cases.names[role.TIME]] = "a raw time, which only decides the split"

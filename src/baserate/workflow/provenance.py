@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from baserate import __version__
-from baserate.report.provenance import Provenance
+from baserate.report.sections.provenance import Provenance
 from baserate.tables import Table
-from baserate.tables.paths import readable
+from baserate.tables.io.paths import readable
 
 _LIBRARIES = ("lightgbm", "numpy", "polars", "scikit-learn", "scipy")
 

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from baserate import progress
+from baserate._utils import progress
 from baserate.decisions import Capacity, Rule
 from baserate.tables import Rows, collect, role, with_local
-from baserate.tables.engine import in_small_pieces, keep, with_computed, with_rank
-from baserate.tables.selection import LAST, ROOM, last_keys
+from baserate.tables.engines.operations import in_small_pieces, persist, with_computed, with_rank
+from baserate.tables.engines.selection import LAST, ROOM, last_keys
 
 PROBABILITY, FLAG, SAVING, RANK = "probability", "flag", "expected_saving", "rank"
 _OURS = {name: role.PREFIX + name for name in (PROBABILITY, FLAG, SAVING, RANK)}
@@ -62,7 +62,7 @@ def decide(
     assessor, objective = _Assessor(probabilities, rule), rule.objective
     with progress.task("Scoring", height) as advance, in_small_pieces():
         assessed = with_computed(inputs, inputs.columns, assessor, assessor.types, advance)
-        rows = keep(assessed.select(role.ROW, *assessor.types))
+        rows = persist(assessed.select(role.ROW, *assessor.types))
     with progress.task("Ranking"):
         if objective.costs or objective.capacity:
             rows = with_rank(rows, _OURS[RANK], _PRIORITY, height)

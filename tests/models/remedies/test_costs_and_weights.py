@@ -10,7 +10,7 @@ from baserate import models
 from baserate.datasets import gaussian_classes
 from baserate.decisions import Costs, Objective
 from baserate.errors import InputError
-from baserate.models.losses import ExpectedCost, FocalLoss
+from baserate.models.remedies.losses import ExpectedCost, FocalLoss
 
 pytestmark = pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 EXACT = LogisticRegression(C=np.inf, tol=1e-12)

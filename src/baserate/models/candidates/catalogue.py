@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from baserate.errors import InputError
 from baserate.options.base import suggestion
-from baserate.sampling.names import SAMPLERS, sampler_name
+from baserate.sampling.registry import SAMPLERS, sampler_name
 
 DEFAULT_LEARNER = "default"
 STRONG_LEARNER = "boosting"

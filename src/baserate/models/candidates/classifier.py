@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from baserate import progress
+from baserate._utils import progress
+from baserate._utils.threads import map_threads
 from baserate.decisions import Objective
 from baserate.errors import InputError
+from baserate.features.folds import partition
 from baserate.models.candidates.catalogue import DEFAULT_LEARNER, Recipe
 from baserate.models.candidates.learners import as_member
 from baserate.models.candidates.training import Ingredients, resample, scaled, train
 from baserate.models.default import RareEventClassifier
 from baserate.models.frame_classifier import FrameClassifier, Training
-from baserate.models.members.base import Chain, Member, Scores
-from baserate.models.partitions import partition
-from baserate.threads import map_threads
+from baserate.models.inference.base import Member, Scores, Transformed
 
 _FOLDS = 5
 
@@ -63,7 +63,7 @@ class CandidateClassifier(FrameClassifier):
         parts = [None, *np.unique(fold).tolist()]
         with progress.task(f"Training {recipe.name}", len(parts)) as advance, threadpool_limits(1):
             whole = map_threads(fit_without, parts, self.n_jobs)[0]
-        return Chain(step, whole), held_out.round(14).clip(0, 1)
+        return Transformed(step, whole), held_out.round(14).clip(0, 1)
 
 
 def build_candidate(

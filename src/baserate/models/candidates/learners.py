@@ -7,14 +7,21 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from baserate.errors import InputError
+from baserate.models.data import Examples
 from baserate.models.ensembles.base import BalancedEnsemble
 from baserate.models.ensembles.schemes import Draws, bag
 from baserate.models.ensembles.trainers import TreeShape, TreeTrainer
 from baserate.models.ensembles.votes import Vote
-from baserate.models.examples import Examples
-from baserate.models.firth import FirthLogisticRegression, independent_columns
-from baserate.models.losses import LOG_LOSS, ExpectedCost, FocalLoss, Loss, fit_boosted, fit_linear
-from baserate.models.members.base import Blend, Chance, Linear, Member
+from baserate.models.inference.base import Blend, Chance, Linear, Member
+from baserate.models.remedies.firth import FirthLogisticRegression, independent_columns
+from baserate.models.remedies.losses import (
+    LOG_LOSS,
+    ExpectedCost,
+    FocalLoss,
+    Loss,
+    fit_boosted,
+    fit_linear,
+)
 
 CLASSES = np.array([0, 1])
 _LOSSES: dict[str | None, Loss] = {

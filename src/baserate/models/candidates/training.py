@@ -6,10 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from baserate.errors import InputError
+from baserate.features.encoding import Matrix
+from baserate.features.folds import partition
 from baserate.metrics import RowCosts
 from baserate.models.candidates.catalogue import Recipe
 from baserate.models.candidates.learners import CLASSES, PlainLearner
-from baserate.models.cost_sensitive import regrets
+from baserate.models.data import Examples
 from baserate.models.ensembles.bagging import (
     BalancedBaggingClassifier,
     BalancedRandomForestClassifier,
@@ -19,12 +21,10 @@ from baserate.models.ensembles.boosting import (
     RUSBoostClassifier,
     SelfPacedEnsembleClassifier,
 )
-from baserate.models.examples import Examples
-from baserate.models.features import Matrix
-from baserate.models.members.steps import NormalScores
-from baserate.models.partitions import partition
-from baserate.models.resampled import resampled
-from baserate.models.weighting import class_weights
+from baserate.models.inference.transforms import QuantileNormalizer
+from baserate.models.remedies.cost_sensitive import regrets
+from baserate.models.remedies.resampled import resampled
+from baserate.models.remedies.weighting import class_weights
 from baserate.sampling import make_sampler
 from baserate.sampling.base import Cleaner, OverSampler
 
@@ -72,14 +72,14 @@ class Ingredients:
 
 def scaled(
     matrix: Matrix, level_counts: np.ndarray, y: np.ndarray, groups: Any, times: Any
-) -> tuple[NormalScores, Matrix]:
+) -> tuple[QuantileNormalizer, Matrix]:
     """One matrix for every learner and sampler: no blanks, and distances that no column swamps.
 
     The labels only show where the bursts are, so that no level is marked for the sake of one.
     """
     bursty = level_counts.any() and (groups is not None or times is not None)
     fold = partition(y, 5, groups=groups, times=times) if bursty else None
-    step = NormalScores.learn(matrix, level_counts, fold=fold)
+    step = QuantileNormalizer.learn(matrix, level_counts, fold=fold)
     result = np.ascontiguousarray(step.apply(matrix))
     if not result.shape[1]:
         raise InputError("No column varies, so there is nothing to learn from. Add columns.")

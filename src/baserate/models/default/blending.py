@@ -5,19 +5,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.threads import map_threads
+from baserate.features.folds import BinaryLabels, partition
 from baserate.models.default.boosting import boost
+from baserate.models.default.fold_data import FittedMember, FoldData
 from baserate.models.default.forest import grow_forest
+from baserate.models.default.importance_sampling import thin
 from baserate.models.default.network import train_network
-from baserate.models.default.rates import LevelRates
-from baserate.models.default.study import Fitted, Study
-from baserate.models.default.thinning import thin
+from baserate.models.default.target_encoding import TargetEncoder
 from baserate.models.frame_classifier import Training
-from baserate.models.members.base import Blend, Chain, Member, Pooled, Scores, score_in_blocks
-from baserate.models.members.steps import NormalScores
-from baserate.models.partitions import Labels, partition
+from baserate.models.inference.base import (
+    Blend,
+    Member,
+    Pooled,
+    Scores,
+    Transformed,
+    score_in_blocks,
+)
+from baserate.models.inference.transforms import QuantileNormalizer
 from baserate.stats import special
 from baserate.stats.logistic import fit_logistic
-from baserate.threads import map_threads
 
 MANY_EVENTS = 2_000  # beyond this a forest adds little, and is large to store and slow to score
 TREES_PER_FOLD = 30
@@ -30,10 +37,10 @@ LEAST_WEIGHT = 0.02
 class Ensemble:
     """The trained members. `shares` weighs `boosted`, and then those that read `scaling`."""
 
-    rates: LevelRates
-    boosted: Fitted
-    scaling: NormalScores
-    scaled: list[Fitted]
+    rates: TargetEncoder
+    boosted: FittedMember
+    scaling: QuantileNormalizer
+    scaled: list[FittedMember]
     shares: Scores
 
     def member(self, held_out: int | None = None) -> Member:
@@ -42,10 +49,10 @@ class Ensemble:
             fitted.together if held_out is None else fitted.by_fold[held_out]
             for fitted in (self.boosted, *self.scaled)
         )
-        others = Chain(self.scaling, _weighted(scaled, self.shares[1:]))
+        others = Transformed(self.scaling, _weighted(scaled, self.shares[1:]))
         blend = _weighted([boosted, others], np.array([self.shares[0], self.shares[1:].any()]))
         step = self.rates.without() if held_out is None else self.rates.without(held_out)
-        return Chain(step, blend) if len(step.columns) else blend
+        return Transformed(step, blend) if len(step.columns) else blend
 
 
 def train_blend(training: Training, jobs: int | None) -> tuple[Member, Scores]:
@@ -54,10 +61,10 @@ def train_blend(training: Training, jobs: int | None) -> tuple[Member, Scores]:
     # More folds leave each member more events to learn from, which matters when they are few.
     count = 8 if np.bincount(y).min() <= MANY_EVENTS and len(y) <= 30_000 else 4
     fold = partition(y, count, groups=training.groups, times=training.times, seed=training.seed)
-    rates = LevelRates(training, training.weights / training.weights[y].mean(), fold)
+    rates = TargetEncoder(training, training.weights / training.weights[y].mean(), fold)
     kept, weights = thin(training, jobs)
     matrices = rates.matrices(training.matrix[kept], fold[kept])
-    study = Study(matrices, y[kept], _eased(y[kept], weights), fold[kept], training.seed, jobs)
+    study = FoldData(matrices, y[kept], _eased(y[kept], weights), fold[kept], training.seed, jobs)
     scores = np.full(len(y), np.nan)
     ensemble, scores[kept] = _train_members(study, rates, training.level_counts)
     skipped = np.isnan(scores)
@@ -72,12 +79,12 @@ def train_blend(training: Training, jobs: int | None) -> tuple[Member, Scores]:
 
 
 def _train_members(
-    study: Study, rates: LevelRates, level_counts: NDArray[np.int64]
+    study: FoldData, rates: TargetEncoder, level_counts: NDArray[np.int64]
 ) -> tuple[Ensemble, Scores]:
     boosted, gains = boost(study)
     gains[:, rates.columns] += gains[:, len(level_counts) :]
     level_counts = np.r_[level_counts, np.zeros_like(rates.columns)]
-    scaling = NormalScores.learn(study.matrices[0], level_counts, most_levels=20)
+    scaling = QuantileNormalizer.learn(study.matrices[0], level_counts, most_levels=20)
     scaled_study, scaled = _train_on_scaled(study, scaling, gains)
     held_out = np.column_stack(
         [boosted.held_out(study), *(member.held_out(scaled_study) for member in scaled)]
@@ -87,8 +94,8 @@ def _train_members(
 
 
 def _train_on_scaled(
-    study: Study, scaling: NormalScores, gains: NDArray[np.float64]
-) -> tuple[Study, list[Fitted]]:
+    study: FoldData, scaling: QuantileNormalizer, gains: NDArray[np.float64]
+) -> tuple[FoldData, list[FittedMember]]:
     """The members that need numbers of one scale and no blanks."""
     sources = np.r_[scaling.columns, scaling.marked]
     if not len(sources):
@@ -103,7 +110,7 @@ def _train_on_scaled(
     return study, members
 
 
-def _eased(y: Labels, weights: Scores) -> Scores:
+def _eased(y: BinaryLabels, weights: Scores) -> Scores:
     """Weights on which a positive counts 1, and the classes are not too far apart to climb.
 
     Scaling one class's weights only shifts the log-odds, and calibration shifts them back.
@@ -114,7 +121,7 @@ def _eased(y: Labels, weights: Scores) -> Scores:
     return weights / weights[y if odds > 1 else ~y].mean()
 
 
-def blend_weights(scores: NDArray[np.float64], y: Labels, weights: Scores) -> Scores:
+def blend_weights(scores: NDArray[np.float64], y: BinaryLabels, weights: Scores) -> Scores:
     """Non-negative shares by logistic regression, pulled toward equal and adding up to 1."""
     count = scores.shape[1]
     penalty = np.zeros((count + 1, count + 1))

@@ -6,9 +6,9 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from baserate.models.default.study import Fitted, Study, improves
-from baserate.models.members.trees import Trees
-from baserate.threads import map_threads
+from baserate._utils.threads import map_threads
+from baserate.models.default.fold_data import FittedMember, FoldData, improves
+from baserate.models.inference.trees import Trees
 
 STRIDE = 10
 # Steps are capped in size, not shrunk by a penalty: a leaf of rare events has so little curvature
@@ -26,7 +26,7 @@ SETTINGS = {
 }
 
 
-def boost(study: Study) -> tuple[Fitted, NDArray[np.float64]]:
+def boost(study: FoldData) -> tuple[FittedMember, NDArray[np.float64]]:
     """The boosted member, and for each fold every column's gain relative to the average."""
     settings, most_rounds = _settings(study)
     bins = lightgbm.Dataset(_spread(study.matrices[0]), params=settings).construct()
@@ -40,10 +40,12 @@ def boost(study: Study) -> tuple[Fitted, NDArray[np.float64]]:
             least, best = loss, rounds
     trees = [Trees.from_lightgbm(booster.model_to_string(best)) for booster in boosters]
     gains = np.array([booster.feature_importance("gain", best) for booster in boosters]) + 1e-9
-    return Fitted(list(trees), Trees.side_by_side(trees)), gains / gains.mean(axis=1, keepdims=True)
+    return FittedMember(list(trees), Trees.side_by_side(trees)), gains / gains.mean(
+        axis=1, keepdims=True
+    )
 
 
-def _settings(study: Study) -> tuple[dict[str, Any], int]:
+def _settings(study: FoldData) -> tuple[dict[str, Any], int]:
     """More events support larger trees. Then longer steps and fewer rounds keep the time down."""
     events, width = study.rarer_count, study.matrices[0].shape[1]
     shape = {"num_leaves": 15, "max_depth": 4, "learning_rate": 0.1, "bagging_fraction": 0.9}
@@ -65,7 +67,7 @@ def _spread(matrix: NDArray[Any], most: int = 30_000) -> NDArray[Any]:
     return np.ascontiguousarray(matrix[:: 1 + len(matrix) // most])
 
 
-def _start(study: Study, fold: int, settings: dict[str, Any], bins: Any) -> Any:
+def _start(study: FoldData, fold: int, settings: dict[str, Any], bins: Any) -> Any:
     def dataset(rows: NDArray[np.intp], log_odds: float) -> Any:
         return lightgbm.Dataset(
             study.matrices[fold][rows],

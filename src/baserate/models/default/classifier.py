@@ -5,9 +5,9 @@ from typing import Any
 
 from baserate.decisions import Calibration
 from baserate.models.default.blending import train_blend
-from baserate.models.default.caution import cautious_calibration
+from baserate.models.default.calibration_shrinkage import cautious_calibration
 from baserate.models.frame_classifier import FrameClassifier, Training
-from baserate.models.members.base import Member, Scores
+from baserate.models.inference.base import Member, Scores
 
 
 @dataclass(eq=False, repr=False)

@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from baserate.models.default.study import Fitted, Study
-from baserate.models.default.thinning import class_chances
-from baserate.models.members.base import Blend, LogOdds, Member
-from baserate.models.members.trees import Trees
-from baserate.neighbors.compiled import callee, kernel
-from baserate.threads import map_threads
+from baserate._utils.jit import callee, kernel
+from baserate._utils.threads import map_threads
+from baserate.models.default.fold_data import FittedMember, FoldData
+from baserate.models.default.importance_sampling import class_chances
+from baserate.models.inference.base import Blend, LogOdds, Member
+from baserate.models.inference.trees import Trees
 
 ROWS_PER_EVENT, MOST_ROWS = 40, 12_000  # of one class, in one tree
 
 
-def grow_forest(study: Study, gains: NDArray[np.float64], trees_per_fold: int) -> Fitted:
+def grow_forest(study: FoldData, gains: NDArray[np.float64], trees_per_fold: int) -> FittedMember:
     """Columns with larger `gains` in a fold are tried somewhat more often there."""
     room = np.clip(ROWS_PER_EVENT * study.rarer_count, 1_000, MOST_ROWS)
     chance = class_chances(study.y, study.weights, room)
@@ -46,7 +46,7 @@ def grow_forest(study: Study, gains: NDArray[np.float64], trees_per_fold: int) -
 
     forests, shares = zip(*map_threads(grow, study.folds, study.jobs), strict=True)
     together = above_base(Trees.side_by_side(forests), np.mean(shares))
-    return Fitted(list(map(above_base, forests, shares)), together)
+    return FittedMember(list(map(above_base, forests, shares)), together)
 
 
 @kernel

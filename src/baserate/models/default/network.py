@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from baserate.models.default.study import Fitted, Study, improves, log_loss
-from baserate.models.members.network import Network
+from baserate.models.default.fold_data import FittedMember, FoldData, improves, log_loss
+from baserate.models.inference.network import Network
 
 Stack = NDArray[np.float32]
 
@@ -19,7 +19,7 @@ LEARNING_RATE, DECAY = 0.02, 0.1
 MOST_INPUTS, MOST_CHECKED = 150, 4_000
 
 
-def train_network(study: Study, gains: NDArray[np.float64]) -> Fitted:
+def train_network(study: FoldData, gains: NDArray[np.float64]) -> FittedMember:
     """Columns with larger `gains` in a fold get a wider prior there, and the least are left out."""
     inputs = np.sort(np.argsort(-gains, axis=1, kind="stable")[:, :MOST_INPUTS], axis=1)
     scales = np.sqrt(np.take_along_axis(gains, inputs, axis=1) + 0.02)
@@ -34,7 +34,7 @@ def train_network(study: Study, gains: NDArray[np.float64]) -> Fitted:
         weights = np.zeros((gains.shape[1], UNITS), np.float32)
         weights[inputs[k]] = first[k, 1:] * scales[k, :, None]
         networks.append(Network(weights, first[k, 0], second[k, :, 0], float(bias[k, 0, 0])))
-    return Fitted(list(networks), Network.side_by_side(networks))
+    return FittedMember(list(networks), Network.side_by_side(networks))
 
 
 def _with_ones(matrix: Stack) -> Stack:
@@ -44,7 +44,7 @@ def _with_ones(matrix: Stack) -> Stack:
     return design
 
 
-def _stop_early(study: Study, designs: list[Stack]) -> list[Stack]:
+def _stop_early(study: FoldData, designs: list[Stack]) -> list[Stack]:
     checks, base = [], study.base_log_odds()
     for k in study.folds:
         rows, weights = _checked_rows(study, k)
@@ -63,7 +63,7 @@ def _stop_early(study: Study, designs: list[Stack]) -> list[Stack]:
     return best
 
 
-def _checked_rows(study: Study, fold: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+def _checked_rows(study: FoldData, fold: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """Held-out rows, evenly thinned to a limit for each class, and their weights."""
     held_out = study.held_out_rows(fold)
     classes = [held_out[study.y[held_out] == label] for label in (True, False)]
@@ -73,7 +73,7 @@ def _checked_rows(study: Study, fold: int) -> tuple[NDArray[np.intp], NDArray[np
     return rows, study.weights[rows] * np.repeat(strides, list(map(len, kept)))
 
 
-def _descend(study: Study, designs: list[Stack]) -> Iterator[tuple[int, list[Stack]]]:
+def _descend(study: FoldData, designs: list[Stack]) -> Iterator[tuple[int, list[Stack]]]:
     """Adam on batches rich in positives. Yields a running average of the parameters."""
     rng, folds, width = study.random(2), len(designs), designs[0].shape[1]
     events = round(BATCH * np.clip(special.expit(study.base_log_odds()), 0.25, 0.75))
@@ -103,7 +103,7 @@ def _descend(study: Study, designs: list[Stack]) -> Iterator[tuple[int, list[Sta
 
 
 def _batches(
-    study: Study, designs: list[Stack], events: int, rng: np.random.Generator
+    study: FoldData, designs: list[Stack], events: int, rng: np.random.Generator
 ) -> Iterator[tuple[Stack, Stack]]:
     """Rows for every fold, the first `events` of them positive, with weights that add to 1."""
     pools = [

@@ -10,12 +10,12 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_class_weight
 
 from baserate.errors import InputError
+from baserate.models.data import Examples, check_whole
 from baserate.models.ensembles.base import BaggedEnsemble, share_of
 from baserate.models.ensembles.schemes import Draws, bag
 from baserate.models.ensembles.trainers import Trainer, TreeShape
 from baserate.models.ensembles.votes import Vote
-from baserate.models.examples import Examples, check_whole
-from baserate.models.resampled import ResampledClassifier
+from baserate.models.remedies.resampled import ResampledClassifier
 
 
 @dataclass(eq=False, repr=False)

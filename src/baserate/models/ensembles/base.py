@@ -10,6 +10,8 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
 from baserate.errors import InputError
+from baserate.features.inputs import is_sparse
+from baserate.models.data import Examples, check_classifier, check_whole, generator, indexable
 from baserate.models.ensembles.schemes import Draws, out_of_bag
 from baserate.models.ensembles.trainers import (
     EstimatorTrainer,
@@ -18,9 +20,7 @@ from baserate.models.ensembles.trainers import (
     TreeTrainer,
 )
 from baserate.models.ensembles.votes import Vote
-from baserate.models.examples import Examples, check_classifier, check_whole, generator, indexable
-from baserate.models.inputs import is_sparse
-from baserate.models.remedy import HeldOut, RemedyClassifier
+from baserate.models.remedies.base import HeldOut, RemedyClassifier
 from baserate.sampling.classes import Classes
 from baserate.sampling.strategy import rows_to_keep
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from baserate.errors import InputError
+from baserate.models.data import Examples, check_whole
 from baserate.models.ensembles.base import BalancedEnsemble
 from baserate.models.ensembles.schemes import Draws, bag, boost, self_pace
 from baserate.models.ensembles.trainers import Trainer, TreeShape
 from baserate.models.ensembles.votes import Vote
-from baserate.models.examples import Examples, check_whole
 
 _EASY_ROUNDS = 50
 

@@ -6,7 +6,7 @@ split is found from a histogram, with no sorting. Bin 0 holds missing values, wh
 
 import numpy as np
 
-from baserate.neighbors.compiled import kernel
+from baserate._utils.jit import kernel
 
 BINS = 256
 LEAF = -1

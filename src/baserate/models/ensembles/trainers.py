@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from baserate._utils.jit import read_only
+from baserate.models.data import Examples, take_columns
 from baserate.models.ensembles import kernels
 from baserate.models.ensembles.votes import ClassTrees, Hard, OnColumns
-from baserate.models.examples import Examples, take_columns
-from baserate.models.members.trees import Trees
-from baserate.neighbors.compiled import read_only
+from baserate.models.inference.trees import Trees
 
 _ROWS_FOR_EDGES = 5_000
 _BELOW_ANY_VALUE = -3e38

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from baserate.models.examples import take_columns
-from baserate.models.members.trees import Trees
-from baserate.threads import map_threads
+from baserate._utils.threads import map_threads
+from baserate.models.data import take_columns
+from baserate.models.inference.trees import Trees
 
 _ROWS_PER_TASK = 16_384
 

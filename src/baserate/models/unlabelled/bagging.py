@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from baserate.models.examples import check_whole, take_rows
+from baserate._utils.threads import map_threads
+from baserate.models.data import check_whole, take_rows
 from baserate.models.splitters import EntitySplit, PositiveSplit
 from baserate.models.unlabelled.base import Marks, UnlabelledClassifier, positive_scores
 from baserate.stats.checks import Floats
-from baserate.threads import map_threads
 
 _HELD_OUT_ONE_IN = 5
 

@@ -20,7 +20,7 @@ from sklearn.utils.validation import (
 
 from baserate.decisions import Calibration
 from baserate.errors import BaserateWarning, InputError
-from baserate.models.inputs import is_frame, is_sparse
+from baserate.features.inputs import is_frame, is_sparse
 from baserate.models.unlabelled import correction
 from baserate.models.unlabelled.frequency import (
     CLASSIC,

@@ -9,13 +9,13 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
+from baserate._utils.threads import map_threads
 from baserate.errors import InputError
-from baserate.models.examples import Examples, take_rows
+from baserate.models.data import Examples, take_rows
 from baserate.models.splitters import EntitySplit, PositiveSplit
 from baserate.models.unlabelled.base import Marks, UnlabelledClassifier, positive_scores
 from baserate.models.unlabelled.correction import as_weighted_rows
 from baserate.stats.checks import Floats
-from baserate.threads import map_threads
 
 
 @dataclass(eq=False, repr=False)

@@ -6,9 +6,9 @@ import numpy as np
 
 from baserate.errors import InputError
 from baserate.sampling.containers.arrays import Array, ObjectArray
-from baserate.sampling.containers.base import Cells, Column, Container, Kind
+from baserate.sampling.containers.base import CellKind, Cells, Container, ContainerColumn
 
-__all__ = ["Cells", "Column", "Container", "Kind", "wrap"]
+__all__ = ["CellKind", "Cells", "Container", "ContainerColumn", "wrap"]
 
 
 def wrap(data: Any) -> Container:

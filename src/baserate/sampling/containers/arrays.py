@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.threads import map_threads
 from baserate.errors import InputError
 from baserate.sampling.containers.arithmetic import blend, narrow
-from baserate.sampling.containers.base import Column, Container, Kind, Mask
-from baserate.sampling.plan import RowPlan, Rows
-from baserate.threads import map_threads
+from baserate.sampling.containers.base import CellKind, Container, ContainerColumn, Mask
+from baserate.sampling.plan import RowIndices, RowPlan
 
 CELLS_IN_CACHE = 2**15
 CELLS_PER_TASK = 2**19
@@ -30,23 +30,23 @@ class Array(Container):
         return self.data.reshape(len(self), self.width)
 
     @cached_property
-    def kinds(self) -> list[Kind]:
-        return [Kind.NUMBER] * self.width
+    def kinds(self) -> list[CellKind]:
+        return [CellKind.NUMBER] * self.width
 
-    def column(self, position: int) -> Column:
-        return Column(self.flat[:, position])
+    def column(self, position: int) -> ContainerColumn:
+        return ContainerColumn(self.flat[:, position])
 
-    def cells(self, position: int, rows: Rows) -> list[Any]:
+    def cells(self, position: int, rows: RowIndices) -> list[Any]:
         return self.flat[rows, position].tolist()
 
-    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
+    def matrix(self, columns: Sequence[int], rows: RowIndices | None = None) -> Any:
         matrix = self.flat if rows is None else self.flat[rows]
         if list(columns) != list(range(self.width)):
             matrix = matrix.take(columns, axis=1)
         exact = np.float32 if np.can_cast(matrix.dtype, np.float32) else np.float64
         return np.ascontiguousarray(matrix, dtype=exact)
 
-    def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
+    def take(self, rows: RowIndices, synthetic: Mask | None = None) -> Any:
         return self._restore(self._copy(rows, len(rows), 1))
 
     def apply(self, plan: RowPlan, jobs: int | None = None) -> Any:
@@ -58,7 +58,7 @@ class Array(Container):
             self._fill(output, plan, jobs)
         return self._restore(output)
 
-    def _copy(self, rows: Rows, size: int, jobs: int | None) -> NDArray[Any]:
+    def _copy(self, rows: RowIndices, size: int, jobs: int | None) -> NDArray[Any]:
         flat = self.flat
         by_column = flat.flags.f_contiguous and not flat.flags.c_contiguous
         output = np.empty((size, self.width), flat.dtype, order="F" if by_column else "C")
@@ -89,7 +89,7 @@ class Array(Container):
             new[:, position] = self.flat[donors, position]
 
     def _interpolate(
-        self, output: NDArray[Any], pairs: tuple[Rows, Rows, Any], jobs: int | None
+        self, output: NDArray[Any], pairs: tuple[RowIndices, RowIndices, Any], jobs: int | None
     ) -> None:
         from baserate.sampling.containers.segments import can_fill, fill_between
 
@@ -139,17 +139,17 @@ class ObjectArray(Array):
     """An array of text, dates or Python objects. A column that holds only numbers is numeric."""
 
     @cached_property
-    def _columns(self) -> list[tuple[Kind, Column]]:
+    def _columns(self) -> list[tuple[CellKind, ContainerColumn]]:
         return [read_cells(cells) for cells in self.flat.T]
 
     @cached_property
-    def kinds(self) -> list[Kind]:
+    def kinds(self) -> list[CellKind]:
         return [kind for kind, _ in self._columns]
 
-    def column(self, position: int) -> Column:
+    def column(self, position: int) -> ContainerColumn:
         return self._columns[position][1]
 
-    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
+    def matrix(self, columns: Sequence[int], rows: RowIndices | None = None) -> Any:
         return Container.matrix(self, columns, rows)
 
     def _fill(self, output: NDArray[Any], plan: RowPlan, jobs: int | None) -> None:
@@ -161,10 +161,10 @@ class ObjectArray(Array):
                 new[cells.computed, position] = cells.values[cells.computed].astype(new.dtype)
 
 
-def read_cells(cells: NDArray[Any]) -> tuple[Kind, Column]:
+def read_cells(cells: NDArray[Any]) -> tuple[CellKind, ContainerColumn]:
     """Decide what a column of text, dates or objects holds, and turn it into numbers."""
     if cells.dtype.kind in "mM":
-        return Kind.TIME, Column(cells.astype(np.int64), np.isnat(cells))
+        return CellKind.TIME, ContainerColumn(cells.astype(np.int64), np.isnat(cells))
     if cells.dtype.kind == "c":
         raise InputError("Complex numbers have no order. Pass their real and imaginary parts.")
     listed = cells.tolist()
@@ -179,12 +179,12 @@ def read_cells(cells: NDArray[Any]) -> tuple[Kind, Column]:
     missing = blank[coded] if blank.any() else None
     levels = [False if absent else cell for cell, absent in zip(codes, blank, strict=True)]
     if not all(isinstance(cell, Real | np.bool_) for cell in levels):
-        return Kind.CATEGORY, Column(coded, missing)
+        return CellKind.CATEGORY, ContainerColumn(coded, missing)
     types = set(map(type, cells if missing is None else cells[~missing]))
     numbers = np.array(levels, None if all(issubclass(t, Integral) for t in types) else float)
     if numbers.dtype == object:  # integers beyond 64 bits are names, not amounts
-        return Kind.CATEGORY, Column(coded, missing)
-    return Kind.NUMBER, Column(numbers[coded], missing)
+        return CellKind.CATEGORY, ContainerColumn(coded, missing)
+    return CellKind.NUMBER, ContainerColumn(numbers[coded], missing)
 
 
 def _is_missing(cell: Any) -> bool:

@@ -11,25 +11,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baserate.sampling.containers.arithmetic import blend, narrow
-from baserate.sampling.plan import RowPlan, Rows
+from baserate.sampling.plan import RowIndices, RowPlan
 
 Mask = NDArray[np.bool_]
 
 
-class Kind(Enum):
+class CellKind(Enum):
     NUMBER = "number"
     TIME = "time"
     CATEGORY = "category"
 
 
 @dataclass(frozen=True)
-class Column:
+class ContainerColumn:
     """Cells as numbers: themselves, ticks of the clock, or a code for each category."""
 
     values: NDArray[Any]
     missing: Mask | None = None
 
-    def floats(self, rows: Rows | slice = slice(None)) -> NDArray[Any]:
+    def floats(self, rows: RowIndices | slice = slice(None)) -> NDArray[Any]:
         values = self.values[rows]
         return values if self.missing is None else np.where(self.missing[rows], np.nan, values)
 
@@ -38,7 +38,7 @@ class Column:
 class NewCells:
     """One column of the new rows: copies of `donors`, but `values` wherever `computed`."""
 
-    donors: Rows
+    donors: RowIndices
     values: NDArray[Any] | None = None
     computed: Mask | None = None
 
@@ -62,12 +62,12 @@ class Cells(ABC):
 
     @property
     @abstractmethod
-    def kinds(self) -> list[Kind]: ...
+    def kinds(self) -> list[CellKind]: ...
 
     @abstractmethod
-    def column(self, position: int) -> Column: ...
+    def column(self, position: int) -> ContainerColumn: ...
 
-    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
+    def matrix(self, columns: Sequence[int], rows: RowIndices | None = None) -> Any:
         """Floats for some columns, with NaN in missing cells. Do not write to the result."""
         chosen = slice(None) if rows is None else rows
         matrix = np.empty((len(self) if rows is None else len(rows), len(columns)))
@@ -86,11 +86,11 @@ class Container(Cells):
     data: Any
 
     @abstractmethod
-    def cells(self, position: int, rows: Rows) -> list[Any]:
+    def cells(self, position: int, rows: RowIndices) -> list[Any]:
         """Some cells of one column, as the caller wrote them."""
 
     @abstractmethod
-    def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
+    def take(self, rows: RowIndices, synthetic: Mask | None = None) -> Any:
         """Copy rows. `synthetic` marks those that must not take over their source's index."""
 
     @abstractmethod
@@ -110,7 +110,7 @@ class Container(Cells):
         return self.extend(plan, jobs) if len(plan.seeds) else self.take(plan.kept)
 
     def new_cells(self, position: int, plan: RowPlan) -> NewCells:
-        if position in plan.donors or self.kinds[position] is Kind.CATEGORY:
+        if position in plan.donors or self.kinds[position] is CellKind.CATEGORY:
             return NewCells(plan.donors.get(position, plan.nearer))
         column = self.column(position)
         if plan.partners is None or plan.steps is None:

@@ -10,8 +10,8 @@ import pandas as pd
 from baserate.errors import InputError
 from baserate.sampling.containers.arithmetic import has_fractions
 from baserate.sampling.containers.arrays import Array, extended_blocks, read_cells
-from baserate.sampling.containers.base import Column, Container, Kind, Mask
-from baserate.sampling.plan import RowPlan, Rows
+from baserate.sampling.containers.base import CellKind, Container, ContainerColumn, Mask
+from baserate.sampling.plan import RowIndices, RowPlan
 
 
 class PandasFrame(Container):
@@ -35,37 +35,37 @@ class PandasFrame(Container):
         return Array(self.data.to_numpy()) if len(dtypes) == 1 and _is_plain(*dtypes) else None
 
     @cached_property
-    def kinds(self) -> list[Kind]:
+    def kinds(self) -> list[CellKind]:
         if self._uniform:
             return self._uniform.kinds
         pairs = zip(self._plain, self._series, strict=True)
-        return [_kind(cells) if plain is None else Kind.NUMBER for plain, cells in pairs]
+        return [_kind(cells) if plain is None else CellKind.NUMBER for plain, cells in pairs]
 
-    def column(self, position: int) -> Column:
+    def column(self, position: int) -> ContainerColumn:
         if (plain := self._plain[position]) is not None:
-            return Column(plain)
+            return ContainerColumn(plain)
         cells = self._series[position]
-        if self.kinds[position] is Kind.CATEGORY:
+        if self.kinds[position] is CellKind.CATEGORY:
             return _coded(cells)
         missing = cells.isna().to_numpy()
         if cells.dtype == object:
             return read_cells(cells.to_numpy())[1]
-        if self.kinds[position] is Kind.TIME:
+        if self.kinds[position] is CellKind.TIME:
             on_arrow = isinstance(cells.dtype, pd.ArrowDtype)
             times = cells.array.__arrow_array__() if on_arrow else cells
-            return Column(np.asarray(times, _clock(cells)).view(np.int64), missing)
+            return ContainerColumn(np.asarray(times, _clock(cells)).view(np.int64), missing)
         storage = getattr(cells.dtype, "numpy_dtype", None) or cells.dtype.subtype
-        return Column(cells.to_numpy(storage, na_value=storage.type(0)), missing)
+        return ContainerColumn(cells.to_numpy(storage, na_value=storage.type(0)), missing)
 
-    def cells(self, position: int, rows: Rows) -> list[Any]:
+    def cells(self, position: int, rows: RowIndices) -> list[Any]:
         return self._series[position].iloc[rows].tolist()
 
-    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
+    def matrix(self, columns: Sequence[int], rows: RowIndices | None = None) -> Any:
         if self._uniform:
             return self._uniform.matrix(columns, rows)
         return super().matrix(columns, rows)
 
-    def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
+    def take(self, rows: RowIndices, synthetic: Mask | None = None) -> Any:
         taken = self.data.take(rows)
         if synthetic is not None and synthetic.any():
             taken.index = self._index(rows, synthetic)
@@ -104,12 +104,12 @@ class PandasFrame(Container):
         cells = old.to_numpy()[rows] if sparse else old.array.take(rows)
         if new.values is not None and new.computed is not None:
             values = new.values[new.computed]
-            if self.kinds[position] is Kind.TIME:
+            if self.kinds[position] is CellKind.TIME:
                 values = _times(values.view(_clock(old)), old)
             cells[len(plan.kept) + np.flatnonzero(new.computed)] = values
         return pd.Series(cells, dtype=old.dtype, name=position, copy=False)
 
-    def _index(self, source: Rows, synthetic: Mask) -> Any:
+    def _index(self, source: RowIndices, synthetic: Mask) -> Any:
         """Synthetic rows continue an integer index. In any other, they have their seed's label."""
         index = self.data.index
         if _is_plain(index.dtype) and index.dtype.kind in "iu":
@@ -123,20 +123,20 @@ def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
-def _kind(cells: Any) -> Kind:
+def _kind(cells: Any) -> CellKind:
     if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
         return read_cells(cells.to_numpy())[0]
     if cells.dtype.kind in "mM":
-        return Kind.TIME
-    return Kind.NUMBER if cells.dtype.kind in "biuf" else Kind.CATEGORY
+        return CellKind.TIME
+    return CellKind.NUMBER if cells.dtype.kind in "biuf" else CellKind.CATEGORY
 
 
-def _coded(cells: Any) -> Column:
+def _coded(cells: Any) -> ContainerColumn:
     try:
         codes = cells.factorize()[0]
     except (TypeError, NotImplementedError):
         raise InputError(f"Cells of column {cells.name!r} cannot be compared. Drop it.") from None
-    return Column(codes, codes < 0)
+    return ContainerColumn(codes, codes < 0)
 
 
 def _clock(cells: Any) -> np.dtype[Any]:

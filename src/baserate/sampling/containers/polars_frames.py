@@ -10,8 +10,8 @@ import polars as pl
 from baserate.errors import InputError
 from baserate.sampling.containers.arithmetic import has_fractions
 from baserate.sampling.containers.arrays import extended_blocks
-from baserate.sampling.containers.base import Column, Container, Kind, Mask
-from baserate.sampling.plan import RowPlan, Rows, no_rows
+from baserate.sampling.containers.base import CellKind, Container, ContainerColumn, Mask
+from baserate.sampling.plan import RowIndices, RowPlan, no_rows
 
 NANOSECONDS_A_DAY = 86_400 * 10**9
 _PLAIN = {
@@ -40,26 +40,26 @@ class PolarsFrame(Container):
         ]
 
     @cached_property
-    def kinds(self) -> list[Kind]:
+    def kinds(self) -> list[CellKind]:
         return [_kind(cells.dtype) for cells in self._series]
 
-    def column(self, position: int) -> Column:
+    def column(self, position: int) -> ContainerColumn:
         if (plain := self._plain[position]) is not None:
-            return Column(plain)
+            return ContainerColumn(plain)
         cells = self._series[position]
         missing = cells.is_null().to_numpy() if cells.has_nulls() else None
-        if self.kinds[position] is Kind.CATEGORY:
+        if self.kinds[position] is CellKind.CATEGORY:
             cells = _codes(cells)
         elif cells.dtype.is_decimal():
             cells = cells.cast(pl.Float64)
         cells = cells.to_physical()
         filled = cells if missing is None else cells.fill_null(strategy="zero")
-        return Column(filled.to_numpy(), missing)
+        return ContainerColumn(filled.to_numpy(), missing)
 
-    def cells(self, position: int, rows: Rows) -> list[Any]:
+    def cells(self, position: int, rows: RowIndices) -> list[Any]:
         return self._series[position][rows].to_list()
 
-    def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
+    def take(self, rows: RowIndices, synthetic: Mask | None = None) -> Any:
         return self.data[rows]
 
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
@@ -119,7 +119,7 @@ class ArrowTable(PolarsFrame):
         arrays = [self.data] if self.names is None else self.data.columns
         return [pl.Series(cells).rename(str(position)) for position, cells in enumerate(arrays)]
 
-    def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
+    def take(self, rows: RowIndices, synthetic: Mask | None = None) -> Any:
         return self.data.take(rows)
 
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
@@ -142,7 +142,7 @@ class ArrowTable(PolarsFrame):
 
         old = self.data if self.names is None else self.data.column(position)
         old = old.combine_chunks() if isinstance(old, pa.ChunkedArray) else old
-        if self.kinds[position] is Kind.CATEGORY or pa.types.is_dictionary(old.type):
+        if self.kinds[position] is CellKind.CATEGORY or pa.types.is_dictionary(old.type):
             return old.take(np.concatenate([plan.kept, plan.donors.get(position, plan.nearer)]))
         new = self._new_series(position, plan).to_arrow().cast(old.type, safe=False)
         return pa.concat_arrays([old.take(plan.kept), new])
@@ -152,13 +152,13 @@ def _is_whole(dtype: pl.DataType) -> bool:
     return dtype.is_integer() or dtype == pl.Boolean
 
 
-def _kind(dtype: pl.DataType) -> Kind:
+def _kind(dtype: pl.DataType) -> CellKind:
     if type(dtype) in _PLAIN:
-        return Kind.NUMBER
+        return CellKind.NUMBER
     if dtype.is_temporal():
-        return Kind.TIME
+        return CellKind.TIME
     numeric = dtype.is_numeric() and dtype not in (pl.Int128, pl.UInt128)
-    return Kind.NUMBER if numeric else Kind.CATEGORY
+    return CellKind.NUMBER if numeric else CellKind.CATEGORY
 
 
 def _codes(cells: pl.Series) -> pl.Series:

@@ -7,8 +7,8 @@ import numpy as np
 
 from baserate.sampling.containers import wrap
 from baserate.sampling.containers.arrays import Array, extended_blocks
-from baserate.sampling.containers.base import Cells, Column, Container, Kind, NewCells
-from baserate.sampling.plan import RowPlan, Rows
+from baserate.sampling.containers.base import CellKind, Cells, Container, ContainerColumn, NewCells
+from baserate.sampling.plan import RowIndices, RowPlan
 
 CELLS_AT_ONCE = 2**18
 
@@ -32,10 +32,10 @@ class Preview(Cells):
         self.shape = (len(plan), *given.shape[1:])
 
     @property
-    def kinds(self) -> list[Kind]:
+    def kinds(self) -> list[CellKind]:
         return self.given.kinds
 
-    def column(self, position: int) -> Column:
+    def column(self, position: int) -> ContainerColumn:
         old = self.given.column(position)
         made = len(self.plan.seeds) > 0
         new = self.given.new_cells(position, self.plan) if made else NewCells(self.plan.seeds)
@@ -45,9 +45,9 @@ class Preview(Cells):
             np.copyto(values[first:], new.values, where=new.computed)
             if missing is not None:
                 missing[first:] &= ~new.computed
-        return Column(values, missing)
+        return ContainerColumn(values, missing)
 
-    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
+    def matrix(self, columns: Sequence[int], rows: RowIndices | None = None) -> Any:
         matrix, step = np.empty((len(self), len(columns))), max(8, CELLS_AT_ONCE // len(self))
         for start in range(0, len(columns), step):
             group, part = columns[start : start + step], matrix[:, start : start + step]
@@ -59,7 +59,7 @@ class Preview(Cells):
         return matrix if rows is None else matrix[rows]
 
     def _plain(self, position: int) -> Any:
-        if self.kinds[position] is not Kind.NUMBER:
+        if self.kinds[position] is not CellKind.NUMBER:
             return None
         column = self.given.column(position)
         return column.values if column.missing is None else None

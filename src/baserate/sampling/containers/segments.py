@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from baserate.neighbors.compiled import callee, kernel, read_only
+from baserate._utils.jit import callee, kernel, read_only
+from baserate._utils.threads import map_threads
 from baserate.sampling.containers.arithmetic import LARGEST_EXACT_INTEGER
-from baserate.sampling.plan import Rows
-from baserate.threads import map_threads
+from baserate.sampling.plan import RowIndices
 
 CELLS_PER_TASK = 2**18
 
@@ -23,7 +23,10 @@ def can_fill(cells: NDArray[Any]) -> bool:
 
 
 def fill_between(
-    output: NDArray[Any], cells: NDArray[Any], pairs: tuple[Rows, Rows, Any], jobs: int | None
+    output: NDArray[Any],
+    cells: NDArray[Any],
+    pairs: tuple[RowIndices, RowIndices, Any],
+    jobs: int | None,
 ) -> None:
     """Fill the last rows of `output`, which has the layout of `cells`: seeds, partners, steps."""
     (seeds, partners, steps), ends = pairs, (False, 0.0, 1.0)

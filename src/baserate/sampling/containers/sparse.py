@@ -9,8 +9,8 @@ from scipy import sparse
 
 from baserate.errors import InputError
 from baserate.sampling.containers.arithmetic import blend, narrow
-from baserate.sampling.containers.base import Column, Container, Kind, Mask
-from baserate.sampling.plan import RowPlan, Rows
+from baserate.sampling.containers.base import CellKind, Container, ContainerColumn, Mask
+from baserate.sampling.plan import RowIndices, RowPlan
 
 
 class Sparse(Container):
@@ -27,16 +27,16 @@ class Sparse(Container):
         return 2 * self.csr.nnz / max(1, len(self))
 
     @cached_property
-    def kinds(self) -> list[Kind]:
-        return [Kind.NUMBER] * self.width
+    def kinds(self) -> list[CellKind]:
+        return [CellKind.NUMBER] * self.width
 
-    def column(self, position: int) -> Column:
-        return Column(self.csr[:, [position]].toarray().ravel())
+    def column(self, position: int) -> ContainerColumn:
+        return ContainerColumn(self.csr[:, [position]].toarray().ravel())
 
-    def cells(self, position: int, rows: Rows) -> list[Any]:
+    def cells(self, position: int, rows: RowIndices) -> list[Any]:
         return self.column(position).values[rows].tolist()
 
-    def matrix(self, columns: Sequence[int], rows: Rows | None = None) -> Any:
+    def matrix(self, columns: Sequence[int], rows: RowIndices | None = None) -> Any:
         matrix = self.csr if rows is None else self.csr[rows]
         if columns != range(self.width):
             matrix = matrix[:, list(columns)].sorted_indices()
@@ -45,7 +45,7 @@ class Sparse(Container):
     def as_array(self) -> Any:
         return self.csr
 
-    def take(self, rows: Rows, synthetic: Mask | None = None) -> Any:
+    def take(self, rows: RowIndices, synthetic: Mask | None = None) -> Any:
         return self.csr[rows].asformat(self.format)
 
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
@@ -60,7 +60,7 @@ class Sparse(Container):
         stacked = sparse.vstack([self.csr[plan.kept], new], format="csr")
         return type(self.csr)(stacked).asformat(self.format)
 
-    def _between(self, seeds: Rows, partners: Rows, steps: Any) -> Any:
+    def _between(self, seeds: RowIndices, partners: RowIndices, steps: Any) -> Any:
         """Line up the cells of each distinct pair of parents, once, and interpolate those."""
         pairs, pair_of = np.unique(seeds * len(self) + partners, return_inverse=True)
         first, second = self.csr[pairs // len(self)], self.csr[pairs % len(self)]

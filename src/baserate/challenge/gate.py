@@ -1,0 +1,177 @@
+"""A model's recall and false alarms on the cases, overall and by slice, against a gate."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from baserate.challenge.comparison import (
+    ALPHA,
+    TRADE_OFF,
+    Change,
+    PairedComparison,
+    change,
+    compare,
+)
+from baserate.challenge.contents import ACTIVE, Contents
+from baserate.challenge.store import ANSWER_TYPES
+from baserate.evidence.slicing import verdicts
+from baserate.options.monitoring import ChallengeRunOptions
+from baserate.stats import Estimate, clustered_share
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """For each case `number`: whether the model `flagged` it, and whether its score `picked` it."""
+
+    model: str
+    table: pl.DataFrame
+
+    @classmethod
+    def none(cls, model: str) -> "Answers":
+        return cls(model, pl.DataFrame(schema=ANSWER_TYPES))
+
+
+@dataclass(frozen=True)
+class SliceResult:
+    """The verdict is on recall and false alarms against the gate, and None without a gate."""
+
+    slice: str
+    critical: bool
+    recall: Estimate
+    false_alarm_rate: Estimate
+    recall_change: Change | None
+    verdict: str | None
+
+
+@dataclass(frozen=True)
+class GateResult:
+    """`failures` names each part of the gate that was missed."""
+
+    recall: Estimate
+    false_alarm_rate: Estimate
+    slices: list[SliceResult]
+    comparison: PairedComparison | None
+    failures: list[str]
+
+
+def judge(
+    contents: Contents, answers: Answers, previous: Answers | None, options: ChallengeRunOptions
+) -> GateResult:
+    """Judge `answers`, which cover every case of `contents`."""
+    trial = _Trial.of(contents, answers, previous)
+    recall, alarms = trial.rates(np.ones_like(trial.positive))
+    comparison = None
+    if previous is not None:
+        shown = (trial.flagged, trial.earlier, trial.positive, trial.units)
+        new, old, positive, units = (one[trial.fair] for one in shown)
+        comparison = compare(previous.model, new, old, positive, units, contents.settings.budget)
+        comparison = replace(comparison, picked=trial.picked)
+    slices = _slices(contents, trial, options, compared=previous is not None)
+    failures = _floors_missed(recall, alarms, options) + _harms(comparison, slices, options)
+    return GateResult(recall, alarms, slices, comparison, failures)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """One entry per case. `fair` marks those on which the two models can be compared."""
+
+    positive: np.ndarray
+    units: np.ndarray
+    flagged: np.ndarray
+    earlier: np.ndarray
+    fair: np.ndarray
+    picked: int
+
+    @classmethod
+    def of(cls, contents: Contents, answers: Answers, previous: Answers | None) -> "_Trial":
+        rows = contents.cases
+        for one in (answers.table, (previous or Answers.none("")).table):
+            rows = rows.join(one, on="number", how="left", suffix="_old", maintain_order="left")
+        shared = pl.col("flagged_old").is_not_null() & (pl.col("state") == ACTIVE)
+        # A case chosen because a model got it wrong flatters any rival of that model.
+        picked = (pl.col("picked") | pl.col("picked_old")).fill_null(False)
+        columns = rows.select(
+            "positive",
+            pl.col("entity").rank("dense").cast(pl.Int64).fill_null(-pl.col("number")),
+            "flagged",
+            pl.col("flagged_old").fill_null(False),
+            fair=shared & ~picked,
+        )
+        positive, units, flagged, earlier, fair = (column.to_numpy() for column in columns)
+        return cls(positive, units, flagged, earlier, fair, rows.filter(shared & picked).height)
+
+    def rates(self, where: np.ndarray, level: float = 0.95) -> tuple[Estimate, Estimate]:
+        """Recall and the false-alarm rate."""
+
+        def flagged_share(rows: np.ndarray) -> Estimate:
+            members = np.unique(self.units[rows], return_inverse=True)[1]
+            return clustered_share(
+                np.bincount(members, self.flagged[rows]), np.bincount(members), level
+            )
+
+        return flagged_share(where & self.positive), flagged_share(where & ~self.positive)
+
+    def recall_change(self, where: np.ndarray) -> Change:
+        rows = where & self.positive & self.fair
+        return change(self.flagged[rows], self.earlier[rows], self.units[rows], flag_is_right=True)
+
+
+def _slices(
+    contents: Contents, trial: _Trial, options: ChallengeRunOptions, compared: bool
+) -> list[SliceResult]:
+    slices, results = contents.slices(options.by), []
+    for one in slices:
+        corrected = trial.rates(one.mask, level=1 - ALPHA / len(slices))
+        verdict = _slice_verdict(*corrected, options, contents.settings.min_evidence)
+        moved = trial.recall_change(one.mask) if compared else None
+        results.append(SliceResult(one.name, one.critical, *trial.rates(one.mask), moved, verdict))
+    return results
+
+
+def _slice_verdict(
+    recall: Estimate, alarms: Estimate, options: ChallengeRunOptions, min_evidence: int
+) -> str | None:
+    margins = []  # How far the worst and the best end of each interval clear the gate.
+    if (floor := options.min_recall) is not None:
+        margins.append((recall.low - floor, recall.high - floor, recall.total))
+    if (ceiling := options.max_false_alarm_rate) is not None:
+        margins.append((ceiling - alarms.high, ceiling - alarms.low, alarms.total))
+    judged = [(worst, best) for worst, best, cases in margins if (cases or 0) >= min_evidence]
+    if not margins:
+        return None
+    if any(best < 0 for _, best in judged):
+        return verdicts.WORSE
+    cleared = sum(worst >= 0 for worst, _ in judged) == len(margins)
+    return verdicts.ACCEPTABLE if cleared else verdicts.INSUFFICIENT
+
+
+def _floors_missed(recall: Estimate, alarms: Estimate, options: ChallengeRunOptions) -> list[str]:
+    if not (recall.defined or alarms.defined):
+        return ["No case is left to test the model on."]
+    lowest, highest = (recall.low, alarms.high) if options.confident else (recall, alarms)
+    unsure, missed = options.confident or not (recall.defined and alarms.defined), []
+    if (floor := options.min_recall) is not None and not float(lowest) >= floor:
+        missed.append(f"Recall is {'not shown to reach' if unsure else 'under'} {100 * floor:g}%.")
+    if (ceiling := options.max_false_alarm_rate) is not None and not float(highest) <= ceiling:
+        side = "not shown to be within" if unsure else "over"
+        missed.append(f"The false-alarm rate is {side} {100 * ceiling:g}%.")
+    return missed
+
+
+def _harms(
+    comparison: PairedComparison | None, slices: list[SliceResult], options: ChallengeRunOptions
+) -> list[str]:
+    harms = [f"{one.slice} misses the gate." for one in slices if one.verdict == verdicts.WORSE]
+    if comparison is None:
+        return harms
+    gates = {"recall": options.min_recall, "false_alarm_rate": options.max_false_alarm_rate}
+    words = {"recall": "Recall is lower", "false_alarm_rate": "The false-alarm rate is higher"}
+    for measure in comparison.worse_in:
+        # Whoever set a gate on the measure that pays for a trade has said how much it may pay.
+        if comparison.verdict != TRADE_OFF or gates[measure] is None:
+            harms.append(f"{words[measure]} than that of {comparison.model}.")
+    for one in slices:
+        if one.recall_change and one.recall_change.p_worse <= ALPHA / (2 * len(slices)):
+            harms.append(f"Recall in {one.slice} is lower than that of {comparison.model}.")
+    return harms

@@ -1,0 +1,104 @@
+"""Every run is logged before its result is shown, and spends one of the set's looks."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from baserate.challenge.comparison import IMPROVED
+from baserate.challenge.contents import Contents
+from baserate.challenge.gate import Answers, GateResult, judge
+from baserate.challenge.store import Store
+from baserate.errors import InputError
+from baserate.options.monitoring import ChallengeRunOptions
+
+FIRST = "no previous model"
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    """`charged` is false for a repeat. Later runs are compared with an `accepted` one.
+
+    A run is `gated` if there was a limit or a previous model to hold it to.
+    """
+
+    run: int
+    judgement: GateResult
+    verdict: str
+    passed: bool
+    charged: bool
+    accepted: bool
+    gated: bool
+
+
+def take_look(
+    store: Store,
+    unseen: Contents,
+    looks_left: int,
+    answers: Answers,
+    rival: Answers | None,
+    options: ChallengeRunOptions,
+) -> LoggedRun:
+    """Judge `answers` on the `unseen` cases, against `rival` or else the last accepted run."""
+    runs = store.runs()
+    incumbent = last_accepted(store, runs)
+    previous = rival or incumbent
+    digest, against = _digest(answers), previous and _digest(previous)
+    # The same answers against the same rival, or against themselves, show nothing new.
+    alike = runs.filter(digest=digest)["against"].to_list()
+    repeat = bool(alike) and (against == digest or against in alike)
+    charged = not (repeat or answers.table.is_empty())
+    if charged and not looks_left:
+        raise InputError(
+            f"{store.name} has used its {unseen.settings.budget} looks, so a further result could "
+            "be luck. Add new cases, then run: challenge refresh"
+        )
+    if previous and previous.model == answers.model:
+        previous = replace(previous, model=f"the earlier {previous.model}")
+    judgement = judge(unseen, answers, previous, options)
+    verdict = judgement.comparison.verdict if judgement.comparison else FIRST
+    passed = not judgement.failures
+    succeeds = incumbent is None or verdict == IMPROVED or _same_model(answers, incumbent)
+    accepted = options.accept or (passed and succeeds)
+    figures = {
+        name: [int(rate.count or 0), int(rate.total or 0)]
+        for name, rate in (("caught", judgement.recall), ("flagged", judgement.false_alarm_rate))
+    }
+    record = {
+        "model": answers.model, "digest": digest, "against": against, "charged": charged,
+        "passed": passed, "accepted": accepted, "verdict": verdict, "figures": json.dumps(figures),
+    }  # fmt: skip
+    gated = (options.min_recall, options.max_false_alarm_rate, previous) != (None, None, None)
+    run = store.log_run(record, answers.table)
+    return LoggedRun(run, judgement, verdict, passed, charged, accepted, gated)
+
+
+def last_accepted(store: Store, runs: pl.DataFrame) -> Answers | None:
+    accepted = runs.filter("accepted")
+    if accepted.is_empty():
+        return None
+    return Answers(accepted["model"][-1], store.answers(accepted["run"][-1]))
+
+
+def readable_log(runs: pl.DataFrame) -> pl.DataFrame:
+    """The runs with their counts spelled out."""
+    pairs = pl.Struct(dict.fromkeys(["caught", "flagged"], pl.List(pl.Int64)))
+    figures = pl.col("figures").str.json_decode(pairs).struct
+    return runs.with_columns(
+        caught=figures["caught"].list[0],
+        positives=figures["caught"].list[1],
+        false_alarms=figures["flagged"].list[0],
+        negatives=figures["flagged"].list[1],
+    ).drop("figures", "digest", "against")
+
+
+def _same_model(new: Answers, old: Answers) -> bool:
+    """Whether this is the accepted model again, now answering the cases that have joined since."""
+    both = new.table.join(old.table, on="number")
+    return new.model == old.model and both["flagged"].equals(both["flagged_right"])
+
+
+def _digest(answers: Answers) -> str:
+    written = answers.table.select("number", "flagged").sort("number").rows()
+    return hashlib.sha256(json.dumps(written).encode()).hexdigest()

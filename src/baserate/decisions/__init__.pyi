@@ -1,0 +1,11 @@
+from .calibration import Calibration as Calibration
+from .calibration import shift_prevalence as shift_prevalence
+from .capacity import Capacity as Capacity
+from .costs import Costs as Costs
+from .cross_fitting import CrossFit as CrossFit
+from .cross_fitting import cross_fit_rule as cross_fit_rule
+from .objective import Objective as Objective
+from .rule import Assessment as Assessment
+from .rule import Decisions as Decisions
+from .rule import Rule as Rule
+from .threshold_search import choose_rule as choose_rule

@@ -1,0 +1,15 @@
+from .labels.delay import DelayCurve as DelayCurve
+from .labels.delay import delay_curve as delay_curve
+from .labels.delay import kaplan_meier as kaplan_meier
+from .labels.labelling import Labelling as Labelling
+from .labels.labelling import State as State
+from .labels.maturity import Window as Window
+from .labels.states import MATURE as MATURE
+from .labels.states import STATE as STATE
+from .labels.states import USABLE as USABLE
+from .labels.states import LabelStates as LabelStates
+from .labels.states import label_states as label_states
+from .review.weighting import ReviewWeighted as ReviewWeighted
+from .review.weighting import review_weighted as review_weighted
+from .slicing.slices import Slices as Slices
+from .slicing.slices import slices as slices

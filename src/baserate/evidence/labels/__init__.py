@@ -1,0 +1,1 @@
+"""Label states, maturity, late labels and integrity."""

@@ -1,0 +1,124 @@
+"""The one expression that gives each row its label state on a date."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from enum import IntEnum
+
+import narwhals as nw
+
+from baserate.evidence.labels.maturity import Window
+from baserate.tables import role
+from baserate.tables.engines.operations import time_literal
+
+AsOf = datetime | float | nw.Expr | None
+"""The last instant that is known: one for all rows, one for each row, or None for no limit."""
+
+
+class State(IntEnum):
+    """What a row's label means. Queries hold the number, and reports show `key`."""
+
+    POSITIVE = 0
+    CONFIRMED_NEGATIVE = 1
+    PRESUMED_NEGATIVE = 2
+    PENDING = 3
+    UNKNOWN = 4
+    UNEXPOSED = 5
+
+    @property
+    def key(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """How a table's labels come about: the role columns that it has, and the window.
+
+    Each method gives an expression over those columns, for any engine.
+    """
+
+    roles: frozenset[str]
+    window: Window | None = None
+    statement_lag: int | None = None
+
+    def state(self, as_of: AsOf) -> nw.Expr:
+        """The `State` of each row. The first that matches wins."""
+        matches = {
+            State.UNEXPOSED: ~self.exposed(),
+            State.UNKNOWN: nw.col(role.LABEL).is_null(),
+            State.POSITIVE: nw.col(role.LABEL) & self.known(as_of),
+            State.CONFIRMED_NEGATIVE: self._column(role.REVIEWED, False) & self.known(as_of),
+            State.PENDING: ~self.mature(as_of),
+        }
+        chosen = nw.lit(State.PRESUMED_NEGATIVE.value, nw.Int8)
+        for state, match in reversed(matches.items()):
+            chosen = nw.when(match).then(nw.lit(state.value, nw.Int8)).otherwise(chosen)
+        return chosen
+
+    def label(self, as_of: AsOf) -> nw.Expr:
+        """The label as it read at `as_of`: an event learned of later is not one yet."""
+        label = nw.col(role.LABEL)
+        if as_of is None:
+            return label
+        return nw.when(~label.is_null()).then(label & self.known(as_of))
+
+    def usable(self, as_of: AsOf) -> nw.Expr:
+        """Whether training and evaluation may use the row.
+
+        An immature row goes whatever its label: keeping its early positives would inflate the rate.
+        """
+        return ~nw.col(role.LABEL).is_null() & self.exposed() & self.mature(as_of)
+
+    def exposed(self) -> nw.Expr:
+        return self._column(role.EXPOSED, True)
+
+    def happened(self, as_of: AsOf) -> nw.Expr:
+        if as_of is None or role.TIME not in self.roles:
+            return nw.lit(True)
+        return nw.col(role.TIME) <= time_literal(as_of)
+
+    def known(self, as_of: AsOf) -> nw.Expr:
+        """Whether the outcome had arrived. One without a date is known once its row happened."""
+        if as_of is None or role.KNOWN_AT not in self.roles:
+            return self.happened(as_of)
+        return self.happened(as_of) & (nw.col(role.KNOWN_AT) <= time_literal(as_of)).fill_null(True)
+
+    def mature(self, as_of: AsOf) -> nw.Expr:
+        """Whether the row's window has closed. Without a window, whether it has happened."""
+        if self.window is None or as_of is None:
+            return self.happened(as_of)
+        if isinstance(as_of, datetime):
+            # One comparison stands in for calendar arithmetic on every row.
+            first_open = datetime.combine(self.window.first_open_start(as_of.date()), time())
+            closed = self._start() < time_literal(first_open)
+        else:
+            closed = self.matures_on() <= as_of
+        return closed.fill_null(False) & self.happened(as_of)
+
+    def matures_on(self) -> nw.Expr:
+        """When the row first counts as mature. Null while a statement is still to be sent."""
+        return self.window.maturity(self._start()) if self.window else nw.col(role.TIME)
+
+    def _start(self) -> nw.Expr:
+        happened = nw.col(role.TIME)
+        if self.window is None or not self.window.from_statement:
+            return happened
+        starts = [nw.col(role.STATEMENT_DATE)] if role.STATEMENT_DATE in self.roles else []
+        if self.statement_lag is not None:
+            starts.append(happened.dt.offset_by(f"{self.statement_lag}d"))
+        return nw.coalesce(*starts)
+
+    def _column(self, name: str, otherwise: bool) -> nw.Expr:
+        return nw.col(name).fill_null(otherwise) if name in self.roles else nw.lit(otherwise)
+
+
+def end_of_day(moment: datetime) -> datetime:
+    return datetime.combine(moment.date(), time.max)
+
+
+def just_before(cut: datetime | float) -> datetime | float:
+    return (
+        cut - timedelta(microseconds=1)
+        if isinstance(cut, datetime)
+        else math.nextafter(cut, -math.inf)
+    )

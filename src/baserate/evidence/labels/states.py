@@ -1,0 +1,172 @@
+"""A table's rows with their label states on one date."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from functools import cached_property
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from baserate.errors import InputError
+from baserate.evidence.labels.labelling import Labelling, State, end_of_day, just_before
+from baserate.evidence.labels.maturity import LONGEST_YEARS, Window
+from baserate.options.labels import Labels
+from baserate.tables import Cases, Rows, collect, role
+from baserate.tables.engines.operations import time_literal
+
+STATE = role.PREFIX + "state"
+"""Int8: the row's `State`."""
+MATURE = role.PREFIX + "mature"
+"""Boolean: whether the row's window has closed."""
+USABLE = role.PREFIX + "usable"
+"""Boolean: whether training and evaluation may use the row."""
+_COUNT = role.PREFIX + "count"
+
+
+@dataclass(frozen=True)
+class LabelStates:
+    """What was known on `as_of`.
+
+    `rows` holds every row, with `STATE`, `MATURE` and `USABLE`, and with `role.LABEL` as it read
+    on that date. Nothing is computed until it is asked for.
+    """
+
+    rows: Rows
+    labelling: Labelling
+    as_of: datetime | float | None
+    as_of_given: bool
+
+    @property
+    def usable(self) -> Rows:
+        """The rows for training and evaluation: mature, exposed and labelled."""
+        return self.rows.filter(nw.col(USABLE))
+
+    @property
+    def weighted(self) -> bool:
+        return role.WEIGHT in self.rows.collect_schema()
+
+    @cached_property
+    def _tally(self) -> pl.DataFrame:
+        return collect(self.rows.group_by(STATE, USABLE).agg(nw.len().alias(_COUNT)))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of rows in each state."""
+        return _count_states(self._tally)
+
+    @property
+    def usable_counts(self) -> dict[str, int]:
+        return _count_states(self._tally.filter(USABLE))
+
+    def require_usable(self) -> None:
+        """Refuse a table whose labels leave nothing to train or evaluate on."""
+        if any(self.usable_counts.values()):
+            return
+        found = ", ".join(f"{rows:,} {state}" for state, rows in self.counts.items() if rows)
+        raise InputError(
+            f"No row is mature, exposed and labelled ({found or 'no rows'}). "
+            "Pass a later --as-of or a shorter --maturity, or add older rows."
+        )
+
+    def positives(self) -> pl.DataFrame:
+        """The role columns of the rare class."""
+        added = [name for name in self.rows.collect_schema() if name.startswith(role.PREFIX)]
+        found = self.rows.select(added).filter(nw.col(STATE) == State.POSITIVE.value)
+        return collect(found.drop(role.ID, strict=False)).sort(role.ROW)
+
+    def listing(self) -> Rows:
+        """For users: each row's position from 1, id, state and maturity date."""
+        roles = self.labelling.roles
+        columns = {"row": nw.col(role.ROW) + 1}
+        if role.ID in roles:
+            columns["id"] = nw.col(role.ID)
+        names = {state.value: state.key for state in State}
+        columns["state"] = nw.col(STATE).replace_strict(names, default="", return_dtype=nw.String)
+        if self.labelling.window:
+            columns["matures_on"] = self.labelling.matures_on().dt.date()
+        return self.rows.select(**columns, usable=nw.col(USABLE))
+
+    def at_cut(
+        self, frame: pl.DataFrame, cut: datetime | float
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which rows of `frame` a model trained just before `cut` could use, and their labels.
+
+        `frame` holds some of `rows`, with their role columns.
+        """
+        as_of = just_before(cut)
+        known = nw.from_native(frame).with_columns(
+            self.labelling.usable(as_of).alias(USABLE),
+            self.labelling.label(as_of).fill_null(False).alias(role.LABEL),
+        )
+        return known[USABLE].to_numpy(), known[role.LABEL].to_numpy()
+
+
+def _count_states(tally: pl.DataFrame) -> dict[str, int]:
+    return {state.key: int(tally[_COUNT].filter(tally[STATE] == state).sum()) for state in State}
+
+
+def label_states(cases: Cases, options: Labels) -> LabelStates:
+    """Give each row its state on the as-of date.
+
+    Without `--as-of`, that is the latest date in the table. Today's date would pass the open
+    windows of an old extract as closed.
+    """
+    if not cases.has(role.LABEL):
+        raise InputError("Name the column that holds the outcome with --target.")
+    labelling = _labelling(cases, options)
+    as_of = _given_as_of(cases, options.as_of) if options.as_of else _latest(cases, labelling)
+    rows = cases.rows.with_columns(
+        labelling.state(as_of).alias(STATE),
+        labelling.mature(as_of).alias(MATURE),
+        labelling.usable(as_of).alias(USABLE),
+        labelling.label(as_of).alias(role.LABEL),
+    )
+    return LabelStates(rows, labelling, as_of, bool(options.as_of))
+
+
+def _labelling(cases: Cases, options: Labels) -> Labelling:
+    window = Window.parse(options.maturity) if options.maturity else None
+    schema = cases.rows.collect_schema()
+    clocks = [name for name in (role.TIME, role.KNOWN_AT, role.STATEMENT_DATE) if cases.has(name)]
+    numbers = [cases.names[name] for name in clocks if schema[name].is_numeric()]
+    if window and not cases.has(role.TIME):
+        raise InputError("--maturity counts from when each row happened. Name that with --time.")
+    if numbers and (window or len(numbers) < len(clocks)):
+        needs = "--maturity" if window else "Comparing it with a column of dates"
+        raise InputError(f"Column {numbers[0]!r} holds numbers. {needs} needs dates.")
+    has_statements = cases.has(role.STATEMENT_DATE) or options.statement_lag is not None
+    if window and window.from_statement and not has_statements:
+        raise InputError(
+            "--maturity reg-e counts 60 days from the day that the statement was sent. Pass "
+            "--statement-date COL, or --statement-lag DAYS (31 for monthly statements)."
+        )
+    if (options.statement_lag or 0) > 366 * LONGEST_YEARS:
+        raise InputError(f"--statement-lag can be {LONGEST_YEARS} years at most.")
+    return Labelling(frozenset(cases.names), window, options.statement_lag)
+
+
+def _given_as_of(cases: Cases, written: str) -> datetime | float:
+    if not (cases.has(role.TIME) or cases.has(role.KNOWN_AT)):
+        raise InputError("--as-of needs dates to compare with. Pass --time, --known-at or both.")
+    moment = cases.moment(written, "as_of")
+    if isinstance(moment, datetime) and moment.time() == time() and ":" not in written:
+        return end_of_day(moment)
+    return moment
+
+
+def _latest(cases: Cases, labelling: Labelling) -> datetime | float | None:
+    if labelling.window is None and not cases.has(role.KNOWN_AT):
+        return None
+    latest = {name: nw.col(name).max() for name in (role.TIME, role.KNOWN_AT) if cases.has(name)}
+    today = datetime.combine(date.today(), time.max)
+    if cases.has(role.KNOWN_AT) and not cases.rows.collect_schema()[role.KNOWN_AT].is_numeric():
+        arrival = nw.col(role.KNOWN_AT)
+        latest["past"] = nw.when(arrival <= time_literal(today)).then(arrival).max()
+    found = collect(cases.rows.select(**latest)).row(0, named=True)
+    if "past" in found and (found.get(role.TIME) or found["past"] or datetime.max) <= today:
+        # A placeholder such as 9999-12-31 must not close every window.
+        del found[role.KNOWN_AT]
+    moment = max((value for value in found.values() if value is not None), default=None)
+    return end_of_day(moment) if isinstance(moment, datetime) else moment

@@ -1,0 +1,1 @@
+"""Selective review, and the estimates that allow for it."""

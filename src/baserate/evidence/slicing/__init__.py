@@ -1,0 +1,1 @@
+"""Rates, precision and recall by slice, each with a verdict."""

@@ -1,0 +1,178 @@
+"""The rows that a remedy trains on, and how they are handed to any estimator."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+from scipy.special import softmax
+from sklearn import get_config
+from sklearn.base import RegressorMixin, clone
+from sklearn.model_selection import check_cv
+from sklearn.pipeline import Pipeline
+from sklearn.utils import assert_all_finite, check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import has_fit_parameter
+
+from baserate.errors import InputError
+from baserate.features.folds import entity_numbers, partition
+from baserate.features.inputs import as_column, is_frame, row_count
+from baserate.metrics.inputs import as_weights
+from baserate.tables import binary_labels
+
+Folds = list[tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Features in the caller's container, each row's class as a position in `classes`."""
+
+    X: Any
+    codes: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    taken: np.ndarray | None = None  # where these rows stood before `take`
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+    ) -> Self:
+        if y is None:
+            raise InputError("Fitting requires y to be passed, but the target y is None.")
+        labels, rows = column_or_1d(y, warn=True), row_count(X)
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+        if len(labels) != rows:
+            raise InputError(f"y holds {len(labels):,} labels for {rows:,} rows. Pass one a row.")
+        classes, codes = np.unique(labels, return_inverse=True)
+        entities = None if groups is None else entity_numbers(groups, rows)
+        moments = None if times is None else as_column(times, rows, "times").to_numpy()
+        data = cls(X, codes, classes, as_weights(sample_weight, rows), entities, moments)
+        if len(classes) < 2 or not data.totals.all():
+            raise InputError(
+                "Training needs two classes or more, each with a weight above zero, and these "
+                f"rows hold {'one class' if rows else 'none'}. Add rows of the other class."
+            )
+        return data
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.classes[self.codes]
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """The number of cases in each class."""
+        return np.bincount(self.codes, self.weights, len(self.classes)).astype(float)
+
+    def event(self, positive: Any = None) -> int:
+        """The position in `classes` of the event, among two classes."""
+        if len(self.classes) > 2:
+            raise InputError(
+                f"Only binary classification is supported. y holds {len(self.classes)} classes: "
+                "set the event against the rest, or use LeastRiskClassifier."
+            )
+        return int(self.codes[binary_labels(self.y, positive)[0].argmax()])
+
+    def take(self, rows: np.ndarray) -> Self:
+        weights, groups, times = (
+            None if values is None else values[rows]
+            for values in (self.weights, self.groups, self.times)
+        )
+        X, codes = take_rows(self.X, rows), self.codes[rows]
+        return type(self)(X, codes, self.classes, weights, groups, times, rows)
+
+    def reweighted(self, factors: np.ndarray) -> Self:
+        """Multiply the rows' weights, and keep their sum, so that a penalty keeps its strength."""
+        weights = factors if self.weights is None else factors * self.weights
+        return replace(self, weights=weights * (self.totals.sum() / weights.sum()))
+
+    def folds(self, cv: Any, random_state: Any) -> Folds:
+        """A splitter's folds, or up to `cv` that share out the rarest class, bursts kept whole."""
+        if not isinstance(cv, Integral):
+            return list(check_cv(cv, classifier=True).split(self.X, self.y, self.groups))
+        if int(cv) < 2:
+            raise InputError(f"cv must be a splitter, or 2 folds or more, and is {cv}.")
+        rarest, rng = self.codes == np.bincount(self.codes).argmin(), generator(random_state)
+        fold = partition(rarest, int(cv), groups=self.groups, times=self.times, seed=rng)
+        return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+
+    def fit(self, estimator: Any) -> Any:
+        """A copy of `estimator`, fitted on these rows."""
+        fitted = clone(estimator)
+        fitted.fit(self.X, self.y, **self.fit_parameters(fitted))
+        return fitted
+
+    def fit_parameters(self, estimator: Any) -> dict[str, np.ndarray]:
+        """The weights, and any groups and times that it takes, under the names it expects."""
+        prefix, last = "", estimator
+        while isinstance(last, Pipeline):
+            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+        prefix *= not get_config()["enable_metadata_routing"]
+        given = {
+            prefix + name: values
+            for name, values in (("groups", self.groups), ("times", self.times))
+            if values is not None and has_fit_parameter(last, name)
+        }
+        if self.weights is not None:
+            if not (has_fit_parameter(last, "sample_weight") or _takes_any_keyword(last)):
+                raise InputError(
+                    f"{type(last).__name__} cannot be trained with weights. "
+                    "Choose an estimator that takes sample_weight, or resample the rows instead."
+                )
+            given[prefix + "sample_weight"] = self.weights
+        return given
+
+
+def check_classifier(estimator: Any) -> None:
+    usable = hasattr(estimator, "get_params") and hasattr(estimator, "fit")
+    if isinstance(estimator, type) or not usable or isinstance(estimator, RegressorMixin):
+        raise InputError(
+            f"estimator must be a classifier, such as LogisticRegression(), and is {estimator!r}."
+        )
+
+
+def check_whole(value: Any, name: str, least: int = 1) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number from {least} up, and is {value!r}.")
+
+
+def _takes_any_keyword(estimator: Any) -> bool:
+    return any(has_fit_parameter(estimator, name) for name in ("params", "fit_params", "kwargs"))
+
+
+def indexable(X: Any) -> Any:
+    """A frame as it is, and anything else as an array or a sparse matrix that can give rows."""
+    if is_frame(X):
+        return X
+    return check_array(
+        X, "csr", dtype=None, ensure_2d=False, allow_nd=True, ensure_all_finite=False
+    )
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    return nw.from_native(X, eager_only=True)[rows].to_native() if is_frame(X) else X[rows]
+
+
+def take_columns(X: Any, columns: np.ndarray) -> Any:
+    if is_frame(X):
+        return nw.from_native(X, eager_only=True)[:, np.unique(columns).tolist()].to_native()
+    return X[:, columns]
+
+
+def class_scores(estimator: Any, X: Any) -> np.ndarray:
+    """A classifier's probabilities, or else its margins squeezed into shares that sum to 1."""
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(X), dtype=float)
+    margins = np.asarray(estimator.decision_function(X), dtype=float)
+    margins = np.column_stack([-margins, margins]) / 2 if margins.ndim == 1 else margins
+    return softmax(np.arcsinh(margins), axis=1)  # A large margin must not round to exactly 1.
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    return np.random.default_rng(check_random_state(random_state).randint(2**31))

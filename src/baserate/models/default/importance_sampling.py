@@ -1,0 +1,69 @@
+"""Train on fewer rows by sampling the easy ones, with weights that keep every total unbiased."""
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from baserate.features.folds import BinaryLabels
+from baserate.models.default.boosting import SETTINGS
+from baserate.models.frame_classifier import Training
+from baserate.models.inference.base import Member, Scores, score_in_blocks
+from baserate.models.inference.trees import Trees
+
+FEWEST_KEPT, MOST_KEPT = 16_000, 150_000  # of one class
+PILOT_ROWS = 5_000  # of one class
+
+
+def thin(training: Training, jobs: int | None) -> tuple[NDArray[np.intp], Scores]:
+    """The rows to train on, and the weight of each. A table of modest size is kept whole."""
+    y, weights = training.y, training.weights
+    counts = np.bincount(y)
+    room = np.clip(np.clip(2 * counts.min(), len(y) // 25, len(y) // 5), FEWEST_KEPT, MOST_KEPT)
+    if counts.max() <= 1.25 * room:
+        return np.arange(len(y)), weights
+    rng = np.random.default_rng(training.seed)
+    log_odds = score_in_blocks(_pilot(training, rng), training.matrix, jobs)
+    error = special.expit(np.where(y, -log_odds, log_odds))
+    chance = np.empty(len(y))
+    for rows in (y, ~y):
+        # The floor keeps some of every kind of row, in case the pilot is wrong about them.
+        need = error[rows] + np.average(error[rows], weights=weights[rows])
+        chance[rows] = inclusion_chances(need * weights[rows], float(room))
+    kept = np.flatnonzero(rng.random(len(y)) < chance)
+    return kept, weights[kept] / chance[kept]
+
+
+def inclusion_chances(need: Scores, count: float) -> Scores:
+    """Chances in proportion to `need`, but no more than 1, that add up to about `count`.
+
+    >>> inclusion_chances(np.array([100.0, 1, 1, 2]), 2).round(2).tolist()
+    [1.0, 0.25, 0.25, 0.5]
+    """
+    if len(need) <= count:
+        return np.ones(len(need))
+    chance = need * (count / need.sum())
+    for _ in range(3):
+        unsure = chance < 1
+        if unsure.all() or not unsure.any():
+            break
+        chance *= (count - np.count_nonzero(~unsure)) / chance.sum(where=unsure)
+    return np.minimum(chance, 1)
+
+
+def class_chances(y: BinaryLabels, weights: Scores, count: float) -> Scores:
+    """Chances that draw up to `count` rows of each class, in proportion to their weights."""
+    chance = np.empty(len(y))
+    for rows in (y, ~y):
+        chance[rows] = inclusion_chances(weights[rows], count)
+    return chance
+
+
+def _pilot(training: Training, rng: np.random.Generator) -> Member:
+    """A few rough trees, only to tell the easy rows from the hard ones."""
+    chance = class_chances(training.y, training.weights, PILOT_ROWS)
+    rows = np.flatnonzero(rng.random(len(chance)) < chance)
+    settings = SETTINGS | {"num_leaves": 12, "max_depth": 4, "max_bin": 63, "learning_rate": 0.5}
+    settings |= {"min_data_in_leaf": 20, "seed": training.seed}
+    data = lightgbm.Dataset(training.matrix[rows], training.y[rows].astype(np.float32))
+    return Trees.from_lightgbm(lightgbm.train(settings, data, 12).model_to_string())

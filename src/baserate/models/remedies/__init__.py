@@ -1,0 +1,1 @@
+"""Remedies for class imbalance, each as a scikit-learn classifier."""

@@ -1,0 +1,97 @@
+"""How far the results of down-sampling depend on which rows were drawn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from baserate import metrics
+from baserate._utils.threads import map_threads
+from baserate.errors import InputError
+from baserate.models.data import Examples, generator, indexable
+from baserate.models.remedies.resampled import ResampledClassifier
+from baserate.sampling.random import RandomUnderSampler
+
+
+@dataclass(frozen=True, repr=False)
+class DrawSpread:
+    """`draws` has one row of figures for each draw. `flag_share` has, for each test row, the
+    share of draws that flagged it. The spread is the draw's doing alone: it is no confidence
+    interval, as the test rows stay the same.
+    """
+
+    draws: pl.DataFrame
+    flag_share: np.ndarray
+
+    @property
+    def summary(self) -> pl.DataFrame:
+        """Each figure's least, 5th percentile, median, 95th percentile and greatest."""
+        levels = {"least": 0.0, "p5": 0.05, "median": 0.5, "p95": 0.95, "greatest": 1.0}
+        quantiles = (pl.col("value").quantile(q, "linear").alias(n) for n, q in levels.items())
+        long = self.draws.unpivot(variable_name="figure")
+        return long.group_by("figure", maintain_order=True).agg(*quantiles)
+
+    @property
+    def unsettled(self) -> int:
+        """The number of test rows that some draws flag and others do not."""
+        return int(np.count_nonzero((self.flag_share > 0) & (self.flag_share < 1)))
+
+    def __repr__(self) -> str:
+        return (
+            f"Over {len(self.draws):,} draws, the decision changes for {self.unsettled:,} of "
+            f"{len(self.flag_share):,} test rows.\n{self.summary}"
+        )
+
+
+def downsampling_spread(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    X_test: Any,
+    y_test: Any,
+    *,
+    draws: int = 100,
+    sampling_strategy: Any = "auto",
+    replacement: bool = True,
+    positive: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> DrawSpread:
+    """Train on many bootstrap down-samples of X, and score each on the same untouched test rows.
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from baserate.datasets import gaussian_classes
+    >>> X, y = gaussian_classes(2000, 3, rate=0.05, seed=0)
+    >>> halves = X[::2], y[::2], X[1::2], y[1::2]
+    >>> spread = downsampling_spread(LogisticRegression(), *halves, draws=5)
+    >>> spread.summary["figure"].to_list()
+    ['recall', 'specificity', 'precision', 'average_precision', 'roc_auc']
+    """
+    if draws < 2:
+        raise InputError(f"A spread needs 2 draws or more, and draws is {draws!r}.")
+    data, test = Examples.of(indexable(X), y), Examples.of(indexable(X_test), y_test)
+    event = data.event(positive)
+    if test.classes.tolist() != data.classes.tolist():
+        raise InputError(f"y holds {data.classes.tolist()}, and y_test {test.classes.tolist()}.")
+    events = test.codes == event
+
+    def one_draw(seed: int) -> tuple[dict[str, float | None], np.ndarray]:
+        sampler = RandomUnderSampler(
+            sampling_strategy=sampling_strategy, replacement=replacement, random_state=seed
+        )
+        model = data.fit(ResampledClassifier(sampler, estimator, calibration=None))
+        flags, scores = model.predict(test.X) == data.classes[event], model.trained_proba(test.X)
+        figures = {
+            "recall": flags[events].mean(),
+            "specificity": 1 - flags[~events].mean(),
+            "precision": events[flags].mean() if flags.any() else None,
+            "average_precision": metrics.average_precision(events, scores[:, event]),
+            "roc_auc": metrics.roc_auc(events, scores[:, event]),
+        }
+        return figures, flags
+
+    seeds = generator(random_state).integers(2**31, size=draws).tolist()
+    figures, flags = zip(*map_threads(one_draw, seeds, n_jobs or 1), strict=True)
+    table = pl.DataFrame(list(figures), schema=dict.fromkeys(figures[0], pl.Float64))
+    return DrawSpread(table, np.mean(flags, axis=0))

@@ -1,0 +1,133 @@
+"""Firth's logistic regression, for very few events and for separation."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy.linalg import solve_triangular
+from scipy.optimize import brentq
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from baserate.errors import BaserateWarning, InputError
+from baserate.models.data import Examples
+from baserate.models.remedies.base import TwoClasses
+from baserate.models.remedies.penalised_likelihood import PenalisedLikelihood
+from baserate.stats.checks import check_open_share
+
+MOST_COLUMNS = 1_000
+
+
+@dataclass(eq=False, repr=False)
+class FirthLogisticRegression(TwoClasses, ClassifierMixin, BaseEstimator):
+    """Logistic regression with Jeffreys' prior as its penalty (Firth 1993).
+
+    Coefficients stay finite when a column separates the classes. The penalty pulls predictions
+    toward ½, so with `correct_intercept` the intercept is refitted by ordinary likelihood (FLIC,
+    Puhr et al. 2017), which puts the mean probability at the observed rate. A column that earlier
+    ones determine is left out, with a coefficient of 0. The fitted model keeps its training rows,
+    for `summary`.
+
+    >>> model = FirthLogisticRegression().fit([[0]] * 20 + [[1]] * 10, [0] * 27 + [1] * 3)
+    >>> model.summary().select("term", pl.col("coefficient", "low", "high").round(2)).row(1)
+    ('x0', 2.95, 0.46, 7.9)
+    """
+
+    _: KW_ONLY
+    correct_intercept: bool = True
+    max_iter: int = 500
+    tol: float = 1e-07
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit. A `sample_weight` of 2 is the same as the row given twice."""
+        data = Examples.of(validate_data(self, X, dtype=np.float64), y, sample_weight)
+        data.event()
+        self.classes_ = data.classes
+        weights = np.ones(len(data.codes)) if data.weights is None else data.weights
+        design = np.column_stack([np.ones(len(weights)), data.X])
+        self._kept = self._independent_columns(data.X[weights > 0])
+        # An orthonormal basis keeps the fit exact whatever the columns' units and origins.
+        basis, triangle = np.linalg.qr(design[:, self._kept])
+        self._to_terms = solve_triangular(triangle, np.eye(len(triangle)))
+        self._likelihood = PenalisedLikelihood(
+            basis, data.codes == 1, weights, self.max_iter, self.tol
+        )
+        self._best = self._likelihood.maximum()
+        self.n_iter_ = max(self._best.steps, 1)
+        if not self._best.converged:
+            message = f"Firth's regression did not converge in {self.max_iter} steps."
+            warnings.warn(message + " Raise max_iter.", ConvergenceWarning, stacklevel=2)
+        coefficients = np.zeros(design.shape[1])
+        coefficients[self._kept] = self._to_terms @ self._best.coefficients
+        if self.correct_intercept:
+            coefficients[0] += _shift_to_rate(design @ coefficients, data.totals[1], weights)
+        self.intercept_, self.coef_ = coefficients[:1], coefficients[None, 1:]
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False) @ self.coef_[0] + self.intercept_[0]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return expit(np.outer(self.decision_function(X), [-1, 1]))
+
+    def predict(self, X: Any) -> np.ndarray:
+        likelier = (self.decision_function(X) > 0).astype(int)
+        return self.classes_[likelier]
+
+    def summary(self, level: float = 0.95) -> pl.DataFrame:
+        """Each term's Firth coefficient, with profile penalised-likelihood limits and p-value.
+
+        The intercept here is Firth's own, before any correction.
+        """
+        check_is_fitted(self)
+        level = check_open_share(level, "level")
+        names = ["intercept", *self._names()]
+        rows = [
+            {"term": names[column], **self._likelihood.profile(self._best, contrast, level)}
+            for column, contrast in zip(self._kept, self._to_terms, strict=True)
+        ]
+        return pl.DataFrame(rows)
+
+    def _names(self) -> list[str]:
+        numbered = (f"x{i}" for i in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", numbered))
+
+    def _independent_columns(self, X: np.ndarray) -> np.ndarray:
+        """Positions in the design, whose column 0 is the intercept."""
+        kept = independent_columns(X)
+        if dropped := [name for i, name in enumerate(self._names()) if i not in kept]:
+            warnings.warn(
+                f"{', '.join(dropped[:8])}{' and more' * (len(dropped) > 8)}: constant, or "
+                "determined by earlier columns, and so left out with a coefficient of 0.",
+                BaserateWarning,
+                stacklevel=3,
+            )
+        return np.r_[0, kept + 1]
+
+
+def independent_columns(X: np.ndarray) -> np.ndarray:
+    """The columns that are no linear function of a constant and the columns before them."""
+    if X.shape[1] > MOST_COLUMNS:
+        raise InputError(
+            f"Firth's regression takes up to {MOST_COLUMNS:,} columns, and got {X.shape[1]:,}. "
+            "Use fewer, or a penalised logistic regression."
+        )
+    centred = X - X.mean(axis=0, dtype=float)
+    left = centred.T @ centred
+    least = np.where(np.ptp(X, axis=0) > 0, 1e-9 * np.diag(left), np.inf)
+    kept = []
+    for column in range(len(left)):
+        if left[column, column] > least[column]:
+            kept.append(column)
+            left -= np.outer(left[column], left[column] / left[column, column])
+    return np.array(kept, dtype=int)
+
+
+def _shift_to_rate(logits: np.ndarray, events: float, weights: np.ndarray) -> float:
+    reach = np.abs(logits).max() + 50
+    return brentq(lambda shift: weights @ expit(logits + shift) - events, -reach, reach)

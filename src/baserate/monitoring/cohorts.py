@@ -1,0 +1,102 @@
+"""Compare each positive only with rows that are old enough to have shown it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from baserate.monitoring.aggregates import Aggregates
+from baserate.monitoring.sequential_test import Contrast, dispersion, share_of
+from baserate.tables import role
+
+FEW_DAYS = 14
+
+
+@dataclass(frozen=True, eq=False)
+class Cohorts:
+    """One way to read the labels: the positives to `keep`, their `delay`, and the `exposure`.
+
+    A positive reported after d days could have come from any row of its cell that is at least
+    d days old. The share of those rows that lie after the date is what it is judged by.
+    """
+
+    history: Aggregates
+    exposure: np.ndarray
+    keep: np.ndarray
+    delay: np.ndarray
+
+    def contrast(
+        self, weight: np.ndarray, *, episodes: bool = False, least_dispersion: float = 1.0
+    ) -> Contrast:
+        """The positives with a `weight`, or the first of each episode, within their cells."""
+        events = self.history.events
+        counted = self.keep & (weight > 0)
+        weight = weight * (events.firsts(counted) if episodes else counted)
+        clustered = max(events.burst(weight), 0 if episodes else self._hourly_dispersion(weight))
+        spread = dispersion(
+            self.history.baseline(events.tick, weight),
+            self.history.baseline(self.history.sums["tick"], self.exposure),
+            max(clustered, least_dispersion * (weight.max(initial=0) > 0)) or 1.0,
+            bursty=not episodes,
+        )
+        return self._contrast(weight, *self._at_risk, spread)
+
+    def crude(self, contrast: Contrast) -> Contrast:
+        """The same positives against all rows of their age, whatever the cell."""
+        history, after = self.history, self.history.sums["after"]
+        totals = (history.by_tick(self.exposure * side).cumsum() for side in (after, ~after))
+        later, earlier = (total[history.today - self.delay] for total in totals)
+        weight = self.history.events.weight * self.keep
+        return self._contrast(weight, later, earlier, contrast.dispersion)
+
+    def starting(self, contrast: Contrast, tick: int) -> Contrast:
+        """The same contrast, without the rows between the date and `tick`."""
+        events, (later, earlier) = self.history.events, self._at_risk
+        later = np.maximum(later - self._up_to(True, np.full(len(events), tick - 1)), 0)
+        weight = contrast.before + contrast.after * (events.tick >= tick)
+        return self._contrast(weight, later, earlier, contrast.dispersion)
+
+    @property
+    def by_entity(self) -> bool:
+        return role.ENTITY in self.history.has
+
+    def _hourly_dispersion(self, weight: np.ndarray) -> float:
+        """A few days are too few to show bursts, but their hours can."""
+        events, hours = self.history.events, math.ceil(24 * self.history.spans[0])
+        time = events.time[~events.after]
+        if hours > 24 * FEW_DAYS or not self.history.clock.dated or not (time % 1).any():
+            return 0.0
+        counts = np.bincount((24 * (time - time.min())).astype(int), weight[~events.after], hours)
+        return dispersion(counts, np.ones(len(counts)), 0, widths=(6,))
+
+    def _contrast(
+        self, weight: np.ndarray, later: np.ndarray, earlier: np.ndarray, spread: float
+    ) -> Contrast:
+        # With rows on one side only, a positive could not have fallen anywhere else.
+        weight, after = weight * ((later > 0) & (earlier > 0)), self.history.events.after
+        return Contrast(weight * after, weight * ~after, share_of(later, earlier), spread)
+
+    @cached_property
+    def _at_risk(self) -> tuple[np.ndarray, np.ndarray]:
+        newest = self.history.today - self.delay
+        return self._up_to(True, newest), self._up_to(False, newest)
+
+    @cached_property
+    def _running(self) -> tuple[np.ndarray, np.ndarray]:
+        sums = self.history.sums
+        return self._key(sums["after"], sums["cell"], sums["tick"]), np.append(
+            0, self.exposure.cumsum()
+        )
+
+    def _up_to(self, after: bool, tick: np.ndarray) -> np.ndarray:
+        """For each positive: the exposure of its cell on one side, through `tick`."""
+        (keys, totals), cell = self._running, self.history.events.cell
+        first = np.searchsorted(keys, self._key(after, cell, 0))
+        last = np.searchsorted(keys, self._key(after, cell, tick), side="right")
+        return totals[np.maximum(last, first)] - totals[first]
+
+    def _key(
+        self, after: np.ndarray | bool, cell: np.ndarray, tick: np.ndarray | int
+    ) -> np.ndarray:
+        return (after * self.history.strata.cells + cell) * (self.history.today + 1) + tick

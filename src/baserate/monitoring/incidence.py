@@ -1,0 +1,175 @@
+"""Whether the event itself became more or less common, once all else is allowed for."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from baserate.monitoring.aggregates import WINDOW, Aggregates
+from baserate.monitoring.cohorts import Cohorts
+from baserate.monitoring.label_loads import evenly, steady_delays
+from baserate.monitoring.review_policy import Policy
+from baserate.monitoring.sequential_test import DOWN, UP, Contrast, fading, log_mean
+from baserate.tables import role
+
+ALPHA = {UP: 0.034, DOWN: 0.006}
+# How the stake is shared: among all rows, some slice and a later start; episodes and rows.
+WHOLE, IN_SLICE, LATER = 0.45, 0.45, 0.1
+EPISODES, ROWS = 0.85, 0.15
+START_STEP = 28
+UNREVIEWED = "unreviewed positives"
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Positives whose count the review policy cannot have moved in `directions`."""
+
+    name: str
+    weight: np.ndarray
+    directions: tuple[int, ...] = (UP, DOWN)
+    drift: np.ndarray | float = 1.0
+    heaviest: float | None = None
+
+    def contrast(self, cohorts: Cohorts, *, episodes: bool = False) -> Contrast:
+        if self.heaviest is None:
+            return cohorts.contrast(self.weight, episodes=episodes)
+        # A thin audit that found nothing must not look certain.
+        events = cohorts.history.events
+        burst = events.burst(events.weight * (self.weight > 0))
+        return cohorts.contrast(self.weight, least_dispersion=self.heaviest * burst)
+
+    def counts_episodes(self, cohorts: Cohorts) -> bool:
+        return cohorts.by_entity and self.heaviest is None
+
+    def null(self, direction: int) -> np.ndarray | float:
+        """The change that a slight drift in the review rate could explain."""
+        return np.maximum(self.drift, 1) if direction == UP else np.minimum(self.drift, 1)
+
+
+@dataclass(frozen=True)
+class Signal:
+    """The evidence for one direction. `start` is a later tick from which it is strongest."""
+
+    direction: int
+    log_evidence: float
+    slice: str | None = None
+    start: int | None = None
+
+    @property
+    def shown(self) -> bool:
+        return self.log_evidence >= math.log(1 / ALPHA[self.direction])
+
+
+def plain_cohorts(history: Aggregates, batch: np.ndarray) -> tuple[Cohorts, bool]:
+    """The usual reading, and whether it is sure that no label is merely late."""
+    events, sums = history.events, history.sums
+    exposure, keep, complete = sums["volume"], ~batch, role.KNOWN_AT in history.has
+    # A day without one labelled negative is still waiting for its labels.
+    open_days = (history.by_tick(sums["labelled_negatives"]) == 0) & (
+        history.by_tick(sums["negatives"]) > 0
+    )
+    if sums["labelled_negatives"].any():
+        exposure, keep = exposure * ~open_days[sums["tick"]], keep & ~open_days[events.tick]
+    mature = sums["settled"] @ sums["after"] >= sums["labelled"] @ sums["after"] / 2
+    if WINDOW in history.has and mature and not complete:
+        settled = np.divide(sums["mature"], sums["rows"])
+        exposure, keep, complete = exposure * settled, keep & events.mature, True
+    delay, idle = steady_delays(history)
+    return Cohorts(history, exposure, keep, delay + idle), complete
+
+
+def readings(plain: Cohorts, batch: np.ndarray, policy: Policy | None) -> list[Cohorts]:
+    """Each way to read the labels that the table cannot rule out. A change must show in all.
+
+    A batch holds either extra finds or ordinary labels that were held up. A blank is either
+    no event or a row like the labelled ones, unless a change of review accounts for it.
+    """
+    events, sums, found = plain.history.events, plain.history.sums, [plain]
+    usual = np.sort(plain.delay[~batch]) if not batch.all() else np.zeros(1, dtype=int)
+    spread_evenly = usual[(evenly(len(batch)) * len(usual)).astype(int)]
+    delay = np.where(batch, np.minimum(spread_evenly, plain.delay), plain.delay)
+    for side in (batch & events.after, batch & ~events.after):
+        if side.any():
+            found.append(replace(plain, keep=plain.keep | side, delay=delay))
+    exposure = plain.exposure * np.divide(sums["labelled"], np.maximum(sums["volume"], 1e-300))
+    blanks = exposure.sum() < 0.999 * plain.exposure.sum() and sums["labelled_negatives"].any()
+    if blanks and not (policy and policy.changed):
+        found += [replace(one, exposure=exposure) for one in found]
+    return found
+
+
+def views(history: Aggregates, policy: Policy | None) -> list[View]:
+    """Wider review adds labels and takes some from the later reports. Narrower does the reverse."""
+    events = history.events
+    if policy is None or not policy.changed:
+        return [View("all positives", events.weight)]
+    found = []
+    if policy.wider != policy.narrower or policy.retargeted:
+        way = DOWN if policy.narrower else UP
+        found.append(View("all positives", events.weight, (-way,)))
+        if role.REVIEWED in history.has and not events.reviewed.all():
+            found.append(View(UNREVIEWED, events.weight * ~events.reviewed, (way,)))
+    if (stable := ~np.isnan(policy.drift)).any():
+        drift = np.where(stable, policy.drift, 1)
+        found.append(View("strata with unchanged review", events.weight * stable, drift=drift))
+    if {role.REVIEWED, role.REVIEW_PROBABILITY} <= history.has:
+        thinnest = float(history.sample[role.REVIEW_PROBABILITY].fill_null(0).to_numpy().min())
+        if thinnest > 0:
+            weight = events.weight * events.reviewed / np.fmax(events.review_probability, thinnest)
+            found.append(View("reviews weighted by their chance", weight, heaviest=1 / thinnest))
+    return found
+
+
+def signal(all_readings: list[Cohorts], all_views: list[View], direction: int) -> Signal:
+    """Any one view may show a change, as long as every reading agrees."""
+    usable = [view for view in all_views if direction in view.directions]
+    if not usable:
+        return Signal(direction, 0.0)
+    weakest, best_view, start = math.inf, usable[0], None
+    for cohorts in all_readings:
+        logs, starts = zip(*(_evidence(cohorts, view, direction) for view in usable), strict=True)
+        if (combined := float(log_mean(np.array(logs)))) < weakest:
+            weakest, best_view, start = combined, usable[np.argmax(logs)], starts[np.argmax(logs)]
+    if not Signal(direction, weakest).shown:
+        return Signal(direction, weakest)
+    plain, history = all_readings[0], all_readings[0].history
+    contrast = best_view.contrast(plain, episodes=best_view.counts_episodes(plain))
+    contrast = contrast if start is None else plain.starting(contrast, start)
+    where = history.strata.locate(contrast, history.events.cell, direction)
+    return Signal(direction, weakest, where, start)
+
+
+def _evidence(cohorts: Cohorts, view: View, direction: int) -> tuple[float, int | None]:
+    history, null = cohorts.history, view.null(direction)
+    countings = {True: EPISODES, False: ROWS} if view.counts_episodes(cohorts) else {False: 1.0}
+    contrasts = {episodes: view.contrast(cohorts, episodes=episodes) for episodes in countings}
+    logs, stakes = [], []
+    for episodes, stake in countings.items():
+        contrast = contrasts[episodes].beyond(null)
+        logs.append(contrast.log_evidence(direction))
+        logs.append(history.strata.log_evidence(contrast, history.events.cell, direction))
+        stakes += [stake * WHOLE, stake * IN_SLICE]
+    # A rise long after the date would drown in the quiet months before it.
+    starts = np.arange(history.start + START_STEP, history.sums["tick"].max() + 1, START_STEP)
+    main = next(iter(contrasts.values()))
+    later = [cohorts.starting(main, tick).beyond(null).log_evidence(direction) for tick in starts]
+    weights = np.append(stakes, LATER * fading(np.arange(len(starts)), 6))
+    clearly_later = later and max(later) > max(logs) + math.log(100)
+    start = int(starts[np.argmax(later)]) if clearly_later else None
+    return float(log_mean(np.array(logs + later), weights)), start
+
+
+def smallest_rise(plain: Cohorts, all_views: list[View]) -> float:
+    """The least factor on the whole rate that would have been shown four times in five."""
+    usable = [view for view in all_views if UP in view.directions]
+    least = math.inf
+    for view in usable:
+        contrast = view.contrast(plain, episodes=view.counts_episodes(plain))
+        factor = contrast.smallest_rise(math.log(len(usable) / (ALPHA[UP] * WHOLE * EPISODES)))
+        if view.name == UNREVIEWED:
+            # Wider review leaves fewer positives to be reported, and a rise must make up for that.
+            labelled = plain.contrast(plain.history.events.weight).ratio().value
+            left = contrast.ratio().value / labelled if labelled else 0
+            factor = factor / min(left, 1) if left > 0 else math.inf
+        least = min(least, factor)
+    return least

@@ -1,0 +1,135 @@
+"""Everything that monitoring finds, as plain results."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from baserate.monitoring.aggregates import Aggregates
+from baserate.monitoring.alarms import Alarm, alarms
+from baserate.monitoring.causes import CANNOT_TELL, MARGIN, NOT_SHOWN, SHOWN, Investigation
+from baserate.monitoring.drift import watches
+from baserate.monitoring.sequential_test import e_value
+from baserate.monitoring.summaries import Summaries, summarise
+from baserate.stats import Estimate
+from baserate.tables import role
+
+USUAL_LAG, SMALL, UNCONFIRMED = "usual lag", "small", "unconfirmed"
+
+
+@dataclass(frozen=True)
+class Cause:
+    """`size` is in positives, and `factor` multiplies their count.
+
+    The verdict is "shown", "not shown" or "cannot tell", for which `needs` says what would help.
+    `despite` says why a cause is not shown although its interval leaves out zero.
+    """
+
+    verdict: str
+    size: Estimate
+    factor: Estimate | None
+    direction: int | None
+    slice: str | None
+    e_value: float | None
+    needs: str | None
+    despite: str | None
+
+
+@dataclass(frozen=True)
+class Landing:
+    first: date | float
+    last: date | float
+    positives: int
+
+
+@dataclass(frozen=True, eq=False)
+class MonitoringResult:
+    """`observed` positives have come in since the date, where the earlier pace gives `expected`.
+
+    `smallest_rise` is the least factor on the rate that these data could have shown. `pace` is
+    what a new pace of labels does to the count. `outcome_columns` moved, and raise no alarm.
+    """
+
+    since: datetime | float
+    as_of: date | float
+    observed: float
+    expected: Estimate
+    change: Estimate
+    breakdown: dict[str, Cause]
+    alarms: list[Alarm]
+    smallest_rise: float
+    incidence_from: str | None
+    review_ratio: Estimate | None
+    batches: list[Landing]
+    pace: float | None
+    by: tuple[str, ...]
+    watched: list[str]
+    outcome_columns: list[str]
+    burst: float
+    by_entity: bool
+    dated_labels: bool
+    per_exposure: bool
+    summaries: Summaries
+
+    @property
+    def causes(self) -> list[str]:
+        return [name for name, cause in self.breakdown.items() if cause.verdict == SHOWN]
+
+
+def account(
+    history: Aggregates,
+    inputs: Sequence[str],
+    follows_outcome: Callable[[Alarm], bool],
+    period: str | None,
+    seed: int,
+) -> MonitoringResult:
+    found, watched = Investigation(history, seed), watches(history, inputs)
+    raised = alarms(found, watched)
+    excused = [alarm for alarm in raised if follows_outcome(alarm)]
+    sizes, burst = found.breakdown, found.within_cells.dispersion
+    batches = [
+        Landing(history.moment(one.first), history.moment(one.last), int(one.members.sum()))
+        for one in sorted(found.batches, key=lambda one: one.first)
+    ]
+    return MonitoringResult(
+        since=history.since,
+        as_of=history.moment(history.today),
+        observed=sizes.observed,
+        expected=sizes.expected,
+        change=sizes.change,
+        breakdown={name: _cause(found, name) for name in found.findings},
+        alarms=[alarm for alarm in raised if alarm not in excused],
+        smallest_rise=found.smallest_rise,
+        incidence_from=sizes.basis,
+        review_ratio=found.policy.ratio if found.policy else None,
+        batches=batches,
+        pace=found.pace.factor(found.new_pace) if found.pace and found.new_pace else None,
+        by=history.strata.columns,
+        watched=list(dict.fromkeys(one.column for one in watched if one.column)),
+        outcome_columns=list(dict.fromkeys(str(alarm.column) for alarm in excused)),
+        burst=burst,
+        by_entity=role.ENTITY in history.has,
+        dated_labels=role.KNOWN_AT in history.has,
+        per_exposure=role.EXPOSURE in history.has,
+        summaries=summarise(history, found.curve, burst, period, seed),
+    )
+
+
+def _cause(found: Investigation, name: str) -> Cause:
+    finding, sizes = found.findings[name], found.breakdown
+    size, factor = sizes.sizes[name], sizes.factors.get(name)
+    # Such a cause counts as nothing in the sum, and an interval would claim to know that.
+    unmeasured = finding.verdict == CANNOT_TELL and name != "incidence" and abs(size.value) < 1e-6
+    if unmeasured or found.history.lacks_open_cases:
+        size, factor = Estimate.undefined("not measured"), None
+    evidence = None if finding.log_evidence is None else e_value(finding.log_evidence)
+    despite = _despite(name, size, factor) if finding.verdict == NOT_SHOWN else None
+    verdict, way, where = finding.verdict, finding.direction, finding.slice
+    return Cause(verdict, size, factor, way, where, evidence, finding.needs, despite)
+
+
+def _despite(name: str, size: Estimate, factor: Estimate | None) -> str | None:
+    if not (size.low > 0.5 or size.high < -0.5):
+        return None
+    if factor is None:
+        return USUAL_LAG
+    return SMALL if name != "incidence" and 1 / MARGIN < factor.value < MARGIN else UNCONFIRMED

@@ -1,0 +1,1 @@
+"""Blocks as HTML, terminal text, JSON and SVG."""

@@ -1,0 +1,156 @@
+"""Sections on how a model was trained: its split and its columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from baserate._utils.formatting import count, decimal, listed, moment, number, percent, plural
+from baserate.report.blocks import Block, Bullets, Cell, Grid, Plot, Section, Text, cell
+from baserate.report.render.plotting import BLUE, RED, label_ticks, shortened
+from baserate.stats import Estimate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+NEARLY_ALL_KNOWN = 0.9
+_MOST_BARS = 15
+
+
+@dataclass(frozen=True)
+class FoldSummary:
+    train_rows: int
+    train_positives: int
+    test_rows: int
+    test_positives: int
+    average_precision: Estimate
+    test_from: datetime | float | None
+    test_to: datetime | float | None
+
+
+@dataclass(frozen=True)
+class Split:
+    """`kind` is time, entity or rows. `unit` names what was kept on one side, if anything.
+
+    `found` holds the entity or the time that the table showed, where no option named it.
+    """
+
+    kind: str
+    time: str | None
+    unit: str | None
+    found: dict[str, str]
+    gap: timedelta | float | None
+    labels_as_known: bool
+    known_share: float
+    folds: list[FoldSummary]
+
+
+def split_section(split: Split) -> Section:
+    headers = ["Fold", "Trained on", "Tested on", "Average precision"]
+    rows: list[list[Cell | str]] = [
+        [
+            str(position),
+            Cell(plural(fold.train_rows, "row"), plural(fold.train_positives, "positive")),
+            Cell(plural(fold.test_rows, "row"), plural(fold.test_positives, "positive")),
+            cell(fold.average_precision, decimal),
+        ]
+        for position, fold in enumerate(split.folds, 1)
+    ]
+    for row, fold in zip(rows, split.folds, strict=True):
+        if fold.test_from is not None and fold.test_to is not None:
+            row[0] = f"{moment(fold.test_from)} to {moment(fold.test_to)}"
+            headers[0] = "Test period"
+    caption = "Each fold trained its own model. The saved model is trained on every usable row."
+    late = (
+        f"Only {percent(split.known_share)} of the training events had been reported by the cuts, "
+        "so the tested models score low. The saved model knows more, and its rule was chosen on "
+        "its own out-of-fold scores. Pass --maturity to train only on rows that have had time."
+    )
+    blocks = [
+        Text(_describe(split), brief=True),
+        Bullets([found_remark(split.found)] if split.found else []),
+        Bullets([late] * (split.known_share < NEARLY_ALL_KNOWN), brief=True),
+        Grid(headers, rows, caption),
+    ]
+    return Section("Split", blocks)
+
+
+def found_remark(found: Mapping[str, str]) -> str:
+    ((option, name),) = found.items()
+    return (
+        f"The events come in bursts, which a test must not split, so {name!r} is taken as "
+        f"--{option}. If that is wrong, name the right column, or pass --independent."
+    )
+
+
+def _describe(split: Split) -> str:
+    folds = len(split.folds)
+    if split.kind == "time":
+        text = f"Tested forward in {split.time}, over {plural(folds, 'period')}, by models that "
+        text += "saw only earlier rows"
+        text += " and the labels known by then." if split.labels_as_known else "."
+        if split.unit is not None:
+            gap = f"A gap of {_length(split.gap)} precedes each, and no" if split.gap else "No"
+            text += f" {gap} burst of one {split.unit} straddles a cut."
+        return text
+    if split.kind == "entity":
+        return f"Tested in {folds} folds, with each {split.unit} wholly on one side."
+    return (
+        f"Tested in {folds} shuffled folds, which takes the rows to be independent. If they have "
+        "a time or share a customer, name those with --time and --entity."
+    )
+
+
+def _length(gap: timedelta | float) -> str:
+    if not isinstance(gap, timedelta):
+        return number(gap)
+    hours = gap / timedelta(hours=1)
+    return f"{number(hours / 24, 2)} days" if hours >= 48 else f"{number(hours, 2)} hours"
+
+
+def features_section(
+    importance: Mapping[str, float],
+    dates: Sequence[str],
+    left_out: Mapping[str, str],
+    suspects: Mapping[str, str],
+) -> Section:
+    doubts = [
+        f"{name} predicts the target suspiciously well: {why}." for name, why in suspects.items()
+    ]
+    blocks: list[Block] = [Bullets(doubts, brief=True)]
+    if top := {name: share for name, share in [*importance.items()][:_MOST_BARS] if share > 0}:
+        caption = (
+            "How far the probabilities move when a column's values are swapped between rows, as a "
+            f"share over {plural(len(importance), 'column')}. It shows reliance, not cause."
+        )
+        height = 0.9 + 0.24 * len(top)
+        draw = lambda axes: _draw_importance(axes, top, suspects)  # noqa: E731
+        blocks.append(Plot("What the model relies on", draw, caption, True, height))
+        leading = listed([f"{name} ({percent(share)})" for name, share in [*top.items()][:4]])
+        blocks.append(Text(f"Relies most on {leading}.", brief=True, page=False))
+    if dates:
+        used = "only the hour, the weekday and gaps between dates are used"
+        blocks.append(Text(f"The raw times in {listed(dates)} are left out: {used}."))
+    if left_out:
+        rows = [[name, why] for name, why in left_out.items()]
+        caption = "--keep COL puts one back."
+        blocks.append(Grid([f"Left out ({count(len(rows))})", "Why"], rows, caption, words=(0, 1)))
+        blocks.append(Bullets(_left_out_by_reason(left_out), brief=True, page=False))
+    return Section("Features", blocks)
+
+
+def _left_out_by_reason(left_out: Mapping[str, str]) -> list[str]:
+    return [
+        f"Left out {listed([name for name in left_out if left_out[name] == why])}: "
+        f"{why.rstrip('.')}."
+        for why in dict.fromkeys(left_out.values())
+    ]
+
+
+def _draw_importance(axes: "Axes", top: Mapping[str, float], suspects: Mapping[str, str]) -> None:
+    colours = [RED if name in suspects else BLUE for name in top]
+    axes.barh(range(len(top)), list(top.values()), 0.7, color=colours)
+    axes.set_yticks(range(len(top)), [shortened(name, 36) for name in top])
+    axes.set_ylim(len(top) - 0.4, -0.6)
+    axes.grid(axis="y", visible=False)
+    label_ticks(axes, "x", percent)

@@ -1,0 +1,124 @@
+"""NearMiss: keep the rows of the larger classes by their distance to the minority.
+
+Mani and Zhang (2003), "kNN approach to unbalanced data distributions".
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate.errors import BaserateWarning, InputError
+from baserate.neighbors import Index, Points, farthest
+from baserate.sampling import checks
+from baserate.sampling.base import SamplingProblem, UnderSampler, parameters
+from baserate.sampling.distance import DistanceSampler
+from baserate.sampling.plan import RowIndices, RowPlan
+
+PROBE_EVERY = 32
+ROWS_WORTH_PROBES = 1000
+
+
+def mean_distances(
+    rare: Points,
+    k: int,
+    points: Points,
+    rows: RowIndices,
+    far: bool = False,
+    jobs: int | None = None,
+) -> NDArray[np.float64]:
+    """The mean distance from the `rows` of `points` to the k nearest, or farthest, of `rare`."""
+    if far:
+        squares = farthest(rare, k, points, rows, jobs)
+    else:
+        squares = Index(rare, jobs=jobs).nearest(k, points, rows).squared_distances
+    return sum(np.sqrt(squares.T), np.zeros(len(rows))) / k
+
+
+def lowest(scores: NDArray[np.float64], size: int) -> RowIndices:
+    """The places of the `size` lowest scores. Among equals, the earlier wins."""
+    if not 0 < size < len(scores):
+        return np.arange(min(size, len(scores)))
+    contenders = np.flatnonzero(scores <= np.partition(scores, size - 1)[size - 1])
+    return contenders[np.argsort(scores[contenders], kind="stable")[:size]]
+
+
+def near_enough(
+    rare: Points, k: int, points: Points, rows: RowIndices, size: int, jobs: int | None
+) -> RowIndices:
+    """The `size` of `rows` with the least mean distance to their k nearest of `rare`.
+
+    A few rows suggest the cut. A row with no rare row inside it cannot make it, and is not scored.
+    """
+    if len(rows) > max(ROWS_WORTH_PROBES, 8 * size):
+        probes = np.sort(mean_distances(rare, k, points, rows[::PROBE_EVERY], jobs=jobs))
+        expected = size / PROBE_EVERY
+        cut = probes[int(expected + 3 * np.sqrt(expected))]
+        radius = cut**2 * (1 + 1e-9)
+        near = Index(rare, jobs=jobs).nearest(1, points, rows, within=radius, enough=radius)
+        likely = rows[near.rows[:, 0] >= 0]
+        scores = mean_distances(rare, k, points, likely, jobs=jobs)
+        if (scores <= cut).sum() >= size and cut < np.inf:
+            return likely[lowest(scores, size)]
+    return rows[lowest(mean_distances(rare, k, points, rows, jobs=jobs), size)]
+
+
+@parameters
+class NearMiss(DistanceSampler, UnderSampler):
+    """Keep the rows with the least mean distance to `n_neighbors` minority rows.
+
+    Version 1 measures to the nearest minority rows, and version 2 to the farthest. Version 3
+    shortlists the `n_neighbors_ver3` rows nearest to each minority row, and keeps those of them
+    with the greatest mean distance to their nearest minority rows.
+
+    >>> X, y = [[0], [1], [2], [9], [3], [8]], [1, 1, 0, 0, 0, 0]
+    >>> NearMiss(n_neighbors=1).fit_resample(X, y)[0]
+    [[0], [1], [2], [3]]
+    """
+
+    version: int = 1
+    n_neighbors: Any = 3
+    n_neighbors_ver3: Any = 3
+
+    def _plan(self, problem: SamplingProblem) -> RowPlan:
+        checks.choice("version", self.version, (1, 2, 3))
+        classes, points = problem.classes, self._points(problem)
+        k = checks.neighbour_count("n_neighbors", self.n_neighbors, counts_itself=False)
+        rare = points.take(classes.rows(classes.minority))
+        if len(rare) < k:
+            raise InputError(
+                f"NearMiss needs {k} rows of class {classes.labels[classes.minority]!r} for "
+                f"n_neighbors={k}, and found {len(rare)}. Pass n_neighbors={len(rare)}."
+            )
+        chosen = []
+        for code, size in problem.targets.items():
+            rows = classes.rows(code)
+            if size < len(rows) and self.version == 3:
+                rows = self._shortlist(problem, code, points, rare)
+            if size < len(rows) and self.version == 1:
+                rows = near_enough(rare, k, points, rows, size, self.n_jobs)
+            elif size < len(rows):
+                scores = mean_distances(rare, k, points, rows, self.version == 2, self.n_jobs)
+                rows = rows[lowest(-scores if self.version == 3 else scores, size)]
+            chosen.append(rows)
+        return RowPlan(problem.with_only(chosen))
+
+    def _shortlist(
+        self, problem: SamplingProblem, code: int, points: Points, rare: Points
+    ) -> RowIndices:
+        k = checks.neighbour_count("n_neighbors_ver3", self.n_neighbors_ver3, counts_itself=False)
+        rows = problem.classes.rows(code)
+        found = (
+            Index(points, rows, None, self.n_jobs, len(rare)).nearest(min(k, len(rows)), rare).rows
+        )
+        shortlist = np.unique(found[found >= 0])
+        if len(shortlist) < problem.targets[code]:
+            warnings.warn(
+                f"NearMiss-3 shortlists only {len(shortlist):,} rows of class "
+                f"{problem.classes.labels[code]!r}, of the {problem.targets[code]:,} asked for. "
+                "Raise n_neighbors_ver3 for more.",
+                BaserateWarning,
+                stacklevel=2,
+            )
+        return shortlist

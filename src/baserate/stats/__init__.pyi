@@ -1,0 +1,13 @@
+from .binomial import cases_needed as cases_needed
+from .binomial import proportion as proportion
+from .binomial import proportion_limits as proportion_limits
+from .binomial import rule_of_three as rule_of_three
+from .binomial import zero_event_bound as zero_event_bound
+from .estimate import Estimate as Estimate
+from .multiplicity import adjust_p_values as adjust_p_values
+from .poisson import rate as rate
+from .poisson import rate_limits as rate_limits
+from .poisson import rate_ratio as rate_ratio
+from .shares import ShareSums as ShareSums
+from .shares import clustered_share as clustered_share
+from .totals import clustered_total as clustered_total

@@ -1,0 +1,1 @@
+"""Polars and Spark behind one set of operations."""

@@ -1,0 +1,97 @@
+"""What each role asks of its column."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import narwhals as nw
+
+from baserate.errors import InputError
+from baserate.options.base import flag
+from baserate.tables import role
+from baserate.tables.engines.operations import collect
+from baserate.tables.kinds import EMPTY, NUMBER
+from baserate.tables.names import quoted
+from baserate.tables.table import Table
+
+TIMES = (role.TIME, role.KNOWN_AT, role.STATEMENT_DATE)
+KEYS = (role.ENTITY, role.ID)
+MEASURES = (role.AMOUNT, role.EXPOSURE, role.WEIGHT, role.REVIEW_PROBABILITY)
+FLAGS = (role.REVIEWED, role.RANDOMIZED, role.EXPOSED)
+OPTIONS = {role.LABEL: "target"} | {
+    name: name.removeprefix(role.PREFIX) for name in (*TIMES, *KEYS, *MEASURES, *FLAGS)
+}
+"""The option that names each role's column."""
+
+_FAMILIES = (TIMES, KEYS, FLAGS, (role.AMOUNT, role.EXPOSURE, role.WEIGHT), (role.TIME, role.ID))
+
+
+def may_share(first: str, second: str) -> bool:
+    """Whether one column can sensibly play both roles."""
+    return any(first in family and second in family for family in _FAMILIES)
+
+
+def role_values(table: Table, names: Mapping[str, str]) -> dict[str, nw.Expr]:
+    """The columns for the roles whose values need no counting first."""
+    schema = table.rows.collect_schema()
+    values = {name: nw.col(names[name]).cast(nw.String) for name in KEYS if name in names}
+    for name in values:
+        if schema[names[name]].is_float():
+            values[name] = values[name].str.replace_all(r"\.0$", "")
+    for name in (name for name in MEASURES if name in names):
+        if not schema[names[name]].is_numeric():
+            raise InputError(f"Column {names[name]!r} must hold numbers for {flag(OPTIONS[name])}.")
+        values[name] = nw.col(names[name]).cast(nw.Float64)
+    return values | _times(table, {name: names[name] for name in TIMES if name in names})
+
+
+def _times(table: Table, names: Mapping[str, str]) -> dict[str, nw.Expr]:
+    schema = table.rows.collect_schema()
+    filled = [c for c in names.values() if table.type_of(c) != EMPTY]
+    numeric = [column for column in filled if schema[column].is_numeric()]
+    dated = [column for column in filled if schema[column] in (nw.Date, nw.Datetime)]
+    for name, column in names.items():
+        if column in filled and column not in numeric + dated:
+            raise InputError(f"Column {column!r} must hold dates for {flag(OPTIONS[name])}.")
+    if numeric and dated:
+        raise InputError(
+            f"Column {dated[0]!r} holds dates and {numeric[0]!r} holds numbers, so they cannot be "
+            "compared. Save both as dates."
+        )
+    dtype = nw.Float64() if numeric else nw.Datetime("us")
+    return {name: nw.col(column).cast(dtype) for name, column in names.items()}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Rows that a role cannot accept."""
+
+    name: str
+    column: str
+    rows: nw.Expr
+    wanted: str
+
+    def error(self, table: Table, row: int) -> InputError:
+        cell = collect(table.rows.filter(nw.col(role.ROW) == row).select(self.column)).item()
+        found = "is blank" if cell is None else f"holds {quoted(cell)}"
+        return InputError(
+            f"Column {self.column!r} {found} at {table.place(row)}, and "
+            f"{flag(OPTIONS[self.name])} needs {self.wanted}. Correct the cell, or remove the row."
+        )
+
+
+def faults_of(names: Mapping[str, str], table: Table) -> list[Fault]:
+    time, amount, chance = map(nw.col, (role.TIME, role.AMOUNT, role.REVIEW_PROBABILITY))
+    is_number = role.TIME in names and table.type_of(names[role.TIME]) == NUMBER
+    timeless = time.is_null() | ~time.is_finite() if is_number else time.is_null()
+    rules = {
+        role.TIME: (timeless, "a time in every row"),
+        role.AMOUNT: (~amount.is_finite(), "finite numbers"),
+        role.REVIEW_PROBABILITY: (~chance.is_between(0, 1), "probabilities from 0 to 1"),
+    }
+    for name in (role.EXPOSURE, role.WEIGHT):
+        size = nw.col(name)
+        rules[name] = (
+            size.is_null() | ~size.is_finite() | (size < 0),
+            "a number from 0 up in every row",
+        )
+    return [Fault(name, names[name], *rule) for name, rule in rules.items() if name in names]

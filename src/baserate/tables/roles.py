@@ -1,0 +1,187 @@
+"""A table whose columns have been given their roles."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from itertools import combinations
+from typing import Any
+
+import narwhals as nw
+
+from baserate.errors import InputError
+from baserate.options.base import flag
+from baserate.options.reading import Reading
+from baserate.tables import role
+from baserate.tables.engines.operations import Rows, collect
+from baserate.tables.kinds import DATE, EMPTY, NUMBER, TEXT, TIME
+from baserate.tables.names import quoted
+from baserate.tables.remarks import note_lookalikes, note_serial_dates
+from baserate.tables.role_checks import (
+    FLAGS,
+    KEYS,
+    MEASURES,
+    OPTIONS,
+    TIMES,
+    faults_of,
+    may_share,
+    role_values,
+)
+from baserate.tables.table import Table, open_table
+from baserate.tables.value_counts import COUNT, FIRST, ValueCounts, refuse_many_values
+
+_NO_ENTITY = FIRST + " without an entity"
+_ENTITIES = COUNT + " with an entity"
+
+
+@dataclass
+class Cases:
+    """The rows of `table`, plus a checked column for each role given (see `role`).
+
+    `names` maps each role to the user's column. `positive` is the value taken as the event,
+    `positives` counts its rows, and `blanks` counts the rows without a label.
+    """
+
+    table: Table
+    rows: Rows
+    positive: Any
+    names: dict[str, str]
+    by: tuple[str, ...]
+    ignore: tuple[str, ...]
+    positives: int = 0
+    blanks: int = 0
+    time_zone: str | None = None
+    date_order: str | None = None
+
+    def has(self, name: str) -> bool:
+        return name in self.names
+
+    def moment(self, written: Any, option: str) -> datetime | float:
+        """Read an option such as --as-of on the table's clock: a number if its times are."""
+        schema = self.rows.collect_schema()
+        numeric = any(schema[name].is_numeric() for name in TIMES if self.has(name))
+        reading = Reading(time_zone=self.time_zone, date_order=self.date_order)
+        kind = NUMBER if numeric else DATE
+        table = open_table({"cell": [str(written)]}, reading, kinds={"cell": kind})
+        value = None if table.parse_errors else collect(table.rows)["cell"].item()
+        if value is None:
+            wanted = "a number, as the times are" if numeric else "a date such as 2025-04-30"
+            advice = " If the times are dates that lost their format, restore it." * numeric
+            raise InputError(f"{flag(option)} must be {wanted}, and got {quoted(written)}.{advice}")
+        if isinstance(value, date) and not isinstance(value, datetime):
+            return datetime(value.year, value.month, value.day)
+        return value if isinstance(value, datetime) else float(value)
+
+
+def open_cases(
+    source: Any,
+    options: Any,
+    *,
+    needed: Collection[str] = (),
+    text: Collection[str] = (),
+    kinds: Mapping[str, Any] | None = None,
+    only_named: bool = False,
+    allow_empty: bool = False,
+) -> Cases:
+    """Open a table, or take an open one, and check the columns that `options` give a role.
+
+    `options` inherits `Columns` and `Reading`, and maybe `Labels`. The keywords are those of
+    `open_table`. Checking the roles takes one pass, over their columns only.
+    """
+    asked = {
+        name: given
+        for name, option in OPTIONS.items()
+        if (given := getattr(options, option, None)) is not None
+    }
+    reading = options if isinstance(options, Reading) else Reading()
+    table = source
+    if not isinstance(source, Table):
+        expected = _expected(asked, [*options.by, *options.ignore], kinds or {})
+        table = open_table(
+            source,
+            reading,
+            needed=needed,
+            text=text,
+            kinds=expected,
+            only_named=only_named,
+            allow_empty=allow_empty,
+        )
+    names = {name: table.column(given, OPTIONS[name]) for name, given in asked.items()}
+    by = tuple(dict.fromkeys(table.column(name, "by") for name in options.by))
+    ignore = tuple(table.column(name, "ignore") for name in options.ignore)
+    _refuse_clashes(names, by)
+    table.require([*needed, *(names[name] for name in names if name not in (role.LABEL, *FLAGS))])
+    added = role_values(table, names)
+    note_serial_dates(table, [names[name] for name in TIMES if name in names])
+    note_lookalikes(table, names.get(role.ENTITY), by)
+    order = table.kinds.get(names.get(role.TIME, ""), {}).get("date_order", reading.date_order)
+    zone = reading.time_zone or table.time_zone
+    cases = Cases(table, table.rows, None, names, by, ignore, 0, 0, zone, order)
+    return _checked(_with_roles(cases, added), options.positive)
+
+
+def _expected(
+    asked: Mapping[str, str], others: list[str], stated: Mapping[str, Any]
+) -> dict[str, Any]:
+    """What each role says about its column. Later entries win, so a time can also be the id."""
+    expected = dict.fromkeys([*asked.values(), *others], EMPTY) | dict(stated)
+    for roles, kind in ((KEYS, TEXT), (MEASURES, NUMBER), (TIMES, TIME)):
+        for column in (asked[name] for name in roles if name in asked):
+            if kind == TEXT or column not in stated:
+                expected[column] = kind
+    return expected
+
+
+def _refuse_clashes(names: Mapping[str, str], by: Collection[str]) -> None:
+    pairs = [
+        (names[a], OPTIONS[a], OPTIONS[b])
+        for a, b in combinations(names, 2)
+        if names[a] == names[b] and not may_share(a, b)
+    ]
+    if names.get(role.LABEL) in by:
+        pairs.append((names[role.LABEL], "target", "by"))
+    for column, first, second in pairs:
+        raise InputError(
+            f"Column {column!r} cannot be both {flag(first)} and {flag(second)}. "
+            "Give one of them another column."
+        )
+
+
+def _checked(cases: Cases, positive: Any) -> Cases:
+    """Count the labels and flags, and find the first row at fault, in one query."""
+    table, names = cases.table, cases.names
+    keys = list({names[name]: None for name in (role.LABEL, *FLAGS) if name in names})
+    faults = {f"{FIRST}{number}": fault for number, fault in enumerate(faults_of(names, table))}
+    if not keys and not faults and role.ENTITY not in names:
+        return cases
+    refuse_many_values(table, keys)
+    firsts = {name: nw.when(fault.rows).then(nw.col(role.ROW)) for name, fault in faults.items()}
+    if role.ENTITY in names:
+        firsts[_NO_ENTITY] = nw.when(nw.col(role.ENTITY).is_null()).then(nw.col(role.ROW))
+    rows = cases.rows.with_columns(nw.col(role.ROW).alias(FIRST), **firsts)
+    figures = [nw.len().alias(COUNT), nw.col(FIRST, *firsts).min()]
+    figures += [nw.col(role.ENTITY).count().alias(_ENTITIES)] * (role.ENTITY in names)
+    groups = collect(rows.group_by(keys).agg(*figures) if keys else rows.select(*figures))
+    for name, fault in faults.items():
+        if groups[name].count():
+            raise fault.error(table, groups[name].drop_nulls().sort()[0])
+    added = {
+        name: ValueCounts.of(groups, names[name], table).flags(name)
+        for name in FLAGS
+        if name in names
+    }
+    if role.ENTITY in names and table.height and not groups[_ENTITIES].sum():
+        raise InputError(f"Column {names[role.ENTITY]!r} is blank in every row. Drop --entity.")
+    if role.ENTITY in names and groups[_NO_ENTITY].count():
+        alone = nw.concat_str(nw.lit(role.PREFIX), nw.col(role.ROW).cast(nw.String))
+        added[role.ENTITY] = nw.coalesce(role.ENTITY, alone)
+    if role.LABEL in names:
+        labels = ValueCounts.of(groups, names[role.LABEL], table)
+        classes = labels.classes(positive)
+        added[role.LABEL] = labels.meaning(classes.events, classes.others)
+        cases.positive = classes.positive
+        cases.positives, cases.blanks = labels.total(classes.events), labels.total(classes.blanks)
+    return _with_roles(cases, added)
+
+
+def _with_roles(cases: Cases, values: Mapping[str, nw.Expr]) -> Cases:
+    return replace(cases, rows=cases.rows.with_columns(**values)) if values else cases

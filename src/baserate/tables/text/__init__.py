@@ -1,1 +1,0 @@
-"""From a text file to its cells: where the table starts, and how Polars can read it."""

@@ -1,0 +1,44 @@
+"""`evaluate`: a report on any model's scores."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from baserate.errors import InputError
+from baserate.metrics.evaluation import Evaluation
+from baserate.options.commands import ArrayOptions, EvaluateOptions
+from baserate.options.config import choose
+from baserate.workflow.evaluated import Evaluated, EvaluatedArrays
+
+
+def evaluate(data: Any, scores: Any = None, /, **options: Any) -> Evaluated:
+    """Judge scores from a model that did not train on these rows. Figures are computed on demand.
+
+    `evaluate(y, scores)` takes arrays, and the keywords `sample_weight`, `groups`, `amounts`,
+    `times`, `positive`, `against` (a second model's scores) and the decision options.
+    `evaluate(table, target=..., score=...)` takes a path or a frame, and the options of
+    `baserate evaluate`.
+
+    >>> result = evaluate([0, 1, 0, 0, 1, 0], [0.1, 0.9, 0.3, 0.6, 0.5, 0.2])
+    >>> result.roc_auc.value, result.at_cutoff(0.5).precision.count
+    (0.875, 2)
+    """
+    is_table = isinstance(data, str | os.PathLike | Mapping) or "target" in options
+    if is_table or isinstance(scores, str) or (scores is None and "config" in options):
+        from baserate.workflow.evaluated_table import evaluate_table
+
+        named = options if scores is None else options | {"target": scores}
+        return evaluate_table(data, choose(EvaluateOptions, named))
+    if scores is None:
+        raise InputError("Pass labels and scores, or a table with target= and score= columns.")
+    chosen = choose(ArrayOptions, options)
+    ranking = Evaluation(
+        data,
+        scores,
+        sample_weight=chosen.sample_weight,
+        groups=chosen.groups,
+        amounts=chosen.amounts,
+        prevalence=chosen.prevalence,
+        positive=chosen.positive,
+    )
+    return EvaluatedArrays(ranking, chosen)

@@ -1,0 +1,1 @@
+"""`resample`: run a sampler on a table."""

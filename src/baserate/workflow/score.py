@@ -1,0 +1,194 @@
+"""`score`: a model's probabilities and flags for new rows."""
+
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from baserate._utils import progress
+from baserate._utils.formatting import count, listed, number, plural
+from baserate.errors import BaserateWarning, InputError
+from baserate.features.schema_checks import check_columns
+from baserate.options.commands import ScoreOptions
+from baserate.options.data import Columns
+from baserate.options.reading import Reading
+from baserate.report.blocks import Facts, Section, Text
+from baserate.report.document import Report
+from baserate.tables import Cases, Rows, collect, open_cases, role, with_uniform, write_table
+from baserate.tables.engines.memory import require_room
+from baserate.tables.engines.operations import hstack, in_order, numbered, on_spark
+from baserate.tables.io.paths import table_format
+from baserate.tables.names import shown
+from baserate.workflow.queue import FLAG, PROBABILITY, RANK, SAVING, decide, result_names
+
+if TYPE_CHECKING:
+    from baserate.workflow.model import Model
+
+_ROWS_CHECKED = 100_000
+_DRAW = role.PREFIX + "draw"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NewRows(Columns, Reading):
+    pass
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A table that is open for a model. `named` has its columns under their training names."""
+
+    model: "Model"
+    source: Any
+    cases: Cases
+    named: Rows
+    jobs: int | None
+
+    @cached_property
+    def inputs(self) -> pl.DataFrame:
+        return collect(in_order(self.named))
+
+    @cached_property
+    def results(self) -> pl.DataFrame:
+        """The columns that scoring adds."""
+        if not self.cases.table.in_memory:
+            return collect(in_order(self.decided).drop(role.ROW))
+        inputs = self.inputs
+        with progress.task("Scoring"):
+            chances = self.model.probabilities(inputs, self.jobs)
+        times = inputs[role.TIME].to_numpy() if role.TIME in inputs.columns else None
+        decisions = self.model.rule.apply(chances, inputs, times=times)
+        added = {PROBABILITY: chances, FLAG: decisions.flag.astype(np.int64)}
+        if decisions.expected_saving is not None:
+            added |= {SAVING: decisions.expected_saving, RANK: decisions.rank}
+        return pl.DataFrame(added)
+
+    @cached_property
+    def decided(self) -> Rows:
+        """The same with `role.ROW`, on the engine of the table."""
+        model, table = self.model, self.cases.table
+        if table.in_memory:
+            return nw.from_native(numbered(self.results.lazy()))
+        # A cluster gets this pickled, and the record holds the training rows.
+        probabilities = partial(replace(model, record=None).probabilities, jobs=1)
+        return decide(self.named, table.height, probabilities, model.rule)
+
+    def frame(self) -> Any:
+        """The input with the results, in the kind of frame that it came in."""
+        given = nw.from_native(self.source, pass_through=True)
+        if not isinstance(given, nw.DataFrame):
+            rows = self._rows(typed=True)
+            if isinstance(given, nw.LazyFrame) or on_spark(rows):
+                return rows.to_native()
+            way_out = "Pass a LazyFrame, or use model.scoring(table).write(path)."
+            require_room(rows, self.cases.table.height, "The scored table", way_out)
+            return collect(rows)
+        arrays = {column.name: column.to_numpy() for column in self.results}
+        added = nw.from_dict(arrays, backend=given.implementation)
+        if (index := nw.maybe_get_index(given)) is not None:
+            added.to_native().index = index
+        if renamed := self._make_room(given.columns):
+            given = given.rename(renamed)
+        return nw.concat([given, added], how="horizontal").to_native()
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Write the input's cells as they were given, with the results."""
+        rows = self._rows(typed=table_format(Path(path)) in ("parquet", "xlsx"))
+        write_table(rows, path, non_text_columns=self.cases.table.non_text_columns)
+
+    def _rows(self, typed: bool) -> Rows:
+        table = self.cases.table
+        rows = table.as_written(typed).rename(self._make_room(table.columns))
+        return in_order(hstack(rows, self.decided)).drop(role.ROW)
+
+    def _make_room(self, columns: list[str]) -> dict[str, str]:
+        """New names for the user's columns that are called like ours."""
+        renamed, ours = {}, result_names(self.model.rule)
+        for name in (n for n in columns if str(n).casefold() in ours):
+            renamed[name] = _moved_name(name, columns)
+            message = f"The table's own column {name!r} is kept as {renamed[name]!r}."
+            warnings.warn(message, BaserateWarning, stacklevel=4)
+        return renamed
+
+    @property
+    def report(self) -> Report:
+        table, figures = self.cases.table, self._totals()
+        names = "Flagged", "Events expected", "Expected among the flags", "Expected saving"
+        values = [count(figures["flagged"]), *map(number, [*figures.values()][2:])]
+        blocks = [
+            Text(self.model.rule.describe(), brief=True),
+            Facts(list(zip(names, values, strict=False)), brief=True),
+        ]
+        figures |= {"rule": self.model.rule.describe(), "notes": table.notes}
+        sections = [Section("Queue", blocks)]
+        return Report(f"Scores for {table.name}", plural(table.height, "row"), sections, figures)
+
+    def _totals(self) -> dict[str, Any]:
+        flag, chance = nw.col(FLAG), nw.col(PROBABILITY)
+        terms = {"flagged": flag, "expected_positives": chance, "expected_caught": flag * chance}
+        if self.model.rule.objective.costs:
+            terms[SAVING] = flag * nw.col(SAVING)
+        sums = collect(self.decided.select(**{name: term.sum() for name, term in terms.items()}))
+        return {"rows": self.cases.table.height, **sums.row(0, named=True)}
+
+
+def open_scoring(model: "Model", source: Any, options: ScoreOptions) -> Scoring:
+    schema, needed = model.schema, list(model.profiles)
+    reading = {option.name: getattr(options, option.name) for option in fields(Reading)}
+    reading["time_zone"] = schema.time_zone
+    reading["missing"] = (*schema.missing, *options.missing)
+    if options.time_zone not in (None, schema.time_zone):
+        raise InputError(
+            f"The model reads times in {schema.time_zone or 'UTC'}, as its hours and days depend "
+            "on that. Drop --time-zone, or fit again with it."
+        )
+    time = schema.time if model.rule.objective.needs_times else None
+    ours = result_names(model.rule)
+    moved = {name: _moved_name(name, needed) for name in needed if name.casefold() in ours}
+    kinds = schema.kinds | {new: schema.kinds[name] for name, new in moved.items()}
+    roles = _NewRows(time=time, **reading)
+    cases = open_cases(source, roles, needed=needed, kinds=kinds, allow_empty=True)
+    table = cases.table
+    found = {name: table.find(name) for name in needed}
+    if all(map(table.find, ours)):  # It was scored before.
+        found |= {name: column for name, new in moved.items() if (column := table.find(new))}
+        table.require(moved.values())
+    if missing := [repr(name) for name, column in found.items() if column is None]:
+        raise InputError(
+            f"The model needs {listed(missing)}, and {table.name} has only {shown(table.columns)}. "
+            + (
+                "Pass --no-header if it has no header."
+                if needed[0].isdigit()
+                else "Add or rename them."
+            )
+        )
+    aliases = [nw.col(str(column)).alias(name) for name, column in found.items() if column != name]
+    named = cases.rows.with_columns(aliases) if aliases else cases.rows
+    scoring = Scoring(
+        model, source, cases, named.select(*found, *cases.names, role.ROW), options.jobs
+    )
+    accepted = {table.column(name, "accept_change") for name in options.accept_change}
+    accepted = {name for name, column in found.items() if column in accepted}
+    if table.height and accepted != set(needed):
+        check_columns(model.checked_columns, model.profiles, _rows_to_check(scoring), accepted)
+    return scoring
+
+
+def _moved_name(name: str, taken: Collection[str]) -> str:
+    """Where scoring puts a column of the user's that is called like one of its own."""
+    folded, name = {str(other).casefold() for other in taken}, f"{name}_input"
+    while name.casefold() in folded:
+        name += "_input"
+    return name
+
+
+def _rows_to_check(scoring: Scoring) -> pl.DataFrame:
+    if (share := _ROWS_CHECKED / scoring.cases.table.height) >= 1:
+        return scoring.inputs
+    return collect(in_order(with_uniform(scoring.named, _DRAW).filter(nw.col(_DRAW) < share)))

@@ -1,0 +1,1 @@
+"""Samples of a large table that keep every positive."""

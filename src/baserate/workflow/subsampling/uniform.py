@@ -1,0 +1,193 @@
+"""The usable rows of a table as arrays: all of them, or the positives and some negatives."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from baserate._utils import progress
+from baserate._utils.formatting import plural
+from baserate.errors import InputError
+from baserate.features.leakage import refuse_costs_from_outcome
+from baserate.metrics.counts import ScoreCounts
+from baserate.metrics.row_costs import RowCosts
+from baserate.metrics.scored import restating_factor
+from baserate.tables import collect, role, with_uniform
+from baserate.tables.engines.memory import require_room
+from baserate.tables.engines.operations import in_small_pieces
+from baserate.workflow.dataset import Population
+
+GROUP, DRAW = role.PREFIX + "group", role.PREFIX + "draw"
+SAMPLING_WEIGHT = role.PREFIX + "stands_for"
+"""Float64, only where negatives were sampled: how many rows of the table a row stands for."""
+
+MOST_ROWS, MOST_CELLS = 1_000_000, 50_000_000
+"""Beyond either, negatives are sampled. The size alone decides, so that engines agree."""
+FEWEST_NEGATIVES, MOST_NEGATIVES, EVEN_NEGATIVES = 150_000, 1_000_000, 60_000
+_NEGATIVES_PER_POSITIVE = 10
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """How many negatives were `drawn`, and how many of those were `certain` to be.
+
+    `typical` is an even sample of the table. `counts` are exact, for each column of scores.
+    """
+
+    drawn: int
+    certain: int
+    typical: pl.DataFrame
+    counts: tuple[ScoreCounts, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sample(Population):
+    """`rows` has the user's columns and the role columns, in the order of the table."""
+
+    rows: pl.DataFrame
+    reduction: Reduction | None = None
+
+    def keeping(self, rows: NDArray[np.bool_]) -> Self:
+        return replace(self, rows=self.rows.filter(rows))
+
+    def with_negatives(self, negatives: pl.DataFrame, reduction: Reduction) -> Self:
+        rows = pl.concat([self.rows.filter(self.y), negatives.select(self.rows.columns)])
+        return replace(self, rows=rows.sort(role.ROW), reduction=reduction)
+
+    @property
+    def size(self) -> float:
+        """The number of cases that the rows stand for."""
+        return len(self.y) if self.weights is None else float(self.weights.sum())
+
+    @property
+    def typical(self) -> pl.DataFrame:
+        """Rows that describe the table without any weights."""
+        return self.rows if self.reduction is None else self.reduction.typical
+
+    @cached_property
+    def y(self) -> NDArray[np.bool_]:
+        return self.rows[role.LABEL].to_numpy()
+
+    @cached_property
+    def sampling_weight(self) -> NDArray[np.float64] | None:
+        return self.column(SAMPLING_WEIGHT)
+
+    @cached_property
+    def weights(self) -> NDArray[np.float64] | None:
+        """How many cases each row stands for, at the true prevalence."""
+        return self._weights_by(self.case_weight)
+
+    @property
+    def case_weight(self) -> nw.Expr | None:
+        """The same for any row of `usable`, which needs no allowance for sampling."""
+        if self.prevalence is None:
+            return self.given_weight
+        restated = nw.when(nw.col(role.LABEL)).then(1.0).otherwise(self.restating_factor)
+        return restated if self.given_weight is None else restated * self.given_weight
+
+    @cached_property
+    def restating_factor(self) -> float:
+        if self.prevalence is None:
+            return 1.0
+        weights = self._weights_by(self.given_weight)
+        negatives, positives = np.bincount(self.y, weights, 2).tolist()
+        return restating_factor(positives, negatives, self.prevalence)
+
+    def _weights_by(self, weight: nw.Expr | None) -> NDArray[np.float64] | None:
+        if weight is None:
+            return self.sampling_weight
+        weights = nw.from_native(self.rows).select(weight=weight)["weight"].to_numpy()
+        return weights if self.sampling_weight is None else weights * self.sampling_weight
+
+    @cached_property
+    def groups(self) -> NDArray[Any] | None:
+        """A number for each set of rows that are not independent of one another."""
+        for name in (role.ENTITY, GROUP):
+            if name in self.rows.columns:
+                return self.rows[name].rank("dense").to_numpy() - 1
+        return None
+
+    @cached_property
+    def times(self) -> NDArray[Any] | None:
+        return self.column(role.TIME)
+
+    @cached_property
+    def costs(self) -> RowCosts | None:
+        return self.objective.costs.resolve(self.rows) if self.objective.costs else None
+
+    @cached_property
+    def amounts(self) -> NDArray[np.float64] | None:
+        """The money in each row: `--amount`, or else a cost of a miss that differs by row."""
+        if role.AMOUNT in self.rows.columns:
+            return self.rows[role.AMOUNT].fill_null(0).clip(0).to_numpy()
+        return self.costs.miss if self.costs is not None and np.ndim(self.costs.miss) else None
+
+    def column(self, name: str) -> NDArray[Any] | None:
+        return self.rows[name].to_numpy() if name in self.rows.columns else None
+
+
+def negatives_wanted(population: Population) -> int:
+    wanted = np.clip(
+        _NEGATIVES_PER_POSITIVE * population.positives, FEWEST_NEGATIVES, MOST_NEGATIVES
+    )
+    return max(int(wanted), population.positives)
+
+
+def first_sample(population: Population, seed: int, least: int) -> Sample:
+    """Every row, with `least` of each class. Of a large table, the negatives are an even sample."""
+    positives, negatives = population.positives, population.negatives
+    _require_classes(population, positives, negatives, least)
+    wanted, size = negatives_wanted(population), positives + negatives
+    is_large = size > MOST_ROWS or size * len(population.usable.columns) > MOST_CELLS
+    is_sampled = is_large and negatives > 2 * wanted
+    require_room(
+        population.usable,
+        positives + (wanted if is_sampled else negatives),
+        "Every positive, with as many negatives or more,",
+        "Use a shorter period, fewer columns or a larger machine.",
+    )
+    with progress.task("Gathering the rows"):
+        if is_sampled:
+            sample = _even_sample(population, seed)
+        else:
+            sample = Sample(**vars(population), rows=collect(population.usable).sort(role.ROW))
+    if columns := sample.cost_columns:
+        refuse_costs_from_outcome(sample.rows.select(columns), sample.y, sample.sampling_weight)
+    return sample
+
+
+def _even_sample(population: Population, seed: int) -> Sample:
+    # Enough that some fifty rows show where the part of the table that is kept whole begins.
+    enough = 300 * population.negatives / negatives_wanted(population)
+    share = np.clip(enough, EVEN_NEGATIVES, MOST_NEGATIVES).item() / population.negatives
+    drawn = with_uniform(population.usable, DRAW, seed + 1)
+    with in_small_pieces():
+        rows = collect(drawn.filter(nw.col(role.LABEL) | (nw.col(DRAW) < share))).sort(role.ROW)
+    count = rows.height - population.positives
+    reduction = Reduction(count, 0, rows.filter(pl.col(DRAW) < share).drop(DRAW))
+    sampling_weight = pl.when(role.LABEL).then(1.0).otherwise(population.negatives / count)
+    rows = rows.drop(DRAW).with_columns(sampling_weight.alias(SAMPLING_WEIGHT))
+    return Sample(**vars(population), rows=rows, reduction=reduction)
+
+
+def require_both_classes(sample: Sample, least: int) -> None:
+    _require_classes(sample, int(sample.y.sum()), int((~sample.y).sum()), least)
+
+
+def _require_classes(population: Population, positives: int, negatives: int, least: int) -> None:
+    target, size = population.cases.names[role.LABEL], positives + negatives
+    for name, rows in {"positive": positives, "negative": negatives}.items():
+        if rows < least:
+            dropped = sum(population.states.counts.values()) - size
+            aside = f" (after setting aside {dropped:,} that cannot be used)" * bool(dropped)
+            if name == "negative" and population.states.counts["unknown"]:
+                aside += ". A blank target is unknown: where it means no, fill in 0"
+            raise InputError(
+                f"This needs at least {plural(least, name + ' row')} in {target!r}, and found "
+                f"{rows} among {size:,}{aside}. Check --target and --positive, or add rows. "
+                "`baserate audit` shows what a table like this can tell."
+            )
