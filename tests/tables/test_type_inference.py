@@ -7,7 +7,7 @@ import pytest
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
-from baserate.tables import open_table
+from baserate.tables import open_table, type_columns
 from baserate.tables.parsing import confirming, type_inference
 from tests.tables.helpers import read, values
 
@@ -279,3 +279,15 @@ def test_types_that_only_frames_have():
 def test_bad_options(option):
     with pytest.raises(InputError, match=option.replace("_", "-")):
         Reading(**{option: "nonsense"})
+
+
+def test_a_frame_is_typed_as_a_table_is_and_its_kinds_are_replayed():
+    cells = {"amount": ["1,234.50", "?"], "day": ["13/04/2025", None], "zip": ["01", "02"]}
+    typed = type_columns(frame := pl.DataFrame(cells | {"n": [1, 2], "flag": ["true", "False"]}))
+    assert typed.frame.to_dict(as_series=False) == values(table := open_table(frame))
+    assert typed.kinds == table.kinds
+    assert type_columns(typed.frame, typed.kinds).frame is typed.frame
+    later = pl.DataFrame({"amount": ["1,234"], "day": ["03/04/2025"], "zip": ["7"], "n": ["x"]})
+    replayed = type_columns(later, typed.kinds)
+    assert replayed.frame.row(0) == (1234, date(2025, 4, 3), "7", "x")
+    assert list(replayed.parse_errors) == ["n"]

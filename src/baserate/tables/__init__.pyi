@@ -14,7 +14,10 @@ from .role import SYNTHETIC as SYNTHETIC
 from .roles import Cases as Cases
 from .roles import open_cases as open_cases
 from .table import Table as Table
+from .table import TypedFrame as TypedFrame
 from .table import open_table as open_table
 from .table import refuse_synthetic as refuse_synthetic
+from .table import type_columns as type_columns
+from .target import TRUTH_WORDS as TRUTH_WORDS
 from .target import binary_labels as binary_labels
 from .target import label_key as label_key

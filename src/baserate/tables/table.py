@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
@@ -21,9 +21,20 @@ from baserate.tables.io.read import open_source
 from baserate.tables.io.source import Source
 from baserate.tables.io.totals import refuse_totals
 from baserate.tables.io.write import may_run
-from baserate.tables.kinds import DATE, EMPTY, NUMBER, TEXT, TIME, InferredType, Kind
+from baserate.tables.kinds import (
+    DATE,
+    EMPTY,
+    NUMBER,
+    OTHER,
+    TEXT,
+    TIME,
+    InferredType,
+    Kind,
+    type_of,
+)
 from baserate.tables.names import checked_names, match_names, name_key, refuse_reserved, shown
 from baserate.tables.parsing.conversion import convert
+from baserate.tables.target import TRUTH_WORDS
 
 
 @dataclass
@@ -154,6 +165,62 @@ def open_table(
     return table
 
 
+class TypedFrame(NamedTuple):
+    """A frame whose columns have been given their types.
+
+    Attributes:
+        frame: The same columns in the same order, with numbers, dates and Booleans as values.
+        kinds: What each column holds, in JSON terms. Pass it back to read a later frame alike.
+        parse_errors: For each column that could not be read, a message that names the cell.
+    """
+
+    frame: pl.DataFrame
+    kinds: dict[str, dict[str, str]]
+    parse_errors: dict[str, str]
+
+
+def type_columns(
+    frame: pl.DataFrame, kinds: Mapping[str, Mapping[str, str] | str] | None = None
+) -> TypedFrame:
+    """Read the numbers, dates and Booleans that a frame holds as text, as `open_table` does.
+
+    Text, categories and columns that cannot be read stay exactly as they are. Times with a zone
+    become the times that the clock in their kind's `time_zone` showed.
+
+    Parameters:
+        frame: A Polars frame.
+        kinds: What to expect of columns: an earlier result's `kinds`, or names such as "number".
+            The type of any other column is inferred.
+
+    Returns:
+        The typed frame, the kind of each column, and the columns that could not be read.
+
+    Examples:
+        >>> first = type_columns(pl.DataFrame({"amount": ["1.234,50", "n/a"]}))
+        >>> first.kinds
+        {'amount': {'type': 'number', 'decimal': ','}}
+        >>> type_columns(pl.DataFrame({"amount": ["1.234"]}), first.kinds).frame.item()
+        1234
+    """
+    found: dict[str, dict[str, str]] = {}
+    given, unsettled = kinds or {}, []
+    for name, dtype in zip(frame.columns, frame.dtypes, strict=True):
+        held, kind = type_of(dtype), given.get(name, EMPTY)
+        found[name] = {"type": kind} if isinstance(kind, str) else dict(kind)
+        if (wanted := found[name]["type"]) == EMPTY and dtype != pl.String:
+            wanted = found[name]["type"] = held
+        is_zoned = isinstance(dtype, pl.Datetime) and dtype.time_zone
+        if wanted != TEXT and (wanted != held or is_zoned):
+            unsettled.append(name)
+    if not unsettled:
+        return TypedFrame(frame, found, {})
+    expected = {name: found[name] for name in unsettled if name in given}
+    table = open_table(frame[unsettled], kinds=expected, allow_empty=True)
+    changed = [n for n in table.columns if table.type_of(n) not in (TEXT, OTHER)]
+    values = collect(table.rows.select(changed)) if changed else ()
+    return TypedFrame(frame.with_columns(*values), found | table.kinds, table.parse_errors)
+
+
 def _own_zone(
     source: Source, schema: dict[str, pl.DataType], expected: dict[str, Kind]
 ) -> str | None:
@@ -227,7 +294,8 @@ def _no_column(name: str, option: str, columns: list[str], source: Source) -> In
 
 def is_marked(marker: str) -> nw.Expr:
     """Whether the column `role.SYNTHETIC`, however it was saved, marks a row as made."""
-    return nw.col(marker).cast(nw.String).str.to_lowercase().is_in(["1", "1.0", "true"])
+    yes = ["1", "1.0", *filter(TRUTH_WORDS.get, TRUTH_WORDS)]
+    return nw.col(marker).cast(nw.String).str.to_lowercase().is_in(yes)
 
 
 def refuse_synthetic(table: Table) -> None:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from baserate.errors import InputError
 
 YES, NO = "1", "0"
-_SYNONYMS = {"true": YES, "yes": YES, "false": NO, "no": NO}
+TRUTH_WORDS = {"true": True, "false": False, "yes": True, "no": False}
+"""Stored hashes of cells depend on these words, so the list is fixed."""
 _INITIALS = ({"y": YES, "n": NO}, {"t": YES, "f": NO})
 _BLANKS = {"", "nan", "nat", "<na>", "na", "n/a", "#n/a", "null", "?"}
 _UNDECIDED = {"unknown", "pending", "unlabelled", "unlabeled", "missing", "tbd"}
@@ -35,7 +36,7 @@ def label_key(value: Any) -> str | None:
     try:
         number = float(word.replace(",", "."))
     except ValueError:
-        return _SYNONYMS.get(word, word)
+        return str(int(TRUTH_WORDS[word])) if word in TRUTH_WORDS else word
     return str(int(number)) if number.is_integer() else word
 
 
