@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -22,3 +23,11 @@ def reference_table():
     import polars as pl
 
     return lambda name: pl.read_csv(REFERENCE / name, infer_schema_length=None)
+
+
+@pytest.fixture
+def blobs():
+    """100 rows of class 0 and 20 of class 1, overlapping and shuffled."""
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat([0, 1], [100, 20]))
+    return rng.normal(size=(120, 2)) + 1.5 * y[:, None], y

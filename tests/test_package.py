@@ -14,5 +14,5 @@ def test_every_listed_name_exists(package):
 
 
 def test_an_unknown_name_is_an_attribute_error():
-    with pytest.raises(AttributeError, match="no attribute 'fitt'"):
+    with pytest.raises(AttributeError, match="attribute fitt"):
         br.fitt  # noqa: B018

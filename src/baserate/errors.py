@@ -1,5 +1,8 @@
 """The error and the warning that baserate raises on purpose."""
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
+
 
 class InputError(ValueError):
     """The data or the options cannot be used. The message names the cause and the way out."""

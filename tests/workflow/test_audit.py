@@ -15,7 +15,7 @@ from baserate.evidence.review.sample import allocate
 from baserate.options.commands import EvaluateOptions
 from baserate.stats import cases_needed
 from baserate.tables import collect, role
-from baserate.workflow.dataset import open_population
+from baserate.workflow.dataset import open_dataset
 from tests.evidence.tables import moments
 
 DATED = {"target": "fraud", "time": "ts", "entity": "customer", "known_at": "known_at"}
@@ -253,7 +253,7 @@ def test_audit_and_evaluate_weigh_reviewed_rows_alike(unreviewed):
     table = table.with_columns(p=pl.when(seen | ("chance" not in unreviewed)).then("p"))
     given = {"target": "y", "reviewed": "r", "review_probability": "p"}
     assert br.audit(table, **given).rates["rows"].value == pytest.approx(truth)
-    rows = open_population(table, EvaluateOptions(**given, score="x"), scores=["x"])
+    rows = open_dataset(table, EvaluateOptions(**given, score="x"), scores=["x"])
     used = collect(rows.usable.select(role.LABEL, w=rows.given_weight))
     assert np.average(used[role.LABEL], weights=used["w"]) == pytest.approx(truth)
 

@@ -1,8 +1,9 @@
 """Turn a function and its option groups into a command."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +11,11 @@ import typer
 from baserate import __version__
 from baserate.cli.console import Terminal
 from baserate.options.base import Options, flag, switch, texts
+
+COMMANDS = (
+    "demo", "fit", "score", "evaluate", "compare", "resample", "audit", "monitor", "challenge",
+)  # fmt: skip
+"""Each is a module that registers its command. The help lists them in this order."""
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -45,6 +51,13 @@ def _program(
     ] = False,
 ) -> None:
     """Classification where the event is rare. Start with: baserate demo"""
+
+
+def with_commands(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    """Load these commands, and return the program."""
+    for name in names:
+        import_module(f"baserate.cli.{name}")
+    return app
 
 
 def command(kind: type[Options], group: typer.Typer = app) -> Callable[[Body], Body]:

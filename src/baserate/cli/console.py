@@ -11,8 +11,7 @@ import typer
 from rich.console import Console
 
 from baserate._utils import progress
-from baserate.cli.process import INTERRUPTED
-from baserate.errors import InputError
+from baserate.errors import INTERRUPTED, InputError
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -14,7 +14,7 @@ def evaluate(
     terminal: Terminal, options: dict[str, Any], file: File, output: ReportFolder = None
 ) -> None:
     """Report on an existing model's scores, or compare two."""
-    from baserate.workflow.evaluated_table import evaluate_table
+    from baserate.workflow.evaluate_table import evaluate_table
 
     chosen = choose(EvaluateOptions, options)
     folder = Folder(output, [file, chosen.labels, chosen.config], likely_positives(chosen))

@@ -6,6 +6,7 @@ from typing import Any
 
 from baserate._utils import progress
 from baserate.cli.console import Terminal
+from baserate.options.labels import Unlabelled
 
 Writer = Callable[[Any, Path], object]
 """Writes one file from a command's result."""
@@ -18,7 +19,7 @@ def listing(rows: Callable[[Any], Any]) -> Writer:
     return lambda result, path: write_table(rows(result), path)
 
 
-def likely_positives(options: Any) -> dict[str, Writer]:
+def likely_positives(options: Unlabelled) -> dict[str, Writer]:
     """The file that `--label-frequency` adds, if it was given."""
     wanted = {"likely_positives.csv": listing(lambda result: result.likely_positives())}
     return wanted if options.label_frequency else {}

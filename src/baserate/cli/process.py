@@ -4,13 +4,8 @@ import gc
 import io
 import os
 import sys
-from importlib import import_module
 
-COMMANDS = (
-    "demo", "fit", "score", "evaluate", "compare", "resample", "audit", "monitor", "challenge",
-)  # fmt: skip
-"""Each is a module that registers its command. The help lists them in this order."""
-INTERRUPTED = 130
+from baserate.errors import INTERRUPTED
 
 
 def main() -> None:
@@ -22,10 +17,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    asked = "".join(sys.argv[1:2])
     try:
-        import_module(f"baserate.cli.{asked if asked in COMMANDS else 'app'}")
-        import_module("baserate.cli.command").app()
+        from baserate.cli.command import COMMANDS, with_commands
+
+        with_commands([name for name in COMMANDS if [name] == sys.argv[1:2]] or COMMANDS)()
     except KeyboardInterrupt:  # While loading. A running command says so itself.
         sys.exit(INTERRUPTED)
     finally:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from baserate.errors import InputError
 from baserate.options.base import (
     Options,
     as_given,
@@ -39,7 +40,27 @@ def seconds(value: Any) -> float:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Effort(Options):
+class DatasetOptions(Columns, Decision, Labels, SecondFile, Reading, Run):
+    """What it takes to find a table's usable rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparationOptions(DatasetOptions, Training, Reading, Run):
+    """What it takes to choose a learner's columns and folds."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasurementOptions(DatasetOptions, Unlabelled, Slicing, Reading, Run):
+    """What it takes to measure held-out scores."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.prevalence and self.label_frequency:
+            raise InputError("--prevalence and --label-frequency both set the true rate. Keep one.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonBudget(Options):
     """Comparison"""
 
     folds: int | None = option(
@@ -56,7 +77,7 @@ class Effort(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Field(Options):
+class Candidates(Options):
     """Candidates"""
 
     learner: tuple[str, ...] = option(
@@ -78,12 +99,12 @@ class Field(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareOptions(Columns, Decision, Field, Effort, Labels, SecondFile, Training, Reading, Run):
+class CompareOptions(PreparationOptions, Candidates, ComparisonBudget, Training, Reading, Run):
     pass
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shipping(Options):
+class ModelChoice(Options):
     """Model"""
 
     learner: str | None = option("A learner other than the default, as `compare` names it.", "NAME")
@@ -93,17 +114,7 @@ class Shipping(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class FitOptions(
-    Columns,
-    Decision,
-    Labels,
-    SecondFile,
-    Unlabelled,
-    Slicing,
-    Shipping,
-    Training,
-    Effort,
-    Reading,
-    Run,
+    MeasurementOptions, PreparationOptions, ModelChoice, Training, ComparisonBudget, Reading, Run
 ):
     pass
 
@@ -116,7 +127,7 @@ class ScoreOptions(Reading, Run):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(Columns, Decision, Labels, SecondFile, Unlabelled, Slicing, Reading, Run):
+class EvaluateOptions(MeasurementOptions):
     score: tuple[str, ...] = option(
         "A model's scores, higher for the event. A second one compares two.", "COL", texts, ()
     )

@@ -34,6 +34,9 @@ class Labels(Options):
         "How long an event may take to be reported: 90d, 13m, reg-e or uk-psr.", "WINDOW"
     )
     known_at: str | None = option("When each outcome became known.", "COL")
+    label_delay: str | None = option(
+        "How long after a row its label can be used, such as 7d. It sets no row aside.", "TIME"
+    )
     reviewed: str | None = option("Whether someone checked the row.", "COL")
     review_probability: str | None = option("The chance that the row was sent to review.", "COL")
     exposed: str | None = option("Whether the row had a chance to show the event.", "COL")

@@ -12,6 +12,7 @@ from narwhals.dependencies import is_pandas_dataframe
 
 from baserate._utils.formatting import plural
 from baserate.errors import InputError
+from baserate.evidence.provenance import Provenance, provenance
 from baserate.features.folds import partition
 from baserate.metrics.row_costs import take
 from baserate.models.candidates import catalogue
@@ -26,11 +27,11 @@ from baserate.report.blocks import Section
 from baserate.report.document import Report, Reported
 from baserate.report.sections import compare as sections
 from baserate.report.sections.labels import state_blocks
-from baserate.report.sections.provenance import Provenance, provenance_section
+from baserate.report.sections.provenance import provenance_section
 from baserate.report.sections.training import features_section
 from baserate.tables import role
-from baserate.workflow.preparation import Prepared, Trial, prepare
-from baserate.workflow.provenance import provenance
+from baserate.workflow.preparation import Prepared, prepare
+from baserate.workflow.trials import Trial
 
 USUAL_LEARNERS = ("boosting", "logistic", "tree", "default")
 

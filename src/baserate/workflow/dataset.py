@@ -13,12 +13,13 @@ from baserate.evidence.labels.label_join import LabelJoin, open_labelled
 from baserate.evidence.labels.states import LabelStates, label_states
 from baserate.evidence.review.weighting import review_weight
 from baserate.evidence.tallies import ROWS, sum_by
+from baserate.options.commands import DatasetOptions
 from baserate.options.labels import Slicing
-from baserate.tables import Cases, Rows, collect, refuse_synthetic, role
+from baserate.tables import Cases, Rows, Table, collect, refuse_synthetic, role
 
 
 @dataclass(frozen=True)
-class Population:
+class Dataset:
     """`usable` holds the mature, exposed and labelled rows, which the two counts describe."""
 
     cases: Cases
@@ -32,8 +33,17 @@ class Population:
     negatives: int
 
     @property
+    def table(self) -> Table:
+        return self.cases.table
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The user's column for each role."""
+        return self.cases.names
+
+    @property
     def cost_columns(self) -> list[str]:
-        return [self.cases.table.column(name, "miss_cost") for name in self.objective.columns]
+        return [self.table.column(name, "miss_cost") for name in self.objective.columns]
 
     @property
     def reviewed_only(self) -> bool:
@@ -53,11 +63,10 @@ class Population:
         return self.review_weight if weight is None else self.review_weight * weight
 
 
-def open_population(table: Any, options: Any, *, scores: Sequence[str] | None = None) -> Population:
-    """Find and check the usable rows: with all of their columns, or with only their `scores`.
-
-    `options` has the Columns, Decision, Labels, SecondFile and Reading groups.
-    """
+def open_dataset(
+    table: Any, options: DatasetOptions, *, scores: Sequence[str] | None = None
+) -> Dataset:
+    """Find and check the usable rows: with all of their columns, or with only their `scores`."""
     objective = Objective.from_options(options)
     _check_options(options, objective)
     numeric = [*(scores or ()), *objective.columns]
@@ -75,10 +84,10 @@ def open_population(table: Any, options: Any, *, scores: Sequence[str] | None = 
         if weight is not None:
             usable = usable.filter(weight > 0)
         sizes = _checked_sizes(usable, cases, objective, named)
-    return Population(cases, states, join, objective, options.prevalence, weight, usable, *sizes)
+    return Dataset(cases, states, join, objective, options.prevalence, weight, usable, *sizes)
 
 
-def _check_options(options: Any, objective: Objective) -> None:
+def _check_options(options: DatasetOptions, objective: Objective) -> None:
     if options.target is None:
         raise InputError("Name the column that holds the outcome with --target.")
     if objective.needs_times and options.time is None:
@@ -86,8 +95,6 @@ def _check_options(options: Any, objective: Objective) -> None:
             f"A capacity of {objective.capacity} needs the date of each row. Name that column "
             "with --time, or cap the whole file, as in --capacity 500."
         )
-    if options.prevalence and getattr(options, "label_frequency", None):
-        raise InputError("--prevalence and --label-frequency both set the true rate. Keep one.")
 
 
 def _checked_sizes(

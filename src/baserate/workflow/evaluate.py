@@ -8,7 +8,7 @@ from baserate.errors import InputError
 from baserate.metrics.evaluation import Evaluation
 from baserate.options.commands import ArrayOptions, EvaluateOptions
 from baserate.options.config import choose
-from baserate.workflow.evaluated import Evaluated, EvaluatedArrays
+from baserate.workflow.evaluation_result import Evaluated, EvaluatedArrays
 
 
 def evaluate(data: Any, scores: Any = None, /, **options: Any) -> Evaluated:
@@ -25,7 +25,7 @@ def evaluate(data: Any, scores: Any = None, /, **options: Any) -> Evaluated:
     """
     is_table = isinstance(data, str | os.PathLike | Mapping) or "target" in options
     if is_table or isinstance(scores, str) or (scores is None and "config" in options):
-        from baserate.workflow.evaluated_table import evaluate_table
+        from baserate.workflow.evaluate_table import evaluate_table
 
         named = options if scores is None else options | {"target": scores}
         return evaluate_table(data, choose(EvaluateOptions, named))

@@ -13,6 +13,8 @@ from baserate.challenge.fingerprints import Fingerprints
 from baserate.decisions import Rule, choose_rule
 from baserate.decisions.rule_evaluation import in_proportion
 from baserate.errors import BaserateWarning, InputError
+from baserate.evidence.provenance import provenance
+from baserate.evidence.validation.design import NEARLY_ALL_KNOWN
 from baserate.features.encoding import Column
 from baserate.features.schema_checks import profile_columns
 from baserate.metrics.row_costs import take
@@ -20,13 +22,13 @@ from baserate.metrics.top import fill
 from baserate.models.candidates import build_candidate
 from baserate.options.commands import CompareOptions, FitOptions
 from baserate.options.config import takes
-from baserate.report.sections.training import NEARLY_ALL_KNOWN
 from baserate.tables import role
-from baserate.workflow.fit_report import FitRecord
-from baserate.workflow.measuring import Measurement
-from baserate.workflow.model import Model, Schema
-from baserate.workflow.preparation import Prepared, Trial, prepare
-from baserate.workflow.provenance import provenance
+from baserate.workflow.measurement import Measurement
+from baserate.workflow.model import Model
+from baserate.workflow.pipeline import Schema
+from baserate.workflow.preparation import Prepared, prepare
+from baserate.workflow.reports.fit import FitRecord
+from baserate.workflow.trials import Trial, known_share
 
 if TYPE_CHECKING:
     from baserate.workflow.compare import Comparison
@@ -70,21 +72,21 @@ def fit(table: Any, options: FitOptions) -> Model:
     if learner.obstacle_:
         warnings.warn(learner.obstacle_, BaserateWarning, stacklevel=3)
     basis = measured
-    if prepared.known_share(trials) < NEARLY_ALL_KNOWN:
+    if known_share(sample, trials) < NEARLY_ALL_KNOWN:
         # Models that knew fewer events score lower, so their cutoff would not suit the saved one.
         every_row = np.arange(len(sample.y))
         basis = Measurement(sample, every_row, learner.out_of_fold_, options, cross_validated=True)
     predictor, rule = learner.predictor_, _rule(basis)
-    run = provenance("fit", table, sample.cases.table, options)
+    run = provenance("fit", table, sample.table, options)
     comparison = _comparison(prepared, options) if options.compare else None
-    record = FitRecord(prepared, trials, measured, predictor, rule, comparison, run)
+    record = FitRecord(prepared, trials, measured, predictor, rule, comparison, run, options)
     return _model(record, basis, options)
 
 
 def _model(record: FitRecord, measured: Measurement, options: FitOptions) -> Model:
     """`measured` holds the scores that the rule was chosen on."""
     sample, features = record.prepared.sample, record.predictor.features
-    names = sample.cases.names
+    names = sample.names
     costs = [Column(name, "number") for name in sample.cost_columns if name not in features.names]
     profiles = profile_columns([*features.columns, *costs], sample.typical)
     keys = {"id": names.get(role.ID), "entity": names.get(role.ENTITY)}
@@ -93,21 +95,21 @@ def _model(record: FitRecord, measured: Measurement, options: FitOptions) -> Mod
         target=names[role.LABEL],
         positive=record.positive,
         time=names.get(role.TIME),
-        kinds={name: kind for name, kind in sample.cases.table.kinds.items() if name in read_alike},
+        kinds={name: kind for name, kind in sample.table.kinds.items() if name in read_alike},
         time_zone=sample.cases.time_zone,
         missing=list(options.missing),
         **keys,
     )
     return Model(
-        schema,
-        record.predictor,
-        record.rule,
-        _case_rule(record.rule, measured),
-        measured.frequency.value if measured.frequency else 1.0,
-        profiles,
-        Fingerprints.of(sample.rows, features=record.prepared.features, **keys),
-        record.main_figures(),
-        record,
+        schema=schema,
+        profiles=profiles,
+        predictor=record.predictor,
+        label_frequency=measured.frequency.value if measured.frequency else 1.0,
+        rule=record.rule,
+        case_rule=_case_rule(record.rule, measured),
+        fingerprints=Fingerprints.of(sample.rows, features=record.prepared.features, **keys),
+        figures=record.main_figures(),
+        record=record,
     )
 
 
@@ -131,10 +133,14 @@ def _held_out(
 def _comparison(prepared: Prepared, options: FitOptions) -> "Comparison":
     from baserate.workflow.compare import compare_prepared
 
-    shared = {
-        name: getattr(options, name) for name in ("folds", "repeats", "budget", "seed", "jobs")
-    }
-    return compare_prepared(prepared, CompareOptions(**shared))
+    chosen = CompareOptions(
+        folds=options.folds,
+        repeats=options.repeats,
+        budget=options.budget,
+        seed=options.seed,
+        jobs=options.jobs,
+    )
+    return compare_prepared(prepared, chosen)
 
 
 def _rule(measured: Measurement) -> Rule:

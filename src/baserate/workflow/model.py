@@ -2,51 +2,33 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from baserate._utils.formatting import count, listed
 from baserate.challenge.fingerprints import Fingerprints
 from baserate.decisions import Rule
 from baserate.errors import InputError
-from baserate.features.encoding import Column
 from baserate.features.schema_checks import Profile
-from baserate.models.inference.predictor import Predictor, restore
-from baserate.models.unlabelled.correction import event_probabilities
+from baserate.models.inference.predictor import restore
 from baserate.options.commands import ScoreOptions
 from baserate.options.config import choose
 from baserate.report.blocks import Facts, Section, Verdict
 from baserate.report.document import Report, Reported
-from baserate.tables import atomic_path, to_polars
+from baserate.tables import atomic_path
 from baserate.workflow.model_file import STATE_FAULTS, damaged, read_archive, write_archive
+from baserate.workflow.pipeline import FittedPipeline, Schema
 from baserate.workflow.score import Scoring, open_scoring
 
 if TYPE_CHECKING:
-    from baserate.workflow.fit_report import FitRecord
+    from baserate.workflow.reports.fit import FitRecord
 
 
-@dataclass(frozen=True)
-class Schema:
-    """The training table's roles, and what it takes to read the next table in the same way."""
-
-    target: str
-    positive: Any
-    time: str | None
-    entity: str | None
-    id: str | None
-    kinds: dict[str, dict[str, str]]
-    time_zone: str | None
-    missing: list[str]
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Model(Reported):
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Model(FittedPipeline, Reported):
     """What `fit` gives and `load` restores.
 
     `case_rule` is `rule` with any capacity turned into a threshold, for judging a case apart from
@@ -54,26 +36,10 @@ class Model(Reported):
     detail of the validation, is not saved.
     """
 
-    schema: Schema
-    predictor: Predictor
-    rule: Rule
     case_rule: Rule
-    label_frequency: float
-    profiles: dict[str, Profile]
     fingerprints: Fingerprints
     figures: dict[str, Any]
     record: "FitRecord | None" = field(default=None)
-
-    @property
-    def features(self) -> list[str]:
-        return self.predictor.features.names
-
-    @cached_property
-    def checked_columns(self) -> list[Column]:
-        """The features, and the cost columns that are not among them."""
-        features = set(self.features)
-        costs = [Column(name, "number") for name in self.profiles if name not in features]
-        return [*self.predictor.features.columns, *costs]
 
     @property
     def report(self) -> Report:  # type: ignore[override]
@@ -93,11 +59,6 @@ class Model(Reported):
         return Report(
             f"Model of {self.schema.target}", trained, [Section("Rule", blocks)], self.figures
         )
-
-    def probabilities(self, frame: Any, jobs: int | None = None) -> NDArray[np.float64]:
-        """The probability of the event, for a frame that is typed and named as in training."""
-        labelled = self.predictor.probabilities(to_polars(frame), jobs)
-        return event_probabilities(labelled, self.label_frequency)
 
     def scoring(self, table: Any, **options: Any) -> Scoring:
         """Open and check a table for scoring. The options are those of `baserate score`."""
@@ -140,14 +101,16 @@ class Model(Reported):
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         model = cls(
-            Schema(**state["schema"]),
-            restore(state["predictor"]),
-            Rule.from_state(state["rule"]),
-            Rule.from_state(state["case_rule"]),
-            float(state["label_frequency"]),
-            {name: Profile.from_state(profile) for name, profile in state["profiles"].items()},
-            Fingerprints.from_state(state["fingerprints"]),
-            dict(state["figures"]),
+            schema=Schema(**state["schema"]),
+            predictor=restore(state["predictor"]),
+            rule=Rule.from_state(state["rule"]),
+            case_rule=Rule.from_state(state["case_rule"]),
+            label_frequency=float(state["label_frequency"]),
+            profiles={
+                name: Profile.from_state(profile) for name, profile in state["profiles"].items()
+            },
+            fingerprints=Fingerprints.from_state(state["fingerprints"]),
+            figures=dict(state["figures"]),
         )
         if not model._is_whole():
             raise ValueError("its parts do not fit together")

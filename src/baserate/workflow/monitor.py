@@ -14,6 +14,7 @@ from baserate.errors import InputError
 from baserate.evidence.labels.label_join import open_labelled, parsed_once
 from baserate.evidence.labels.labelling import State
 from baserate.evidence.labels.states import STATE, label_states
+from baserate.evidence.provenance import provenance
 from baserate.evidence.score_columns import FLAG, SCORE, with_answers
 from baserate.monitoring.aggregates import AFTER, SOURCE, Aggregates
 from baserate.monitoring.alarms import Alarm
@@ -28,7 +29,6 @@ from baserate.report.sections.monitor import monitor_report
 from baserate.tables import Cases, refuse_synthetic, role
 from baserate.tables.engines.operations import hstack
 from baserate.workflow.challenge_models import unchecked_scoring
-from baserate.workflow.provenance import provenance
 
 if TYPE_CHECKING:
     from baserate.workflow.model import Model

@@ -2,11 +2,10 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from baserate.challenge.holdout import challenge_rows
 from baserate.errors import BaserateWarning, InputError
@@ -14,15 +13,17 @@ from baserate.features.encoding import Column
 from baserate.features.leakage import find_leaks
 from baserate.features.screening import screen_columns
 from baserate.metrics.row_costs import take
-from baserate.models.splitters import Fold, choose_splitter
+from baserate.models.splitters import Fold, ForwardSplit, choose_splitter
+from baserate.options.commands import PreparationOptions
 from baserate.report.sections.training import found_remark
 from baserate.tables import role
 from baserate.workflow.bursts import refuse_filler, unnamed_role
 from baserate.workflow.copies import copy_groups
-from baserate.workflow.dataset import open_population
+from baserate.workflow.dataset import open_dataset
 from baserate.workflow.queue import FLAG, PROBABILITY, RANK, SAVING
 from baserate.workflow.subsampling.importance import table_columns, training_sample
 from baserate.workflow.subsampling.uniform import GROUP, Sample, first_sample, require_both_classes
+from baserate.workflow.trials import Trial, plan_trials
 
 FEWEST_OF_A_CLASS = 3
 SCORE_COLUMNS = (PROBABILITY, FLAG, SAVING, RANK)
@@ -38,14 +39,6 @@ _ROLES = {
     role.EXPOSED: _AFTERWARDS,
 }
 _NAMED_AFTERWARDS = ("known_at", "reviewed", "review_probability", "review_stratum")
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A fold, with the labels of its training rows as they read at its cut."""
-
-    fold: Fold
-    labels: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -68,35 +61,18 @@ class Prepared:
     def X(self) -> pl.DataFrame:
         return self.sample.rows.select(self.features)
 
-    def trials(self, n_splits: int, n_repeats: int = 1, seed: int = 0) -> list[Trial]:
-        """Forward in time if there are times, and otherwise keeping each entity on one side."""
+    def trials(self, n_splits: int, seed: int = 0) -> list[Trial]:
+        """Cut the folds, and give each the labels that were known at its cut."""
+        return plan_trials(self.sample, partial(self._folds, n_splits, seed))
+
+    def _folds(self, n_splits: int, seed: int, warm_up: float) -> list[Fold]:
+        """Split forward if there are times, and otherwise keep each entity on one side."""
         sample = self.sample
-        splitter = choose_splitter(
-            times=sample.times,
-            groups=sample.groups,
-            n_splits=n_splits,
-            n_repeats=n_repeats,
-            seed=seed,
-        )
-        trials = map(self._as_known, splitter.folds(sample.y, sample.groups))
-        if usable := [trial for trial in trials if 0 < trial.labels.sum() < len(trial.labels)]:
-            return usable
-        raise InputError(
-            "At no cut in time were both classes mature and known yet, so there is nothing to "
-            "train a backtest on. Use a longer period or a shorter --maturity, or drop --time."
-        )
-
-    def _as_known(self, fold: Fold) -> Trial:
-        if fold.cut is None:
-            return Trial(fold, self.sample.y[fold.train])
-        roles = self.sample.rows.select(pl.selectors.starts_with(role.PREFIX))
-        usable, labels = self.sample.states.at_cut(roles[fold.train], fold.cut)
-        return Trial(replace(fold, train=fold.train[usable]), labels[usable])
-
-    def known_share(self, trials: list[Trial]) -> float:
-        """The share of the trials' training positives that had been reported by their cuts."""
-        eventual = sum(self.sample.y[trial.fold.train].sum() for trial in trials)
-        return float(sum(trial.labels.sum() for trial in trials) / eventual)
+        if sample.times is None:
+            splitter = choose_splitter(groups=sample.groups, n_splits=n_splits, seed=seed)
+        else:
+            splitter = ForwardSplit(n_splits, times=sample.times, warm_up=warm_up)
+        return splitter.folds(sample.y, sample.groups)
 
     def train(self, estimator: Any, trial: Trial | None = None) -> Any:
         """Fit a learner without choosing its rule: on a trial, or on every row."""
@@ -115,13 +91,16 @@ class Prepared:
         )
 
 
-def prepare(table: Any, options: Any) -> Prepared:
-    """`options` has the groups that `open_population` needs, and Training."""
-    sample = first_sample(open_population(table, options), options.seed, FEWEST_OF_A_CLASS)
+def prepare(table: Any, options: PreparationOptions) -> Prepared:
+    """Sample the usable rows, and choose the columns that a learner may see."""
+    sample = first_sample(open_dataset(table, options), options.seed, FEWEST_OF_A_CLASS)
     if found := {} if options.independent else unnamed_role(sample, _NAMED_AFTERWARDS):
         warnings.warn(found_remark(found), BaserateWarning, stacklevel=4)
-        population = open_population(table, replace(options, **found))
-        sample = first_sample(population, options.seed, FEWEST_OF_A_CLASS)
+        dataset = open_dataset(
+            table,
+            replace(options, entity=found.get("entity"), time=found.get("time", options.time)),
+        )
+        sample = first_sample(dataset, options.seed, FEWEST_OF_A_CLASS)
     refuse_filler(sample)
     cases = sample.cases
     kept = [cases.table.column(name, "keep") for name in options.keep]

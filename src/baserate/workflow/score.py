@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -15,24 +15,18 @@ import polars as pl
 from baserate._utils import progress
 from baserate._utils.formatting import count, listed, number, plural
 from baserate.errors import BaserateWarning, InputError
-from baserate.features.schema_checks import check_columns
 from baserate.options.commands import ScoreOptions
 from baserate.options.data import Columns
 from baserate.options.reading import Reading
 from baserate.report.blocks import Facts, Section, Text
 from baserate.report.document import Report
-from baserate.tables import Cases, Rows, collect, open_cases, role, with_uniform, write_table
+from baserate.tables import Cases, Rows, collect, open_cases, role, write_table
 from baserate.tables.engines.memory import require_room
 from baserate.tables.engines.operations import hstack, in_order, numbered, on_spark
 from baserate.tables.io.paths import table_format
 from baserate.tables.names import shown
+from baserate.workflow.pipeline import FittedPipeline
 from baserate.workflow.queue import FLAG, PROBABILITY, RANK, SAVING, decide, result_names
-
-if TYPE_CHECKING:
-    from baserate.workflow.model import Model
-
-_ROWS_CHECKED = 100_000
-_DRAW = role.PREFIX + "draw"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +38,7 @@ class _NewRows(Columns, Reading):
 class Scoring:
     """A table that is open for a model. `named` has its columns under their training names."""
 
-    model: "Model"
+    model: FittedPipeline
     source: Any
     cases: Cases
     named: Rows
@@ -75,9 +69,7 @@ class Scoring:
         model, table = self.model, self.cases.table
         if table.in_memory:
             return nw.from_native(numbered(self.results.lazy()))
-        # A cluster gets this pickled, and the record holds the training rows.
-        probabilities = partial(replace(model, record=None).probabilities, jobs=1)
-        return decide(self.named, table.height, probabilities, model.rule)
+        return decide(self.named, table.height, partial(model.probabilities, jobs=1), model.rule)
 
     def frame(self) -> Any:
         """The input with the results, in the kind of frame that it came in."""
@@ -138,9 +130,9 @@ class Scoring:
         return {"rows": self.cases.table.height, **sums.row(0, named=True)}
 
 
-def open_scoring(model: "Model", source: Any, options: ScoreOptions) -> Scoring:
+def open_scoring(model: FittedPipeline, source: Any, options: ScoreOptions) -> Scoring:
     schema, needed = model.schema, list(model.profiles)
-    reading = {option.name: getattr(options, option.name) for option in fields(Reading)}
+    reading = {option.name: vars(options)[option.name] for option in fields(Reading)}
     reading["time_zone"] = schema.time_zone
     reading["missing"] = (*schema.missing, *options.missing)
     if options.time_zone not in (None, schema.time_zone):
@@ -170,14 +162,10 @@ def open_scoring(model: "Model", source: Any, options: ScoreOptions) -> Scoring:
         )
     aliases = [nw.col(str(column)).alias(name) for name, column in found.items() if column != name]
     named = cases.rows.with_columns(aliases) if aliases else cases.rows
-    scoring = Scoring(
-        model, source, cases, named.select(*found, *cases.names, role.ROW), options.jobs
-    )
-    accepted = {table.column(name, "accept_change") for name in options.accept_change}
-    accepted = {name for name, column in found.items() if column in accepted}
-    if table.height and accepted != set(needed):
-        check_columns(model.checked_columns, model.profiles, _rows_to_check(scoring), accepted)
-    return scoring
+    rows = named.select(*found, *cases.names, role.ROW)
+    for step in model.steps:
+        rows = step.replay(rows, table, options)
+    return Scoring(model, source, cases, rows, options.jobs)
 
 
 def _moved_name(name: str, taken: Collection[str]) -> str:
@@ -186,9 +174,3 @@ def _moved_name(name: str, taken: Collection[str]) -> str:
     while name.casefold() in folded:
         name += "_input"
     return name
-
-
-def _rows_to_check(scoring: Scoring) -> pl.DataFrame:
-    if (share := _ROWS_CHECKED / scoring.cases.table.height) >= 1:
-        return scoring.inputs
-    return collect(in_order(with_uniform(scoring.named, _DRAW).filter(nw.col(_DRAW) < share)))

@@ -13,6 +13,7 @@ from baserate._utils.formatting import (
     plural,
     signed,
 )
+from baserate.evidence.provenance import Provenance
 from baserate.monitoring.alarms import Alarm
 from baserate.monitoring.causes import CANNOT_TELL, SHOWN
 from baserate.monitoring.result import SMALL, UNCONFIRMED, USUAL_LAG, MonitoringResult
@@ -31,7 +32,7 @@ from baserate.report.blocks import (
 from baserate.report.document import Report
 from baserate.report.sections import monitor_plots as plots
 from baserate.report.sections.monitor_periods import maturity_blocks, slice_blocks, timeline_blocks
-from baserate.report.sections.provenance import Provenance, provenance_section
+from baserate.report.sections.provenance import provenance_section
 
 _MOST_ALARMS = 12
 _CHANGES = {  # How each cause reads when it lowers the count, and when it raises it.

@@ -2,21 +2,11 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from baserate.evidence.provenance import Provenance
 from baserate.options.base import flag
 from baserate.report.blocks import Bullets, Cell, Code, Facts, Section
-
-
-@dataclass(frozen=True)
-class Provenance:
-    command: str
-    data: str
-    sha256: str | None
-    options: dict[str, Any]
-    seed: int
-    versions: dict[str, str]
 
 
 def command_line(arguments: Sequence[str], options: Mapping[str, Any]) -> str:

@@ -1,48 +1,18 @@
 """Sections on how a model was trained: its split and its columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from baserate._utils.formatting import count, decimal, listed, moment, number, percent, plural
+from baserate.evidence.validation.design import Split
 from baserate.report.blocks import Block, Bullets, Cell, Grid, Plot, Section, Text, cell
 from baserate.report.render.plotting import BLUE, RED, label_ticks, shortened
-from baserate.stats import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-NEARLY_ALL_KNOWN = 0.9
 _MOST_BARS = 15
-
-
-@dataclass(frozen=True)
-class FoldSummary:
-    train_rows: int
-    train_positives: int
-    test_rows: int
-    test_positives: int
-    average_precision: Estimate
-    test_from: datetime | float | None
-    test_to: datetime | float | None
-
-
-@dataclass(frozen=True)
-class Split:
-    """`kind` is time, entity or rows. `unit` names what was kept on one side, if anything.
-
-    `found` holds the entity or the time that the table showed, where no option named it.
-    """
-
-    kind: str
-    time: str | None
-    unit: str | None
-    found: dict[str, str]
-    gap: timedelta | float | None
-    labels_as_known: bool
-    known_share: float
-    folds: list[FoldSummary]
 
 
 def split_section(split: Split) -> Section:
@@ -69,7 +39,7 @@ def split_section(split: Split) -> Section:
     blocks = [
         Text(_describe(split), brief=True),
         Bullets([found_remark(split.found)] if split.found else []),
-        Bullets([late] * (split.known_share < NEARLY_ALL_KNOWN), brief=True),
+        Bullets([late] * split.lacks_late_labels, brief=True),
         Grid(headers, rows, caption),
     ]
     return Section("Split", blocks)

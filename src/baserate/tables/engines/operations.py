@@ -47,7 +47,7 @@ def collect_all(queries: Sequence[Rows | pl.LazyFrame]) -> list[pl.DataFrame]:
 
 def persist(rows: Rows) -> Rows:
     """Run a query now and store its result on disk, for several later ones to read."""
-    return nw.from_native(_engine(rows).keep(rows.to_native()))
+    return nw.from_native(_engine(rows).persist(rows.to_native()))
 
 
 def with_hash(rows: Rows, name: str, columns: Sequence[str]) -> Rows:
@@ -103,7 +103,7 @@ def with_rank(rows: Rows, name: str, by: str, height: int) -> Rows:
 
 def hstack(rows: Rows, others: Rows) -> Rows:
     """Put together two sets of columns for the very same rows. Both hold `role.ROW`."""
-    return nw.from_native(_engine(rows).beside(rows.to_native(), others.to_native()))
+    return nw.from_native(_engine(rows).hstack(rows.to_native(), others.to_native()))
 
 
 def in_order(rows: Rows) -> Rows:

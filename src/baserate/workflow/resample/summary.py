@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from baserate._utils import formatting
+from baserate.evidence.provenance import provenance
 from baserate.options.resample import ResampleOptions
 from baserate.report.document import Report
 from baserate.report.resample import Count, columns_section, result_section
@@ -12,7 +13,6 @@ from baserate.report.sections.provenance import provenance_section
 from baserate.sampling import Sampler
 from baserate.sampling.projection import Changes
 from baserate.tables import Table, role
-from baserate.workflow.provenance import provenance
 from baserate.workflow.resample.inputs import scales
 
 

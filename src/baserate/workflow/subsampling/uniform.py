@@ -19,7 +19,7 @@ from baserate.metrics.scored import restating_factor
 from baserate.tables import collect, role, with_uniform
 from baserate.tables.engines.memory import require_room
 from baserate.tables.engines.operations import in_small_pieces
-from baserate.workflow.dataset import Population
+from baserate.workflow.dataset import Dataset
 
 GROUP, DRAW = role.PREFIX + "group", role.PREFIX + "draw"
 SAMPLING_WEIGHT = role.PREFIX + "stands_for"
@@ -45,7 +45,7 @@ class Reduction:
 
 
 @dataclass(frozen=True)
-class Sample(Population):
+class Sample(Dataset):
     """`rows` has the user's columns and the role columns, in the order of the table."""
 
     rows: pl.DataFrame
@@ -130,61 +130,59 @@ class Sample(Population):
         return self.rows[name].to_numpy() if name in self.rows.columns else None
 
 
-def negatives_wanted(population: Population) -> int:
-    wanted = np.clip(
-        _NEGATIVES_PER_POSITIVE * population.positives, FEWEST_NEGATIVES, MOST_NEGATIVES
-    )
-    return max(int(wanted), population.positives)
+def negatives_wanted(dataset: Dataset) -> int:
+    wanted = np.clip(_NEGATIVES_PER_POSITIVE * dataset.positives, FEWEST_NEGATIVES, MOST_NEGATIVES)
+    return max(int(wanted), dataset.positives)
 
 
-def first_sample(population: Population, seed: int, least: int) -> Sample:
+def first_sample(dataset: Dataset, seed: int, least: int) -> Sample:
     """Every row, with `least` of each class. Of a large table, the negatives are an even sample."""
-    positives, negatives = population.positives, population.negatives
-    _require_classes(population, positives, negatives, least)
-    wanted, size = negatives_wanted(population), positives + negatives
-    is_large = size > MOST_ROWS or size * len(population.usable.columns) > MOST_CELLS
+    positives, negatives = dataset.positives, dataset.negatives
+    _require_classes(dataset, positives, negatives, least)
+    wanted, size = negatives_wanted(dataset), positives + negatives
+    is_large = size > MOST_ROWS or size * len(dataset.usable.columns) > MOST_CELLS
     is_sampled = is_large and negatives > 2 * wanted
     require_room(
-        population.usable,
+        dataset.usable,
         positives + (wanted if is_sampled else negatives),
         "Every positive, with as many negatives or more,",
         "Use a shorter period, fewer columns or a larger machine.",
     )
     with progress.task("Gathering the rows"):
         if is_sampled:
-            sample = _even_sample(population, seed)
+            sample = _even_sample(dataset, seed)
         else:
-            sample = Sample(**vars(population), rows=collect(population.usable).sort(role.ROW))
+            sample = Sample(**vars(dataset), rows=collect(dataset.usable).sort(role.ROW))
     if columns := sample.cost_columns:
         refuse_costs_from_outcome(sample.rows.select(columns), sample.y, sample.sampling_weight)
     return sample
 
 
-def _even_sample(population: Population, seed: int) -> Sample:
+def _even_sample(dataset: Dataset, seed: int) -> Sample:
     # Enough that some fifty rows show where the part of the table that is kept whole begins.
-    enough = 300 * population.negatives / negatives_wanted(population)
-    share = np.clip(enough, EVEN_NEGATIVES, MOST_NEGATIVES).item() / population.negatives
-    drawn = with_uniform(population.usable, DRAW, seed + 1)
+    enough = 300 * dataset.negatives / negatives_wanted(dataset)
+    share = np.clip(enough, EVEN_NEGATIVES, MOST_NEGATIVES).item() / dataset.negatives
+    drawn = with_uniform(dataset.usable, DRAW, seed + 1)
     with in_small_pieces():
         rows = collect(drawn.filter(nw.col(role.LABEL) | (nw.col(DRAW) < share))).sort(role.ROW)
-    count = rows.height - population.positives
+    count = rows.height - dataset.positives
     reduction = Reduction(count, 0, rows.filter(pl.col(DRAW) < share).drop(DRAW))
-    sampling_weight = pl.when(role.LABEL).then(1.0).otherwise(population.negatives / count)
+    sampling_weight = pl.when(role.LABEL).then(1.0).otherwise(dataset.negatives / count)
     rows = rows.drop(DRAW).with_columns(sampling_weight.alias(SAMPLING_WEIGHT))
-    return Sample(**vars(population), rows=rows, reduction=reduction)
+    return Sample(**vars(dataset), rows=rows, reduction=reduction)
 
 
 def require_both_classes(sample: Sample, least: int) -> None:
     _require_classes(sample, int(sample.y.sum()), int((~sample.y).sum()), least)
 
 
-def _require_classes(population: Population, positives: int, negatives: int, least: int) -> None:
-    target, size = population.cases.names[role.LABEL], positives + negatives
+def _require_classes(dataset: Dataset, positives: int, negatives: int, least: int) -> None:
+    target, size = dataset.names[role.LABEL], positives + negatives
     for name, rows in {"positive": positives, "negative": negatives}.items():
         if rows < least:
-            dropped = sum(population.states.counts.values()) - size
+            dropped = sum(dataset.states.counts.values()) - size
             aside = f" (after setting aside {dropped:,} that cannot be used)" * bool(dropped)
-            if name == "negative" and population.states.counts["unknown"]:
+            if name == "negative" and dataset.states.counts["unknown"]:
                 aside += ". A blank target is unknown: where it means no, fill in 0"
             raise InputError(
                 f"This needs at least {plural(least, name + ' row')} in {target!r}, and found "

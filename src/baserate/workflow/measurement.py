@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from baserate._utils.formatting import count, percent, plural
+from baserate._utils.formatting import percent
 from baserate.decisions import Calibration
 from baserate.decisions.rule_evaluation import (
     RuleEvaluation,
@@ -20,21 +20,16 @@ from baserate.decisions.rule_evaluation import (
 from baserate.errors import InputError
 from baserate.evidence.review.weighting import ReviewWeighted, review_weighted
 from baserate.evidence.slicing.slices import Slices, slices
+from baserate.evidence.validation.design import Sampling
 from baserate.metrics.evaluation import Evaluation
 from baserate.metrics.row_costs import take
 from baserate.models.unlabelled import correction
-from baserate.report.blocks import Block, Bullets, Section, Text
-from baserate.report.sections.integrity import join_blocks
-from baserate.report.sections.labels import state_blocks, state_figures
-from baserate.report.sections.review import review_section
-from baserate.report.sections.sampling import Sampling, sampling_remark
-from baserate.report.sections.slices import slice_figures, slices_section
-from baserate.report.sections.unlabelled import unlabelled_section
+from baserate.options.commands import MeasurementOptions
 from baserate.stats import Estimate
 from baserate.tables import Rows, role
 from baserate.tables.engines.operations import with_local
+from baserate.workflow.label_frequency import label_frequency
 from baserate.workflow.subsampling.uniform import SAMPLING_WEIGHT, Sample
-from baserate.workflow.unlabelled import label_frequency
 
 _FLAG = role.PREFIX + "flag"
 
@@ -49,7 +44,7 @@ class Measurement:
     sample: Sample
     tested: NDArray[np.intp]
     scores: NDArray[np.float64]
-    options: Any
+    options: MeasurementOptions
     cross_validated: bool
 
     @cached_property
@@ -92,18 +87,24 @@ class Measurement:
         return bool(reduction and reduction.counts) and self.options.label_frequency is None
 
     @cached_property
-    def _judged(self) -> RuleEvaluation | None:
+    def rule_evaluation(self) -> RuleEvaluation | None:
         sample = self.sample
         if not can_evaluate_rule(self.ranking, sample.objective):
             return None
         costs, times = take(sample.costs, self.tested), take(sample.times, self.tested)
-        settings: Any = {"calibrated": self.cross_validated, "seed": self.options.seed}
-        settings["cases"] = sample.size
-        return evaluate_rule(self.ranking, sample.objective, costs, times, **settings)
+        return evaluate_rule(
+            self.ranking,
+            sample.objective,
+            costs,
+            times,
+            calibrated=self.cross_validated,
+            seed=self.options.seed,
+            cases=sample.size,
+        )
 
     @property
     def outcome(self) -> RuleOutcome | None:
-        return self._judged.outcome if self._judged else None
+        return self.rule_evaluation.outcome if self.rule_evaluation else None
 
     @cached_property
     def _label_chances(self) -> NDArray[np.float64]:
@@ -119,8 +120,14 @@ class Measurement:
         if chosen is None:
             return None
         review = review_weighted(self.sample.states.rows) if chosen == "audit" else None
-        settings = {"groups": rows.units, "review": review, "seed": self.options.seed}
-        found = label_frequency(chosen, rows.labels, self.scores, **settings)
+        found = label_frequency(
+            chosen,
+            rows.labels,
+            self.scores,
+            groups=rows.units,
+            review=review,
+            seed=self.options.seed,
+        )
         if not found.value > self._of_labels.prevalence.value:
             raise InputError(
                 f"A label frequency of {percent(found.value)} would make every row an event, as "
@@ -132,7 +139,7 @@ class Measurement:
     def corrected(self) -> correction.Corrected | None:
         if self.frequency is None:
             return None
-        sample, judged = self.sample, self._judged
+        sample, judged = self.sample, self.rule_evaluation
         labels = Evaluation(sample.y, sample.y, sample_weight=sample.weights, groups=sample.groups)
         if judged is None:
             return correction.correct_figures(self.frequency, labels.prevalence, None, None)
@@ -157,7 +164,7 @@ class Measurement:
 
     @cached_property
     def _flags(self) -> pl.DataFrame:
-        judged = self._judged
+        judged = self.rule_evaluation
         rows = self.tested[judged.rows] if judged else self.tested[:0]
         flags = judged.flags if judged else np.zeros(0, bool)
         keys = self.sample.rows.select(
@@ -175,7 +182,7 @@ class Measurement:
             counts = nw.col(role.REVIEWED) if sample.only_reviewed_rows else nw.lit(True)
             rows = rows.with_columns(nw.when(counts).then(weight).otherwise(0.0).alias(role.WEIGHT))
         scored: Any = {
-            "flag": self._judged and _FLAG,
+            "flag": self.rule_evaluation and _FLAG,
             "sampling_weight": sample.reduction and SAMPLING_WEIGHT,
         }
         return slices(rows, sample.cases.by, self.options, **scored)
@@ -184,7 +191,7 @@ class Measurement:
     def review(self) -> ReviewWeighted | None:
         """Where negatives were sampled, only the model's figures have to rest on the sample."""
         sample = self.sample
-        if sample.reviewed_only or self._judged is None:
+        if sample.reviewed_only or self.rule_evaluation is None:
             return review_weighted(sample.states.rows)
         rows = sample.rows.join(self._flags[role.ROW, _FLAG], role.ROW, maintain_order="left")
         if sample.reduction is None:
@@ -197,59 +204,12 @@ class Measurement:
         figures = ("recall", "precision", "recall_bounds")
         return replace(whole, **{name: getattr(model, name) for name in figures})
 
-    def subtitle(self) -> str:
-        cases, states = self.sample.cases, self.sample.states.counts
-        sizes = plural(sum(states.values()), "row"), plural(states["positive"], "positive")
-        return f"{', '.join(sizes)} ({cases.names[role.LABEL]} = {cases.positive})"
-
-    def labels_section(self, remarks: list[str]) -> Section:
-        sample = self.sample
-        target, positives = sample.cases.names[role.LABEL], int(sample.y.sum())
-        used = positives + sample.negatives if sample.reduction else len(sample.y)
-        text = (
-            f"The event is {target} = {sample.cases.positive}. It is in {count(positives)} of the "
-            f"{plural(used, 'row')} used ({percent(positives / used)})."
-        )
-        blocks: list[Block] = [
-            Text(text, brief=True),
-            Bullets([*self._remarks(), *remarks], brief=True),
-            *state_blocks(sample.states),
-        ]
-        return Section("Labels", [*blocks, *(join_blocks(sample.join) if sample.join else [])])
-
-    def _remarks(self) -> list[str]:
-        sample, states = self.sample, self.sample.states
-        aside = sum(states.counts.values()) - sum(states.usable_counts.values())
-        remarks = []
-        if aside:
-            remarks.append(
-                f"Set aside, and never counted as negative: {plural(aside, 'row')} with a blank "
-                "target, an open window or no exposure."
-            )
-        if sample.reduction is not None:
-            remarks.append(sampling_remark(self._sampling))
-        if sample.reviewed_only:
-            remarks.append(
-                "Only reviewed rows have a label, so each counts for the inverse of its review "
-                "probability."
-            )
-        if sample.prevalence is not None:
-            restated = "Probabilities, precision" if self.cross_validated else "Precision"
-            remarks.append(
-                f"{restated} and costs are restated at the true rate of "
-                f"{percent(sample.prevalence)}."
-            )
-        if self.frequency is not None:
-            remarks.append(
-                f"Figures are for the event itself, taking {percent(self.frequency.value)} of "
-                "events to have a label."
-            )
-        return remarks
-
     @property
-    def _sampling(self) -> Sampling:
+    def sampling(self) -> Sampling | None:
+        """What was drawn from a large table."""
         sample, reduction = self.sample, self.sample.reduction
-        assert reduction is not None and sample.sampling_weight is not None
+        if reduction is None or sample.sampling_weight is None:
+            return None
         return Sampling(
             positives=sample.positives,
             negatives=sample.negatives,
@@ -258,27 +218,3 @@ class Measurement:
             largest_weight=float(sample.sampling_weight.max()),
             exact_areas=self._has_exact_areas,
         )
-
-    def evidence_sections(self) -> list[Section]:
-        sections = [
-            self.slices and slices_section(self.slices),
-            self.review and review_section(self.review),
-            self.corrected and unlabelled_section(self.corrected),
-        ]
-        return [section for section in sections if isinstance(section, Section)]
-
-    def label_figures(self) -> dict[str, Any]:
-        sample, states = self.sample, self.sample.states
-        return {
-            "rows": sum(states.counts.values()),
-            "positives": states.counts["positive"],
-            "target": sample.cases.names[role.LABEL],
-            "positive": sample.cases.positive,
-            **state_figures(states),
-            "join": sample.join,
-            "sampling": sample.reduction and self._sampling,
-            **(slice_figures(self.slices) if self.slices else {}),
-            "review": self.review,
-            "unlabelled": self.corrected,
-            "notes": sample.cases.table.notes,
-        }

@@ -3,22 +3,33 @@
 import hashlib
 import os
 import platform
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from baserate import __version__
-from baserate.report.sections.provenance import Provenance
+from baserate.options.data import Run
+from baserate.options.decision import Decision
 from baserate.tables import Table
 from baserate.tables.io.paths import readable
 
 _LIBRARIES = ("lightgbm", "numpy", "polars", "scikit-learn", "scipy")
 
 
-def provenance(command: str, source: Any, table: Table, options: Any) -> Provenance:
+@dataclass(frozen=True)
+class Provenance:
+    command: str
+    data: str
+    sha256: str | None
+    options: dict[str, Any]
+    seed: int
+    versions: dict[str, str]
+
+
+def provenance(command: str, source: Any, table: Table, options: Run) -> Provenance:
     given = options.given()
-    if (costs := getattr(options, "costs", None)) is not None:
+    if isinstance(options, Decision) and (costs := options.costs) is not None:
         given |= {f"{name}_cost": cost for name, cost in asdict(costs).items() if cost is not None}
     if "capacity" in given:
         given["capacity"] = str(given["capacity"])

@@ -9,18 +9,28 @@ import numpy as np
 from baserate._utils.formatting import plural
 from baserate.decisions import Rule
 from baserate.decisions.rule_evaluation import RuleOutcome
+from baserate.evidence.provenance import Provenance
+from baserate.evidence.validation.design import FoldSummary, Split
 from baserate.models.candidates import Recipe
 from baserate.models.inference.predictor import Predictor
+from baserate.options.commands import FitOptions
 from baserate.report.blocks import Verdict
 from baserate.report.document import Report
 from baserate.report.render.json import plain
 from baserate.report.sections import performance
-from baserate.report.sections.provenance import Provenance, provenance_section
-from baserate.report.sections.training import FoldSummary, Split, features_section, split_section
+from baserate.report.sections.provenance import provenance_section
+from baserate.report.sections.training import features_section, split_section
 from baserate.report.sections.verdict import conclusion, verdict_section
 from baserate.tables import role
-from baserate.workflow.measuring import Measurement
-from baserate.workflow.preparation import Prepared, Trial
+from baserate.workflow.measurement import Measurement
+from baserate.workflow.preparation import Prepared
+from baserate.workflow.reports.measurement import (
+    evidence_sections,
+    label_figures,
+    labels_section,
+    subtitle,
+)
+from baserate.workflow.trials import Trial, known_share
 
 if TYPE_CHECKING:
     from baserate.workflow.compare import Comparison
@@ -35,6 +45,7 @@ class FitRecord:
     rule: Rule
     comparison: "Comparison | None"
     run: Provenance
+    options: FitOptions
 
     @property
     def positive(self) -> Any:
@@ -42,7 +53,7 @@ class FitRecord:
 
     @property
     def learner(self) -> str:
-        return Recipe.of(self.measured.options.learner, self.measured.options.remedy).name
+        return Recipe.of(self.options.learner, self.options.remedy).name
 
     @property
     def outcome(self) -> RuleOutcome | None:
@@ -61,7 +72,7 @@ class FitRecord:
     @cached_property
     def split(self) -> Split:
         sample = self.prepared.sample
-        names, grouped = sample.cases.names, sample.groups is not None
+        names, grouped = sample.names, sample.groups is not None
         return Split(
             kind="time" if sample.times is not None else "entity" if grouped else "rows",
             time=names.get(role.TIME),
@@ -69,7 +80,7 @@ class FitRecord:
             found=self.prepared.found,
             gap=self.trials[0].fold.gap,
             labels_as_known=role.KNOWN_AT in names or sample.states.labelling.window is not None,
-            known_share=self.prepared.known_share(self.trials),
+            known_share=known_share(sample, self.trials),
             folds=[self._summarise(trial) for trial in self.trials],
         )
 
@@ -102,24 +113,24 @@ class FitRecord:
     @cached_property
     def report(self) -> Report:
         prepared, measured = self.prepared, self.measured
-        ranking, outcome, table = measured.ranking, self.outcome, prepared.sample.cases.table
+        ranking, outcome, table = measured.ranking, self.outcome, prepared.sample.table
         dates = [column.name for column in self.predictor.features.columns if column.kind == "date"]
         held_back = [f"{plural(prepared.held_back, 'row')} of the challenge set stayed out."]
         notes = [note for note in table.notes if note not in table.parse_errors.values()]
         sections = [
             verdict_section(self.verdict, ranking, outcome),
-            measured.labels_section(held_back if measured.options.challenge else []),
+            labels_section(measured, held_back if self.options.challenge else []),
             split_section(self.split),
             *([performance.operating_section(outcome)] if outcome else []),
             performance.curves_section(ranking, outcome),
-            *measured.evidence_sections(),
+            *evidence_sections(measured),
             features_section(self.importance, dates, prepared.left_out, prepared.suspects),
             *(self.comparison.sections if self.comparison else []),
             provenance_section(self.run, notes),
         ]
         figures = {
             "verdict": self.verdict.headline,
-            **measured.label_figures(),
+            **label_figures(measured),
             **performance.performance_figures(ranking, outcome),
             "split": self.split,
             "features": self.importance,
@@ -131,10 +142,10 @@ class FitRecord:
             "run": self.run,
         }
         figures["rule"] = figures["rule"] or performance.rule_figures(self.rule)
-        title = f"Model of {prepared.sample.cases.names[role.LABEL]}"
+        title = f"Model of {prepared.sample.names[role.LABEL]}"
         return Report(
             title,
-            f"{table.name}: {measured.subtitle()}. Learner: {self.learner}",
+            f"{table.name}: {subtitle(measured)}. Learner: {self.learner}",
             sections,
             figures,
         )

@@ -8,14 +8,20 @@ import polars as pl
 
 from baserate.decisions.rule_evaluation import RuleOutcome
 from baserate.errors import InputError
+from baserate.evidence.provenance import Provenance, provenance
 from baserate.options.commands import EvaluateOptions
 from baserate.report.document import Report
-from baserate.report.sections.provenance import Provenance, provenance_section
+from baserate.report.sections.provenance import provenance_section
 from baserate.tables import role
-from baserate.workflow.dataset import open_population
-from baserate.workflow.evaluated import Evaluated
-from baserate.workflow.measuring import Measurement
-from baserate.workflow.provenance import provenance
+from baserate.workflow.dataset import open_dataset
+from baserate.workflow.evaluation_result import Evaluated
+from baserate.workflow.measurement import Measurement
+from baserate.workflow.reports.measurement import (
+    evidence_sections,
+    label_figures,
+    labels_section,
+    subtitle,
+)
 from baserate.workflow.subsampling.stratified import score_sample
 from baserate.workflow.subsampling.uniform import first_sample
 
@@ -36,26 +42,26 @@ class EvaluatedTable(Evaluated):
 
     @cached_property
     def report(self) -> Report:  # type: ignore[override]
-        measured, table = self.measured, self.measured.sample.cases.table
+        measured, table = self.measured, self.measured.sample.table
         return self._report(
-            f"{table.name}: {measured.subtitle()}",
-            [measured.labels_section([])],
-            [*measured.evidence_sections(), provenance_section(self._run, table.notes)],
-            measured.label_figures() | {"run": self._run},
+            f"{table.name}: {subtitle(measured)}",
+            [labels_section(measured, [])],
+            [*evidence_sections(measured), provenance_section(self._run, table.notes)],
+            label_figures(measured) | {"run": self._run},
         )
 
 
 def evaluate_table(table: Any, options: EvaluateOptions) -> EvaluatedTable:
     if not 1 <= len(options.score) <= 2:
         raise InputError("Name the column of scores with --score. A second --score compares two.")
-    population = open_population(table, options, scores=options.score)
-    cases = population.cases
+    dataset = open_dataset(table, options, scores=options.score)
+    cases = dataset.cases
     names = [cases.table.column(name, "score") for name in options.score]
     if len(set(names)) < len(names):
         raise InputError(f"--score names {names[0]!r} twice. Name two different columns, or one.")
     if cases.names[role.LABEL] in names:
         raise InputError(f"Column {cases.names[role.LABEL]!r} cannot be both --target and --score.")
-    sample = first_sample(population, options.seed, 1)
+    sample = first_sample(dataset, options.seed, 1)
     if sample.reduction is not None:
         sample = score_sample(sample, names, options.seed)
     first, *second = (sample.rows[name].cast(pl.Float64).to_numpy() for name in names)

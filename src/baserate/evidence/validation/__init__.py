@@ -1,0 +1,1 @@
+"""How a model was tested, and what follows from the test."""
