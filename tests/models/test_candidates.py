@@ -10,7 +10,8 @@ from baserate.metrics import roc_auc
 from baserate.models import RareEventClassifier, restore
 from baserate.models.candidates import Recipe, build_candidate
 from baserate.models.candidates.catalogue import USUAL
-from baserate.models.candidates.training import Ingredients, resample
+from baserate.models.candidates.training import for_recipes, resample
+from baserate.models.training_data import TrainingData
 
 COSTS = Costs(miss="amount", review=5)
 RECIPES = [
@@ -72,8 +73,8 @@ def test_over_then_under_sampling_meet_in_the_middle_and_keep_categories_real():
     rng = np.random.default_rng(0)
     X = np.c_[rng.normal(size=1_700), np.eye(3)[rng.integers(3, size=1_700)] * 1.0]
     X[:, 0] *= 100
-    rows = Ingredients.of(X.astype(np.float32), np.arange(1_700) < 100, None, None, marks=3)
-    drawn = resample(rows, ("smote", "random-under"), seed=0)
+    rows = for_recipes(TrainingData(X.astype(np.float32), np.arange(1_700) < 100))
+    drawn = resample(rows, ("smote", "random-under"), seed=0, marks=3)
     assert drawn.totals.tolist() == [400, 400]
     assert (np.sort(drawn.X[:, 1:]) == [0, 0, 1]).all()
 

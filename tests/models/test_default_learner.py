@@ -14,7 +14,7 @@ from baserate.decisions import Costs, Objective
 from baserate.errors import BaserateWarning, InputError
 from baserate.models import RareEventClassifier
 from baserate.models.default.importance_sampling import thin
-from baserate.models.frame_classifier import Training
+from baserate.models.training_data import TrainingData
 
 EXPECTED_FAILURES = {
     "check_classifiers_train": "predict applies the decision rule, not the likelier class",
@@ -130,7 +130,7 @@ def test_sampled_negatives_give_probabilities_at_the_weighted_rate():
 
 def test_a_large_table_is_thinned_and_stays_calibrated():
     X, y, truth = simulate(60_000, level=-6)
-    kept, weights = thin(Training(X.astype("f"), np.zeros(4), y, np.ones(len(y)), None, None, 0), 1)
+    kept, weights = thin(TrainingData(X.astype("f"), y), 0, 1)
     assert len(kept) < 20_000
     assert y[kept].sum() == y.sum()
     assert weights.sum() == pytest.approx(len(y), rel=0.03)
@@ -276,3 +276,14 @@ def test_the_final_model_is_the_mean_probability_of_the_folds_models():
     by_fold = special.expit(pooled.member.scores(matrix) + base)
     assert by_fold.shape == (8, 400) and by_fold.std(axis=0).min() > 0
     assert special.expit(pooled.scores(matrix) + base) == pytest.approx(by_fold.mean(axis=0))
+
+
+def test_training_data_fits_as_its_parts_do():
+    rng = np.random.default_rng(0)
+    X, weights, groups = rng.normal(size=(300, 2)), rng.integers(3, size=300), np.arange(300) // 3
+    y = X[:, 0] + rng.normal(size=300) > 1.5
+    whole = RareEventClassifier(n_jobs=1).fit(TrainingData(X, y, weights, groups))
+    parts = RareEventClassifier(n_jobs=1).fit(X, y, weights, groups)
+    assert np.array_equal(whole.predict_proba(X), parts.predict_proba(X))
+    with pytest.raises(InputError, match="Pass it alone"):
+        whole.fit(TrainingData(X, y), y)

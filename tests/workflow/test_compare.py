@@ -18,10 +18,11 @@ from baserate.datasets import card_transactions, gaussian_classes
 from baserate.errors import InputError
 from baserate.models.candidates import Recipe
 from baserate.models.comparison.experiment import Experiment
-from baserate.models.comparison.fold_metrics import sittings
+from baserate.models.comparison.fold_metrics import tuning_splits
 from baserate.models.comparison.leaderboard import rank
 from baserate.models.comparison.runner import OUT_OF_TIME, CandidateRun
 from baserate.models.measures import Measure, over_folds
+from baserate.models.training_data import TrainingData
 
 QUICK = {"learner": "logistic", "remedy": "class-weights", "repeats": 1, "jobs": 1}
 
@@ -124,8 +125,8 @@ def test_a_forward_comparison_tunes_only_on_labels_known_by_then():
     assert {"reviewed", "known_at"} <= set(result.report.to_dict()["left_out"])
     prepared, trials = result.prepared, result.prepared.trials(10)
     sample = prepared.sample
-    contest = Experiment(prepared.X, sample.y, np.ones(len(sample.y)), sample.objective, [trials])
-    folds = list(sittings(contest, trials))
+    experiment = Experiment(TrainingData(prepared.X, sample.y), sample.objective, [trials])
+    folds = list(tuning_splits(experiment, trials))
     assert 2 <= len(folds) < result.leaderboard.folds == len(trials)  # Thanks to the warm-up.
     for fold in folds:
         wait = sample.times[fold.test].min() - sample.times[fold.tuning].max()

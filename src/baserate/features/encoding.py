@@ -17,6 +17,7 @@ from baserate.errors import InputError
 from baserate.features.inputs import as_dates, as_frame, blocks
 
 Matrix = NDArray[np.float32]
+LevelCounts = NDArray[np.int64]
 
 KINDS = ("number", "category", "date")
 MOST_LEVELS = 50_000
@@ -198,7 +199,7 @@ class Features:
         return len(self.recipes)
 
     @property
-    def level_counts(self) -> NDArray[np.int64]:
+    def level_counts(self) -> LevelCounts:
         """The number of codes in each column of the matrix: 0 for a column of numbers."""
         counts = [
             len(self.columns[sources[0]].levels) + 1 if what == "category" else 0

@@ -1,9 +1,7 @@
-"""The rows that a remedy trains on, and how they are handed to any estimator."""
+"""Check what a meta-estimator is given, and hand rows to the estimator that it wraps."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -20,111 +18,83 @@ from baserate.errors import InputError
 from baserate.features.folds import entity_numbers, partition
 from baserate.features.inputs import as_column, is_frame, row_count
 from baserate.metrics.inputs import as_weights
+from baserate.models.training_data import TrainingData
+from baserate.models.training_data import take_rows as take_rows
 from baserate.tables import binary_labels
 
 Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Features in the caller's container, each row's class as a position in `classes`."""
-
-    X: Any
-    codes: np.ndarray
-    classes: np.ndarray
-    weights: np.ndarray | None = None
-    groups: np.ndarray | None = None
-    times: np.ndarray | None = None
-    taken: np.ndarray | None = None  # where these rows stood before `take`
-
-    @classmethod
-    def of(
-        cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
-    ) -> Self:
-        if y is None:
-            raise InputError("Fitting requires y to be passed, but the target y is None.")
-        labels, rows = column_or_1d(y, warn=True), row_count(X)
-        assert_all_finite(labels, input_name="y")
-        check_classification_targets(labels)
-        if len(labels) != rows:
-            raise InputError(f"y holds {len(labels):,} labels for {rows:,} rows. Pass one a row.")
-        classes, codes = np.unique(labels, return_inverse=True)
-        entities = None if groups is None else entity_numbers(groups, rows)
-        moments = None if times is None else as_column(times, rows, "times").to_numpy()
-        data = cls(X, codes, classes, as_weights(sample_weight, rows), entities, moments)
-        if len(classes) < 2 or not data.totals.all():
-            raise InputError(
-                "Training needs two classes or more, each with a weight above zero, and these "
-                f"rows hold {'one class' if rows else 'none'}. Add rows of the other class."
-            )
-        return data
-
-    @property
-    def y(self) -> np.ndarray:
-        return self.classes[self.codes]
-
-    @cached_property
-    def totals(self) -> np.ndarray:
-        """The number of cases in each class."""
-        return np.bincount(self.codes, self.weights, len(self.classes)).astype(float)
-
-    def event(self, positive: Any = None) -> int:
-        """The position in `classes` of the event, among two classes."""
-        if len(self.classes) > 2:
-            raise InputError(
-                f"Only binary classification is supported. y holds {len(self.classes)} classes: "
-                "set the event against the rest, or use LeastRiskClassifier."
-            )
-        return int(self.codes[binary_labels(self.y, positive)[0].argmax()])
-
-    def take(self, rows: np.ndarray) -> Self:
-        weights, groups, times = (
-            None if values is None else values[rows]
-            for values in (self.weights, self.groups, self.times)
+def checked_data(
+    X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
+) -> TrainingData:
+    """Check the arguments of `fit`. X stays in the caller's container."""
+    if y is None:
+        raise InputError("Fitting requires y to be passed, but the target y is None.")
+    labels, rows = column_or_1d(y, warn=True), row_count(X)
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    if len(labels) != rows:
+        raise InputError(f"y holds {len(labels):,} labels for {rows:,} rows. Pass one a row.")
+    entities = None if groups is None else entity_numbers(groups, rows)
+    moments = None if times is None else as_column(times, rows, "times").to_numpy()
+    weights, classes = as_weights(sample_weight, rows), np.unique(labels)
+    data = TrainingData(X, labels, weights, entities, moments, classes=classes)
+    if len(classes) < 2 or not data.totals.all():
+        raise InputError(
+            "Training needs two classes or more, each with a weight above zero, and these "
+            f"rows hold {'one class' if rows else 'none'}. Add rows of the other class."
         )
-        X, codes = take_rows(self.X, rows), self.codes[rows]
-        return type(self)(X, codes, self.classes, weights, groups, times, rows)
+    return data
 
-    def reweighted(self, factors: np.ndarray) -> Self:
-        """Multiply the rows' weights, and keep their sum, so that a penalty keeps its strength."""
-        weights = factors if self.weights is None else factors * self.weights
-        return replace(self, weights=weights * (self.totals.sum() / weights.sum()))
 
-    def folds(self, cv: Any, random_state: Any) -> Folds:
-        """A splitter's folds, or up to `cv` that share out the rarest class, bursts kept whole."""
-        if not isinstance(cv, Integral):
-            return list(check_cv(cv, classifier=True).split(self.X, self.y, self.groups))
-        if int(cv) < 2:
-            raise InputError(f"cv must be a splitter, or 2 folds or more, and is {cv}.")
-        rarest, rng = self.codes == np.bincount(self.codes).argmin(), generator(random_state)
-        fold = partition(rarest, int(cv), groups=self.groups, times=self.times, seed=rng)
-        return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+def event_code(data: TrainingData, positive: Any = None) -> int:
+    """Find the position of the event in `data.classes`, which must be two."""
+    if len(data.classes) > 2:
+        raise InputError(
+            f"Only binary classification is supported. y holds {len(data.classes)} classes: "
+            "set the event against the rest, or use LeastRiskClassifier."
+        )
+    return int(data.codes[binary_labels(data.y, positive)[0].argmax()])
 
-    def fit(self, estimator: Any) -> Any:
-        """A copy of `estimator`, fitted on these rows."""
-        fitted = clone(estimator)
-        fitted.fit(self.X, self.y, **self.fit_parameters(fitted))
-        return fitted
 
-    def fit_parameters(self, estimator: Any) -> dict[str, np.ndarray]:
-        """The weights, and any groups and times that it takes, under the names it expects."""
-        prefix, last = "", estimator
-        while isinstance(last, Pipeline):
-            prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
-        prefix *= not get_config()["enable_metadata_routing"]
-        given = {
-            prefix + name: values
-            for name, values in (("groups", self.groups), ("times", self.times))
-            if values is not None and has_fit_parameter(last, name)
-        }
-        if self.weights is not None:
-            if not (has_fit_parameter(last, "sample_weight") or _takes_any_keyword(last)):
-                raise InputError(
-                    f"{type(last).__name__} cannot be trained with weights. "
-                    "Choose an estimator that takes sample_weight, or resample the rows instead."
-                )
-            given[prefix + "sample_weight"] = self.weights
-        return given
+def cv_folds(data: TrainingData, cv: Any, random_state: Any) -> Folds:
+    """Take a splitter's folds, or share out the rarest class among up to `cv`, bursts whole."""
+    if not isinstance(cv, Integral):
+        return list(check_cv(cv, classifier=True).split(data.X, data.y, data.groups))
+    if int(cv) < 2:
+        raise InputError(f"cv must be a splitter, or 2 folds or more, and is {cv}.")
+    rarest, rng = data.codes == np.bincount(data.codes).argmin(), generator(random_state)
+    fold = partition(rarest, int(cv), groups=data.groups, times=data.times, seed=rng)
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+
+
+def fit_clone(estimator: Any, data: TrainingData) -> Any:
+    """Fit a copy of `estimator` on these rows."""
+    fitted = clone(estimator)
+    fitted.fit(data.X, data.y, **_fit_parameters(fitted, data))
+    return fitted
+
+
+def _fit_parameters(estimator: Any, data: TrainingData) -> dict[str, Any]:
+    """Give the weights, and any groups and times that it takes, the names that it expects."""
+    prefix, last = "", estimator
+    while isinstance(last, Pipeline):
+        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    prefix *= not get_config()["enable_metadata_routing"]
+    given = {
+        prefix + name: values
+        for name, values in (("groups", data.groups), ("times", data.times))
+        if values is not None and has_fit_parameter(last, name)
+    }
+    if data.weights is not None:
+        if not (has_fit_parameter(last, "sample_weight") or _takes_any_keyword(last)):
+            raise InputError(
+                f"{type(last).__name__} cannot be trained with weights. "
+                "Choose an estimator that takes sample_weight, or resample the rows instead."
+            )
+        given[prefix + "sample_weight"] = data.weights
+    return given
 
 
 def check_classifier(estimator: Any) -> None:
@@ -153,10 +123,6 @@ def indexable(X: Any) -> Any:
     )
 
 
-def take_rows(X: Any, rows: np.ndarray) -> Any:
-    return nw.from_native(X, eager_only=True)[rows].to_native() if is_frame(X) else X[rows]
-
-
 def take_columns(X: Any, columns: np.ndarray) -> Any:
     if is_frame(X):
         return nw.from_native(X, eager_only=True)[:, np.unique(columns).tolist()].to_native()
@@ -176,3 +142,16 @@ def generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.Generator):
         return random_state
     return np.random.default_rng(check_random_state(random_state).randint(2**31))
+
+
+class _Examples:
+    """The constructors that the ensembles and `resampled` still call."""
+
+    of = staticmethod(checked_data)
+
+    def __call__(self, X: Any, codes: Any, classes: Any, *others: Any) -> TrainingData:
+        return TrainingData(X, classes[codes], *others, classes=classes)
+
+
+Examples: Any = _Examples()
+TrainingData.fit = lambda self, estimator: fit_clone(estimator, self)  # type: ignore[attr-defined]

@@ -3,8 +3,8 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from baserate.decisions import Calibration, Objective, choose_rule
 from baserate.errors import BaserateWarning, InputError
-from baserate.features.encoding import Column, Features, Matrix
+from baserate.features.encoding import Column, Features, LevelCounts
 from baserate.features.folds import BinaryLabels
 from baserate.features.inputs import as_column, as_frame, is_frame, is_sparse
 from baserate.features.screening import screen_columns
@@ -23,40 +23,8 @@ from baserate.metrics.inputs import as_weights
 from baserate.metrics.row_costs import RowCosts
 from baserate.models.inference.base import Blend, Member, Scores
 from baserate.models.inference.predictor import PlainPredictor
+from baserate.models.training_data import TrainingData
 from baserate.tables import binary_labels, label_key, to_polars
-
-
-@dataclass(frozen=True)
-class Training:
-    """Encoded rows to learn from, all with some weight: two or more of each class."""
-
-    matrix: Matrix
-    level_counts: NDArray[np.int64]
-    y: BinaryLabels
-    weights: Scores
-    groups: Any
-    times: Any
-    seed: int
-    costs: RowCosts | None = None
-
-
-class _Rows(NamedTuple):
-    frame: pl.DataFrame
-    y: BinaryLabels
-    weights: Scores
-    groups: Any
-    times: Any
-    costs: RowCosts | None
-
-    def where(self, kept: BinaryLabels) -> "_Rows":
-        groups, times = (
-            None if values is None else as_column(values, len(kept), name).filter(kept)
-            for name, values in (("groups", self.groups), ("times", self.times))
-        )
-        costs = self.costs and self.costs.take(kept)
-        return _Rows(
-            self.frame.filter(kept), self.y[kept], self.weights[kept], groups, times, costs
-        )
 
 
 class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -73,16 +41,21 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
     screen: bool = True
 
     @abstractmethod
-    def _train(self, training: Training) -> tuple[Member, Scores]:
-        """The member, and each row's score from a member that did not train on it."""
+    def _train(
+        self, data: TrainingData, level_counts: LevelCounts, seed: int
+    ) -> tuple[Member, Scores]:
+        """Train the member, and score each row by one that did not train on it.
 
-    def _calibrate(self, training: Training, held_out: Scores) -> Calibration:
-        return Calibration.fit(training.y, held_out, training.weights)
+        X is the encoded matrix. Every row has some weight, and each class has two rows or more.
+        """
+
+    def _calibrate(self, data: TrainingData, held_out: Scores) -> Calibration:
+        return Calibration.fit(data.y, held_out, data.weights_or_ones)
 
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
         times: Any = None,
@@ -97,19 +70,19 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         `row_costs`, from `Costs.resolve`, stands in for cost columns that are not in `X`.
         `known_columns` gives the levels of categories where `X` is an uneven sample of a table.
         """
-        rows = self._rows(X, y, sample_weight, groups, times, row_costs)
-        self._fit_predictor(rows, known_columns)
+        data = self._training_data(X, y, sample_weight, groups, times, row_costs)
+        self._fit_predictor(data, known_columns)
         if self.obstacle_:
             warnings.warn(self.obstacle_, BaserateWarning, 2)
         self.rule_ = choose_rule(
-            rows.y,
+            data.y,
             self.out_of_fold_,
             Objective.of(self.objective, self.costs),
             calibrated=True,
-            table=rows.costs,
-            times=times,
-            sample_weight=None if sample_weight is None else rows.weights,
-            groups=groups,
+            table=data.costs,
+            times=data.times,
+            sample_weight=data.weights,
+            groups=data.groups,
             strict=False,
         )
         if not self.rule_.floors_met:
@@ -119,7 +92,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
     def fit_probabilities(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
         times: Any = None,
@@ -133,49 +106,58 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         if hasattr(self, "rule_"):
             del self.rule_
-        rows = self._rows(X, y, sample_weight, groups, times, row_costs)
-        self._fit_predictor(rows, known_columns)
+        data = self._training_data(X, y, sample_weight, groups, times, row_costs)
+        self._fit_predictor(data, known_columns)
         return self
 
-    def _rows(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, costs: RowCosts | None
-    ) -> _Rows:
+    def _training_data(
+        self, X: Any, y: Any, weights: Any, groups: Any, times: Any, costs: RowCosts | None
+    ) -> TrainingData:
+        """Check the arguments of `fit`. X becomes a Polars frame, and y True for the event."""
+        if isinstance(X, TrainingData):
+            if any(given is not None for given in (y, weights, groups, times, costs)):
+                raise InputError("A TrainingData holds the labels and the rest. Pass it alone.")
+            X, y, weights, groups, times, costs = X.X, X.y, X.weights, X.groups, X.times, X.costs
         stated = Objective.of(self.objective, self.costs).costs
         frame = self._training_frame(X)
         events = self._learn_classes(y, frame.height)
-        weights = _checked_weights(sample_weight, events)
-        if costs is None and stated is not None:
-            costs = stated.resolve(frame)
-        return _Rows(frame, events, weights, groups, times, costs)
+        return TrainingData(
+            frame,
+            events,
+            _checked_weights(weights, events),
+            None if groups is None else as_column(groups, frame.height, "groups"),
+            None if times is None else as_column(times, frame.height, "times"),
+            stated.resolve(frame) if costs is None and stated is not None else costs,
+        )
 
-    def _fit_predictor(self, rows: _Rows, known: Mapping[str, Column] | None) -> None:
-        counted = rows.weights > 0
+    def _fit_predictor(self, data: TrainingData, known: Mapping[str, Column] | None) -> None:
+        counted = data.weights_or_ones > 0
         if counted.all():
-            self.out_of_fold_ = self._learn(rows, known)
+            self.out_of_fold_ = self._learn(data, known)
         else:
-            learned = self._learn(rows.where(counted), known)
-            self.out_of_fold_ = self.predictor_.probabilities(rows.frame, self.n_jobs)
+            learned = self._learn(data.take(counted), known)
+            self.out_of_fold_ = self.predictor_.probabilities(data.X, self.n_jobs)
             self.out_of_fold_[counted] = learned
-        if rows.frame.width < self.n_features_in_:
-            reason = f"not among the {rows.frame.width:,} fullest columns of the sparse matrix"
-            unused = set(map(str, range(self.n_features_in_))).difference(rows.frame.columns)
+        if data.X.width < self.n_features_in_:
+            reason = f"not among the {data.X.width:,} fullest columns of the sparse matrix"
+            unused = set(map(str, range(self.n_features_in_))).difference(data.X.columns)
             self.left_out_ |= dict.fromkeys(sorted(unused, key=int), reason)
 
-    def _learn(self, rows: _Rows, known: Mapping[str, Column] | None) -> Scores:
+    def _learn(self, data: TrainingData, known: Mapping[str, Column] | None) -> Scores:
         """Set the predictor, and return the out-of-fold probabilities."""
-        frame, y, weights, groups, times, costs = rows
-        self.left_out_ = screen_columns(frame, times=times, groups=groups) if self.screen else {}
-        features = Features.learn(frame, self.left_out_, known)
+        self.left_out_ = {}
+        if self.screen:
+            self.left_out_ = screen_columns(data.X, times=data.times, groups=data.groups)
+        features = Features.learn(data.X, self.left_out_, known)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        matrix = features.encode(frame, self.n_jobs)
-        training = Training(matrix, features.level_counts, y, weights, groups, times, seed, costs)
-        self.obstacle_ = _obstacle(training)
+        encoded = replace(data, X=features.encode(data.X, self.n_jobs))
+        self.obstacle_ = _obstacle(encoded)
         if self.obstacle_:
             member: Member = Blend((), np.zeros(0))
-            held_out = np.zeros(len(y))
+            held_out = np.zeros(len(data))
         else:
-            member, held_out = self._train(training)
-        self.predictor_ = PlainPredictor(features, member, self._calibrate(training, held_out))
+            member, held_out = self._train(encoded, features.level_counts, seed)
+        self.predictor_ = PlainPredictor(features, member, self._calibrate(encoded, held_out))
         return self.predictor_.calibration.apply(held_out)
 
     def predict_proba(self, X: Any) -> Scores:
@@ -269,19 +251,17 @@ def _checked_rows(X: Any) -> Any:
     return rows if is_sparse(rows) else np.asarray(rows)
 
 
-def _checked_weights(sample_weight: Any, y: BinaryLabels) -> Scores:
+def _checked_weights(sample_weight: Any, y: BinaryLabels) -> Scores | None:
     weights = as_weights(sample_weight, len(y))
-    if weights is None:
-        return np.ones(len(y))
-    if not (weights[y].any() and weights[~y].any()):
+    if weights is not None and not (weights[y].any() and weights[~y].any()):
         raise InputError("Every sample weight of one class is zero. Give both classes some weight.")
     return weights
 
 
-def _obstacle(training: Training) -> str | None:
-    if np.bincount(training.y).min() < 2:
+def _obstacle(data: TrainingData) -> str | None:
+    if np.bincount(data.y).min() < 2:
         cause = "One row of a class is too few to learn from and to check on"
-    elif not training.matrix.shape[1]:
+    elif not data.X.shape[1]:
         cause = "No column is left to learn from"
     else:
         return None

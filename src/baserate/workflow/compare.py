@@ -16,11 +16,12 @@ from baserate.evidence.provenance import Provenance, provenance
 from baserate.features.folds import partition
 from baserate.metrics.row_costs import take
 from baserate.models.candidates import catalogue
-from baserate.models.comparison.candidates import line_up
+from baserate.models.comparison.candidates import group_candidates
 from baserate.models.comparison.experiment import Experiment
 from baserate.models.comparison.leaderboard import Leaderboard, LeaderboardRow, rank
 from baserate.models.comparison.runner import run
 from baserate.models.splitters import Fold
+from baserate.models.training_data import TrainingData
 from baserate.options.commands import CompareOptions
 from baserate.options.config import takes
 from baserate.report.blocks import Section
@@ -110,7 +111,7 @@ def compare(table: Any, options: CompareOptions) -> Comparison:
     >>> result.recommended.recipe.name, result.table["verdict"][-1]
     ('logistic', 'tie')
     """
-    _field(options)  # A wrong name is refused before the table is read.
+    _candidates(options)  # A wrong name is refused before the table is read.
     prepared = prepare(table, options)
     result = compare_prepared(prepared, options, is_pandas_dataframe(table))
     return replace(result, run=provenance("compare", table, prepared.sample.cases.table, options))
@@ -123,27 +124,28 @@ def compare_prepared(
 
     With `pandas`, the caller's estimators get pandas frames.
     """
-    sample, (learners, remedies) = prepared.sample, _field(options)
+    sample, (learners, remedies) = prepared.sample, _candidates(options)
     repeats = _repeats(prepared, options)
-    contest = Experiment(
-        prepared.X,
-        sample.y,
-        np.ones(len(sample.y)) if sample.weights is None else sample.weights,
+    experiment = Experiment(
+        TrainingData(
+            prepared.X, sample.y, sample.weights, sample.groups, sample.times, sample.costs
+        ),
         sample.objective,
         repeats,
-        sample.costs,
-        sample.groups,
-        sample.times,
         options.seed,
         pandas,
         _warm_up(prepared, repeats[0][0], options.seed),
         prepared.known_columns,
     )
-    heats, barred = line_up(learners, remedies, sample.costs is not None, bool(options.remedy))
-    leaderboard = rank(run(contest, heats, options.budget, options.jobs), contest.measure, barred)
+    groups, refused = group_candidates(
+        learners, remedies, sample.costs is not None, bool(options.remedy)
+    )
+    leaderboard = rank(
+        run(experiment, groups, options.budget, options.jobs), experiment.measure, refused
+    )
     split = "time" if sample.times is not None else "class" if sample.groups is None else "entity"
     own = tuple(name for name, estimator in learners.items() if estimator is not None)
-    setting = sections.Setting(sample.objective, split, len(contest.repeats), own, options.seed)
+    setting = sections.Setting(sample.objective, split, len(experiment.repeats), own, options.seed)
     return Comparison(leaderboard, prepared, setting)
 
 
@@ -169,7 +171,7 @@ def _warm_up(prepared: Prepared, first: Trial, seed: int) -> list[Trial]:
     ]
 
 
-def _field(options: CompareOptions) -> tuple[dict[str, Any], list[tuple[str, ...]]]:
+def _candidates(options: CompareOptions) -> tuple[dict[str, Any], list[tuple[str, ...]]]:
     own = _named_estimators(options.estimators)
     names = options.learner or (() if own else USUAL_LEARNERS)
     learners = dict.fromkeys(map(catalogue.learner_name, names))

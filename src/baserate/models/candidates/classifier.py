@@ -1,7 +1,7 @@
 """A recipe as a classifier that takes raw tables, and whose predictor can be stored."""
 
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,15 @@ from baserate._utils import progress
 from baserate._utils.threads import map_threads
 from baserate.decisions import Objective
 from baserate.errors import InputError
+from baserate.features.encoding import LevelCounts
 from baserate.features.folds import partition
 from baserate.models.candidates.catalogue import DEFAULT_LEARNER, Recipe
 from baserate.models.candidates.learners import as_member
-from baserate.models.candidates.training import Ingredients, resample, scaled, train
+from baserate.models.candidates.training import for_recipes, resample, scaled, train
 from baserate.models.default import RareEventClassifier
-from baserate.models.frame_classifier import FrameClassifier, Training
+from baserate.models.frame_classifier import FrameClassifier
 from baserate.models.inference.base import Member, Scores, Transformed
+from baserate.models.training_data import TrainingData
 
 _FOLDS = 5
 
@@ -43,19 +45,21 @@ class CandidateClassifier(FrameClassifier):
     random_state: Any = 0
     n_jobs: int | None = None
 
-    def _train(self, training: Training) -> tuple[Member, Scores]:
-        t, recipe = training, Recipe.of(self.learner, self.remedies)
+    def _train(
+        self, data: TrainingData, level_counts: LevelCounts, seed: int
+    ) -> tuple[Member, Scores]:
+        recipe = Recipe.of(self.learner, self.remedies)
         if recipe.learner == DEFAULT_LEARNER:
             raise InputError("The default learner is RareEventClassifier. Use that class.")
-        step, matrix = scaled(t.matrix, t.level_counts, t.y, t.groups, t.times)
-        rows = Ingredients.of(matrix, t.y, t.weights, t.costs, len(step.marks))
-        fold = partition(t.y, _FOLDS, groups=t.groups, times=t.times, seed=t.seed)
+        step, matrix = scaled(data, level_counts)
+        rows = for_recipes(replace(data, X=matrix))
+        fold = partition(data.y, _FOLDS, groups=data.groups, times=data.times, seed=seed)
         held_out = np.empty(len(fold))
 
         def fit_without(left_out: int | None) -> Member:
-            part = rows.take(np.flatnonzero(fold != left_out))
-            drawn = resample(part, recipe.at("sample"), t.seed)
-            member = as_member(train(recipe, part, drawn, t.seed))
+            part = rows.take(fold != left_out)
+            drawn = resample(part, recipe.at("sample"), seed, len(step.marks))
+            member = as_member(train(recipe, part, drawn, seed))
             held_out[fold == left_out] = member.scores(matrix[fold == left_out])
             advance(1)
             return member

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from baserate.errors import InputError
-from baserate.models.data import Examples
 from baserate.models.ensembles.base import BalancedEnsemble
 from baserate.models.ensembles.schemes import Draws, bag
 from baserate.models.ensembles.trainers import TreeShape, TreeTrainer
@@ -22,6 +21,7 @@ from baserate.models.remedies.losses import (
     fit_boosted,
     fit_linear,
 )
+from baserate.models.training_data import TrainingData
 
 CLASSES = np.array([0, 1])
 _LOSSES: dict[str | None, Loss] = {
@@ -44,14 +44,14 @@ class PlainLearner(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> Self:
         self.classes_ = CLASSES
-        self.member_ = self._member(Examples(X, y, CLASSES, sample_weight))
+        self.member_ = self._member(TrainingData(X, y, sample_weight, classes=CLASSES))
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         chance = self.member_.scores(X).clip(0, 1)
         return np.column_stack([1 - chance, chance])
 
-    def _member(self, data: Examples) -> Member:
+    def _member(self, data: TrainingData) -> Member:
         rows = data.X, data.codes == 1, data.weights
         if self.loss == "firth":
             return Chance(_firth(data))
@@ -79,7 +79,7 @@ def as_member(model: Any) -> Member:
     return Blend(tuple(map(as_member, model.members)), model.weights)
 
 
-def _firth(data: Examples) -> Linear:
+def _firth(data: TrainingData) -> Linear:
     rows, width = data.X.shape
     if rows * width**2 > _MOST_FIRTH_WORK:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Who takes part, and how each is trained on one fold."""
+"""The candidates of a comparison, and how each is trained on one fold."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -12,11 +12,12 @@ from sklearn.utils import get_tags
 
 from baserate.errors import InputError
 from baserate.models.candidates.catalogue import DEFAULT_LEARNER, REMEDIES, Recipe
-from baserate.models.candidates.training import resample, train
+from baserate.models.candidates.training import for_recipes, resample, train
 from baserate.models.comparison.experiment import Experiment, ExperimentFold
-from baserate.models.data import class_scores, take_rows
+from baserate.models.data import class_scores
 from baserate.models.default import RareEventClassifier
 from baserate.models.frame_classifier import FrameClassifier
+from baserate.models.training_data import take_rows
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,12 @@ class CandidateGroup:
     recipes: Sequence[Recipe]
     own: Any = None
 
-    def run(self, contest: Experiment, trial: ExperimentFold) -> list[Attempt]:
+    def run(self, experiment: Experiment, trial: ExperimentFold) -> list[Attempt]:
         began = time.thread_time()
         try:
-            X, marks = self._input(contest)
-            rows = contest.training_rows(trial, X, marks)
-            drawn = resample(rows, self.recipes[0].at("sample"), contest.seed)
+            X, marks = self._input(experiment)
+            rows = for_recipes(experiment.training_rows(trial, X))
+            drawn = resample(rows, self.recipes[0].at("sample"), experiment.seed, marks)
         except InputError as error:
             return [Attempt(failure=str(error))] * len(self.recipes)
         shared, test = time.thread_time() - began, take_rows(X, trial.fold.test)
@@ -53,21 +54,21 @@ class CandidateGroup:
             began = time.thread_time()
             try:
                 if self.own is None and recipe.learner == DEFAULT_LEARNER:
-                    model = _default_learner(contest, trial)
+                    model = _default_learner(experiment, trial)
                 else:
-                    model = train(recipe, rows, drawn, contest.seed, self.own)
+                    model = train(recipe, rows, drawn, experiment.seed, self.own)
                 scores = _checked(class_scores(model, test)[:, 1])
                 attempts.append(Attempt(scores, shared + time.thread_time() - began))
             except excused as error:
                 attempts.append(Attempt(failure=str(error).strip().partition("\n")[0]))
         return attempts
 
-    def _input(self, contest: Experiment) -> tuple[Any, int]:
+    def _input(self, experiment: Experiment) -> tuple[Any, int]:
         if self.own is None and self.recipes[0].learner == DEFAULT_LEARNER:
-            return contest.frame, 0
-        if self.own is not None and _reads_as_it_is(self.own, contest.frame):
-            return contest.callers_frame, 0
-        return contest.encoded
+            return experiment.data.X, 0
+        if self.own is not None and _reads_as_it_is(self.own, experiment.data.X):
+            return experiment.callers_frame, 0
+        return experiment.encoded
 
 
 def _reads_as_it_is(estimator: Any, frame: pl.DataFrame) -> bool:
@@ -81,15 +82,10 @@ def _reads_as_it_is(estimator: Any, frame: pl.DataFrame) -> bool:
     return complete or get_tags(estimator).input_tags.allow_nan
 
 
-def _default_learner(contest: Experiment, trial: ExperimentFold) -> RareEventClassifier:
-    rows = trial.fold.train
-    extras = (
-        None if v is None else v[rows] for v in (contest.weights, contest.groups, contest.times)
-    )
-    model = RareEventClassifier(screen=False, random_state=contest.seed, n_jobs=1)
-    return model.fit_probabilities(
-        contest.frame[rows], trial.labels, *extras, known_columns=contest.known_columns
-    )
+def _default_learner(experiment: Experiment, trial: ExperimentFold) -> RareEventClassifier:
+    model = RareEventClassifier(screen=False, random_state=experiment.seed, n_jobs=1)
+    rows = experiment.training_rows(trial, experiment.data.X)
+    return model.fit_probabilities(rows, known_columns=experiment.known_columns)
 
 
 def _checked(scores: np.ndarray) -> np.ndarray:
@@ -98,30 +94,30 @@ def _checked(scores: np.ndarray) -> np.ndarray:
     return scores.clip(0, 1)
 
 
-def line_up(
+def group_candidates(
     learners: Mapping[str, Any], remedies: Sequence[tuple[str, ...]], has_costs: bool, named: bool
 ) -> tuple[list[CandidateGroup], dict[Recipe, str]]:
-    """The heats in the order to run them, untouched learners first; and who cannot run, and why.
+    """The groups in the order to run them, untouched learners first; and who cannot run, and why.
 
     `learners` maps each name to the caller's estimator, or to None for one of ours. A remedy that
     suits other learners is passed over in silence, unless it was `named` and suits none.
     """
-    heats: dict[Any, list[Recipe]] = {}
-    barred = {}
+    groups: dict[Any, list[Recipe]] = {}
+    refused = {}
     for names in dict.fromkeys([(), *remedies]):
         recipes = [Recipe(learner, names) for learner in learners]
         suited = [recipe for recipe in recipes if not _mismatch(recipe, learners[recipe.learner])]
         if named and not suited:
-            barred[recipes[0]] = _mismatch(recipes[0], learners[recipes[0].learner]) or ""
+            refused[recipes[0]] = _mismatch(recipes[0], learners[recipes[0].learner]) or ""
         for recipe in suited:
             if reason := recipe.conflict() or recipe.obstacle(has_costs):
-                barred[recipe] = reason
+                refused[recipe] = reason
                 continue
             shares = recipe.at("sample") and learners[recipe.learner] is None
-            heats.setdefault(recipe.at("sample") if shares else recipe, []).append(recipe)
+            groups.setdefault(recipe.at("sample") if shares else recipe, []).append(recipe)
     return [
-        CandidateGroup(recipes, learners[recipes[0].learner]) for recipes in heats.values()
-    ], barred
+        CandidateGroup(recipes, learners[recipes[0].learner]) for recipes in groups.values()
+    ], refused
 
 
 def _mismatch(recipe: Recipe, own: Any) -> str | None:

@@ -64,7 +64,7 @@ class Leaderboard:
 
 
 @dataclass(frozen=True)
-class _Referee:
+class _PairedTests:
     """Intervals that hold for all the comparisons at once."""
 
     measure: Measure
@@ -101,8 +101,8 @@ def _column(folds: Sequence[Figures], name: str) -> np.ndarray:
     return np.array([fold[name] for fold in folds])
 
 
-def rank(record: CandidateRun, measure: Measure, barred: Mapping[Recipe, str]) -> Leaderboard:
-    not_run = {**barred, **record.failures}
+def rank(record: CandidateRun, measure: Measure, refused: Mapping[Recipe, str]) -> Leaderboard:
+    not_run = {**refused, **record.failures}
     for recipe in record.tuned:
         if Recipe(recipe.learner) in not_run:
             not_run.setdefault(recipe, "The untouched learner did not run, so it has no baseline.")
@@ -110,14 +110,14 @@ def rank(record: CandidateRun, measure: Measure, barred: Mapping[Recipe, str]) -
     if not ran:
         recipe, reason = next(iter(record.failures.items()))
         raise InputError(f"No candidate could be trained. {recipe.name}: {reason}")
-    referee = _Referee(measure, float(np.mean(record.test_to_train)), max(1, len(ran) - 1))
-    skill = any(map(referee.shows_skill, ran.values()))
+    tests = _PairedTests(measure, float(np.mean(record.test_to_train)), max(1, len(ran) - 1))
+    skill = any(map(tests.shows_skill, ran.values()))
     learners = [recipe.learner for recipe in ran if not recipe.remedies]
-    tuned = {recipe: _entry(record, recipe, "tuned", referee, skill) for recipe in ran}
+    tuned = {recipe: _entry(record, recipe, "tuned", tests, skill) for recipe in ran}
 
     def simplest(field: list[Recipe]) -> LeaderboardRow:
         unbeaten = [
-            r for r in field if not (skill and any(referee.beats(ran[o], ran[r]) for o in field))
+            r for r in field if not (skill and any(tests.beats(ran[o], ran[r]) for o in field))
         ]
         return tuned[min(unbeaten, key=lambda recipe: (recipe.effort, loss(recipe)))]
 
@@ -127,22 +127,22 @@ def rank(record: CandidateRun, measure: Measure, barred: Mapping[Recipe, str]) -
     entries, choices = [], {}
     for learner in learners:
         own = [recipe for recipe in ran if recipe.learner == learner]
-        entries += [tuned[own[0]], _entry(record, own[0], "0.5", referee, skill)]
+        entries += [tuned[own[0]], _entry(record, own[0], "0.5", tests, skill)]
         entries += [tuned[recipe] for recipe in sorted(own[1:], key=loss)]
         choices[learner] = simplest(own)
-    sizes = len(record.test_to_train) // record.repeats, record.repeats, referee.comparisons
+    sizes = len(record.test_to_train) // record.repeats, record.repeats, tests.comparisons
     return Leaderboard(measure, entries, simplest(list(ran)), choices, not_run, skill, *sizes)
 
 
 def _entry(
-    record: CandidateRun, recipe: Recipe, cutoff: str, referee: _Referee, skill: bool
+    record: CandidateRun, recipe: Recipe, cutoff: str, tests: _PairedTests, skill: bool
 ) -> LeaderboardRow:
     folds = (record.tuned if cutoff == "tuned" else record.at_half)[recipe]
     baseline = record.tuned[Recipe(recipe.learner)]
     verdict: ComparisonVerdict = "baseline" if folds is baseline else "tie"
-    if referee.beats(baseline, folds):
+    if tests.beats(baseline, folds):
         verdict = "worse"
-    elif skill and referee.beats(folds, baseline):
+    elif skill and tests.beats(folds, baseline):
         verdict = "better"
     compared = () if folds is baseline else COMPARED
     events, caught, flagged, scored = (
@@ -153,7 +153,7 @@ def _entry(
         cutoff,
         verdict,
         means={name: float(_column(folds, name).mean()) for name in COMPARED},
-        differences={name: referee.difference(folds, baseline, name) for name in compared},
+        differences={name: tests.difference(folds, baseline, name) for name in compared},
         recall=caught / events,
         precision=caught / flagged if flagged else np.nan,
         overstatement=scored / events,

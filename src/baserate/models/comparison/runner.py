@@ -16,7 +16,7 @@ from baserate.errors import InputError
 from baserate.models.candidates.catalogue import Recipe
 from baserate.models.comparison.candidates import Attempt, CandidateGroup
 from baserate.models.comparison.experiment import Experiment, ExperimentFold
-from baserate.models.comparison.fold_metrics import Figures, TuningSplit, judge, sittings
+from baserate.models.comparison.fold_metrics import Figures, TuningSplit, judge, tuning_splits
 
 OUT_OF_TIME = "The time budget ran out first. Raise --budget."
 
@@ -34,22 +34,22 @@ class CandidateRun:
 
 
 def run(
-    contest: Experiment, heats: Sequence[CandidateGroup], budget: float, jobs: int | None
+    experiment: Experiment, groups: Sequence[CandidateGroup], budget: float, jobs: int | None
 ) -> CandidateRun:
     """The first repeat takes candidates in order until `budget` seconds are spent.
 
     A later repeat starts only if it can finish in time, so that all see the same folds.
     """
     record, deadline, lap = CandidateRun(), time.monotonic() + budget, 0.0
-    folds = [list(sittings(contest, trials)) for trials in contest.repeats]
+    folds = [list(tuning_splits(experiment, trials)) for trials in experiment.repeats]
     if min(map(len, folds)) < 2:
         raise InputError(
             "A comparison needs two folds or more with both classes to tune on and to test on, and "
-            f"{contest.y.sum():,} positives do not give them. Gather more, or drop --time."
+            f"{experiment.data.y.sum():,} positives do not give them. Gather more, or drop --time."
         )
-    contest.encoded  # noqa: B018 (made once here, and not by each thread)
-    rounds = [[*contest.warm_up, *trials] for trials in contest.repeats]
-    steps = len(heats) * sum(map(len, rounds))
+    experiment.encoded  # noqa: B018 (made once here, and not by each thread)
+    rounds = [[*experiment.warm_up, *trials] for trials in experiment.repeats]
+    steps = len(groups) * sum(map(len, rounds))
     with (
         progress.task("Comparing", steps) as advance,
         threadpool_limits(1),
@@ -61,16 +61,16 @@ def run(
             if record.repeats and began + lap > deadline:
                 break
             limit = np.inf if record.repeats else deadline
-            attempts = _train(contest, heats, trials, limit, jobs, advance)
-            _judge(contest, trials, judged, attempts, record, jobs)
-            heats = [heat for heat in heats if set(heat.recipes) - set(record.failures)]
+            attempts = _train(experiment, groups, trials, limit, jobs, advance)
+            _judge(experiment, trials, judged, attempts, record, jobs)
+            groups = [group for group in groups if set(group.recipes) - set(record.failures)]
             lap = time.monotonic() - began
     return record
 
 
 def _train(
-    contest: Experiment,
-    heats: Sequence[CandidateGroup],
+    experiment: Experiment,
+    groups: Sequence[CandidateGroup],
     trials: Sequence[ExperimentFold],
     deadline: float,
     jobs: int | None,
@@ -78,22 +78,22 @@ def _train(
 ) -> dict[Recipe, list[Attempt]]:
     def attempt(job: tuple[int, ExperimentFold]) -> list[Attempt]:
         place, trial = job
-        if place and time.monotonic() > deadline:  # The first heat always runs.
-            return [Attempt(failure=OUT_OF_TIME)] * len(heats[place].recipes)
-        made = heats[place].run(contest, trial)
+        if place and time.monotonic() > deadline:  # The first group always runs.
+            return [Attempt(failure=OUT_OF_TIME)] * len(groups[place].recipes)
+        made = groups[place].run(experiment, trial)
         advance(1)
         return made
 
-    work = list(product(range(len(heats)), trials))
+    work = list(product(range(len(groups)), trials))
     attempts = defaultdict(list)
     for (place, _), made in zip(work, map_threads(attempt, work, jobs), strict=True):
-        for recipe, one in zip(heats[place].recipes, made, strict=True):
+        for recipe, one in zip(groups[place].recipes, made, strict=True):
             attempts[recipe].append(one)
     return attempts
 
 
 def _judge(
-    contest: Experiment,
+    experiment: Experiment,
     trials: Sequence[ExperimentFold],
     folds: Sequence[TuningSplit],
     attempts: dict[Recipe, list[Attempt]],
@@ -101,11 +101,11 @@ def _judge(
     jobs: int | None,
 ) -> None:
     def figures(recipe: Recipe) -> tuple[list[Figures], list[Figures]]:
-        scores = np.zeros(len(contest.y))
+        scores = np.zeros(len(experiment.data.y))
         for trial, made in zip(trials, attempts[recipe], strict=True):
             scores[trial.fold.test] = made.scores
-        at_half = [] if recipe.remedies else judge(contest, folds, scores, cutoff=0.5)
-        return judge(contest, folds, scores), at_half
+        at_half = [] if recipe.remedies else judge(experiment, folds, scores, cutoff=0.5)
+        return judge(experiment, folds, scores), at_half
 
     for recipe, made in attempts.items():
         for failure in (one.failure for one in made if one.failure is not None):

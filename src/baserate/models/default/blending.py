@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baserate._utils.threads import map_threads
+from baserate.features.encoding import LevelCounts
 from baserate.features.folds import BinaryLabels, partition
 from baserate.models.default.boosting import boost
 from baserate.models.default.fold_data import FittedMember, FoldData
@@ -13,7 +14,6 @@ from baserate.models.default.forest import grow_forest
 from baserate.models.default.importance_sampling import thin
 from baserate.models.default.network import train_network
 from baserate.models.default.target_encoding import TargetEncoder
-from baserate.models.frame_classifier import Training
 from baserate.models.inference.base import (
     Blend,
     Member,
@@ -23,6 +23,7 @@ from baserate.models.inference.base import (
     score_in_blocks,
 )
 from baserate.models.inference.transforms import QuantileNormalizer
+from baserate.models.training_data import TrainingData
 from baserate.stats import special
 from baserate.stats.logistic import fit_logistic
 
@@ -37,7 +38,7 @@ LEAST_WEIGHT = 0.02
 class Ensemble:
     """The trained members. `shares` weighs `boosted`, and then those that read `scaling`."""
 
-    rates: TargetEncoder
+    encoder: TargetEncoder
     boosted: FittedMember
     scaling: QuantileNormalizer
     scaled: list[FittedMember]
@@ -51,63 +52,65 @@ class Ensemble:
         )
         others = Transformed(self.scaling, _weighted(scaled, self.shares[1:]))
         blend = _weighted([boosted, others], np.array([self.shares[0], self.shares[1:].any()]))
-        step = self.rates.without() if held_out is None else self.rates.without(held_out)
+        step = self.encoder.without() if held_out is None else self.encoder.without(held_out)
         return Transformed(step, blend) if len(step.columns) else blend
 
 
-def train_blend(training: Training, jobs: int | None) -> tuple[Member, Scores]:
+def train_blend(
+    data: TrainingData, level_counts: LevelCounts, seed: int, jobs: int | None
+) -> tuple[Member, Scores]:
     """The blend, and each row's score from the members that did not train on it."""
-    y = training.y
+    y = data.y
     # More folds leave each member more events to learn from, which matters when they are few.
     count = 8 if np.bincount(y).min() <= MANY_EVENTS and len(y) <= 30_000 else 4
-    fold = partition(y, count, groups=training.groups, times=training.times, seed=training.seed)
-    rates = TargetEncoder(training, training.weights / training.weights[y].mean(), fold)
-    kept, weights = thin(training, jobs)
-    matrices = rates.matrices(training.matrix[kept], fold[kept])
-    study = FoldData(matrices, y[kept], _eased(y[kept], weights), fold[kept], training.seed, jobs)
+    fold = partition(y, count, groups=data.groups, times=data.times, seed=seed)
+    encoder = TargetEncoder(data, level_counts, fold)
+    kept, weights = thin(data, seed, jobs)
+    matrices = encoder.matrices(data.X[kept], fold[kept])
+    folded = FoldData(matrices, y[kept], _eased(y[kept], weights), fold[kept], seed, jobs)
     scores = np.full(len(y), np.nan)
-    ensemble, scores[kept] = _train_members(study, rates, training.level_counts)
+    ensemble, scores[kept] = _train_members(folded, encoder, level_counts)
     skipped = np.isnan(scores)
 
     def score_skipped(k: int) -> None:
         rows = np.flatnonzero(skipped & (fold == k))
-        scores[rows] = score_in_blocks(ensemble.member(k), training.matrix[rows], jobs=1)
+        scores[rows] = score_in_blocks(ensemble.member(k), data.X[rows], jobs=1)
 
-    map_threads(score_skipped, study.folds if skipped.any() else (), jobs)
-    base = float(special.logit(np.average(y, weights=training.weights)))
+    map_threads(score_skipped, folded.folds if skipped.any() else (), jobs)
+    base = float(special.logit(np.average(y, weights=data.weights_or_ones)))
     return Pooled(ensemble.member(), base), scores
 
 
 def _train_members(
-    study: FoldData, rates: TargetEncoder, level_counts: NDArray[np.int64]
+    folded: FoldData, encoder: TargetEncoder, level_counts: LevelCounts
 ) -> tuple[Ensemble, Scores]:
-    boosted, gains = boost(study)
-    gains[:, rates.columns] += gains[:, len(level_counts) :]
-    level_counts = np.r_[level_counts, np.zeros_like(rates.columns)]
-    scaling = QuantileNormalizer.learn(study.matrices[0], level_counts, most_levels=20)
-    scaled_study, scaled = _train_on_scaled(study, scaling, gains)
+    boosted, gains = boost(folded)
+    gains[:, encoder.columns] += gains[:, len(level_counts) :]
+    level_counts = np.r_[level_counts, np.zeros_like(encoder.columns)]
+    scaling = QuantileNormalizer.learn(folded.matrices[0], level_counts, most_levels=20)
+    scaled_folds, scaled = _train_on_scaled(folded, scaling, gains)
     held_out = np.column_stack(
-        [boosted.held_out(study), *(member.held_out(scaled_study) for member in scaled)]
+        [boosted.held_out(folded), *(member.held_out(scaled_folds) for member in scaled)]
     )
-    shares = blend_weights(held_out, study.y, study.weights)
-    return Ensemble(rates, boosted, scaling, scaled, shares), held_out @ shares
+    shares = blend_weights(held_out, folded.y, folded.weights)
+    return Ensemble(encoder, boosted, scaling, scaled, shares), held_out @ shares
 
 
 def _train_on_scaled(
-    study: FoldData, scaling: QuantileNormalizer, gains: NDArray[np.float64]
+    folded: FoldData, scaling: QuantileNormalizer, gains: NDArray[np.float64]
 ) -> tuple[FoldData, list[FittedMember]]:
     """The members that need numbers of one scale and no blanks."""
     sources = np.r_[scaling.columns, scaling.marked]
     if not len(sources):
-        return study, []
-    shared = scaling.apply(study.matrices[0])
-    matrices = [shared if m is study.matrices[0] else scaling.apply(m) for m in study.matrices]
-    study, gains = replace(study, matrices=matrices), gains[:, sources]
-    members = [train_network(study, gains)]
-    if study.rarer_count <= MANY_EVENTS:
+        return folded, []
+    shared = scaling.apply(folded.matrices[0])
+    matrices = [shared if m is folded.matrices[0] else scaling.apply(m) for m in folded.matrices]
+    folded, gains = replace(folded, matrices=matrices), gains[:, sources]
+    members = [train_network(folded, gains)]
+    if folded.rarer_count <= MANY_EVENTS:
         per_level = gains / np.bincount(sources)[sources]
-        members.append(grow_forest(study, per_level, TREES_PER_FOLD))
-    return study, members
+        members.append(grow_forest(folded, per_level, TREES_PER_FOLD))
+    return folded, members
 
 
 def _eased(y: BinaryLabels, weights: Scores) -> Scores:

@@ -26,16 +26,16 @@ SETTINGS = {
 }
 
 
-def boost(study: FoldData) -> tuple[FittedMember, NDArray[np.float64]]:
+def boost(folded: FoldData) -> tuple[FittedMember, NDArray[np.float64]]:
     """The boosted member, and for each fold every column's gain relative to the average."""
-    settings, most_rounds = _settings(study)
-    bins = lightgbm.Dataset(_spread(study.matrices[0]), params=settings).construct()
-    boosters = map_threads(lambda k: _start(study, k, settings, bins), study.folds, study.jobs)
-    shares = np.bincount(study.fold, study.weights)
+    settings, most_rounds = _settings(folded)
+    bins = lightgbm.Dataset(_spread(folded.matrices[0]), params=settings).construct()
+    boosters = map_threads(lambda k: _start(folded, k, settings, bins), folded.folds, folded.jobs)
+    shares = np.bincount(folded.fold, folded.weights)
     least, best, rounds = np.inf, STRIDE, 0
     while rounds < most_rounds and rounds - best < max(2 * STRIDE, 0.15 * rounds):
         rounds += STRIDE
-        loss = float(shares @ map_threads(_advance, boosters, study.jobs))
+        loss = float(shares @ map_threads(_advance, boosters, folded.jobs))
         if improves(loss, least):
             least, best = loss, rounds
     trees = [Trees.from_lightgbm(booster.model_to_string(best)) for booster in boosters]
@@ -45,9 +45,9 @@ def boost(study: FoldData) -> tuple[FittedMember, NDArray[np.float64]]:
     )
 
 
-def _settings(study: FoldData) -> tuple[dict[str, Any], int]:
+def _settings(folded: FoldData) -> tuple[dict[str, Any], int]:
     """More events support larger trees. Then longer steps and fewer rounds keep the time down."""
-    events, width = study.rarer_count, study.matrices[0].shape[1]
+    events, width = folded.rarer_count, folded.matrices[0].shape[1]
     shape = {"num_leaves": 15, "max_depth": 4, "learning_rate": 0.1, "bagging_fraction": 0.9}
     most_rounds = 300
     if events > 2_000:
@@ -67,22 +67,24 @@ def _spread(matrix: NDArray[Any], most: int = 30_000) -> NDArray[Any]:
     return np.ascontiguousarray(matrix[:: 1 + len(matrix) // most])
 
 
-def _start(study: FoldData, fold: int, settings: dict[str, Any], bins: Any) -> Any:
+def _start(folded: FoldData, fold: int, settings: dict[str, Any], bins: Any) -> Any:
     def dataset(rows: NDArray[np.intp], log_odds: float) -> Any:
         return lightgbm.Dataset(
-            study.matrices[fold][rows],
-            study.y[rows].astype(np.float32),
+            folded.matrices[fold][rows],
+            folded.y[rows].astype(np.float32),
             reference=bins,
-            weight=study.weights[rows],
+            weight=folded.weights[rows],
             init_score=np.full(len(rows), log_odds),
             params=settings,
         )
 
-    rows = study.training_rows(fold)
-    seed = int(study.random(0, fold).integers(2**31))
-    train = dataset(rows, study.base_log_odds(rows))
+    rows = folded.training_rows(fold)
+    seed = int(folded.random(0, fold).integers(2**31))
+    train = dataset(rows, folded.base_log_odds(rows))
     booster = lightgbm.Booster(settings | {"seed": seed}, train)
-    return booster.add_valid(dataset(study.held_out_rows(fold), study.base_log_odds()), "held out")
+    return booster.add_valid(
+        dataset(folded.held_out_rows(fold), folded.base_log_odds()), "held out"
+    )
 
 
 def _advance(booster: Any) -> float:

@@ -4,10 +4,12 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from baserate.decisions import Calibration
+from baserate.features.encoding import LevelCounts
 from baserate.models.default.blending import train_blend
 from baserate.models.default.calibration_shrinkage import cautious_calibration
-from baserate.models.frame_classifier import FrameClassifier, Training
+from baserate.models.frame_classifier import FrameClassifier
 from baserate.models.inference.base import Member, Scores
+from baserate.models.training_data import TrainingData
 
 
 @dataclass(eq=False, repr=False)
@@ -50,8 +52,10 @@ class RareEventClassifier(FrameClassifier):
     random_state: Any = 0
     n_jobs: int | None = None
 
-    def _train(self, training: Training) -> tuple[Member, Scores]:
-        return train_blend(training, self.n_jobs)
+    def _train(
+        self, data: TrainingData, level_counts: LevelCounts, seed: int
+    ) -> tuple[Member, Scores]:
+        return train_blend(data, level_counts, seed, self.n_jobs)
 
-    def _calibrate(self, training: Training, held_out: Scores) -> Calibration:
-        return cautious_calibration(training, held_out)
+    def _calibrate(self, data: TrainingData, held_out: Scores) -> Calibration:
+        return cautious_calibration(data, held_out)

@@ -56,11 +56,11 @@ class FittedMember:
     by_fold: list[Member]
     together: Member
 
-    def held_out(self, study: FoldData) -> Scores:
-        scores = np.empty(len(study.y))
+    def held_out(self, folded: FoldData) -> Scores:
+        scores = np.empty(len(folded.y))
         for fold, member in enumerate(self.by_fold):
-            rows = study.held_out_rows(fold)
-            scores[rows] = member.scores(study.matrices[fold][rows])
+            rows = folded.held_out_rows(fold)
+            scores[rows] = member.scores(folded.matrices[fold][rows])
         return scores
 
 

@@ -19,18 +19,18 @@ from baserate.models.inference.trees import Trees
 ROWS_PER_EVENT, MOST_ROWS = 40, 12_000  # of one class, in one tree
 
 
-def grow_forest(study: FoldData, gains: NDArray[np.float64], trees_per_fold: int) -> FittedMember:
+def grow_forest(folded: FoldData, gains: NDArray[np.float64], trees_per_fold: int) -> FittedMember:
     """Columns with larger `gains` in a fold are tried somewhat more often there."""
-    room = np.clip(ROWS_PER_EVENT * study.rarer_count, 1_000, MOST_ROWS)
-    chance = class_chances(study.y, study.weights, room)
-    floor = 0.3 * min(chance[study.y].sum(), chance[~study.y].sum()) / chance.sum()
+    room = np.clip(ROWS_PER_EVENT * folded.rarer_count, 1_000, MOST_ROWS)
+    chance = class_chances(folded.y, folded.weights, room)
+    floor = 0.3 * min(chance[folded.y].sum(), chance[~folded.y].sum()) / chance.sum()
 
     def grow(fold: int) -> tuple[Trees, float]:
-        rng, rows = study.random(1, fold), study.training_rows(fold)
-        columns = np.ascontiguousarray(study.matrices[fold].T)
+        rng, rows = folded.random(1, fold), folded.training_rows(fold)
+        columns = np.ascontiguousarray(folded.matrices[fold].T)
         liking = (gains[fold] + 0.05) ** 0.25
         pool = rng.choice(len(columns), 4_096, p=liking / liking.sum())
-        classes = [rows[study.y[rows] == label].astype(np.uint32) for label in (True, False)]
+        classes = [rows[folded.y[rows] == label].astype(np.uint32) for label in (True, False)]
         odds = [chance[members] for members in classes]
         trees = []
         for _ in range(trees_per_fold):
@@ -44,7 +44,7 @@ def grow_forest(study: FoldData, gains: NDArray[np.float64], trees_per_fold: int
         base = special.logit((share + floor) / (1 + 2 * floor))
         return Blend((LogOdds(trees, floor),), np.ones(1), -base)
 
-    forests, shares = zip(*map_threads(grow, study.folds, study.jobs), strict=True)
+    forests, shares = zip(*map_threads(grow, folded.folds, folded.jobs), strict=True)
     together = above_base(Trees.side_by_side(forests), np.mean(shares))
     return FittedMember(list(map(above_base, forests, shares)), together)
 

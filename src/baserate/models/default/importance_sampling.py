@@ -7,23 +7,23 @@ from scipy import special
 
 from baserate.features.folds import BinaryLabels
 from baserate.models.default.boosting import SETTINGS
-from baserate.models.frame_classifier import Training
 from baserate.models.inference.base import Member, Scores, score_in_blocks
 from baserate.models.inference.trees import Trees
+from baserate.models.training_data import TrainingData
 
 FEWEST_KEPT, MOST_KEPT = 16_000, 150_000  # of one class
 PILOT_ROWS = 5_000  # of one class
 
 
-def thin(training: Training, jobs: int | None) -> tuple[NDArray[np.intp], Scores]:
+def thin(data: TrainingData, seed: int, jobs: int | None) -> tuple[NDArray[np.intp], Scores]:
     """The rows to train on, and the weight of each. A table of modest size is kept whole."""
-    y, weights = training.y, training.weights
+    y, weights = data.y, data.weights_or_ones
     counts = np.bincount(y)
     room = np.clip(np.clip(2 * counts.min(), len(y) // 25, len(y) // 5), FEWEST_KEPT, MOST_KEPT)
     if counts.max() <= 1.25 * room:
         return np.arange(len(y)), weights
-    rng = np.random.default_rng(training.seed)
-    log_odds = score_in_blocks(_pilot(training, rng), training.matrix, jobs)
+    rng = np.random.default_rng(seed)
+    log_odds = score_in_blocks(_pilot(data, rng, seed), data.X, jobs)
     error = special.expit(np.where(y, -log_odds, log_odds))
     chance = np.empty(len(y))
     for rows in (y, ~y):
@@ -59,11 +59,11 @@ def class_chances(y: BinaryLabels, weights: Scores, count: float) -> Scores:
     return chance
 
 
-def _pilot(training: Training, rng: np.random.Generator) -> Member:
+def _pilot(data: TrainingData, rng: np.random.Generator, seed: int) -> Member:
     """A few rough trees, only to tell the easy rows from the hard ones."""
-    chance = class_chances(training.y, training.weights, PILOT_ROWS)
+    chance = class_chances(data.y, data.weights_or_ones, PILOT_ROWS)
     rows = np.flatnonzero(rng.random(len(chance)) < chance)
     settings = SETTINGS | {"num_leaves": 12, "max_depth": 4, "max_bin": 63, "learning_rate": 0.5}
-    settings |= {"min_data_in_leaf": 20, "seed": training.seed}
-    data = lightgbm.Dataset(training.matrix[rows], training.y[rows].astype(np.float32))
+    settings |= {"min_data_in_leaf": 20, "seed": seed}
+    data = lightgbm.Dataset(data.X[rows], data.y[rows].astype(np.float32))
     return Trees.from_lightgbm(lightgbm.train(settings, data, 12).model_to_string())

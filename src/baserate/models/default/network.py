@@ -19,18 +19,18 @@ LEARNING_RATE, DECAY = 0.02, 0.1
 MOST_INPUTS, MOST_CHECKED = 150, 4_000
 
 
-def train_network(study: FoldData, gains: NDArray[np.float64]) -> FittedMember:
+def train_network(folded: FoldData, gains: NDArray[np.float64]) -> FittedMember:
     """Columns with larger `gains` in a fold get a wider prior there, and the least are left out."""
     inputs = np.sort(np.argsort(-gains, axis=1, kind="stable")[:, :MOST_INPUTS], axis=1)
     scales = np.sqrt(np.take_along_axis(gains, inputs, axis=1) + 0.02)
     scales /= np.sqrt((scales**2).mean(axis=1, keepdims=True))
     designs = [
         _with_ones(matrix[:, used] * scale.astype(np.float32))
-        for matrix, used, scale in zip(study.matrices, inputs, scales, strict=True)
+        for matrix, used, scale in zip(folded.matrices, inputs, scales, strict=True)
     ]
-    first, second, bias = _stop_early(study, designs)
+    first, second, bias = _stop_early(folded, designs)
     networks = []
-    for k in study.folds:
+    for k in folded.folds:
         weights = np.zeros((gains.shape[1], UNITS), np.float32)
         weights[inputs[k]] = first[k, 1:] * scales[k, :, None]
         networks.append(Network(weights, first[k, 0], second[k, :, 0], float(bias[k, 0, 0])))
@@ -44,14 +44,14 @@ def _with_ones(matrix: Stack) -> Stack:
     return design
 
 
-def _stop_early(study: FoldData, designs: list[Stack]) -> list[Stack]:
-    checks, base = [], study.base_log_odds()
-    for k in study.folds:
-        rows, weights = _checked_rows(study, k)
-        checks.append((designs[k][rows], study.y[rows], weights))
+def _stop_early(folded: FoldData, designs: list[Stack]) -> list[Stack]:
+    checks, base = [], folded.base_log_odds()
+    for k in folded.folds:
+        rows, weights = _checked_rows(folded, k)
+        checks.append((designs[k][rows], folded.y[rows], weights))
     least, best_step = np.inf, 0
     best: list[Stack] = []
-    for step, (first, second, bias) in _descend(study, designs):
+    for step, (first, second, bias) in _descend(folded, designs):
         loss = sum(
             log_loss(base + (np.maximum(X @ first[k], 0) @ second[k] + bias[k])[:, 0], y, weights)
             for k, (X, y, weights) in enumerate(checks)
@@ -63,28 +63,28 @@ def _stop_early(study: FoldData, designs: list[Stack]) -> list[Stack]:
     return best
 
 
-def _checked_rows(study: FoldData, fold: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+def _checked_rows(folded: FoldData, fold: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """Held-out rows, evenly thinned to a limit for each class, and their weights."""
-    held_out = study.held_out_rows(fold)
-    classes = [held_out[study.y[held_out] == label] for label in (True, False)]
+    held_out = folded.held_out_rows(fold)
+    classes = [held_out[folded.y[held_out] == label] for label in (True, False)]
     strides = [1 + len(rows) // MOST_CHECKED for rows in classes]
     kept = [rows[::stride] for rows, stride in zip(classes, strides, strict=True)]
     rows = np.concatenate(kept)
-    return rows, study.weights[rows] * np.repeat(strides, list(map(len, kept)))
+    return rows, folded.weights[rows] * np.repeat(strides, list(map(len, kept)))
 
 
-def _descend(study: FoldData, designs: list[Stack]) -> Iterator[tuple[int, list[Stack]]]:
+def _descend(folded: FoldData, designs: list[Stack]) -> Iterator[tuple[int, list[Stack]]]:
     """Adam on batches rich in positives. Yields a running average of the parameters."""
-    rng, folds, width = study.random(2), len(designs), designs[0].shape[1]
-    events = round(BATCH * np.clip(special.expit(study.base_log_odds()), 0.25, 0.75))
+    rng, folds, width = folded.random(2), len(designs), designs[0].shape[1]
+    events = round(BATCH * np.clip(special.expit(folded.base_log_odds()), 0.25, 0.75))
     labels = (np.arange(BATCH) < events).astype(np.float32)[:, None]
     batch_log_odds = float(special.logit(events / BATCH))
-    decay = np.float32(DECAY / study.rarer_count)
+    decay = np.float32(DECAY / folded.rarer_count)
     first = (rng.normal(size=(folds, width, UNITS)) / np.sqrt(width)).astype(np.float32)
     second = rng.normal(0, 0.05, (folds, UNITS, 1)).astype(np.float32)
     parameters = [first, second, np.zeros((folds, 1, 1), np.float32)]
     pace, spread, average = ([np.zeros_like(p) for p in parameters] for _ in range(3))
-    for step, (X, weights) in enumerate(_batches(study, designs, events, rng), start=1):
+    for step, (X, weights) in enumerate(_batches(folded, designs, events, rng), start=1):
         hidden = np.maximum(X @ first, 0)
         error = weights * (special.expit(hidden @ second + parameters[2] + batch_log_odds) - labels)
         gradients = [
@@ -103,14 +103,14 @@ def _descend(study: FoldData, designs: list[Stack]) -> Iterator[tuple[int, list[
 
 
 def _batches(
-    study: FoldData, designs: list[Stack], events: int, rng: np.random.Generator
+    folded: FoldData, designs: list[Stack], events: int, rng: np.random.Generator
 ) -> Iterator[tuple[Stack, Stack]]:
     """Rows for every fold, the first `events` of them positive, with weights that add to 1."""
     pools = [
-        [np.flatnonzero((study.fold != k) & (study.y == label)) for label in (True, False)]
-        for k in study.folds
+        [np.flatnonzero((folded.fold != k) & (folded.y == label)) for label in (True, False)]
+        for k in folded.folds
     ]
-    means = np.array([[study.weights[pool].mean() for pool in pair] for pair in pools])
+    means = np.array([[folded.weights[pool].mean() for pool in pair] for pair in pools])
     scale = 1 / (BATCH * np.repeat(means, [events, BATCH - events], axis=1))
     for _ in range(MOST_STEPS // STRIDE):
         rows = [
@@ -120,5 +120,5 @@ def _batches(
             for up, down in pools
         ]
         X = np.stack([design[drawn] for design, drawn in zip(designs, rows, strict=True)], axis=1)
-        weights = (study.weights[np.stack(rows, axis=1)] * scale).astype(np.float32)
+        weights = (folded.weights[np.stack(rows, axis=1)] * scale).astype(np.float32)
         yield from zip(X, weights[..., None], strict=True)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from baserate.features.encoding import Matrix
+from baserate.features.encoding import LevelCounts, Matrix
 from baserate.features.folds import Numbers
-from baserate.models.frame_classifier import Training
 from baserate.models.inference.base import Scores
 from baserate.models.inference.transforms import LevelValues, Positions, beyond_fullest_fold
+from baserate.models.training_data import TrainingData
 
 FEW_LEVELS = 6  # trees can separate this many by their codes alone
 PRIOR_EVENTS = 2.0
@@ -20,17 +20,18 @@ class TargetEncoder:
     of events repeats its level, so in training, and only there, being seen often foretells them.
     """
 
-    def __init__(self, training: Training, weights: Scores, fold: Numbers) -> None:
-        self.columns = _open_ended(training)
-        self.sizes = training.level_counts[self.columns] + 1
+    def __init__(self, data: TrainingData, level_counts: LevelCounts, fold: Numbers) -> None:
+        weights = data.weights_or_ones / data.weights_or_ones[data.y].mean()
+        self.columns = _open_ended(data.X, level_counts)
+        self.sizes = level_counts[self.columns] + 1
         self.totals = np.bincount(fold, weights)
-        self.positives = np.bincount(fold, weights * training.y)
+        self.positives = np.bincount(fold, weights * data.y)
         folds, ends = len(self.totals), np.cumsum(self.sizes)
         self.counts = np.zeros((folds, self.sizes.sum(), 2))
         self.codes = np.zeros(self.sizes.sum(), np.int64)
         for column, size, end in zip(self.columns, self.sizes, ends, strict=True):
-            level = np.fmin(training.matrix[:, column], size - 1).astype(np.int64)
-            cells = (fold * size + level) * 2 + training.y
+            level = np.fmin(data.X[:, column], size - 1).astype(np.int64)
+            cells = (fold * size + level) * 2 + data.y
             counts = np.bincount(cells, weights, folds * size * 2).reshape(folds, size, 2)
             counts[:, -2] = 0  # levels seen once share this code, and no other row speaks for them
             self.counts[:, end - size : end] = counts
@@ -55,14 +56,13 @@ class TargetEncoder:
         return [np.hstack([recoded, t[fold[:, None], slots]], dtype=np.float32) for t in tables]
 
 
-def _open_ended(training: Training) -> Positions:
+def _open_ended(matrix: Matrix, counts: LevelCounts) -> Positions:
     """The categories that have many levels, or some that were seen only once."""
-    counts = training.level_counts
     return np.array(
         [
             j
             for j in np.flatnonzero(counts)
-            if counts[j] > FEW_LEVELS or (training.matrix[:, j] == counts[j] - 1).any()
+            if counts[j] > FEW_LEVELS or (matrix[:, j] == counts[j] - 1).any()
         ],
         np.int64,
     )

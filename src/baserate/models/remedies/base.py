@@ -16,13 +16,14 @@ from baserate._utils.threads import map_threads
 from baserate.decisions import Calibration
 from baserate.errors import BaserateWarning, InputError
 from baserate.models.data import (
-    Examples,
     Folds,
     check_classifier,
+    checked_data,
     class_scores,
+    cv_folds,
     indexable,
-    take_rows,
 )
+from baserate.models.training_data import TrainingData, take_rows
 from baserate.stats.checks import check_choice
 
 HeldOut = tuple[np.ndarray, np.ndarray]
@@ -89,7 +90,7 @@ class RemedyClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Train, then calibrate. Folds keep each of `groups` whole, and follow any `times`."""
         if self.calibration is not None:
             check_choice(self.calibration, ("held-out", "prior"), "calibration")
-        data = Examples.of(self._read(X, reset=True), y, sample_weight, groups, times)
+        data = checked_data(self._read(X, reset=True), y, sample_weight, groups, times)
         self.classes_ = data.classes
         self._settle(data)
         self._train(data)
@@ -119,16 +120,16 @@ class RemedyClassifier(ClassifierMixin, BaseEstimator, ABC):
     @abstractmethod
     def _read(self, X: Any, reset: bool) -> Any: ...
 
-    def _settle(self, data: Examples) -> None:
+    def _settle(self, data: TrainingData) -> None:
         """Fix whatever the copies that train on folds must share with this model."""
 
     @abstractmethod
-    def _train(self, data: Examples) -> None: ...
+    def _train(self, data: TrainingData) -> None: ...
 
     @abstractmethod
     def _scores(self, X: Any) -> np.ndarray: ...
 
-    def _assess(self, data: Examples) -> None:
+    def _assess(self, data: TrainingData) -> None:
         """Learn what needs rows that the model has not seen."""
         self.calibration_: Any = None
         self._totals, self._fewest = data.totals, np.bincount(data.codes).min()
@@ -144,12 +145,12 @@ class RemedyClassifier(ClassifierMixin, BaseEstimator, ABC):
             scores = (self._fewest * scores + doubt) / (self._fewest + 1)
         return scores if self.calibration is None else tilted(scores, 1 / self.tilt_)
 
-    def _calibrate(self, data: Examples, rows: np.ndarray, scores: np.ndarray) -> None:
+    def _calibrate(self, data: TrainingData, rows: np.ndarray, scores: np.ndarray) -> None:
         weights = None if data.weights is None else data.weights[rows]
         self.calibration_ = ClassCalibration.fit(data.codes[rows], scores, weights)
 
-    def _held_out(self, data: Examples) -> HeldOut | None:
-        folds = data.folds(self.cv, self.random_state)
+    def _held_out(self, data: TrainingData) -> HeldOut | None:
+        folds = cv_folds(data, self.cv, self.random_state)
         try:
             return self._cross_fit(data, folds)
         except ValueError as error:
@@ -161,7 +162,7 @@ class RemedyClassifier(ClassifierMixin, BaseEstimator, ABC):
             )
             return None
 
-    def _cross_fit(self, data: Examples, folds: Folds) -> HeldOut:
+    def _cross_fit(self, data: TrainingData, folds: Folds) -> HeldOut:
         def score(fold: tuple[np.ndarray, np.ndarray]) -> HeldOut:
             train, test = fold
             twin, part = copy.copy(self), data.take(train)

@@ -13,10 +13,11 @@ from baserate.decisions import Costs
 from baserate.errors import InputError
 from baserate.features.inputs import as_frame, is_frame, row_count
 from baserate.metrics import RowCosts
-from baserate.models.data import Examples, generator, take_rows
+from baserate.models.data import event_code, fit_clone, generator
 from baserate.models.inference.base import Member
 from baserate.models.remedies.base import RemedyClassifier, TwoClasses, WrappingRemedy
 from baserate.models.remedies.losses import ExpectedCost, FocalLoss, Loss, fit_boosted, fit_linear
+from baserate.models.training_data import TrainingData, take_rows
 from baserate.stats.checks import check_choice
 from baserate.stats.logistic import fit_logistic
 
@@ -36,17 +37,17 @@ class _CostTrained(TwoClasses, RemedyClassifier):
     costs: Costs | None
     positive: Any
 
-    def _settle(self, data: Examples) -> None:
+    def _settle(self, data: TrainingData) -> None:
         if not isinstance(self.costs, Costs | None):
             raise InputError(f"costs must be like Costs(miss=20, review=1), and is {self.costs!r}.")
-        self._event = data.event(self.positive)
+        self._event = event_code(data, self.positive)
         self._balance = data.totals[1 - self._event] / data.totals[self._event]
 
     def _regrets(self, X: Any) -> np.ndarray:
         costs = RowCosts(self._balance, 1.0) if self.costs is None else self.costs.resolve(X)
         return regrets(costs, row_count(X))
 
-    def _weighted(self, data: Examples) -> Examples:
+    def _weighted(self, data: TrainingData) -> TrainingData:
         own = self._regrets(data.X)[np.arange(len(data.codes)), 1 * (data.codes == self._event)]
         if not np.bincount(data.codes, own).all():
             raise InputError(
@@ -67,11 +68,11 @@ class _CostTrained(TwoClasses, RemedyClassifier):
     def _without_costs(self, evidence: np.ndarray) -> np.ndarray:
         return _two_columns(evidence @ self._mix, self._event)
 
-    def _calibrate(self, data: Examples, rows: np.ndarray, scores: np.ndarray) -> None:
+    def _calibrate(self, data: TrainingData, rows: np.ndarray, scores: np.ndarray) -> None:
         if self.costs is not None and self.costs.columns:
             # Left in, a row's amount would count a second time in a rule that multiplies by it.
             evidence = self._evidence(scores, take_rows(data.X, rows))
-            weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+            weights = data.weights_or_ones[rows]
             design, events = np.c_[np.ones(len(rows)), evidence], data.codes[rows] == self._event
             self._mix = fit_logistic(design, 1.0 * events, weights, np.diag([0, 1, 1]))[0][1:]
             scores = self._without_costs(evidence)
@@ -107,8 +108,8 @@ class CostWeightedClassifier(_CostTrained, WrappingRemedy):
     n_jobs: int | None = None
     random_state: Any = 0
 
-    def _train(self, data: Examples) -> None:
-        self.estimator_ = self._weighted(data).fit(self._estimator())
+    def _train(self, data: TrainingData) -> None:
+        self.estimator_ = fit_clone(self._estimator(), self._weighted(data))
 
 
 class _LossTrained(TwoClasses, RemedyClassifier):
@@ -134,7 +135,7 @@ class _LossTrained(TwoClasses, RemedyClassifier):
         numbers = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=finite)
         return as_frame(X) if is_frame(X) else numbers  # Costs find their columns by name.
 
-    def _fit_loss(self, data: Examples, loss: Loss) -> None:
+    def _fit_loss(self, data: TrainingData, loss: Loss) -> None:
         check_choice(self.learner, ("linear", "boosting"), "learner")
         rows = np.asarray(data.X, dtype=float), data.codes == self._event, data.weights
         self.member_: Member
@@ -189,7 +190,7 @@ class ExpectedCostClassifier(_CostTrained, _LossTrained):
     n_jobs: int | None = None
     random_state: Any = 0
 
-    def _settle(self, data: Examples) -> None:
+    def _settle(self, data: TrainingData) -> None:
         if self.calibration == "prior":
             raise InputError(
                 "This loss trains decisions, not odds, so the odds correction does not hold. "
@@ -197,7 +198,7 @@ class ExpectedCostClassifier(_CostTrained, _LossTrained):
             )
         super()._settle(data)
 
-    def _train(self, data: Examples) -> None:
+    def _train(self, data: TrainingData) -> None:
         self._fit_loss(self._weighted(data), ExpectedCost())
 
 
@@ -221,15 +222,15 @@ class FocalLossClassifier(_LossTrained):
     n_jobs: int | None = None
     random_state: Any = 0
 
-    def _settle(self, data: Examples) -> None:
+    def _settle(self, data: TrainingData) -> None:
         if not (self.gamma >= 0 and 0 < self.alpha < 1):
             raise InputError(
                 "gamma must be 0 or more and alpha between 0 and 1, "
                 f"and they are {self.gamma!r} and {self.alpha!r}."
             )
-        self._event = data.event(self.positive)
+        self._event = event_code(data, self.positive)
 
-    def _train(self, data: Examples) -> None:
+    def _train(self, data: TrainingData) -> None:
         weighted = data.reweighted(np.where(data.codes == self._event, self.alpha, 1 - self.alpha))
         self.tilt_ = weighted.totals / data.totals
         self._fit_loss(weighted, FocalLoss(self.gamma))

@@ -8,8 +8,9 @@ import numpy as np
 from baserate.decisions import Costs, Objective, choose_rule
 from baserate.errors import InputError
 from baserate.features.inputs import as_frame, is_frame
-from baserate.models.data import Examples
+from baserate.models.data import cv_folds, event_code, fit_clone
 from baserate.models.remedies.base import HeldOut, TwoClasses, WrappingRemedy, by_class
+from baserate.models.training_data import TrainingData
 
 RANKING_METRICS = ("average_precision", "roc_auc", "pr_auc")
 
@@ -22,8 +23,8 @@ def cost_table(X: Any, objective: Objective) -> Any:
 class UntouchedRemedy(WrappingRemedy):
     """Trains the estimator on the rows as they are."""
 
-    def _train(self, data: Examples) -> None:
-        self.estimator_ = data.fit(self._estimator())
+    def _train(self, data: TrainingData) -> None:
+        self.estimator_ = fit_clone(self._estimator(), data)
         self.tilt_ = np.ones(len(data.classes))
 
 
@@ -61,19 +62,19 @@ class CutoffClassifier(TwoClasses, UntouchedRemedy):
         flags = self.rule_.apply(chance, cost_table(X, self._objective), times=times).flag
         return self.classes_[np.where(flags, self._event, 1 - self._event)]
 
-    def _settle(self, data: Examples) -> None:
+    def _settle(self, data: TrainingData) -> None:
         if isinstance(self.objective, str) and self.objective in RANKING_METRICS:
             raise InputError(
                 f"{self.objective} is the same at every cutoff, so it cannot choose one. "
                 'Give costs, a floor such as Objective(min_recall=0.8), or "f1".'
             )
         self._objective = Objective.of(self.objective, self.costs)
-        self._event = data.event(self.positive)
+        self._event = event_code(data, self.positive)
 
-    def _held_out(self, data: Examples) -> HeldOut:
-        return self._cross_fit(data, data.folds(self.cv, self.random_state))
+    def _held_out(self, data: TrainingData) -> HeldOut:
+        return self._cross_fit(data, cv_folds(data, self.cv, self.random_state))
 
-    def _calibrate(self, data: Examples, rows: np.ndarray, scores: np.ndarray) -> None:
+    def _calibrate(self, data: TrainingData, rows: np.ndarray, scores: np.ndarray) -> None:
         super()._calibrate(data, rows, scores)
         tested, chance = data.take(rows), self.calibration_.apply(scores)[:, self._event]
         self.out_of_fold_ = np.full(len(data.codes), np.nan)
@@ -122,7 +123,7 @@ class LeastRiskClassifier(UntouchedRemedy):
         cheapest = self.expected_costs(X).argmin(axis=1)
         return self.classes_[cheapest]
 
-    def _settle(self, data: Examples) -> None:
+    def _settle(self, data: TrainingData) -> None:
         given, labels = self.cost_matrix, data.classes.tolist()
         if given is None:
             given = (1 - np.eye(len(labels))) * (data.totals.max() / data.totals)[:, None]

@@ -9,7 +9,7 @@ import polars as pl
 from baserate import metrics
 from baserate._utils.threads import map_threads
 from baserate.errors import InputError
-from baserate.models.data import Examples, generator, indexable
+from baserate.models.data import checked_data, event_code, fit_clone, generator, indexable
 from baserate.models.remedies.resampled import ResampledClassifier
 from baserate.sampling.random import RandomUnderSampler
 
@@ -70,8 +70,8 @@ def downsampling_spread(
     """
     if draws < 2:
         raise InputError(f"A spread needs 2 draws or more, and draws is {draws!r}.")
-    data, test = Examples.of(indexable(X), y), Examples.of(indexable(X_test), y_test)
-    event = data.event(positive)
+    data, test = checked_data(indexable(X), y), checked_data(indexable(X_test), y_test)
+    event = event_code(data, positive)
     if test.classes.tolist() != data.classes.tolist():
         raise InputError(f"y holds {data.classes.tolist()}, and y_test {test.classes.tolist()}.")
     events = test.codes == event
@@ -80,7 +80,7 @@ def downsampling_spread(
         sampler = RandomUnderSampler(
             sampling_strategy=sampling_strategy, replacement=replacement, random_state=seed
         )
-        model = data.fit(ResampledClassifier(sampler, estimator, calibration=None))
+        model = fit_clone(ResampledClassifier(sampler, estimator, calibration=None), data)
         flags, scores = model.predict(test.X) == data.classes[event], model.trained_proba(test.X)
         figures = {
             "recall": flags[events].mean(),

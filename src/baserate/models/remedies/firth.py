@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from baserate.errors import BaserateWarning, InputError
-from baserate.models.data import Examples
+from baserate.models.data import checked_data, event_code
 from baserate.models.remedies.base import TwoClasses
 from baserate.models.remedies.penalised_likelihood import PenalisedLikelihood
 from baserate.stats.checks import check_open_share
@@ -44,10 +44,10 @@ class FirthLogisticRegression(TwoClasses, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit. A `sample_weight` of 2 is the same as the row given twice."""
-        data = Examples.of(validate_data(self, X, dtype=np.float64), y, sample_weight)
-        data.event()
+        data = checked_data(validate_data(self, X, dtype=np.float64), y, sample_weight)
+        event_code(data)
         self.classes_ = data.classes
-        weights = np.ones(len(data.codes)) if data.weights is None else data.weights
+        weights = data.weights_or_ones
         design = np.column_stack([np.ones(len(weights)), data.X])
         self._kept = self._independent_columns(data.X[weights > 0])
         # An orthonormal basis keeps the fit exact whatever the columns' units and origins.

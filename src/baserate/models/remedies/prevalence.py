@@ -12,9 +12,10 @@ from baserate.decisions.calibration import check_probabilities
 from baserate.errors import InputError
 from baserate.metrics.inputs import as_numbers
 from baserate.metrics.scored import ScoredRows
-from baserate.models.data import Examples
+from baserate.models.data import cv_folds, event_code
 from baserate.models.remedies.base import HeldOut, TwoClasses
 from baserate.models.remedies.cutoffs import UntouchedRemedy
+from baserate.models.training_data import TrainingData
 from baserate.stats import Estimate
 from baserate.stats.checks import check_choice, check_open_share
 
@@ -145,15 +146,15 @@ class PrevalenceClassifier(TwoClasses, UntouchedRemedy):
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 
-    def _settle(self, data: Examples) -> None:
-        self._event = data.event(self.positive)
+    def _settle(self, data: TrainingData) -> None:
+        self._event = event_code(data, self.positive)
         if self.prevalence is not None:
             check_open_share(self.prevalence, "prevalence")
 
-    def _held_out(self, data: Examples) -> HeldOut:
-        return self._cross_fit(data, data.folds(self.cv, self.random_state))
+    def _held_out(self, data: TrainingData) -> HeldOut:
+        return self._cross_fit(data, cv_folds(data, self.cv, self.random_state))
 
-    def _calibrate(self, data: Examples, rows: np.ndarray, scores: np.ndarray) -> None:
+    def _calibrate(self, data: TrainingData, rows: np.ndarray, scores: np.ndarray) -> None:
         super()._calibrate(data, rows, scores)
         events = data.codes[rows] == self._event
         weights = None if data.weights is None else data.weights[rows]

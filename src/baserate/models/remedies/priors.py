@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from baserate.errors import InputError
-from baserate.models.data import Examples
+from baserate.models.data import fit_clone
 from baserate.models.remedies.base import WrappingRemedy, by_class, tilted
+from baserate.models.training_data import TrainingData
 
 
 @dataclass(eq=False, repr=False)
@@ -34,7 +35,7 @@ class PriorClassifier(WrappingRemedy):
     n_jobs: int | None = None
     random_state: Any = 0
 
-    def _settle(self, data: Examples) -> None:
+    def _settle(self, data: TrainingData) -> None:
         if not hasattr(self._estimator(), "predict_proba"):
             raise InputError(
                 f"Priors move probabilities, and {type(self.estimator).__name__} gives none. "
@@ -45,8 +46,8 @@ class PriorClassifier(WrappingRemedy):
         shares = by_class(given, data.classes, "priors")
         self.priors_ = shares / shares.sum()
 
-    def _train(self, data: Examples) -> None:
-        self.estimator_ = data.fit(self._estimator())
+    def _train(self, data: TrainingData) -> None:
+        self.estimator_ = fit_clone(self._estimator(), data)
         self.tilt_ = self.priors_ / data.totals * data.totals.sum()
 
     def _scores(self, X: Any) -> np.ndarray:

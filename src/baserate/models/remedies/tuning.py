@@ -14,11 +14,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from baserate import metrics
 from baserate.decisions import Objective, Rule, choose_rule
 from baserate.errors import InputError
-from baserate.models.data import Examples, indexable
+from baserate.models.data import checked_data, cv_folds, event_code, indexable
 from baserate.models.measures import Measure, over_folds, within
 from baserate.models.remedies.base import RemedyClassifier, TwoClasses
 from baserate.models.remedies.cutoffs import RANKING_METRICS, CutoffClassifier, cost_table
 from baserate.models.remedies.resampled import ResampledClassifier
+from baserate.models.training_data import TrainingData
 
 _INNER = "estimator__"
 
@@ -94,12 +95,12 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Search, and score the search. `outer_cv=None` skips the scoring."""
         X = validate_data(self, indexable(X), skip_check_array=True)
-        data = Examples.of(X, y, sample_weight, groups, times)
+        data = checked_data(X, y, sample_weight, groups, times)
         self.classes_, aim = data.classes, self._aim(data)
         self.search_, self.best_params_, self.best_estimator_ = self._tune(data, aim)
         if self.outer_cv is None:
             return self
-        folds, figures = data.folds(self.outer_cv, self.random_state), []
+        folds, figures = cv_folds(data, self.outer_cv, self.random_state), []
         for train, test in folds:
             model, rows = self._tune(data.take(train), aim)[2], data.take(test)
             figures.append(aim.figure(model, rows.X, rows.y, rows.weights, model.rule_))
@@ -120,17 +121,17 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
     def _estimator(self) -> Any:
         return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
 
-    def _aim(self, data: Examples) -> _Aim:
+    def _aim(self, data: TrainingData) -> _Aim:
         ranks = isinstance(self.objective, str) and self.objective in RANKING_METRICS
         objective = Objective.of(None if ranks else self.objective)
         if objective.capacity is not None and not objective.capacity.percent:
             raise InputError(
                 "A fold holds only part of the rows, so give the capacity as a share, such as 2%."
             )
-        event = data.classes.tolist()[data.event(self.positive)]
+        event = data.classes.tolist()[event_code(data, self.positive)]
         return _Aim(self.objective if ranks else None, objective, event)
 
-    def _tune(self, data: Examples, aim: _Aim) -> tuple[Any, dict[str, Any], CutoffClassifier]:
+    def _tune(self, data: TrainingData, aim: _Aim) -> tuple[Any, dict[str, Any], CutoffClassifier]:
         search = self._search(data, aim)
         extras = {"sample_weight": data.weights, "groups": data.groups, "times": data.times}
         with config_context(enable_metadata_routing=False):  # The wrapper takes them, unasked.
@@ -145,7 +146,7 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
         )
         return search, best, model.fit(data.X, data.y, data.weights, data.groups, data.times)
 
-    def _search(self, data: Examples, aim: _Aim) -> Any:
+    def _search(self, data: TrainingData, aim: _Aim) -> Any:
         estimator = clone(self._estimator())
         recalibrates = isinstance(estimator, RemedyClassifier) and "calibration" in vars(estimator)
         if recalibrates and not aim.objective.columns:
@@ -156,7 +157,7 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
         searched = ResampledClassifier(samplers, estimator, calibration=None)
         grids = self.parameters if isinstance(self.parameters, list) else [self.parameters or {}]
         grids = [{_INNER + name: values for name, values in grid.items()} for grid in grids]
-        folds = data.folds(self.cv, self.random_state)
+        folds = cv_folds(data, self.cv, self.random_state)
         shared = {"scoring": aim, "cv": folds, "refit": False, "n_jobs": self.n_jobs}
         if self.n_iter is None:
             return GridSearchCV(searched, grids, **shared)

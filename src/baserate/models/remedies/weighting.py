@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from baserate.errors import InputError
-from baserate.models.data import Examples
+from baserate.models.data import fit_clone
 from baserate.models.remedies.base import WrappingRemedy, by_class
+from baserate.models.training_data import TrainingData
 
 
-def class_weights(data: Examples, weights: Any, beta: float | None = None) -> np.ndarray:
+def class_weights(data: TrainingData, weights: Any, beta: float | None = None) -> np.ndarray:
     """The weight of one row of each class."""
     if not isinstance(weights, str):
         return by_class(weights, data.classes, "weights", default=1.0)
@@ -52,7 +53,7 @@ class WeightedClassifier(WrappingRemedy):
     n_jobs: int | None = None
     random_state: Any = 0
 
-    def _train(self, data: Examples) -> None:
+    def _train(self, data: TrainingData) -> None:
         weighted = data.reweighted(class_weights(data, self.weights, self.beta)[data.codes])
-        self.estimator_ = weighted.fit(self._estimator())
+        self.estimator_ = fit_clone(self._estimator(), weighted)
         self.tilt_ = weighted.totals / data.totals

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from baserate._utils.threads import map_threads
-from baserate.models.data import check_whole, take_rows
+from baserate.models.data import check_whole
 from baserate.models.splitters import EntitySplit, PositiveSplit
+from baserate.models.training_data import take_rows
 from baserate.models.unlabelled.base import Marks, UnlabelledClassifier, positive_scores
 from baserate.stats.checks import Floats
 

@@ -11,8 +11,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from baserate._utils.threads import map_threads
 from baserate.errors import InputError
-from baserate.models.data import Examples, take_rows
+from baserate.models.data import fit_clone
 from baserate.models.splitters import EntitySplit, PositiveSplit
+from baserate.models.training_data import TrainingData, take_rows
 from baserate.models.unlabelled.base import Marks, UnlabelledClassifier, positive_scores
 from baserate.models.unlabelled.correction import as_weighted_rows
 from baserate.stats.checks import Floats
@@ -85,8 +86,8 @@ class WeightedElkanNotoClassifier(ElkanNotoClassifier):
         rows, y, weights = as_weighted_rows(self.labelled_, self.label_chances_, frequency)
         if y.all():
             rows, y, weights = np.append(rows, 0), np.append(y, False), np.append(weights, 1e-9)
-        data = Examples(take_rows(X, rows), y.astype(np.intp), np.array([False, True]), weights)
-        self.estimator_ = data.fit(self._learner(seed))
+        data = TrainingData(take_rows(X, rows), y, weights)
+        self.estimator_ = fit_clone(self._learner(seed), data)
 
     def _event_probabilities(self, X: Any) -> Floats:
         return positive_scores(self.estimator_, X)
