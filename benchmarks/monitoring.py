@@ -12,10 +12,10 @@ import polars as pl
 
 from baserate.datasets import card_transactions
 from baserate.monitoring.alarms import alarms
-from baserate.monitoring.causes import CANNOT_TELL, CAUSES, SHOWN, Investigation
-from baserate.monitoring.drift import watches
+from baserate.monitoring.causes import CANNOT_TELL, CAUSES, SHOWN, CauseAnalysis
+from baserate.monitoring.drift import tracked_shares
 from baserate.options.monitoring import MonitorOptions
-from baserate.workflow.monitor import read_history
+from baserate.workflow.monitor import read_aggregates
 from benchmarks.harness import print_table
 
 BARE = {"target": "fraud", "time": "ts"}
@@ -89,22 +89,22 @@ def simulate(change, columns, seed, varied, watched=False):
     rows = round(per_day * (182 + days_after * change.get("traffic", 1)))
     cards = card_transactions(rows, seed=seed, days=182 + days_after, change_day=182, **settings)
     table = cards.table if watched or columns is BARE else cards.table.drop(FEATURES)
-    _, history, inputs, _ = read_history(table, MonitorOptions(**columns, since=cards.since))
-    return history, inputs
+    _, aggregates, inputs, _ = read_aggregates(table, MonitorOptions(**columns, since=cards.since))
+    return aggregates, inputs
 
 
 def tally(change, columns, seeds, varied):
     counts = Counter()
     true_factor = 1 + (change.get("rise", 1) - 1) * (0.1 if "rise_in" in change else 1)
     for seed in seeds:
-        found = Investigation(simulate(change, columns, seed, varied)[0])
+        found = CauseAnalysis(simulate(change, columns, seed, varied)[0])
         counts.update(name for name, one in found.findings.items() if one.verdict == SHOWN)
         factor, where = found.breakdown.factors["incidence"], found.incidence.slice
         counts["cannot tell"] += found.incidence.verdict == CANNOT_TELL
         counts["FR named"] += where == "country=FR"
         counts["other slice"] += where not in (None, "country=FR")
         counts["covered"] += factor.low <= true_factor <= factor.high
-        counts["before"] += int((~found.history.events.after).sum())
+        counts["before"] += int((~found.aggregates.events.after).sum())
     return counts
 
 
@@ -120,23 +120,23 @@ def cause_table(scenarios, seeds, varied):
     print_table(["Simulated truth", "Positives before", *shown], rows)
 
 
-def until(history, today):
-    """The history as it stood at the end of an earlier day. It saves reading the table 52 times."""
+def until(aggregates, today):
+    """Cut the aggregates back to an earlier day, which saves reading the table 52 times."""
     return replace(
-        history,
+        aggregates,
         today=today,
-        spans=(history.spans[0], today + 1 - history.start),
-        days=history.days.filter(pl.col("tick") <= today),
-        positives=history.positives.filter(pl.col("tick") + pl.col("delay") <= today),
+        spans=(aggregates.spans[0], today + 1 - aggregates.start),
+        days=aggregates.days.filter(pl.col("tick") <= today),
+        positives=aggregates.positives.filter(pl.col("tick") + pl.col("delay") <= today),
     )
 
 
 def quiet_year(columns, seed, varied):
     """Whether any of 52 weekly looks raised an alarm; and whether any did or named a cause."""
-    history, inputs = simulate({"days_after": 364}, columns, seed, varied, watched=True)
-    watched, alarmed, named = watches(history, inputs), False, False
+    aggregates, inputs = simulate({"days_after": 364}, columns, seed, varied, watched=True)
+    watched, alarmed, named = tracked_shares(aggregates, inputs), False, False
     for week in range(1, 53):
-        found = Investigation(until(history, history.start + 7 * week - 1))
+        found = CauseAnalysis(until(aggregates, aggregates.start + 7 * week - 1))
         alarmed |= bool(alarms(found, watched))
         named |= any(one.verdict == SHOWN for one in found.findings.values())
     return alarmed, alarmed or named

@@ -40,7 +40,7 @@ def test_each_simulated_cause_is_named_alone(change, cause, where):
     assert [alarm.kind for alarm in found.alarms] == ["incidence"] * (cause == "incidence")
     assert cause is None or found.breakdown[cause].slice == where
     sizes = sum(one.size.value for one in found.breakdown.values())
-    assert sizes == pytest.approx(found.account.observed - found.account.expected.value)
+    assert sizes == pytest.approx(found.result.observed - found.result.expected.value)
 
 
 def test_without_delays_or_slices_the_sizes_are_plain_arithmetic():
@@ -67,7 +67,7 @@ def test_what_came_after_the_as_of_date_does_not_exist():
     cut = truth.filter(DAY < 150).with_columns(
         learned=pl.when(pl.col("learned") < 150).then("learned")
     )
-    then, rebuilt = watch(cut).account, watch(truth, as_of=on_day(149)).account
+    then, rebuilt = watch(cut).result, watch(truth, as_of=on_day(149)).result
     assert rebuilt.observed == then.observed
     assert rebuilt.breakdown == then.breakdown
 
@@ -81,7 +81,7 @@ def test_labels_that_were_held_up_are_backfill(held, spread):
     )
     found = watch(truth)
     assert found.causes == ["backfill"] and not found.alarms
-    assert on_day(134).date() < found.account.batches[0].first < on_day(140).date()
+    assert on_day(134).date() < found.result.batches[0].first < on_day(140).date()
 
 
 def test_a_first_load_of_old_labels_is_no_rise():
@@ -113,7 +113,7 @@ def test_one_long_burst_on_one_customer_is_one_event():
 
 def test_bursts_are_seen_in_a_baseline_of_a_few_days():
     cards = card_transactions(30_000, rate=0.05, burst=12, days=10, fully_labelled=True)
-    assert br.monitor(cards.table, target="fraud", time="ts", since=cards.since).account.burst > 4
+    assert br.monitor(cards.table, target="fraud", time="ts", since=cards.since).result.burst > 4
 
 
 def test_a_rise_shows_among_a_few_busy_entities():
@@ -126,7 +126,7 @@ def test_a_wider_review_cannot_be_told_from_a_rise_without_more_data():
     incidence = found.breakdown["incidence"]
     assert found.causes == ["review_policy"] and not found.alarms
     assert incidence.verdict == "cannot tell" and "--score" in incidence.needs
-    assert covers(incidence.factor, 1) and 1.5 < found.account.smallest_rise < np.inf
+    assert covers(incidence.factor, 1) and 1.5 < found.result.smallest_rise < np.inf
 
 
 @pytest.mark.parametrize("rise", [1, 2.5])
@@ -213,7 +213,7 @@ def test_slices_are_not_chosen_from_the_outcome_or_the_calendar():
         release=pl.format("r{}", DAY // 25),
     )
     found = watch(truth)
-    assert found.account.by == ("region",) and found.causes == ["incidence"]
+    assert found.result.by == ("region",) and found.causes == ["incidence"]
 
 
 @pytest.mark.parametrize("dtype", [pl.Int32, pl.Float64, pl.String])
@@ -228,14 +228,14 @@ def test_a_shift_among_codes_is_mix_without_by(dtype, codes):
         idle=rng.integers(5, size=truth.height),
     )
     found = watch(truth)
-    assert found.causes == ["mix"] and found.account.by == ("region", "code") and not found.alarms
+    assert found.causes == ["mix"] and found.result.by == ("region", "code") and not found.alarms
     if dtype == pl.Int32:
-        assert watch(truth, by="idle").account.by == ("idle", "code")
+        assert watch(truth, by="idle").result.by == ("idle", "code")
 
 
 def test_a_count_that_the_events_themselves_drive_up_is_no_mix():
     cards = card_transactions(60_000, rate=0.04, rise=4, report_rate=0.2)
-    assert "attempts" not in br.monitor(cards.table, since=cards.since, **CARDS).account.by
+    assert "attempts" not in br.monitor(cards.table, since=cards.since, **CARDS).result.by
 
 
 def test_a_size_without_a_verdict_says_why():

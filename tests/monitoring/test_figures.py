@@ -10,11 +10,11 @@ import baserate as br
 from baserate.cli.app import app
 from baserate.datasets import card_transactions
 from baserate.errors import InputError
-from baserate.monitoring.causes import Investigation
+from baserate.monitoring.causes import CauseAnalysis
 from baserate.monitoring.sequential_test import UP, Contrast, dispersion
 from baserate.options.monitoring import MonitorOptions
 from baserate.stats import proportion
-from baserate.workflow.monitor import read_history
+from baserate.workflow.monitor import read_aggregates
 from benchmarks.monitoring import FULL, until
 from tests.monitoring.worlds import AFTER, SINCE, labelled, on_day, reviewing, watch, world
 
@@ -48,12 +48,12 @@ def test_dispersion_sees_bursts_and_not_trends():
 def test_the_benchmark_s_earlier_looks_match_real_ones():
     cards = card_transactions(20_000, rate=0.03, rise=2)
 
-    def history(**options):
-        return read_history(cards.table, MonitorOptions(**FULL, since=cards.since, **options))[1]
+    def aggregates(**options):
+        return read_aggregates(cards.table, MonitorOptions(**FULL, since=cards.since, **options))[1]
 
-    real = history(as_of="2024-09-01")
+    real = aggregates(as_of="2024-09-01")
     evidence = [
-        Investigation(one).signal.log_evidence for one in (real, until(history(), real.today))
+        CauseAnalysis(one).signal.log_evidence for one in (real, until(aggregates(), real.today))
     ]
     assert evidence[0] == pytest.approx(evidence[1])
 
@@ -89,7 +89,7 @@ def test_eventual_counts_and_ages_match_the_truth():
     row = found.periods.filter(start=date(2025, 6, 1)).row(0, named=True)
     assert row["positives"] < row["eventual_low"] <= june.height <= row["eventual_high"]
     assert sorted(row["sources"]) == ["east", "north", "south", "west"]
-    ages = found.account.summaries.maturity.filter(start=date(2025, 6, 1))
+    ages = found.result.summaries.maturity.filter(start=date(2025, 6, 1))
     within_week = june.filter(pl.col("learned").floor() - DAY.floor() <= 7).height
     assert ages["age"].max() == 14 and ages.filter(age=7)["positives"].item() == within_week
 
@@ -136,7 +136,7 @@ def test_columns_that_record_the_outcome_raise_no_alarm():
         ("incidence", None),
         ("unit", "amount"),
     ]
-    assert found.account.outcome_columns == ["refund"]
+    assert found.result.outcome_columns == ["refund"]
 
 
 def test_a_model_s_scores_and_alerts_are_watched(tmp_path):

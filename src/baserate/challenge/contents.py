@@ -12,7 +12,7 @@ from baserate.errors import InputError
 from baserate.evidence.labels.maturity import Window
 from baserate.evidence.slicing.cells import as_text, respelled, spelled_as_found, stray_spellings
 from baserate.options.labels import Slicing
-from baserate.options.monitoring import Upkeep
+from baserate.options.monitoring import SetOptions
 
 # A held case is worn out, and stays only because its critical slice has no other.
 WAITING, ACTIVE, HELD, RETIRED = STATES = "waiting", "active", "held", "retired"
@@ -30,9 +30,9 @@ class Settings:
     by: Sequence[str] = ()
     critical: Sequence[str] = ()
 
-    def updated(self, options: Upkeep) -> Self:
+    def updated(self, options: SetOptions) -> Self:
         names = ("size", "max_age", "min_evidence", "by", "critical")
-        given = {name: value for name in names if (value := getattr(options, name))}
+        given = {name: value for name, value in options.given().items() if name in names}
         try:
             Window.parse(given.get("max_age", self.max_age))
         except InputError:

@@ -55,25 +55,25 @@ class GateResult:
     failures: list[str]
 
 
-def judge(
+def check_gate(
     contents: Contents, answers: Answers, previous: Answers | None, options: ChallengeRunOptions
 ) -> GateResult:
     """Judge `answers`, which cover every case of `contents`."""
-    trial = _Trial.of(contents, answers, previous)
-    recall, alarms = trial.rates(np.ones_like(trial.positive))
+    paired = _PairedAnswers.of(contents, answers, previous)
+    recall, alarms = paired.rates(np.ones_like(paired.positive))
     comparison = None
     if previous is not None:
-        shown = (trial.flagged, trial.earlier, trial.positive, trial.units)
-        new, old, positive, units = (one[trial.fair] for one in shown)
+        shown = (paired.flagged, paired.earlier, paired.positive, paired.units)
+        new, old, positive, units = (one[paired.fair] for one in shown)
         comparison = compare(previous.model, new, old, positive, units, contents.settings.budget)
-        comparison = replace(comparison, picked=trial.picked)
-    slices = _slices(contents, trial, options, compared=previous is not None)
+        comparison = replace(comparison, picked=paired.picked)
+    slices = _slices(contents, paired, options, compared=previous is not None)
     failures = _floors_missed(recall, alarms, options) + _harms(comparison, slices, options)
     return GateResult(recall, alarms, slices, comparison, failures)
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class _PairedAnswers:
     """One entry per case. `fair` marks those on which the two models can be compared."""
 
     positive: np.ndarray
@@ -84,7 +84,7 @@ class _Trial:
     picked: int
 
     @classmethod
-    def of(cls, contents: Contents, answers: Answers, previous: Answers | None) -> "_Trial":
+    def of(cls, contents: Contents, answers: Answers, previous: Answers | None) -> "_PairedAnswers":
         rows = contents.cases
         for one in (answers.table, (previous or Answers.none("")).table):
             rows = rows.join(one, on="number", how="left", suffix="_old", maintain_order="left")
@@ -118,14 +118,14 @@ class _Trial:
 
 
 def _slices(
-    contents: Contents, trial: _Trial, options: ChallengeRunOptions, compared: bool
+    contents: Contents, paired: _PairedAnswers, options: ChallengeRunOptions, compared: bool
 ) -> list[SliceResult]:
     slices, results = contents.slices(options.by), []
     for one in slices:
-        corrected = trial.rates(one.mask, level=1 - ALPHA / len(slices))
+        corrected = paired.rates(one.mask, level=1 - ALPHA / len(slices))
         verdict = _slice_verdict(*corrected, options, contents.settings.min_evidence)
-        moved = trial.recall_change(one.mask) if compared else None
-        results.append(SliceResult(one.name, one.critical, *trial.rates(one.mask), moved, verdict))
+        moved = paired.recall_change(one.mask) if compared else None
+        results.append(SliceResult(one.name, one.critical, *paired.rates(one.mask), moved, verdict))
     return results
 
 

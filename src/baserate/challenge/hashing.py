@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from baserate.tables import TRUTH_WORDS
+
 BLANK = np.uint64(0)
-_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 def key_text(keys: pl.Series) -> pl.Series:
@@ -59,8 +60,8 @@ def _hash_words(cells: pl.Series) -> np.ndarray:
     """Text that spells a number hashes as that number."""
     words = _tidy(cells)
     numbers = words.cast(pl.Float64, strict=False)
-    if words.is_in(list(_TRUTHS)).any():
-        numbers = numbers.fill_null(words.replace_strict(_TRUTHS, default=None))
+    if words.is_in(list(TRUTH_WORDS)).any():
+        numbers = numbers.fill_null(words.replace_strict(TRUTH_WORDS, default=None).cast(float))
     return np.where(numbers.is_null().to_numpy(), _hash_text(words), _hash_numbers(numbers))
 
 

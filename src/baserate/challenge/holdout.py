@@ -36,7 +36,7 @@ def challenge_rows(
     """
     with open_store(path) as store:
         contents = store.contents().where(pl.col("state") != RETIRED)
-    search = _Search.of(contents, frame, id, entity, features)
+    search = _CaseMatcher.of(contents, frame, id, entity, features)
     found = search.overlap(frame)
     if drawn_from is None:
         return found
@@ -52,7 +52,7 @@ def cases_in(contents: Contents, training: Table) -> Overlap:
     glance = collect(rows.head(_GLANCE))
     keys = [*same_columns([settings.id], glance), *same_columns([settings.entity], glance)]
     others = [name for name in glance.columns if name not in keys]
-    search = _Search.of(contents, glance, None, None, others, training.height)
+    search = _CaseMatcher.of(contents, glance, None, None, others, training.height)
     schema = {"kind": pl.String, "hash": pl.UInt64}
     met = reduce_batches(rows.select(search.needs), search.hashes_met, _distinct, schema)
     matches = {
@@ -63,7 +63,7 @@ def cases_in(contents: Contents, training: Table) -> Overlap:
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
+class _CaseMatcher:
     """For each kind of match that can be made: the table's `columns`, and the cases' `hashes`.
 
     `clues` are the cases' hashes in the first of the content columns.

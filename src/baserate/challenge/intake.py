@@ -1,6 +1,6 @@
-"""Which rows of a table may join a challenge set."""
+"""Which rows of a table may join a challenge set, and which are most worth verifying."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import date, timedelta
 from typing import Self
 
@@ -10,9 +10,10 @@ import polars as pl
 from baserate.challenge.contents import RETIRED, Contents, Settings
 from baserate.challenge.fingerprints import same_columns
 from baserate.challenge.hashing import hash_rows, key_text
-from baserate.challenge.proposals import PICKED_AT, PROPOSED_AS
 from baserate.errors import InputError
+from baserate.evidence.score_columns import FLAG, SCORE, with_answers
 from baserate.options.base import flag
+from baserate.options.data import ScoreColumns
 from baserate.options.monitoring import ChallengeAddOptions
 from baserate.tables import Cases, collect, label_key, role
 
@@ -23,12 +24,13 @@ _PROVENANCE = {
     "source": "where the cases come from, as a column or as text",
     "verified_on": "when they were checked, as a column, a date or 'today'",
 }
+_FIXED = ("id", "entity", "budget")
 _YES = ("1", "y", "t")
 _CHECKED = role.PREFIX + "checked"
 
 
 @dataclass(frozen=True, eq=False)
-class Offer:
+class VerifiedCases:
     """Verified rows: what the set records about each, and its other columns."""
 
     cases: pl.DataFrame
@@ -56,25 +58,23 @@ class Offer:
 
 def settings_for(options: ChallengeAddOptions, stored: Settings | None) -> Settings:
     """The keys and the budget are fixed, or earlier cases and runs would change their meaning."""
-    fixed = {
-        name: given for name in ("id", "entity", "budget") if (given := getattr(options, name))
-    }
-    for name, given in fixed.items() if stored else ():
-        if str(kept := getattr(stored, name)).casefold() != str(given).casefold():
+    fixed = {name: one for name, one in options.given().items() if name in _FIXED and one}
+    settings = stored or Settings(**fixed)
+    for name, given in fixed.items():
+        if str(kept := asdict(settings)[name]).casefold() != str(given).casefold():
             made = f"with {flag(name)} {kept}" if kept else f"without {flag(name)}"
             raise InputError(f"This set was made {made}. Keep to that, or start another set.")
-    return (stored or Settings(**fixed)).updated(options)
+    return settings.updated(options)
 
 
 def require_provenance(options: ChallengeAddOptions) -> None:
-    lacking = [
-        f"{flag(n)} ({wanted})" for n, wanted in _PROVENANCE.items() if not getattr(options, n)
-    ]
+    given = options.given()
+    lacking = [f"{flag(n)} ({wanted})" for n, wanted in _PROVENANCE.items() if not given.get(n)]
     if lacking:
         raise InputError(f"A challenge set takes verified cases. Pass {'; '.join(lacking)}.")
 
 
-def verified_rows(table: Cases, options: ChallengeAddOptions) -> Offer:
+def verified_rows(table: Cases, options: ChallengeAddOptions) -> VerifiedCases:
     """A row is verified if someone checked it, and it has an outcome, a source and a date."""
     labelled = table.blanks < table.table.height
     if options.positive is None and labelled and label_key(table.positive) not in _YES:
@@ -105,7 +105,7 @@ def verified_rows(table: Cases, options: ChallengeAddOptions) -> Offer:
     unverified = collect(rows.select(nw.len())).item() - int(keep.sum())
     if not keep.any() or (unverified and not options.skip_unverified):
         raise InputError(_refusal(table, frame[role.ROW].filter(keep), unverified))
-    return Offer(cases.filter(keep), cells.filter(keep), unverified)
+    return VerifiedCases(cases.filter(keep), cells.filter(keep), unverified)
 
 
 def _refusal(table: Cases, verified: pl.Series, unverified: int) -> str:
@@ -173,3 +173,32 @@ def read_day(written: str, demand: str) -> date:
 def _spellings(new: pl.DataFrame, known: pl.DataFrame) -> dict[str, str]:
     found = {name: same_columns([name], known) for name in new.columns}
     return {name: same[0] for name, same in found.items() if same and same[0] not in new}
+
+
+PICKED_AT = "baserate_picked_at"
+"""The score that a row was proposed for. It identifies the model that the choice is unfair to."""
+PROPOSED_AS = "baserate_proposed_as"
+
+
+def propose(table: Cases, options: ScoreColumns, count: int, known: pl.Series) -> pl.DataFrame:
+    """The highest-scoring negatives and the lowest-scoring unflagged positives, `count` of each.
+
+    Rows whose key is `known` are passed over, and so is a second row of one entity.
+    """
+    rows = with_answers(table.table, table.rows, options).filter(~nw.col(SCORE).is_null())
+    missed = nw.col(role.LABEL) & ~nw.col(FLAG).fill_null(False)
+    kinds = {"hard negative": (~nw.col(role.LABEL), True), "missed positive": (missed, False)}
+    parts = []
+    for kind, (wanted, descending) in kinds.items():
+        ranked = rows.filter(wanted).sort([SCORE, role.ROW], descending=[descending, False])
+        best = collect(ranked.head(10 * count + len(known)))
+        if table.has(role.ID):
+            best = best.filter(~key_text(best[table.names[role.ID]]).is_in(known.implode()))
+        if table.has(role.ENTITY):
+            best = best.unique(role.ENTITY, keep="first", maintain_order=True)
+        parts.append(best.head(count).with_columns(pl.lit(kind).alias(PROPOSED_AS)))
+    chosen = pl.concat(parts).with_columns(pl.col(SCORE).alias(PICKED_AT))
+    if chosen.is_empty():
+        raise InputError("--propose found no new row with an outcome and a score. Pass --score.")
+    columns = dict.fromkeys([*table.table.columns, PROPOSED_AS, PICKED_AT])
+    return pl.DataFrame([chosen[name] for name in columns])

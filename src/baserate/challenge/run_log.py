@@ -1,14 +1,16 @@
-"""Every run is logged before its result is shown, and spends one of the set's looks."""
+"""The log of runs, each of which spends one of the set's looks, and the set's status."""
 
 import hashlib
 import json
 from dataclasses import dataclass, replace
+from datetime import date
 
 import polars as pl
 
 from baserate.challenge.comparison import IMPROVED
-from baserate.challenge.contents import Contents
-from baserate.challenge.gate import Answers, GateResult, judge
+from baserate.challenge.contents import STATES, Contents, Settings
+from baserate.challenge.gate import Answers, GateResult, check_gate
+from baserate.challenge.rotation import coverage, too_old
 from baserate.challenge.store import Store
 from baserate.errors import InputError
 from baserate.options.monitoring import ChallengeRunOptions
@@ -32,7 +34,7 @@ class LoggedRun:
     gated: bool
 
 
-def take_look(
+def log_run(
     store: Store,
     unseen: Contents,
     looks_left: int,
@@ -56,7 +58,7 @@ def take_look(
         )
     if previous and previous.model == answers.model:
         previous = replace(previous, model=f"the earlier {previous.model}")
-    judgement = judge(unseen, answers, previous, options)
+    judgement = check_gate(unseen, answers, previous, options)
     verdict = judgement.comparison.verdict if judgement.comparison else FIRST
     passed = not judgement.failures
     succeeds = incumbent is None or verdict == IMPROVED or _same_model(answers, incumbent)
@@ -102,3 +104,43 @@ def _same_model(new: Answers, old: Answers) -> bool:
 def _digest(answers: Answers) -> str:
     written = answers.table.select("number", "flagged").sort("number").rows()
     return hashlib.sha256(json.dumps(written).encode()).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class SetStatus:
+    """`positives`, `negatives`, `age_days` and `too_old` describe the cases in use."""
+
+    version: int
+    settings: Settings
+    states: dict[str, int]
+    positives: int
+    negatives: int
+    looks_left: int
+    age_days: dict[str, float | None]
+    too_old: int
+    coverage: pl.DataFrame
+    sources: pl.DataFrame
+    runs: pl.DataFrame
+    versions: pl.DataFrame
+
+
+def set_status(store: Store, today: date) -> SetStatus:
+    contents = store.contents()
+    used = contents.in_use()
+    age = (today - pl.col("verified_on")).dt.total_days()
+    ages = used.cases.select(newest=age.min(), median=age.median(), oldest=age.max())
+    positives = int(used.cases["positive"].sum())
+    return SetStatus(
+        version=contents.version,
+        settings=contents.settings,
+        states={state: int((contents.cases["state"] == state).sum()) for state in STATES},
+        positives=positives,
+        negatives=used.cases.height - positives,
+        looks_left=contents.looks_left,
+        age_days=ages.row(0, named=True),
+        too_old=int(too_old(used, today).sum()),
+        coverage=coverage(contents),
+        sources=used.cases.group_by("source", maintain_order=True).agg(cases=pl.len()),
+        runs=readable_log(store.runs()),
+        versions=store.versions(),
+    )

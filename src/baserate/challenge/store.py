@@ -11,9 +11,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from baserate.challenge import cells
 from baserate.challenge.contents import Contents, Settings
-from baserate.challenge.database import Access, PathLike, transaction
+from baserate.challenge.database import (
+    Access,
+    PathLike,
+    decode_cells,
+    encode_cells,
+    stack_cells,
+    transaction,
+)
 from baserate.errors import InputError
 
 _CASES = """
@@ -72,7 +78,7 @@ class Store:
             cases = self._frame(_CASES, _CASE_TYPES, version=version).with_columns(
                 pl.col("verified_on").str.to_date("%Y-%m-%d"), columns=given.gather(batch_of)
             )
-            return Contents(version, settings, cases, cells.stacked(batches))
+            return Contents(version, settings, cases, stack_cells(batches))
 
     def _batch(self, version: int) -> pl.DataFrame:
         """The cells of the cases that `version` added. They never change, so are decoded once."""
@@ -80,10 +86,10 @@ class Store:
             ask = self.database.execute
             (types,) = ask("SELECT types FROM versions WHERE version = ?", [version]).fetchone()
             rows = ask("SELECT cells FROM cases WHERE version = ? ORDER BY number", [version])
-            self._batches[version] = cells.decode(json.loads(types), [row for (row,) in rows])
+            self._batches[version] = decode_cells(json.loads(types), [row for (row,) in rows])
         return self._batches[version]
 
-    def history(self) -> pl.DataFrame:
+    def versions(self) -> pl.DataFrame:
         query = """SELECT version, made_at, action, count(number) FROM versions
             LEFT JOIN moves USING (version) GROUP BY version ORDER BY version"""
         return self._frame(query, {"version": int, "made_at": str, "action": str, "cases": int})
@@ -104,7 +110,7 @@ class Store:
 
     def add_cases(self, settings: Settings, cases: pl.DataFrame, columns: pl.DataFrame) -> None:
         """Add a version with these cases, each in its `state`."""
-        types, rows = cells.encode(columns)
+        types, rows = encode_cells(columns)
         version = self.begin_version("add", settings, types)
         (last,) = self.database.execute("SELECT coalesce(max(number), 0) FROM cases").fetchone()
         cases = cases.with_columns(

@@ -10,10 +10,10 @@ from baserate.cli.folder import Folder
 from baserate.errors import InputError
 from baserate.options.data import Run
 from baserate.options.monitoring import (
+    AsOfOptions,
     ChallengeAddOptions,
     ChallengeRefreshOptions,
     ChallengeRunOptions,
-    Today,
 )
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def refresh(terminal: Terminal, options: dict[str, Any], path: SetFile) -> None:
     terminal.show(_open(path).refresh(**options).report)
 
 
-@command(Today, group)
+@command(AsOfOptions, group)
 def status(
     terminal: Terminal, options: dict[str, Any], path: SetFile, output: ReportFolder = None
 ) -> None:

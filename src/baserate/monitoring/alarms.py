@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from baserate.monitoring.causes import SHOWN, Investigation
-from baserate.monitoring.drift import Watch, drifts, size_factor
+from baserate.monitoring.causes import SHOWN, CauseAnalysis
+from baserate.monitoring.drift import TrackedShare, drifts, size_factor
 from baserate.monitoring.sequential_test import UP, e_value
 
 
@@ -29,16 +29,16 @@ class Alarm:
     factor: float | None = None
 
 
-def alarms(investigation: Investigation, watched: Sequence[Watch]) -> list[Alarm]:
-    history, found = investigation.history, []
+def alarms(analysis: CauseAnalysis, watched: Sequence[TrackedShare]) -> list[Alarm]:
+    aggregates, found = analysis.aggregates, []
 
     def moment(tick: int | None) -> date | float | None:
-        return history.moment(tick) if tick is not None and tick > history.start else None
+        return aggregates.moment(tick) if tick is not None and tick > aggregates.start else None
 
-    shown = investigation.incidence.verdict == SHOWN
+    shown = analysis.incidence.verdict == SHOWN
     # What may be the start of a rise must not wait until the pace of labels is known.
-    if shown or investigation.unexplained_arrivals:
-        signal = investigation.signal
+    if shown or analysis.unexplained_arrivals:
+        signal = analysis.signal
         rising = signal.direction == UP
         found.append(
             Alarm(
@@ -49,8 +49,8 @@ def alarms(investigation: Investigation, watched: Sequence[Watch]) -> list[Alarm
                 signal.slice,
             )
         )
-    for drift in drifts(watched, history.start, history.today):
-        factor = size_factor(history, drift) if drift.kind == "size" else None
+    for drift in drifts(watched, aggregates.start, aggregates.today):
+        factor = size_factor(aggregates, drift) if drift.kind == "size" else None
         alarm = Alarm(
             kind="unit" if factor else drift.kind,
             e_value=e_value(drift.log_evidence),

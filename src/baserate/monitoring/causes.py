@@ -11,12 +11,17 @@ from baserate.evidence.labels.late import FEWEST_EVENTS
 from baserate.monitoring import incidence
 from baserate.monitoring.aggregates import Aggregates
 from baserate.monitoring.cohorts import Cohorts
-from baserate.monitoring.decomposition import Breakdown, break_down, traffic
+from baserate.monitoring.decomposition import (
+    Breakdown,
+    break_down,
+    shifted_slice,
+    standardising_effect,
+    traffic,
+)
 from baserate.monitoring.delay_shift import DelayShift
 from baserate.monitoring.incidence import Signal
 from baserate.monitoring.label_batches import Batch, find_batches
-from baserate.monitoring.mix_shift import shifted_slice, standardising_effect
-from baserate.monitoring.review_policy import Policy, review_policy
+from baserate.monitoring.review_policy import ReviewPolicy, review_policy
 from baserate.monitoring.sequential_test import DOWN, RISES, UP, Contrast, log_mean
 from baserate.stats.totals import usual_size
 from baserate.tables import role
@@ -68,27 +73,27 @@ def _cannot_tell(lacking: str) -> CauseFinding:
     return CauseFinding(CANNOT_TELL, needs=NEEDS[lacking])
 
 
-class Investigation:
-    """The tests on one history. Each is run when it is first asked for."""
+class CauseAnalysis:
+    """The tests of the five causes. Each is run when it is first asked for."""
 
-    def __init__(self, history: Aggregates, seed: int = 0) -> None:
-        self.history, self._seed = history, seed
-        self.batches: list[Batch] = find_batches(history)
-        self.in_batch = np.zeros(len(history.events), dtype=bool)
+    def __init__(self, aggregates: Aggregates, seed: int = 0) -> None:
+        self.aggregates, self._seed = aggregates, seed
+        self.batches: list[Batch] = find_batches(aggregates)
+        self.in_batch = np.zeros(len(aggregates.events), dtype=bool)
         for batch in self.batches:
             self.in_batch |= batch.members
-        self.plain, self._complete = incidence.plain_cohorts(history, self.in_batch)
-        self.policy: Policy | None = review_policy(history, self.plain)
+        self.plain, self._complete = incidence.plain_cohorts(aggregates, self.in_batch)
+        self.policy: ReviewPolicy | None = review_policy(aggregates, self.plain)
         self._readings: list[Cohorts] = incidence.readings(self.plain, self.in_batch, self.policy)
-        self._views = incidence.views(history, self.policy)
-        self.within_cells: Contrast = self.plain.contrast(history.events.weight)
+        self._subsets = incidence.subsets(aggregates, self.policy)
+        self.within_cells: Contrast = self.plain.contrast(aggregates.events.weight)
         self.pace = DelayShift.of(
-            self.plain, max(self.within_cells.dispersion / _weight(history), 1)
+            self.plain, max(self.within_cells.dispersion / _weight(aggregates), 1)
         )
 
     @cached_property
     def findings(self) -> dict[str, CauseFinding]:
-        if self.history.lacks_open_cases:
+        if self.aggregates.lacks_open_cases:
             return dict.fromkeys(CAUSES, self.incidence)
         found = self._volume(), self._mix(), self._backfill(), self._review_policy(), self.incidence
         return dict(zip(CAUSES, found, strict=True))
@@ -96,19 +101,21 @@ class Investigation:
     @cached_property
     def signal(self) -> Signal:
         """The evidence on incidence: for a rise, unless a fall is shown and a rise is not."""
-        rise = incidence.signal(self._readings, self._views, UP)
-        fall = rise if rise.shown else incidence.signal(self._readings, self._views, DOWN)
+        rise = incidence.signal(self._readings, self._subsets, UP)
+        fall = rise if rise.shown else incidence.signal(self._readings, self._subsets, DOWN)
         return fall if fall.shown else rise
 
     @cached_property
     def smallest_rise(self) -> float:
-        if self.history.lacks_open_cases:
+        if self.aggregates.lacks_open_cases:
             return math.inf
-        least = incidence.smallest_rise(self.plain, self._views)
+        least = incidence.smallest_rise(self.plain, self._subsets)
         if self.pace:
             least *= max(map(self.pace.factor, self.pace.doubts(UP)))
         # It has to show under the least favourable reading too.
-        ratios = [one.contrast(self.history.events.weight).ratio().value for one in self._readings]
+        ratios = [
+            one.contrast(self.aggregates.events.weight).ratio().value for one in self._readings
+        ]
         return least * ratios[0] / min(ratios) if 0 < min(ratios) < math.inf else least
 
     @cached_property
@@ -128,52 +135,54 @@ class Investigation:
         way = self.signal.direction
         for reading in filter(None, [self.new_pace, *self.pace.doubts(way)]):
             each = [replace(reading, keep=one.keep) for one in self._readings]
-            if incidence.signal(each, self._views, way).log_evidence < AT_ANY_PACE:
+            if incidence.signal(each, self._subsets, way).log_evidence < AT_ANY_PACE:
                 return reading
         return None
 
     @property
     def unexplained_arrivals(self) -> bool:
         """Whether either the rate or the pace of labels has changed, and it is open which."""
-        return bool(self.rival_pace and not self.new_pace and not self.history.lacks_open_cases)
+        return bool(self.rival_pace and not self.new_pace and not self.aggregates.lacks_open_cases)
 
     @cached_property
     def curve(self) -> DelayCurve | None:
         """The usual reporting delays, without the batches."""
-        events, usual = self.history.events, ~self.in_batch
-        if role.KNOWN_AT not in self.history.has or usual.sum() < FEWEST_EVENTS:
+        events, usual = self.aggregates.events, ~self.in_batch
+        if role.KNOWN_AT not in self.aggregates.has or usual.sum() < FEWEST_EVENTS:
             return None
-        return delay_curve(events.delay[usual], self.history.today - events.tick[usual])
+        return delay_curve(events.delay[usual], self.aggregates.today - events.tick[usual])
 
     @cached_property
     def breakdown(self) -> Breakdown:
         paces = [self.pace.likely, self.rival_pace] if self.pace and not self._reviews_moved else []
         readings = [*self._readings, *filter(None, paces)]
-        return break_down(readings, self._views, self.policy, self.curve, self._seed)
+        return break_down(readings, self._subsets, self.policy, self.curve, self._seed)
 
     def _volume(self) -> CauseFinding:
-        rows = traffic(self.history)
+        rows = traffic(self.aggregates)
         way = UP if rows.ratio().value > 1 else DOWN
         return _judged(rows.beyond(MARGIN**way).log_evidence(way) - math.log(2), way)
 
     def _mix(self) -> CauseFinding:
-        if not self.history.strata.singles:
+        if not self.aggregates.strata.singles:
             return _cannot_tell("slices")
         crude, within = self.plain.crude(self.within_cells), self.within_cells
         if not crude.pooled()[1]:
             return _cannot_tell("labels")
         if not within.pooled()[1]:
             return _cannot_tell("overlap")
-        shift, error = standardising_effect(crude, within, self.history.events)
+        shift, error = standardising_effect(crude, within, self.aggregates.events)
         way, steps = (UP if shift > 0 else DOWN), np.log(RISES)
         beyond = abs(shift) - math.log(MARGIN)
         evidence = float(log_mean((steps * beyond - steps**2 / 2) / error**2)) - math.log(2)
         return _judged(evidence, way, shifted_slice(self.plain, way))
 
     def _backfill(self) -> CauseFinding:
-        if role.KNOWN_AT not in self.history.has:
+        if role.KNOWN_AT not in self.aggregates.has:
             return _cannot_tell("dates")
-        landed = [batch.log_evidence for batch in self.batches if batch.last >= self.history.start]
+        landed = [
+            batch.log_evidence for batch in self.batches if batch.last >= self.aggregates.start
+        ]
         if landed:
             return CauseFinding(SHOWN, max(landed), UP)
         if self.pace and self.new_pace:
@@ -185,7 +194,7 @@ class Investigation:
 
     def _review_policy(self) -> CauseFinding:
         if (policy := self.policy) is None:
-            return _cannot_tell("review_rows" if "checked" in self.history.sums else "reviews")
+            return _cannot_tell("review_rows" if "checked" in self.aggregates.sums else "reviews")
         if not policy.changed:
             return CauseFinding(NOT_SHOWN, policy.log_evidence)
         way = policy.wider - policy.narrower or None
@@ -196,7 +205,7 @@ class Investigation:
     @cached_property
     def incidence(self) -> CauseFinding:
         signal = self.signal
-        if self.history.lacks_open_cases:
+        if self.aggregates.lacks_open_cases:
             return _cannot_tell("closed")
         if self.rival_pace:
             explained = self.rival_pace is self.new_pace
@@ -210,7 +219,7 @@ class Investigation:
                 "overlap" if self.plain.crude(self.within_cells).pooled()[1] else "labels"
             )
         if self._reviews_moved:
-            unmoved = [view for view in self._views if len(view.directions) == 2]
+            unmoved = [subset for subset in self._subsets if len(subset.directions) == 2]
             if incidence.smallest_rise(self.plain, unmoved) > USEFUL_RISE:
                 return _cannot_tell("audit")
         for reading in self._readings if len(self._readings) > 1 else ():
@@ -221,12 +230,12 @@ class Investigation:
         return CauseFinding(NOT_SHOWN, signal.log_evidence)
 
     def _shows_a_change(self, reading: Cohorts) -> bool:
-        return any(incidence.signal([reading], self._views, way).shown for way in (UP, DOWN))
+        return any(incidence.signal([reading], self._subsets, way).shown for way in (UP, DOWN))
 
 
-def _weight(history: Aggregates) -> float:
+def _weight(aggregates: Aggregates) -> float:
     """The weight of a usual positive, which is part of the dispersion and no burst."""
-    return usual_size(history.events.weight) or 1.0
+    return usual_size(aggregates.events.weight) or 1.0
 
 
 def _judged(log_evidence: float, direction: int, where: str | None = None) -> CauseFinding:

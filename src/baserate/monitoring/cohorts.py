@@ -21,7 +21,7 @@ class Cohorts:
     d days old. The share of those rows that lie after the date is what it is judged by.
     """
 
-    history: Aggregates
+    aggregates: Aggregates
     exposure: np.ndarray
     keep: np.ndarray
     delay: np.ndarray
@@ -30,13 +30,13 @@ class Cohorts:
         self, weight: np.ndarray, *, episodes: bool = False, least_dispersion: float = 1.0
     ) -> Contrast:
         """The positives with a `weight`, or the first of each episode, within their cells."""
-        events = self.history.events
+        events = self.aggregates.events
         counted = self.keep & (weight > 0)
         weight = weight * (events.firsts(counted) if episodes else counted)
         clustered = max(events.burst(weight), 0 if episodes else self._hourly_dispersion(weight))
         spread = dispersion(
-            self.history.baseline(events.tick, weight),
-            self.history.baseline(self.history.sums["tick"], self.exposure),
+            self.aggregates.baseline(events.tick, weight),
+            self.aggregates.baseline(self.aggregates.sums["tick"], self.exposure),
             max(clustered, least_dispersion * (weight.max(initial=0) > 0)) or 1.0,
             bursty=not episodes,
         )
@@ -44,28 +44,28 @@ class Cohorts:
 
     def crude(self, contrast: Contrast) -> Contrast:
         """The same positives against all rows of their age, whatever the cell."""
-        history, after = self.history, self.history.sums["after"]
-        totals = (history.by_tick(self.exposure * side).cumsum() for side in (after, ~after))
-        later, earlier = (total[history.today - self.delay] for total in totals)
-        weight = self.history.events.weight * self.keep
+        aggregates, after = self.aggregates, self.aggregates.sums["after"]
+        totals = (aggregates.by_tick(self.exposure * side).cumsum() for side in (after, ~after))
+        later, earlier = (total[aggregates.today - self.delay] for total in totals)
+        weight = self.aggregates.events.weight * self.keep
         return self._contrast(weight, later, earlier, contrast.dispersion)
 
     def starting(self, contrast: Contrast, tick: int) -> Contrast:
         """The same contrast, without the rows between the date and `tick`."""
-        events, (later, earlier) = self.history.events, self._at_risk
+        events, (later, earlier) = self.aggregates.events, self._at_risk
         later = np.maximum(later - self._up_to(True, np.full(len(events), tick - 1)), 0)
         weight = contrast.before + contrast.after * (events.tick >= tick)
         return self._contrast(weight, later, earlier, contrast.dispersion)
 
     @property
     def by_entity(self) -> bool:
-        return role.ENTITY in self.history.has
+        return role.ENTITY in self.aggregates.has
 
     def _hourly_dispersion(self, weight: np.ndarray) -> float:
         """A few days are too few to show bursts, but their hours can."""
-        events, hours = self.history.events, math.ceil(24 * self.history.spans[0])
+        events, hours = self.aggregates.events, math.ceil(24 * self.aggregates.spans[0])
         time = events.time[~events.after]
-        if hours > 24 * FEW_DAYS or not self.history.clock.dated or not (time % 1).any():
+        if hours > 24 * FEW_DAYS or not self.aggregates.clock.dated or not (time % 1).any():
             return 0.0
         counts = np.bincount((24 * (time - time.min())).astype(int), weight[~events.after], hours)
         return dispersion(counts, np.ones(len(counts)), 0, widths=(6,))
@@ -74,24 +74,24 @@ class Cohorts:
         self, weight: np.ndarray, later: np.ndarray, earlier: np.ndarray, spread: float
     ) -> Contrast:
         # With rows on one side only, a positive could not have fallen anywhere else.
-        weight, after = weight * ((later > 0) & (earlier > 0)), self.history.events.after
+        weight, after = weight * ((later > 0) & (earlier > 0)), self.aggregates.events.after
         return Contrast(weight * after, weight * ~after, share_of(later, earlier), spread)
 
     @cached_property
     def _at_risk(self) -> tuple[np.ndarray, np.ndarray]:
-        newest = self.history.today - self.delay
+        newest = self.aggregates.today - self.delay
         return self._up_to(True, newest), self._up_to(False, newest)
 
     @cached_property
     def _running(self) -> tuple[np.ndarray, np.ndarray]:
-        sums = self.history.sums
+        sums = self.aggregates.sums
         return self._key(sums["after"], sums["cell"], sums["tick"]), np.append(
             0, self.exposure.cumsum()
         )
 
     def _up_to(self, after: bool, tick: np.ndarray) -> np.ndarray:
         """For each positive: the exposure of its cell on one side, through `tick`."""
-        (keys, totals), cell = self._running, self.history.events.cell
+        (keys, totals), cell = self._running, self.aggregates.events.cell
         first = np.searchsorted(keys, self._key(after, cell, 0))
         last = np.searchsorted(keys, self._key(after, cell, tick), side="right")
         return totals[np.maximum(last, first)] - totals[first]
@@ -99,4 +99,4 @@ class Cohorts:
     def _key(
         self, after: np.ndarray | bool, cell: np.ndarray, tick: np.ndarray | int
     ) -> np.ndarray:
-        return (after * self.history.strata.cells + cell) * (self.history.today + 1) + tick
+        return (after * self.aggregates.strata.cells + cell) * (self.aggregates.today + 1) + tick

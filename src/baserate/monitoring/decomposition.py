@@ -1,8 +1,7 @@
 """The size of each cause, in positives. The five sizes add up to the change.
 
 The count expected at the earlier pace is multiplied in turn by the factors for volume, mix, review
-policy and incidence. Whatever else has arrived since the date is backfill.
-"""
+policy and incidence. Whatever else has arrived since the date is backfill."""
 
 import math
 from dataclasses import dataclass
@@ -11,10 +10,10 @@ from functools import cache
 import numpy as np
 
 from baserate.evidence.labels.delay import DelayCurve
-from baserate.monitoring.aggregates import Aggregates
+from baserate.monitoring.aggregates import Aggregates, Events
 from baserate.monitoring.cohorts import Cohorts
-from baserate.monitoring.incidence import View
-from baserate.monitoring.review_policy import Policy
+from baserate.monitoring.incidence import Subset
+from baserate.monitoring.review_policy import ReviewPolicy
 from baserate.monitoring.sequential_test import DOWN, UP, Contrast, dispersion
 from baserate.stats import Estimate
 
@@ -40,14 +39,14 @@ def _normals(seed: int) -> np.ndarray:
     return np.random.default_rng(seed).standard_normal((DRAWS, BUCKETS), dtype=np.float32)
 
 
-class Resampler:
+class MultiplierBootstrap:
     """Sums over the positives. Each is an array: its value, then what it might have been.
 
     All sums move together with the same episodes, so their ratios keep their correlation.
     """
 
-    def __init__(self, history: Aggregates, spread: float, seed: int) -> None:
-        events, self._rng = history.events, np.random.default_rng(seed)
+    def __init__(self, aggregates: Aggregates, spread: float, seed: int) -> None:
+        events, self._rng = aggregates.events, np.random.default_rng(seed)
         self._normals, self._bucket = _normals(seed), events.episode % BUCKETS
         signs = self._rng.choice([-1.0, 1.0], events.episode.max(initial=0) + 1)
         clustered = events.burst(events.weight) or 1
@@ -74,32 +73,32 @@ class Resampler:
         return np.append(0, self._rng.standard_normal(DRAWS))
 
 
-def traffic(history: Aggregates) -> Contrast:
+def traffic(aggregates: Aggregates) -> Contrast:
     """The volume on each side, counted in rows, against the time that each side lasts."""
-    sums, (before, after) = history.sums, history.spans
+    sums, (before, after) = aggregates.sums, aggregates.spans
     in_rows = sums["volume"] * sums["exposed"].sum() / (sums["volume"].sum() or 1)
-    daily = history.baseline(sums["tick"], in_rows)
+    daily = aggregates.baseline(sums["tick"], in_rows)
     busy = np.flatnonzero(daily)
     lasts = np.zeros(len(daily))
     lasts[busy] = np.diff(busy, append=len(daily))
     # Over whole weeks, the rhythm of the weekdays cancels.
     widths = (7, 28) if after >= 28 and len(daily) >= 49 else (1, 7, 28)
     spread = dispersion(daily[1:], lasts[1:], widths=widths)
-    later, earlier = (side.sum(keepdims=True) for side in history.sides(in_rows))
+    later, earlier = (side.sum(keepdims=True) for side in aggregates.sides(in_rows))
     return Contrast(later, earlier, np.array([after / (after + before)]), spread)
 
 
 def break_down(
     readings: list[Cohorts],
-    views: list[View],
-    policy: Policy | None,
+    subsets: list[Subset],
+    policy: ReviewPolicy | None,
     curve: DelayCurve | None,
     seed: int,
 ) -> Breakdown:
-    plain, history = readings[0], readings[0].history
-    events, rows = history.events, traffic(history)
+    plain, aggregates = readings[0], readings[0].aggregates
+    events, rows = aggregates.events, traffic(aggregates)
     within = plain.contrast(events.weight)
-    draw = Resampler(history, within.dispersion, seed)
+    draw = MultiplierBootstrap(aggregates, within.dispersion, seed)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         expected = _expected(plain, curve, draw)
         error = np.sqrt(rows.dispersion * (1 / rows.after + 1 / rows.before))
@@ -107,11 +106,11 @@ def break_down(
         labelled = draw.ratio(within)
         mix = (
             draw.ratio(plain.crude(within)) / labelled
-            if history.strata.singles
+            if aggregates.strata.singles
             else np.ones(DRAWS + 1)
         )
         mix[0] = np.nan_to_num(mix[0], nan=1)
-        low, high, basis = _incidence_limits(readings, views, draw)
+        low, high, basis = _incidence_limits(readings, subsets, draw)
         observed = draw.total(events.weight * events.arrived_after)
         review = _review_factors(policy, events.reviewed, labelled, low, high, draw)
         chains = [
@@ -133,20 +132,24 @@ def break_down(
     return Breakdown(float(observed[0]), _estimate(expected), change, sizes, factors, basis)
 
 
-def _expected(plain: Cohorts, curve: DelayCurve | None, draw: Resampler) -> np.ndarray:
+def _expected(plain: Cohorts, curve: DelayCurve | None, draw: MultiplierBootstrap) -> np.ndarray:
     """The positives that the time since the date would bring at the earlier pace."""
-    history, events, earlier = plain.history, plain.history.events, ~plain.history.sums["after"]
-    arrived = curve.share(history.today - history.sums["tick"]) if curve else 1
+    aggregates, events, earlier = (
+        plain.aggregates,
+        plain.aggregates.events,
+        ~plain.aggregates.sums["after"],
+    )
+    arrived = curve.share(aggregates.today - aggregates.sums["tick"]) if curve else 1
     rate = draw.total(events.weight * (plain.keep & ~events.after)) / (
         (plain.exposure * arrived) @ earlier
     )
-    return rate * (history.sums["volume"] @ earlier) * history.spans[1] / history.spans[0]
+    return rate * (aggregates.sums["volume"] @ earlier) * aggregates.spans[1] / aggregates.spans[0]
 
 
 def _incidence_limits(
-    readings: list[Cohorts], views: list[View], draw: Resampler
+    readings: list[Cohorts], subsets: list[Subset], draw: MultiplierBootstrap
 ) -> tuple[np.ndarray, np.ndarray, str | None]:
-    """The tightest floor and ceiling that any view puts on the factor, under every reading.
+    """The tightest floor and ceiling that any subset puts on the factor, under every reading.
 
     Where they differ, the value is the one nearest to no change.
     """
@@ -154,14 +157,14 @@ def _incidence_limits(
         UP: [(np.zeros(DRAWS + 1), None)],
         DOWN: [(np.full(DRAWS + 1, np.inf), None)],
     }
-    for view in views:
-        ratios = [draw.ratio(view.contrast(one)) for one in readings]
-        for way in view.directions:
+    for subset in subsets:
+        ratios = [draw.ratio(subset.contrast(one)) for one in readings]
+        for way in subset.directions:
             limit = (np.min if way == UP else np.max)(ratios, axis=0)
             least, most = np.quantile(limit[1:], [0.025, 0.975])
-            if len(views) > 1 and most > VAGUE * least:
+            if len(subsets) > 1 and most > VAGUE * least:
                 limit[0] = least if way == UP else most  # Its own value is mostly noise.
-            limits[way].append((limit, view.name))
+            limits[way].append((limit, subset.name))
     low, basis = max(limits[UP], key=lambda one: np.quantile(one[0][1:], 0.025))
     high, _ = min(limits[DOWN], key=lambda one: np.quantile(one[0][1:], 0.975, method="lower"))
     value = np.clip(1, np.minimum(low[0], high[0]), np.maximum(low[0], high[0]))
@@ -169,12 +172,12 @@ def _incidence_limits(
 
 
 def _review_factors(
-    policy: Policy | None,
+    policy: ReviewPolicy | None,
     reviewed: np.ndarray,
     labelled: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
-    draw: Resampler,
+    draw: MultiplierBootstrap,
 ) -> tuple[np.ndarray, np.ndarray]:
     if policy is None:
         return np.ones(DRAWS + 1), np.ones(DRAWS + 1)
@@ -202,3 +205,33 @@ def _estimate(*scenarios: np.ndarray) -> Estimate:
     known = [one[1:] for one in scenarios if not np.isnan(one[1:]).any()]
     ends = np.array([np.quantile(one, [0.025, 0.975], method="nearest") for one in known])
     return Estimate(value, float(ends.min(initial=value)), float(ends.max(initial=value)), METHOD)
+
+
+def standardising_effect(crude: Contrast, within: Contrast, events: Events) -> tuple[float, float]:
+    """The log of the crude ratio over the ratio within cells, and its standard error."""
+    shift, influence = 0.0, np.zeros(len(events))
+    for contrast, sign in ((crude, 1), (within, -1)):
+        for terms, side in zip(contrast.odds_terms, (1, -1), strict=True):
+            total = terms.sum() + contrast.dispersion / 4
+            shift += sign * side * math.log(total)
+            influence += sign * side * terms / total
+    clustered = events.burst(crude.after + crude.before)
+    variance = (np.bincount(events.episode, influence) ** 2).sum() * max(
+        within.dispersion / clustered, 1
+    )
+    # A few positives can agree by luck, so one more is allowed to disagree.
+    return shift, math.sqrt(variance + 1 / sum(crude.pooled()[:2]) ** 2 * 4)
+
+
+def shifted_slice(plain: Cohorts, direction: int) -> str:
+    """The slice whose growing share does most to move the rate in `direction`."""
+    aggregates, events, best = plain.aggregates, plain.aggregates.events, (-math.inf, "")
+    later, earlier = aggregates.sides(plain.exposure)
+    positives = aggregates.strata.by_cell(events.cell, events.weight * plain.keep)
+    for grouping in aggregates.strata.singles:
+        after, before, count = map(grouping.sums, (later, earlier, positives))
+        rate = count / np.maximum(after + before, 1e-300)
+        excess = rate - positives.sum() / (later.sum() + earlier.sum())
+        effect = direction * (after / after.sum() - before / before.sum()) * excess
+        best = max(best, (float(effect.max()), grouping.names[int(effect.argmax())]))
+    return best[1]

@@ -43,14 +43,14 @@ class DelayShift:
     @classmethod
     def of(cls, plain: Cohorts, burst: float) -> "DelayShift | None":
         """None where too few labels came before the date to show their pace."""
-        history, events = plain.history, plain.history.events
+        aggregates, events = plain.aggregates, plain.aggregates.events
         known = plain.keep & ~events.after
         if known.sum() < FEWEST_EVENTS or not plain.delay.any():
             return None
-        ages = np.arange(history.today + 1)
+        ages = np.arange(aggregates.today + 1)
         earlier = _curve(plain, known).share(ages)
-        latest = history.sums["tick"].max() + 1 - LATEST_TICKS
-        starts = np.append(history.start, latest[latest > history.start])
+        latest = aggregates.sums["tick"].max() + 1 - LATEST_TICKS
+        starts = np.append(aggregates.start, latest[latest > aggregates.start])
         below = np.minimum(np.append(0, earlier[:-1]), 1 - 1 / known.sum())
         upto = np.maximum(earlier, below + 1e-6)
         low, high = (UNCHANGED * u + (1 - UNCHANGED) * _paces(u, earlier) for u in (below, upto))
@@ -60,7 +60,7 @@ class DelayShift:
             since = _since(plain, start)
             delays, seen_at = (
                 np.bincount(one[since], minlength=len(ages))
-                for one in (plain.delay, history.today - events.tick)
+                for one in (plain.delay, aggregates.today - events.tick)
             )
             # The earlier curve is an estimate too.
             spread = burst * (1 + since.sum() / known.sum())
@@ -90,11 +90,11 @@ class DelayShift:
         """The reading at the later rows' own pace, if the delays so much as hint at a new one."""
         if self.fits.max() < HINT:
             return None
-        plain, history, start = self.plain, self.plain.history, self._likeliest_start
+        plain, aggregates, start = self.plain, self.plain.aggregates, self._likeliest_start
         own = _curve(plain, _since(plain, start))
         # Their own delays give the shape, but not how many are still to come at the oldest age.
-        at_oldest = 1 if own.levelled else self.earlier[history.today - start]
-        return self._reading(start, own.share(np.arange(history.today + 1)) * at_oldest)
+        at_oldest = 1 if own.levelled else self.earlier[aggregates.today - start]
+        return self._reading(start, own.share(np.arange(aggregates.today + 1)) * at_oldest)
 
     @cached_property
     def changed(self) -> Cohorts | None:
@@ -110,26 +110,31 @@ class DelayShift:
 
     def factor(self, reading: Cohorts, start: int = 0) -> float:
         """What the pace in `reading` does to the count that should be in for the later rows."""
-        sums = self.plain.history.sums
+        sums = self.plain.aggregates.sums
         later = sums["after"] & (sums["tick"] >= start)
         usual = self._reading(0, self.earlier).exposure @ later
         return float((reading.exposure @ later + 1e-9) / (usual + 1e-9))
 
     def _reading(self, start: int, arrived: np.ndarray) -> Cohorts:
         """Each row counts for the share of its labels that should be in, whatever their delay."""
-        plain, sums = self.plain, self.plain.history.sums
-        age, changed = plain.history.today - sums["tick"], sums["after"] & (sums["tick"] >= start)
+        plain, sums = self.plain, self.plain.aggregates.sums
+        age, changed = (
+            plain.aggregates.today - sums["tick"],
+            sums["after"] & (sums["tick"] >= start),
+        )
         exposure = plain.exposure * np.where(changed, arrived[age], self.earlier[age])
         return replace(plain, exposure=exposure, delay=np.zeros_like(plain.delay))
 
 
 def _since(plain: Cohorts, start: int) -> np.ndarray:
-    events = plain.history.events
+    events = plain.aggregates.events
     return plain.keep & events.after & (events.tick >= start)
 
 
 def _curve(plain: Cohorts, among: np.ndarray) -> DelayCurve:
-    return delay_curve(plain.delay[among], plain.history.today - plain.history.events.tick[among])
+    return delay_curve(
+        plain.delay[among], plain.aggregates.today - plain.aggregates.events.tick[among]
+    )
 
 
 def _paces(shares: np.ndarray, earlier: np.ndarray) -> np.ndarray:

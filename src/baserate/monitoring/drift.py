@@ -15,12 +15,12 @@ from baserate.monitoring.sequential_test import (
     RISES,
     UP,
     Contrast,
+    decaying_weights,
     dispersion,
-    fading,
     log_mean,
     share_of,
 )
-from baserate.monitoring.time_counters import FEWEST_VALUES, Clocks
+from baserate.monitoring.slice_selection import FEWEST_VALUES, TimeCounters
 
 ALPHA = 0.01
 # The factor by which a share must move to matter. With enough rows, any drift is significant.
@@ -32,7 +32,7 @@ MOST_LEVELS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Watch:
+class TrackedShare:
     """A share to follow: its `hits` and `rows` for each tick, before (row 0) and after (row 1).
 
     `least` is a further share that a move must exceed.
@@ -66,63 +66,70 @@ class Drift:
     log_evidence: float
 
 
-def watches(history: Aggregates, inputs: Sequence[str]) -> list[Watch]:
+def tracked_shares(aggregates: Aggregates, inputs: Sequence[str]) -> list[TrackedShare]:
     """All that can be followed in this table. Each standard is set by the rows before the date."""
-    sample, sums, found = _Sample(history), history.sums, []
+    sample, sums, found = _Sample(aggregates), aggregates.sums, []
     if "alerts" in sums:
         sides = ~sums["after"], sums["after"]
         hits, rows = (
-            np.array([history.by_tick(sums[name] * side) for side in sides])
+            np.array([aggregates.by_tick(sums[name] * side) for side in sides])
             for name in ("alerts", "rows")
         )
-        found.append(Watch("alert_rate", None, "are flagged", hits, rows, ALERT_MARGIN))
-    if SCORE in history.has:
-        found += sample.cuts("scores", None, history.sample[SCORE].to_numpy(), SCORE_CUTS)
+        found.append(TrackedShare("alert_rate", None, "are flagged", hits, rows, ALERT_MARGIN))
+    if SCORE in aggregates.has:
+        found += sample.cuts("scores", None, aggregates.sample[SCORE].to_numpy(), SCORE_CUTS)
     for name in inputs:
-        found += _of_column(sample, history.sample[name], name in history.strata.columns)
+        found += _of_column(sample, aggregates.sample[name], name in aggregates.strata.columns)
     return found
 
 
-def drifts(watched: Sequence[Watch], start: int, today: int) -> list[Drift]:
+def drifts(watched: Sequence[TrackedShare], start: int, today: int) -> list[Drift]:
     """The strongest change of each kind in each column, of those shown."""
-    least_log = math.log(max(sum(len(watch.directions) for watch in watched), 1) / ALPHA)
+    least_log = math.log(max(sum(len(tracked.directions) for tracked in watched), 1) / ALPHA)
     found = (
-        _test(watch, way, start, today, least_log) for watch in watched for way in watch.directions
+        _test(tracked, way, start, today, least_log)
+        for tracked in watched
+        for way in tracked.directions
     )
     shown = [one for one in found if one and one.log_evidence >= least_log]
     ranked = sorted(shown, key=lambda one: one.log_evidence)
     return list({(one.kind, one.column): one for one in ranked}.values())[::-1]
 
 
-def _test(watch: Watch, direction: int, start: int, today: int, least_log: float) -> Drift | None:
+def _test(
+    tracked: TrackedShare, direction: int, start: int, today: int, least_log: float
+) -> Drift | None:
     """Try each later tick as the beginning, since a broken feed seldom dates from `--since`."""
-    base, base_rows = watch.hits[0].sum(), watch.rows[0].sum()
+    base, base_rows = tracked.hits[0].sum(), tracked.rows[0].sum()
     hits, rows = (
-        one[1, start : today + 1][::-1].cumsum()[::-1] for one in (watch.hits, watch.rows)
+        one[1, start : today + 1][::-1].cumsum()[::-1] for one in (tracked.hits, tracked.rows)
     )
     if not (base_rows and rows.any()):
         return None
-    after = hits + watch.least * rows * (direction == DOWN)
-    before = np.full(len(rows), base + watch.least * base_rows * (direction == UP))
+    after = hits + tracked.least * rows * (direction == DOWN)
+    before = np.full(len(rows), base + tracked.least * base_rows * (direction == UP))
     share = share_of(rows, np.full(len(rows), base_rows))
-    contrast = Contrast(after, before, share).beyond(watch.margin**direction)
+    contrast = Contrast(after, before, share).beyond(tracked.margin**direction)
     if not contrast.may_show(direction, least_log):
         return None
-    logs = log_mean(contrast.log_ratios(RISES**direction) / watch.spread)
-    stakes = (fading(np.arange(len(rows)), 60) + (np.arange(len(rows)) == 0)) / 2
+    logs = log_mean(contrast.log_ratios(RISES**direction) / tracked.spread)
+    stakes = (decaying_weights(np.arange(len(rows)), 60) + (np.arange(len(rows)) == 0)) / 2
     best = int(np.argmax(np.where(rows > 0, logs + np.log(stakes), -np.inf)))
     shares = float(base / base_rows), float(hits[best] / rows[best])
     evidence = float(log_mean(logs, stakes))
-    return Drift(watch.kind, watch.column, watch.measure, *shares, start + best, evidence)
+    return Drift(tracked.kind, tracked.column, tracked.measure, *shares, start + best, evidence)
 
 
 class _Sample:
-    def __init__(self, history: Aggregates) -> None:
-        self._places = 2 * (history.today + 1)
-        self.tick, self.after = history.sample[TICK].to_numpy(), history.sample[AFTER].to_numpy()
-        self.early = ~self.after & (self.tick < history.start / 2)
-        self.clocks = Clocks(history.sample)
-        self._place = self.after * (history.today + 1) + self.tick
+    def __init__(self, aggregates: Aggregates) -> None:
+        self._places = 2 * (aggregates.today + 1)
+        self.tick, self.after = (
+            aggregates.sample[TICK].to_numpy(),
+            aggregates.sample[AFTER].to_numpy(),
+        )
+        self.early = ~self.after & (self.tick < aggregates.start / 2)
+        self.counters = TimeCounters(aggregates.sample)
+        self._place = self.after * (aggregates.today + 1) + self.tick
         self.rows = self.count(np.ones(len(self.tick), dtype=bool))
 
     def count(self, marks: np.ndarray) -> np.ndarray:
@@ -130,7 +137,7 @@ class _Sample:
 
     def cuts(
         self, kind: str, column: str | None, values: np.ndarray, margins: dict[float, float]
-    ) -> Iterator[Watch]:
+    ) -> Iterator[TrackedShare]:
         """The shares beyond some of the earlier quantiles."""
         present = np.isfinite(values)
         earlier = np.sort(values[present & ~self.after])
@@ -141,14 +148,14 @@ class _Sample:
             least = LEAST_SHARE * (column is not None)
             hits = self.count(beyond & present)
             written = f"{float(f'{cut:.4g}'):,.12g}"
-            yield Watch(kind, column, f"are {side} {written}", hits, rows, margin, least)
+            yield TrackedShare(kind, column, f"are {side} {written}", hits, rows, margin, least)
 
 
-def _of_column(sample: _Sample, cells: pl.Series, slices: bool) -> Iterator[Watch]:
+def _of_column(sample: _Sample, cells: pl.Series, slices: bool) -> Iterator[TrackedShare]:
     """Numbers in a column that `slices` the table are codes, and a shift among them is mix."""
     if cells.has_nulls():
         blanks = sample.count(cells.is_null().to_numpy())
-        yield Watch(
+        yield TrackedShare(
             "missing", cells.name, "are blank", blanks, sample.rows, BLANK_MARGIN, LEAST_SHARE
         )
     if slices or cells.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean):
@@ -156,11 +163,11 @@ def _of_column(sample: _Sample, cells: pl.Series, slices: bool) -> Iterator[Watc
     elif cells.dtype.is_numeric():
         # A change of unit leaves zeros as they are.
         values = cells.cast(pl.Float64).replace(0, None).to_numpy()
-        if not sample.clocks.told_by(values):
+        if not sample.counters.counts_time(values):
             yield from sample.cuts("size", cells.name, values, NUMBER_CUTS)
 
 
-def _of_levels(sample: _Sample, cells: pl.Series) -> Iterator[Watch]:
+def _of_levels(sample: _Sample, cells: pl.Series) -> Iterator[TrackedShare]:
     words = cells.cast(pl.String)
     if words.filter(~sample.after).n_unique() > MOST_LEVELS:
         return
@@ -180,7 +187,7 @@ def _of_levels(sample: _Sample, cells: pl.Series) -> Iterator[Watch]:
         f" such as {levels[int(new[np.argmax(np.bincount(code)[new])])]!r}" if len(new) else ""
     )
     hits = sample.count(unusual)
-    yield Watch(
+    yield TrackedShare(
         "new_levels",
         cells.name,
         f"have a new value{example}",
@@ -193,12 +200,14 @@ def _of_levels(sample: _Sample, cells: pl.Series) -> Iterator[Watch]:
     for level in np.flatnonzero(before >= 2 * LEAST_SHARE * before.sum()):
         hits = sample.count(code == level)
         measure = f"are {levels[int(level)]!r}"
-        yield Watch("lost_levels", cells.name, measure, hits, rows, LOST_LEVEL_MARGIN, 0, (DOWN,))
+        yield TrackedShare(
+            "lost_levels", cells.name, measure, hits, rows, LOST_LEVEL_MARGIN, 0, (DOWN,)
+        )
 
 
-def size_factor(history: Aggregates, drift: Drift) -> float | None:
+def size_factor(aggregates: Aggregates, drift: Drift) -> float | None:
     """The one factor by which all quartiles moved, as after a change of unit, if there is one."""
-    sample, size = history.sample, pl.nth(0).cast(pl.Float64).abs()
+    sample, size = aggregates.sample, pl.nth(0).cast(pl.Float64).abs()
     sides = (~sample[AFTER], sample[AFTER] & (sample[TICK] >= drift.start))
     sizes = (sample[str(drift.column)].filter(side).to_frame() for side in sides)
     before, after = (

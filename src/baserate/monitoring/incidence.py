@@ -7,9 +7,9 @@ import numpy as np
 
 from baserate.monitoring.aggregates import WINDOW, Aggregates
 from baserate.monitoring.cohorts import Cohorts
-from baserate.monitoring.label_loads import evenly, steady_delays
-from baserate.monitoring.review_policy import Policy
-from baserate.monitoring.sequential_test import DOWN, UP, Contrast, fading, log_mean
+from baserate.monitoring.label_batches import low_discrepancy, steady_delays
+from baserate.monitoring.review_policy import ReviewPolicy
+from baserate.monitoring.sequential_test import DOWN, UP, Contrast, decaying_weights, log_mean
 from baserate.tables import role
 
 ALPHA = {UP: 0.034, DOWN: 0.006}
@@ -21,7 +21,7 @@ UNREVIEWED = "unreviewed positives"
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Subset:
     """Positives whose count the review policy cannot have moved in `directions`."""
 
     name: str
@@ -34,7 +34,7 @@ class View:
         if self.heaviest is None:
             return cohorts.contrast(self.weight, episodes=episodes)
         # A thin audit that found nothing must not look certain.
-        events = cohorts.history.events
+        events = cohorts.aggregates.events
         burst = events.burst(events.weight * (self.weight > 0))
         return cohorts.contrast(self.weight, least_dispersion=self.heaviest * burst)
 
@@ -60,33 +60,33 @@ class Signal:
         return self.log_evidence >= math.log(1 / ALPHA[self.direction])
 
 
-def plain_cohorts(history: Aggregates, batch: np.ndarray) -> tuple[Cohorts, bool]:
+def plain_cohorts(aggregates: Aggregates, batch: np.ndarray) -> tuple[Cohorts, bool]:
     """The usual reading, and whether it is sure that no label is merely late."""
-    events, sums = history.events, history.sums
-    exposure, keep, complete = sums["volume"], ~batch, role.KNOWN_AT in history.has
+    events, sums = aggregates.events, aggregates.sums
+    exposure, keep, complete = sums["volume"], ~batch, role.KNOWN_AT in aggregates.has
     # A day without one labelled negative is still waiting for its labels.
-    open_days = (history.by_tick(sums["labelled_negatives"]) == 0) & (
-        history.by_tick(sums["negatives"]) > 0
+    open_days = (aggregates.by_tick(sums["labelled_negatives"]) == 0) & (
+        aggregates.by_tick(sums["negatives"]) > 0
     )
     if sums["labelled_negatives"].any():
         exposure, keep = exposure * ~open_days[sums["tick"]], keep & ~open_days[events.tick]
     mature = sums["settled"] @ sums["after"] >= sums["labelled"] @ sums["after"] / 2
-    if WINDOW in history.has and mature and not complete:
+    if WINDOW in aggregates.has and mature and not complete:
         settled = np.divide(sums["mature"], sums["rows"])
         exposure, keep, complete = exposure * settled, keep & events.mature, True
-    delay, idle = steady_delays(history)
-    return Cohorts(history, exposure, keep, delay + idle), complete
+    delay, idle = steady_delays(aggregates)
+    return Cohorts(aggregates, exposure, keep, delay + idle), complete
 
 
-def readings(plain: Cohorts, batch: np.ndarray, policy: Policy | None) -> list[Cohorts]:
+def readings(plain: Cohorts, batch: np.ndarray, policy: ReviewPolicy | None) -> list[Cohorts]:
     """Each way to read the labels that the table cannot rule out. A change must show in all.
 
     A batch holds either extra finds or ordinary labels that were held up. A blank is either
     no event or a row like the labelled ones, unless a change of review accounts for it.
     """
-    events, sums, found = plain.history.events, plain.history.sums, [plain]
+    events, sums, found = plain.aggregates.events, plain.aggregates.sums, [plain]
     usual = np.sort(plain.delay[~batch]) if not batch.all() else np.zeros(1, dtype=int)
-    spread_evenly = usual[(evenly(len(batch)) * len(usual)).astype(int)]
+    spread_evenly = usual[(low_discrepancy(len(batch)) * len(usual)).astype(int)]
     delay = np.where(batch, np.minimum(spread_evenly, plain.delay), plain.delay)
     for side in (batch & events.after, batch & ~events.after):
         if side.any():
@@ -98,77 +98,79 @@ def readings(plain: Cohorts, batch: np.ndarray, policy: Policy | None) -> list[C
     return found
 
 
-def views(history: Aggregates, policy: Policy | None) -> list[View]:
+def subsets(aggregates: Aggregates, policy: ReviewPolicy | None) -> list[Subset]:
     """Wider review adds labels and takes some from the later reports. Narrower does the reverse."""
-    events = history.events
+    events = aggregates.events
     if policy is None or not policy.changed:
-        return [View("all positives", events.weight)]
+        return [Subset("all positives", events.weight)]
     found = []
     if policy.wider != policy.narrower or policy.retargeted:
         way = DOWN if policy.narrower else UP
-        found.append(View("all positives", events.weight, (-way,)))
-        if role.REVIEWED in history.has and not events.reviewed.all():
-            found.append(View(UNREVIEWED, events.weight * ~events.reviewed, (way,)))
+        found.append(Subset("all positives", events.weight, (-way,)))
+        if role.REVIEWED in aggregates.has and not events.reviewed.all():
+            found.append(Subset(UNREVIEWED, events.weight * ~events.reviewed, (way,)))
     if (stable := ~np.isnan(policy.drift)).any():
         drift = np.where(stable, policy.drift, 1)
-        found.append(View("strata with unchanged review", events.weight * stable, drift=drift))
-    if {role.REVIEWED, role.REVIEW_PROBABILITY} <= history.has:
-        thinnest = float(history.sample[role.REVIEW_PROBABILITY].fill_null(0).to_numpy().min())
+        found.append(Subset("strata with unchanged review", events.weight * stable, drift=drift))
+    if {role.REVIEWED, role.REVIEW_PROBABILITY} <= aggregates.has:
+        thinnest = float(aggregates.sample[role.REVIEW_PROBABILITY].fill_null(0).to_numpy().min())
         if thinnest > 0:
             weight = events.weight * events.reviewed / np.fmax(events.review_probability, thinnest)
-            found.append(View("reviews weighted by their chance", weight, heaviest=1 / thinnest))
+            found.append(Subset("reviews weighted by their chance", weight, heaviest=1 / thinnest))
     return found
 
 
-def signal(all_readings: list[Cohorts], all_views: list[View], direction: int) -> Signal:
-    """Any one view may show a change, as long as every reading agrees."""
-    usable = [view for view in all_views if direction in view.directions]
+def signal(all_readings: list[Cohorts], all_subsets: list[Subset], direction: int) -> Signal:
+    """Any one subset may show a change, as long as every reading agrees."""
+    usable = [subset for subset in all_subsets if direction in subset.directions]
     if not usable:
         return Signal(direction, 0.0)
-    weakest, best_view, start = math.inf, usable[0], None
+    weakest, best_subset, start = math.inf, usable[0], None
     for cohorts in all_readings:
-        logs, starts = zip(*(_evidence(cohorts, view, direction) for view in usable), strict=True)
+        logs, starts = zip(
+            *(_evidence(cohorts, subset, direction) for subset in usable), strict=True
+        )
         if (combined := float(log_mean(np.array(logs)))) < weakest:
-            weakest, best_view, start = combined, usable[np.argmax(logs)], starts[np.argmax(logs)]
+            weakest, best_subset, start = combined, usable[np.argmax(logs)], starts[np.argmax(logs)]
     if not Signal(direction, weakest).shown:
         return Signal(direction, weakest)
-    plain, history = all_readings[0], all_readings[0].history
-    contrast = best_view.contrast(plain, episodes=best_view.counts_episodes(plain))
+    plain, aggregates = all_readings[0], all_readings[0].aggregates
+    contrast = best_subset.contrast(plain, episodes=best_subset.counts_episodes(plain))
     contrast = contrast if start is None else plain.starting(contrast, start)
-    where = history.strata.locate(contrast, history.events.cell, direction)
+    where = aggregates.strata.locate(contrast, aggregates.events.cell, direction)
     return Signal(direction, weakest, where, start)
 
 
-def _evidence(cohorts: Cohorts, view: View, direction: int) -> tuple[float, int | None]:
-    history, null = cohorts.history, view.null(direction)
-    countings = {True: EPISODES, False: ROWS} if view.counts_episodes(cohorts) else {False: 1.0}
-    contrasts = {episodes: view.contrast(cohorts, episodes=episodes) for episodes in countings}
+def _evidence(cohorts: Cohorts, subset: Subset, direction: int) -> tuple[float, int | None]:
+    aggregates, null = cohorts.aggregates, subset.null(direction)
+    countings = {True: EPISODES, False: ROWS} if subset.counts_episodes(cohorts) else {False: 1.0}
+    contrasts = {episodes: subset.contrast(cohorts, episodes=episodes) for episodes in countings}
     logs, stakes = [], []
     for episodes, stake in countings.items():
         contrast = contrasts[episodes].beyond(null)
         logs.append(contrast.log_evidence(direction))
-        logs.append(history.strata.log_evidence(contrast, history.events.cell, direction))
+        logs.append(aggregates.strata.log_evidence(contrast, aggregates.events.cell, direction))
         stakes += [stake * WHOLE, stake * IN_SLICE]
     # A rise long after the date would drown in the quiet months before it.
-    starts = np.arange(history.start + START_STEP, history.sums["tick"].max() + 1, START_STEP)
+    starts = np.arange(aggregates.start + START_STEP, aggregates.sums["tick"].max() + 1, START_STEP)
     main = next(iter(contrasts.values()))
     later = [cohorts.starting(main, tick).beyond(null).log_evidence(direction) for tick in starts]
-    weights = np.append(stakes, LATER * fading(np.arange(len(starts)), 6))
+    weights = np.append(stakes, LATER * decaying_weights(np.arange(len(starts)), 6))
     clearly_later = later and max(later) > max(logs) + math.log(100)
     start = int(starts[np.argmax(later)]) if clearly_later else None
     return float(log_mean(np.array(logs + later), weights)), start
 
 
-def smallest_rise(plain: Cohorts, all_views: list[View]) -> float:
+def smallest_rise(plain: Cohorts, all_subsets: list[Subset]) -> float:
     """The least factor on the whole rate that would have been shown four times in five."""
-    usable = [view for view in all_views if UP in view.directions]
+    usable = [subset for subset in all_subsets if UP in subset.directions]
     least = math.inf
-    for view in usable:
-        contrast = view.contrast(plain, episodes=view.counts_episodes(plain))
+    for subset in usable:
+        contrast = subset.contrast(plain, episodes=subset.counts_episodes(plain))
         factor = contrast.smallest_rise(math.log(len(usable) / (ALPHA[UP] * WHOLE * EPISODES)))
-        if view.name == UNREVIEWED:
+        if subset.name == UNREVIEWED:
             # Wider review leaves fewer positives to be reported, and a rise must make up for that.
-            labelled = plain.contrast(plain.history.events.weight).ratio().value
+            labelled = plain.contrast(plain.aggregates.events.weight).ratio().value
             left = contrast.ratio().value / labelled if labelled else 0
             factor = factor / min(left, 1) if left > 0 else math.inf
         least = min(least, factor)

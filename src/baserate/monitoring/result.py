@@ -6,22 +6,30 @@ from datetime import date, datetime
 
 from baserate.monitoring.aggregates import Aggregates
 from baserate.monitoring.alarms import Alarm, alarms
-from baserate.monitoring.causes import CANNOT_TELL, MARGIN, NOT_SHOWN, SHOWN, Investigation
-from baserate.monitoring.drift import watches
+from baserate.monitoring.causes import CANNOT_TELL, MARGIN, NOT_SHOWN, SHOWN, CauseAnalysis
+from baserate.monitoring.drift import tracked_shares
 from baserate.monitoring.sequential_test import e_value
 from baserate.monitoring.summaries import Summaries, summarise
 from baserate.stats import Estimate
 from baserate.tables import role
 
 USUAL_LAG, SMALL, UNCONFIRMED = "usual lag", "small", "unconfirmed"
+NOTABLE_BURST = 1.3
 
 
 @dataclass(frozen=True)
 class Cause:
-    """`size` is in positives, and `factor` multiplies their count.
+    """One cause of the change in the number of positives.
 
-    The verdict is "shown", "not shown" or "cannot tell", for which `needs` says what would help.
-    `despite` says why a cause is not shown although its interval leaves out zero.
+    Attributes:
+        verdict: "shown", "not shown" or "cannot tell".
+        size: The positives that it added, with a 95% interval.
+        factor: What it multiplied their count by. Backfill has none.
+        direction: 1 if it raised the count and -1 if it lowered it.
+        slice: The slice in which it sits, if one stands out.
+        e_value: The evidence for it.
+        needs: The data that would settle a "cannot tell".
+        despite: Why it is not shown, if its interval leaves out zero.
     """
 
     verdict: str
@@ -35,7 +43,7 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Landing:
+class BatchArrival:
     first: date | float
     last: date | float
     positives: int
@@ -59,7 +67,7 @@ class MonitoringResult:
     smallest_rise: float
     incidence_from: str | None
     review_ratio: Estimate | None
-    batches: list[Landing]
+    batches: list[BatchArrival]
     pace: float | None
     by: tuple[str, ...]
     watched: list[str]
@@ -74,25 +82,32 @@ class MonitoringResult:
     def causes(self) -> list[str]:
         return [name for name, cause in self.breakdown.items() if cause.verdict == SHOWN]
 
+    @property
+    def unnamed_bursts(self) -> bool:
+        """Whether the positives come in bursts that no entity column accounts for."""
+        return not self.by_entity and self.burst > NOTABLE_BURST
 
-def account(
-    history: Aggregates,
+
+def analyse(
+    aggregates: Aggregates,
     inputs: Sequence[str],
     follows_outcome: Callable[[Alarm], bool],
     period: str | None,
     seed: int,
 ) -> MonitoringResult:
-    found, watched = Investigation(history, seed), watches(history, inputs)
+    found, watched = CauseAnalysis(aggregates, seed), tracked_shares(aggregates, inputs)
     raised = alarms(found, watched)
     excused = [alarm for alarm in raised if follows_outcome(alarm)]
     sizes, burst = found.breakdown, found.within_cells.dispersion
     batches = [
-        Landing(history.moment(one.first), history.moment(one.last), int(one.members.sum()))
+        BatchArrival(
+            aggregates.moment(one.first), aggregates.moment(one.last), int(one.members.sum())
+        )
         for one in sorted(found.batches, key=lambda one: one.first)
     ]
     return MonitoringResult(
-        since=history.since,
-        as_of=history.moment(history.today),
+        since=aggregates.since,
+        as_of=aggregates.moment(aggregates.today),
         observed=sizes.observed,
         expected=sizes.expected,
         change=sizes.change,
@@ -103,23 +118,23 @@ def account(
         review_ratio=found.policy.ratio if found.policy else None,
         batches=batches,
         pace=found.pace.factor(found.new_pace) if found.pace and found.new_pace else None,
-        by=history.strata.columns,
+        by=aggregates.strata.columns,
         watched=list(dict.fromkeys(one.column for one in watched if one.column)),
         outcome_columns=list(dict.fromkeys(str(alarm.column) for alarm in excused)),
         burst=burst,
-        by_entity=role.ENTITY in history.has,
-        dated_labels=role.KNOWN_AT in history.has,
-        per_exposure=role.EXPOSURE in history.has,
-        summaries=summarise(history, found.curve, burst, period, seed),
+        by_entity=role.ENTITY in aggregates.has,
+        dated_labels=role.KNOWN_AT in aggregates.has,
+        per_exposure=role.EXPOSURE in aggregates.has,
+        summaries=summarise(aggregates, found.curve, burst, period, seed),
     )
 
 
-def _cause(found: Investigation, name: str) -> Cause:
+def _cause(found: CauseAnalysis, name: str) -> Cause:
     finding, sizes = found.findings[name], found.breakdown
     size, factor = sizes.sizes[name], sizes.factors.get(name)
     # Such a cause counts as nothing in the sum, and an interval would claim to know that.
     unmeasured = finding.verdict == CANNOT_TELL and name != "incidence" and abs(size.value) < 1e-6
-    if unmeasured or found.history.lacks_open_cases:
+    if unmeasured or found.aggregates.lacks_open_cases:
         size, factor = Estimate.undefined("not measured"), None
     evidence = None if finding.log_evidence is None else e_value(finding.log_evidence)
     despite = _despite(name, size, factor) if finding.verdict == NOT_SHOWN else None

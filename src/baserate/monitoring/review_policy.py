@@ -22,7 +22,7 @@ BAND_EDGES = (0.5, 0.8, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995)
 
 
 @dataclass(frozen=True, eq=False)
-class Policy:
+class ReviewPolicy:
     """`ratio` compares review rates within cells. `retargeted` means other rows at the same rate.
 
     `drift` holds, for each positive in a stratum whose review rate held still, that stratum's
@@ -42,68 +42,71 @@ class Policy:
         return self.wider or self.narrower or self.retargeted
 
 
-def review_policy(history: Aggregates, cohorts: Cohorts) -> Policy | None:
+def review_policy(aggregates: Aggregates, cohorts: Cohorts) -> ReviewPolicy | None:
     """None if the table does not say.
 
     More events alone move the review rate of all rows under a fixed cutoff, and that of the
     negatives under a fixed capacity. A change of policy moves both.
     """
-    if "checked" not in history.sums:
+    if "checked" not in aggregates.sums:
         return None
-    settled = _reviews_done(history)
-    reviews = _review_rates(history, "checked", "negatives", settled)
+    settled = _reviews_done(aggregates)
+    reviews = _review_rates(aggregates, "checked", "negatives", settled)
     if not (ratio := reviews.ratio()).defined:
         return None
-    evidence = {way: _log_evidence(history, reviews, way) for way in (UP, DOWN)}
+    evidence = {way: _log_evidence(aggregates, reviews, way) for way in (UP, DOWN)}
     for way in [way for way in evidence if evidence[way] > 0]:
-        of_all_rows = _review_rates(history, "reviewed", "rows", settled)
-        evidence[way] = min(evidence[way], _log_evidence(history, of_all_rows, way))
+        of_all_rows = _review_rates(aggregates, "reviewed", "rows", settled)
+        evidence[way] = min(evidence[way], _log_evidence(aggregates, of_all_rows, way))
     wider, narrower = (evidence[way] >= math.log(1 / ALPHA) for way in (UP, DOWN))
     way = max(evidence, key=evidence.__getitem__)
     if not (wider or narrower):
-        none = np.full(len(history.events), np.nan)
-        return Policy(ratio, False, False, _retargeted(cohorts), evidence[way], None, none)
-    where = history.strata.locate(reviews, np.arange(history.strata.cells), way, lead=8)
-    drift = _stable_drift(history, reviews, settled)
-    return Policy(ratio, wider, narrower, False, evidence[way], where, drift)
+        none = np.full(len(aggregates.events), np.nan)
+        return ReviewPolicy(ratio, False, False, _retargeted(cohorts), evidence[way], None, none)
+    where = aggregates.strata.locate(reviews, np.arange(aggregates.strata.cells), way, lead=8)
+    drift = _stable_drift(aggregates, reviews, settled)
+    return ReviewPolicy(ratio, wider, narrower, False, evidence[way], where, drift)
 
 
-def _review_rates(history: Aggregates, part: str, whole: str, settled: int) -> Contrast:
-    tick = history.sums["tick"]
-    reviews, rows = (history.sums[name] * (tick <= settled) for name in (part, whole))
-    later, earlier = history.sides(rows)
-    after, before = (side * ((later > 0) & (earlier > 0)) for side in history.sides(reviews))
-    spread = dispersion(history.baseline(tick, reviews), history.baseline(tick, rows))
+def _review_rates(aggregates: Aggregates, part: str, whole: str, settled: int) -> Contrast:
+    tick = aggregates.sums["tick"]
+    reviews, rows = (aggregates.sums[name] * (tick <= settled) for name in (part, whole))
+    later, earlier = aggregates.sides(rows)
+    after, before = (side * ((later > 0) & (earlier > 0)) for side in aggregates.sides(reviews))
+    spread = dispersion(aggregates.baseline(tick, reviews), aggregates.baseline(tick, rows))
     return Contrast(after, before, share_of(later, earlier), spread)
 
 
-def _log_evidence(history: Aggregates, reviews: Contrast, direction: int) -> float:
+def _log_evidence(aggregates: Aggregates, reviews: Contrast, direction: int) -> float:
     """For a change overall or in some slice. Each direction has half of the stake."""
-    beyond, cells = reviews.beyond(MARGIN**direction), np.arange(history.strata.cells)
-    parts = [beyond.log_evidence(direction), history.strata.log_evidence(beyond, cells, direction)]
+    beyond, cells = reviews.beyond(MARGIN**direction), np.arange(aggregates.strata.cells)
+    parts = [
+        beyond.log_evidence(direction),
+        aggregates.strata.log_evidence(beyond, cells, direction),
+    ]
     return float(log_mean(np.array(parts))) - math.log(2)
 
 
-def _reviews_done(history: Aggregates) -> int:
+def _reviews_done(aggregates: Aggregates) -> int:
     """The last tick whose reviews are nearly all in. Later rows would seem less reviewed."""
-    events = history.events
+    events = aggregates.events
     delays = events.delay[events.reviewed & ~events.after]
     if not len(delays):
-        return history.today
+        return aggregates.today
     lag = int(np.quantile(delays, 0.9))
     # A flag that was set when the row was chosen does not wait for the outcome.
-    recent = history.sums["tick"] > history.today - lag
-    checked, rows = history.sums["checked"], history.sums["negatives"]
-    earlier = ~history.sums["after"]
+    recent = aggregates.sums["tick"] > aggregates.today - lag
+    checked, rows = aggregates.sums["checked"], aggregates.sums["negatives"]
+    earlier = ~aggregates.sums["after"]
     lagging = (
         checked[recent].sum() * rows[earlier].sum() < checked[earlier].sum() * rows[recent].sum()
     )
-    return history.today - lag * bool(lagging)
+    return aggregates.today - lag * bool(lagging)
 
 
 def _retargeted(cohorts: Cohorts) -> bool:
     """Whether reviews now find what used to be reported later."""
-    events = cohorts.history.events
+    events = cohorts.aggregates.events
     if not events.reviewed.any():
         return False
     return all(
@@ -113,9 +116,9 @@ def _retargeted(cohorts: Cohorts) -> bool:
     )
 
 
-def _stable_drift(history: Aggregates, reviews: Contrast, settled: int) -> np.ndarray:
-    events, drift = history.events, _band_drift(history, settled)
-    for grouping in history.strata.singles:
+def _stable_drift(aggregates: Aggregates, reviews: Contrast, settled: int) -> np.ndarray:
+    events, drift = aggregates.events, _band_drift(aggregates, settled)
+    for grouping in aggregates.strata.singles:
         terms = (*reviews.odds_terms, reviews.after, reviews.before)
         top, bottom, after, before = map(grouping.sums, terms)
         ratios = _stable(top, bottom, after, before, reviews.dispersion)
@@ -123,13 +126,13 @@ def _stable_drift(history: Aggregates, reviews: Contrast, settled: int) -> np.nd
     return drift
 
 
-def _band_drift(history: Aggregates, settled: int) -> np.ndarray:
+def _band_drift(aggregates: Aggregates, settled: int) -> np.ndarray:
     """A moved cutoff leaves the scores well above and well below it as they were."""
-    score = history.events.score
-    if SCORE not in history.has:
+    score = aggregates.events.score
+    if SCORE not in aggregates.has:
         return np.full(len(score), np.nan)
     negatives = pl.col(STATE).is_in([State.POSITIVE, State.UNEXPOSED]).not_()
-    rows = history.sample.filter(negatives, pl.col(TICK) <= settled).drop_nulls(SCORE)
+    rows = aggregates.sample.filter(negatives, pl.col(TICK) <= settled).drop_nulls(SCORE)
     after, scores = rows[AFTER].to_numpy(), rows[SCORE].to_numpy()
     if after.all() or not after.any():
         return np.full(len(score), np.nan)

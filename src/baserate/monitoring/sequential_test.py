@@ -105,7 +105,7 @@ def share_of(after: np.ndarray, before: np.ndarray) -> np.ndarray:
     return after / np.where(both > 0, both, 1)
 
 
-def fading(steps: np.ndarray, half: float) -> np.ndarray:
+def decaying_weights(steps: np.ndarray, half: float) -> np.ndarray:
     """Weights for steps 0, 1, 2, ... that add up to 1 however many there will be."""
     return half / ((steps + half) * (steps + half + 1))
 

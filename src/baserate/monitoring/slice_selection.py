@@ -1,4 +1,4 @@
-"""The columns to slice a table by, beyond those that are named."""
+"""Choose the columns to slice a table by, passing over those that only count time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import polars as pl
 from baserate.evidence.labels.labelling import State
 from baserate.evidence.labels.states import STATE
 from baserate.monitoring.aggregates import AFTER
-from baserate.monitoring.time_counters import Clocks
+from baserate.tables import role
 
 MOST_CHOSEN, MOST_CELLS = 6, 2_000
 MOST_LEVELS, MOST_LEVELS_IF_SHIFTED = 60, 500
@@ -21,7 +21,7 @@ _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
 @dataclass(frozen=True, eq=False)
-class _Levels:
+class _LevelCounts:
     """For each value of a column: its sampled rows without and with an event, on each side.
 
     `events` counts a larger draw of those before the date.
@@ -80,13 +80,21 @@ def choose_columns(
     `examples` are positives from before the date, and `rate` is their share of the rows there.
     """
     parts = sample[AFTER].to_numpy() + 2 * (sample[STATE] == State.POSITIVE).to_numpy()
-    parts, clocks, ranked = np.append(parts, np.full(examples.height, 4)), Clocks(sample), []
+    parts, counters, ranked = (
+        np.append(parts, np.full(examples.height, 4)),
+        TimeCounters(sample),
+        [],
+    )
     for name in (name for name in inputs if name not in by):
         levels = _count_levels(pl.concat([column := sample[name], examples[name]]), parts)
         if levels is None or not levels.overlap() or levels.gives_away(rate):
             continue
         shift, size = levels.shift(), len(levels.after)
-        if shift and column.dtype.is_numeric() and clocks.told_by(column.cast(float).to_numpy()):
+        if (
+            shift
+            and column.dtype.is_numeric()
+            and counters.counts_time(column.cast(float).to_numpy())
+        ):
             continue
         if shift or (not by and column.dtype in _TEXT and size <= MOST_LEVELS):
             ranked.append((-shift, size, name))
@@ -99,7 +107,7 @@ def choose_columns(
     return [*by, *(name for name in inputs if name in chosen[len(by) :])]
 
 
-def _count_levels(cells: pl.Series, parts: np.ndarray) -> _Levels | None:
+def _count_levels(cells: pl.Series, parts: np.ndarray) -> _LevelCounts | None:
     """`parts` gives each cell's field. None for measurements, times or too many values."""
     if cells.dtype in _TEXT:
         values = cells.cast(pl.String).str.to_lowercase().fill_null("").hash().to_numpy()
@@ -115,8 +123,47 @@ def _count_levels(cells: pl.Series, parts: np.ndarray) -> _Levels | None:
     if not 2 <= len(levels) <= MOST_LEVELS_IF_SHIFTED:
         return None
     counts = np.bincount(parts * len(levels) + code, minlength=5 * len(levels))
-    return _Levels(*counts.reshape(5, -1))
+    return _LevelCounts(*counts.reshape(5, -1))
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:
     return counts / max(counts.sum(), 1)
+
+
+FEWEST_VALUES, MOST_VALUES = 50, 4_000
+CORRELATION, MOST_OUTSIDE = 0.95, 0.35
+
+
+class TimeCounters:
+    """When the sampled rows before the date happened, and when their outcomes came."""
+
+    def __init__(self, sample: pl.DataFrame) -> None:
+        self._earlier = ~sample[AFTER].to_numpy()
+        self._moments = [
+            sample[name].to_physical().cast(pl.Float64).to_numpy()
+            for name in (role.TIME, role.KNOWN_AT)
+            if name in sample
+        ]
+
+    def counts_time(self, values: np.ndarray) -> bool:
+        """Whether `values` restate either time, as a month number does, or keep on growing."""
+        rows = np.flatnonzero(self._earlier & np.isfinite(values))
+        rows = rows[:: len(rows) // MOST_VALUES + 1]
+        pairs = [(values[rows], moments[rows]) for moments in self._moments]
+        return any(_restates(*pair) for pair in pairs) or _keeps_growing(*pairs[0])
+
+
+def _restates(values: np.ndarray, moments: np.ndarray) -> bool:
+    values, moments = (one[np.isfinite(moments)] for one in (values, moments))
+    if len(values) < FEWEST_VALUES or not (np.ptp(values) and np.ptp(moments)):
+        return False
+    return bool(abs(np.corrcoef(values / np.abs(values).max(), moments)[0, 1]) > CORRELATION)
+
+
+def _keeps_growing(values: np.ndarray, moments: np.ndarray) -> bool:
+    """A serial number or a running total had left its early range before the date too."""
+    if len(values) < 2 * FEWEST_VALUES:
+        return False
+    early, late = np.array_split(values[np.argsort(moments, kind="stable")], 2)
+    low, high = np.quantile(early, [0.1, 0.9])
+    return bool(max(np.mean(late > high), np.mean(late < low)) > MOST_OUTSIDE)

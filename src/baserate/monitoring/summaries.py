@@ -32,82 +32,86 @@ class Summaries:
 
 
 def summarise(
-    history: Aggregates, curve: DelayCurve | None, burst: float, period: str | None, seed: int
+    aggregates: Aggregates, curve: DelayCurve | None, burst: float, period: str | None, seed: int
 ) -> Summaries:
     """`burst` positives count as one in the intervals."""
-    period = period or _period_for(history, burst)
-    line = Timeline(history.clock, pl.DataFrame(), period)
+    period = period or _period_for(aggregates, burst)
+    line = Timeline(aggregates.clock, pl.DataFrame(), period)
 
     def period_of(tick: pl.Expr) -> pl.Expr:
-        return line.period_of(tick + history.origin)
+        return line.period_of(tick + aggregates.origin)
 
-    sources, positives = _tallied_positives(history)
-    days = _with_arrivals(history, curve, burst)
-    describe = _Figures(history, sources, burst, seed)
+    sources, positives = _tallied_positives(aggregates)
+    days = _with_arrivals(aggregates, curve, burst)
+    describe = _Figures(aggregates, sources, burst, seed)
     cohort = {"start": period_of(pl.col("tick"))}
     days, positives = days.with_columns(**cohort), positives.with_columns(**cohort)
     periods = describe(_sums(days, positives, ["start"]))
-    if role.KNOWN_AT in history.has:
+    if role.KNOWN_AT in aggregates.has:
         known = positives.group_by(start=period_of(pl.col("tick") + pl.col("delay")))
         periods = periods.join(known.agg(arrivals=pl.len()), "start", "full", coalesce=True)
         periods = periods.with_columns(pl.col("arrivals", "rows", "positives").fill_null(0))
     maturity = (
-        _maturity(history, days, positives) if role.KNOWN_AT in history.has else periods.clear()
+        _maturity(aggregates, days, positives)
+        if role.KNOWN_AT in aggregates.has
+        else periods.clear()
     )
     cells = _sums(days, positives, ["cell", "after"])
     return Summaries(
-        period if history.clock.dated else "step",
+        period if aggregates.clock.dated else "step",
         sources,
-        _dated(periods.sort("start"), history),
-        describe(_by_slice(history, cells)),
+        _dated(periods.sort("start"), aggregates),
+        describe(_by_slice(aggregates, cells)),
         describe(cells.drop("cell").group_by("after").sum().sort("after")),
-        _dated(maturity, history),
+        _dated(maturity, aggregates),
     )
 
 
-def _period_for(history: Aggregates, burst: float) -> str:
+def _period_for(aggregates: Aggregates, burst: float) -> str:
     """The shortest that fits on a page and holds enough events, unless the next leaves too few."""
     for (name, days), (_, longer) in pairwise(PERIOD_DAYS.items()):
-        periods = (history.today + 1) / days
-        events = history.events.weight.sum() / burst / periods
-        too_coarse = min(history.spans) < 2 * longer or history.today < FEWEST_PERIODS * longer
+        periods = (aggregates.today + 1) / days
+        events = aggregates.events.weight.sum() / burst / periods
+        too_coarse = (
+            min(aggregates.spans) < 2 * longer or aggregates.today < FEWEST_PERIODS * longer
+        )
         if periods <= MOST_PERIODS and (events >= FEWEST_IN_PERIOD or too_coarse):
             return name
     return "year"
 
 
-def _dated(table: pl.DataFrame, history: Aggregates) -> pl.DataFrame:
-    return table.with_columns(start=pl.Series([history.clock.moment(t) for t in table["start"]]))
+def _dated(table: pl.DataFrame, aggregates: Aggregates) -> pl.DataFrame:
+    return table.with_columns(start=pl.Series([aggregates.clock.moment(t) for t in table["start"]]))
 
 
-def _tallied_positives(history: Aggregates) -> tuple[list[str], pl.DataFrame]:
+def _tallied_positives(aggregates: Aggregates) -> tuple[list[str], pl.DataFrame]:
     """The ways in which positives entered, and a column of counts for each figure."""
-    positives, source = history.positives, None
+    positives, source = aggregates.positives, None
     if "source" in positives:
         source = pl.col("source").cast(pl.String).fill_null("(blank)")
         ranked = positives.group_by(source).len().sort("len", "source", descending=[True, False])
         common = ranked["source"].head(MOST_SOURCES).implode()
         source = pl.when(source.is_in(common)).then(source).otherwise(pl.lit("(other)"))
-    elif role.REVIEWED in history.has:
+    elif role.REVIEWED in aggregates.has:
         source = pl.when("reviewed").then(pl.lit("review")).otherwise(pl.lit("later report"))
     ways = [] if source is None else positives.select(source).to_series().unique().sort().to_list()
     counts = {"positives": pl.lit(1), "weighted": pl.col("weight")}
     counts |= {f"source_{index}": source == way for index, way in enumerate(ways)}
-    if "alerts" in history.sums:
+    if "alerts" in aggregates.sums:
         counts["caught"] = pl.col("flagged").fill_null(False) * pl.col("weight")
     sums = {name: count.cast(pl.Float64) for name, count in counts.items()}
     return ways, positives.select("tick", "delay", "cell", "after", **sums)
 
 
-def _with_arrivals(history: Aggregates, curve: DelayCurve | None, burst: float) -> pl.DataFrame:
+def _with_arrivals(aggregates: Aggregates, curve: DelayCurve | None, burst: float) -> pl.DataFrame:
     """Add the rows, and the expected positives, in proportion to the labels that should be in."""
-    days, age = history.days, history.today - history.sums["tick"]
+    days, age = aggregates.days, aggregates.today - aggregates.sums["tick"]
     if curve is None:
-        return days if WINDOW in history.has else days.drop("mature")
+        return days if WINDOW in aggregates.has else days.drop("mature")
     share = curve.share(age)
     error = np.sqrt(curve.log_variance[np.minimum(age, curve.longest)] * burst)
     added = {"arrived": pl.col("rows") * share, "spread": pl.col("rows") * (share * error)}
-    if WINDOW not in history.has:
+    if WINDOW not in aggregates.has:
         added["mature"] = pl.col("rows") * (share >= SUGGESTED_SHARE)
     if "expected" in days:
         added["expected"] = pl.col("expected") * share
@@ -119,9 +123,9 @@ def _sums(days: pl.DataFrame, positives: pl.DataFrame, keys: list[str]) -> pl.Da
     return rows.join(events, keys, "left").fill_null(0).sort(keys)
 
 
-def _by_slice(history: Aggregates, cells: pl.DataFrame) -> pl.DataFrame:
+def _by_slice(aggregates: Aggregates, cells: pl.DataFrame) -> pl.DataFrame:
     parts = [cells.clear().select(pl.lit("").alias("slice"), pl.exclude("cell"))]
-    for grouping in history.strata.singles:
+    for grouping in aggregates.strata.singles:
         named = cells.with_columns(
             slice=pl.Series(grouping.names).gather(grouping.of_cell[cells["cell"]])
         )
@@ -131,13 +135,13 @@ def _by_slice(history: Aggregates, cells: pl.DataFrame) -> pl.DataFrame:
 
 @dataclass(frozen=True, eq=False)
 class _Figures:
-    history: Aggregates
+    aggregates: Aggregates
     sources: list[str]
     burst: float
     seed: int
 
     def __call__(self, sums: pl.DataFrame) -> pl.DataFrame:
-        has, rows = self.history.has, sums["rows"]
+        has, rows = self.aggregates.has, sums["rows"]
         figures: dict[str, pl.Series] = {
             name: sums[name].cast(pl.Int64) for name in ("rows", "positives")
         }
@@ -213,15 +217,15 @@ def _ratio(
     }
 
 
-def _maturity(history: Aggregates, days: pl.DataFrame, positives: pl.DataFrame) -> pl.DataFrame:
+def _maturity(aggregates: Aggregates, days: pl.DataFrame, positives: pl.DataFrame) -> pl.DataFrame:
     """The rate that each cohort showed at each age that all of its rows have reached."""
-    longest = int(history.events.delay.max(initial=0))
+    longest = int(aggregates.events.delay.max(initial=0))
     ages = [age for before, age in zip((-1, *AGES), AGES, strict=False) if before < longest]
     cohorts = days.group_by("start").agg(
         exposure=pl.col("labelled").sum(), last=pl.col("tick").max()
     )
     grid = cohorts.join(pl.DataFrame({"age": ages}), how="cross")
-    grid = grid.filter(pl.col("age") <= history.today - pl.col("last"), pl.col("exposure") > 0)
+    grid = grid.filter(pl.col("age") <= aggregates.today - pl.col("last"), pl.col("exposure") > 0)
     by_delay = positives.group_by("start", "delay").agg(pl.col("weighted").sum())
     in_time = pl.col("weighted").filter(pl.col("delay") <= pl.col("age")).sum()
     counted = (

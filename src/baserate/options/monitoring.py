@@ -40,7 +40,7 @@ class MonitorOptions(Columns, Labels, ScoreColumns, SecondFile, Reading, Run):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Upkeep(Options):
+class SetOptions(Options):
     """Settings of the set, which it remembers"""
 
     by: tuple[str, ...] = option("A column to slice the results by. Repeats.", "COL", texts, ())
@@ -61,14 +61,14 @@ class Upkeep(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Today(Run):
+class AsOfOptions(Run):
     """Ages"""
 
     as_of: str | None = option("Count ages up to this date. Default: today.", "DATE")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChallengeAddOptions(ScoreColumns, Upkeep, Reading, Run):
+class ChallengeAddOptions(ScoreColumns, SetOptions, Reading, Run):
     target: str | None = option("The outcome.", "COL")
     positive: object = option("The target's value for the event.", "VALUE", as_given)
     id: str | None = option("The key of each case. The set remembers it.", "COL")
@@ -118,7 +118,7 @@ class ChallengeRunOptions(ScoreColumns, Reading, Run):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChallengeRefreshOptions(Upkeep, Today):
+class ChallengeRefreshOptions(SetOptions, AsOfOptions):
     worn_after: int | None = option(
         "Rotate out cases that served in this many runs. Default: the budget.", "N", whole_number(1)
     )

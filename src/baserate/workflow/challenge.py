@@ -7,34 +7,39 @@ from typing import Any
 
 import polars as pl
 
-from baserate.challenge import intake, proposals, rotation
+from baserate.challenge import intake, rotation
 from baserate.challenge.contents import RETIRED, WAITING, Contents, Settings
 from baserate.challenge.database import PathLike, is_made
 from baserate.challenge.fingerprints import Overlap
 from baserate.challenge.gate import Answers, GateResult
 from baserate.challenge.hashing import key_text
-from baserate.challenge.run_log import take_look
-from baserate.challenge.status import SetStatus, standing
+from baserate.challenge.run_log import SetStatus, log_run, set_status
 from baserate.challenge.store import Store, open_store
 from baserate.errors import InputError
 from baserate.options.config import choose
 from baserate.options.data import Columns
 from baserate.options.monitoring import (
+    AsOfOptions,
     ChallengeAddOptions,
     ChallengeRefreshOptions,
     ChallengeRunOptions,
-    Today,
 )
 from baserate.options.reading import Reading
 from baserate.report.document import Report, Reported
 from baserate.report.sections import challenge as reports
 from baserate.tables import Cases, open_cases, refuse_synthetic
-from baserate.workflow.challenge_models import CASE_KEY, FittedModel, ScoreFile, contender
+from baserate.workflow.challenge_models import CASE_KEY, FittedModel, ScoreFile, open_candidate
 
 
 @dataclass(frozen=True, repr=False)
 class ChallengeStatus(Reported):
-    """The set as it now stands, and the `changes` that the call made to it."""
+    """A challenge set as it stands after `add`, `refresh` or `status`.
+
+    Attributes:
+        standing: The set's version, settings, counts, coverage of slices and log of runs.
+        changes: How many cases the call added, skipped, retired or brought in, by reason.
+        report: The same, to print or to save as HTML or JSON.
+    """
 
     standing: SetStatus
     changes: Mapping[str, int]
@@ -43,7 +48,16 @@ class ChallengeStatus(Reported):
 
 @dataclass(frozen=True, repr=False)
 class ChallengeRun(Reported):
-    """One logged look. `left_out` counts the cases that the model was trained on."""
+    """The result of one model on a challenge set.
+
+    Attributes:
+        passed: Whether the model passed the gate.
+        verdict: How it compares with the previous model, such as "improved" or "within noise".
+        judgement: Recall and the false-alarm rate, overall and by slice, and any `failures`.
+        left_out: The cases that the model was trained on, counted by how they were recognised.
+        looks_left: How many more runs the set allows before it needs new cases.
+        report: The same, to print or to save as HTML or JSON.
+    """
 
     passed: bool
     verdict: str
@@ -55,15 +69,35 @@ class ChallengeRun(Reported):
 
 @dataclass(frozen=True)
 class ChallengeSet:
-    """Verified rare cases and hard negatives in one SQLite file, which the first `add` makes.
+    """Keep verified rare cases and hard negatives, and test each new model on them.
 
-    Each method takes the options of its command as keywords.
+    Each method takes the options of its `baserate challenge` command as keywords.
+
+    Parameters:
+        path: The set's SQLite file, which the first `add` makes.
+
+    Examples:
+        >>> import pathlib, tempfile
+        >>> checked = pl.DataFrame({"id": range(80), "fraud": [1, 0] * 40, "flag": [1, 0] * 40})
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     cases = ChallengeSet(pathlib.Path(folder, "set.db"))
+        ...     _ = cases.add(checked, target="fraud", id="id", verified="all",
+        ...                   source="audit", verified_on="today")
+        ...     cases.run(checked, flag="flag", min_recall=0.9).passed
+        True
     """
 
     path: PathLike
 
     def add(self, table: Any, **options: Any) -> ChallengeStatus:
-        """Add verified cases. Needs `target`, `verified`, `source` and `verified_on`."""
+        """Add verified cases. Needs `target`, `verified`, `source` and `verified_on`.
+
+        Parameters:
+            table: A path or a frame, with the cases' outcomes and the columns that models use.
+
+        Returns:
+            The set as it now stands, and how many cases were added or skipped.
+        """
         chosen = choose(ChallengeAddOptions, options)
         intake.require_provenance(chosen)
         stored = self._stored_settings()
@@ -93,20 +127,35 @@ class ChallengeSet:
             return _status(store, date.today(), changes)
 
     def propose(self, table: Any, count: int = 50, **options: Any) -> pl.DataFrame:
-        """The hard negatives and missed positives of a scored table, to check and then `add`."""
+        """Pick the hard negatives and missed positives of a scored table, to verify and `add`.
+
+        Parameters:
+            table: A path or a frame, with outcomes and a model's scores.
+            count: How many of each class to pick.
+
+        Returns:
+            The picked rows. The set is unchanged.
+        """
         chosen = choose(ChallengeAddOptions, options | {"propose": count})
         stored, known = self._stored_settings(), pl.Series(dtype=pl.String)
         if stored:
             with open_store(self.path) as store:
                 known = store.contents().cases["key"]
         cases = _open(table, chosen, intake.settings_for(chosen, stored))
-        return proposals.propose(cases, chosen, chosen.propose or count, known)
+        return intake.propose(cases, chosen, chosen.propose or count, known)
 
-    def run(self, model: Any, **options: Any) -> ChallengeRun:
-        """Test a model, a model file or a table of scores. The look is logged."""
+    def run(self, model: object, **options: Any) -> ChallengeRun:
+        """Test a model against the gate and the previous model, and log the run.
+
+        Parameters:
+            model: A model from `fit`, its file, or a table with a score or flag for every case.
+
+        Returns:
+            Whether it passed, its recall and false alarms, and the report.
+        """
         chosen = choose(ChallengeRunOptions, options)
-        tested = contender(model, chosen, chosen.name)
-        rival = None if chosen.against is None else contender(chosen.against, chosen, None)
+        tested = open_candidate(model, chosen, chosen.name)
+        rival = None if chosen.against is None else open_candidate(chosen.against, chosen, None)
         with open_store(self.path, "write") as store:
             used = store.contents().in_use()
             if used.cases.is_empty():
@@ -115,7 +164,7 @@ class ChallengeSet:
             incomplete = used.lacking([*tested.needs, *(rival.needs if rival else ())])
             unseen, answers, seen = _answer(tested, used.where(~incomplete))
             earlier = _answer(rival, unseen)[1] if rival else None
-            entry = take_look(store, unseen, used.looks_left, answers, earlier, chosen)
+            entry = log_run(store, unseen, used.looks_left, answers, earlier, chosen)
             looks_left = store.contents().looks_left
         report = reports.run_report(
             store.name, used.version, tested.name, entry, seen, int(incomplete.sum()), looks_left
@@ -125,7 +174,11 @@ class ChallengeSet:
         )
 
     def refresh(self, **options: Any) -> ChallengeStatus:
-        """Rotate worn and old cases out and waiting ones in, keeping critical slices covered."""
+        """Rotate worn and old cases out and waiting ones in, keeping critical slices covered.
+
+        Returns:
+            The set as it now stands, and how many cases moved.
+        """
         chosen = choose(ChallengeRefreshOptions, options)
         with open_store(self.path, "write") as store:
             before = store.contents()
@@ -142,14 +195,23 @@ class ChallengeSet:
             return _status(store, _today(chosen), changes)
 
     def status(self, **options: Any) -> ChallengeStatus:
-        """Age, coverage, the looks left and the log."""
+        """Describe the set, without changing it.
+
+        Returns:
+            The age of its cases, the coverage of its slices, the looks left and the log of runs.
+        """
         with open_store(self.path) as store:
-            return _status(store, _today(choose(Today, options)), {})
+            return _status(store, _today(choose(AsOfOptions, options)), {})
 
     def inspect(self, keys: Iterable[object] = (), *, mistakes: int = 0) -> pl.DataFrame:
         """Show cases with their outcomes, and retire them: a case that was seen can be fitted.
 
-        Name them by `keys`, or ask for some of the latest run's `mistakes`.
+        Parameters:
+            keys: The ids of the cases to show.
+            mistakes: How many of the latest run's errors to show, missed positives first.
+
+        Returns:
+            The cases, with `baserate_outcome`, `baserate_source` and `baserate_verified_on`.
         """
         with open_store(self.path, "write") as store:
             contents = store.contents()
@@ -163,9 +225,13 @@ class ChallengeSet:
             return _as_table(shown, outcome=shown.cases["positive"])
 
     def cases(self, version: int | None = None) -> pl.DataFrame:
-        """The cases in use at `version`, by default the latest, ready to be scored.
+        """List the cases in use, ready for another model to score.
 
-        Only those that have since retired show their outcome.
+        Parameters:
+            version: The version of the set to rebuild. By default, the latest.
+
+        Returns:
+            The cases' columns. Only those that have since retired show their outcome.
         """
         with open_store(self.path) as store:
             then, now = store.contents(version).in_use(), store.contents()
@@ -225,10 +291,10 @@ def _as_table(contents: Contents, outcome: pl.Series) -> pl.DataFrame:
     return contents.cells.with_columns(**key, **facts)
 
 
-def _today(options: Today) -> date:
+def _today(options: AsOfOptions) -> date:
     return intake.read_day(options.as_of or "today", "--as-of must be")
 
 
 def _status(store: Store, today: date, changes: Mapping[str, int]) -> ChallengeStatus:
-    now = standing(store, today)
+    now = set_status(store, today)
     return ChallengeStatus(now, changes, reports.status_report(store.name, now, changes))

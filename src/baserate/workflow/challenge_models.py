@@ -30,18 +30,31 @@ CASE_KEY = "baserate_case"
 """The key column of a set that was made without --id."""
 
 
-def contender(
-    source: Any, options: ChallengeRunOptions, name: str | None
+def open_candidate(
+    source: object, options: ChallengeRunOptions, name: str | None
 ) -> "FittedModel | ScoreFile":
-    if hasattr(source, "fingerprints"):
-        return FittedModel(name or "the model", source, options.jobs)
+    """Tell a model, or its file, from a table of scores."""
     if not isinstance(source, str | os.PathLike):
+        if hasattr(source, "fingerprints"):  # Importing `Model` would slow a run on scores.
+            return FittedModel(name or "the model", as_model(source), options.jobs)
         return ScoreFile(name or "the scores", source, options)
     if is_table_file(Path(source)):
         return ScoreFile(name or str(source), source, options)
-    from baserate.workflow.model import load
+    return FittedModel(name or str(source), as_model(source), options.jobs)
 
-    return FittedModel(name or str(source), load(source), options.jobs)
+
+def as_model(source: object) -> "Model":
+    """Load a model file, or pass a model through."""
+    from baserate.workflow.model import Model, load
+
+    if isinstance(source, Model):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return load(source)
+    raise InputError(
+        f"The model must be one from baserate.fit, or its file, and got a {type(source).__name__}. "
+        "For any other model, add its scores to the table and pass --score."
+    )
 
 
 def unchecked_scoring(model: "Model", table: Any, **options: Any) -> "Scoring":

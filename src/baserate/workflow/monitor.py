@@ -17,9 +17,9 @@ from baserate.evidence.labels.states import STATE, label_states
 from baserate.evidence.provenance import provenance
 from baserate.evidence.score_columns import FLAG, SCORE, with_answers
 from baserate.monitoring.aggregates import AFTER, SOURCE, Aggregates
+from baserate.monitoring.aggregation import Scope, aggregate
 from baserate.monitoring.alarms import Alarm
-from baserate.monitoring.queries import Scope, gather
-from baserate.monitoring.result import Cause, MonitoringResult, account
+from baserate.monitoring.result import Cause, MonitoringResult, analyse
 from baserate.options.base import flag
 from baserate.options.config import takes
 from baserate.options.monitoring import MonitorOptions
@@ -28,7 +28,7 @@ from baserate.report.document import Report, Reported
 from baserate.report.sections.monitor import monitor_report
 from baserate.tables import Cases, refuse_synthetic, role
 from baserate.tables.engines.operations import hstack
-from baserate.workflow.challenge_models import unchecked_scoring
+from baserate.workflow.challenge_models import as_model, unchecked_scoring
 
 if TYPE_CHECKING:
     from baserate.workflow.model import Model
@@ -38,9 +38,14 @@ _ABOUT_LABELS = ("known_at", "reviewed", "review_probability")
 
 @dataclass(repr=False)
 class Monitoring(Reported):
-    """What changed. `account` has every figure, and the other members are its main parts."""
+    """What `monitor` found. It prints as a summary, and shows as a page in a notebook.
 
-    account: MonitoringResult
+    Attributes:
+        result: Every figure. The properties below are its main parts.
+        notes: Remarks on how the table was read.
+    """
+
+    result: MonitoringResult
     cases: Cases
     source: Any
     options: MonitorOptions
@@ -48,63 +53,77 @@ class Monitoring(Reported):
 
     @property
     def causes(self) -> list[str]:
-        """Those that the evidence shows, out of volume, mix, backfill, review_policy, incidence."""
-        return self.account.causes
+        """The causes that the evidence shows: volume, mix, backfill, review_policy, incidence."""
+        return self.result.causes
 
     @property
     def breakdown(self) -> dict[str, Cause]:
         """The verdict and the size of each of the five."""
-        return self.account.breakdown
+        return self.result.breakdown
 
     @property
     def alarms(self) -> list[Alarm]:
-        return self.account.alarms
+        """What should stop a scheduled check. The list is empty when all is well."""
+        return self.result.alarms
 
     @property
     def periods(self) -> pl.DataFrame:
-        return self.account.summaries.periods
+        """A row for each period: its rows, positives and rates, and the model's figures."""
+        return self.result.summaries.periods
 
     @property
     def slices(self) -> pl.DataFrame:
-        return self.account.summaries.slices
+        """The same figures for each slice, before and after the date."""
+        return self.result.summaries.slices
 
     @cached_property
     def report(self) -> Report:  # type: ignore[override]
+        """The report, to print or to save as HTML or JSON."""
         run = provenance("monitor", self.source, self.cases.table, self.options)
         event = f"{self.cases.names[role.LABEL]} = {self.cases.positive}"
-        return monitor_report(self.account, self.cases.table.name, event, self.notes, run)
+        return monitor_report(self.result, self.cases.table.name, event, self.notes, run)
 
 
 @takes(MonitorOptions)
 def monitor(table: Any, options: MonitorOptions) -> Monitoring:
     """Split the change in positives since a date into its causes, and raise any alarms.
 
-    >>> from baserate.datasets import card_transactions
-    >>> cards = card_transactions(40_000, traffic=2).table
-    >>> monitor(cards, target="fraud", time="ts", since="2024-07-01").causes
-    ['volume']
+    Rows before `since` are the baseline. `target`, `time` and `since` are required.
+
+    Parameters:
+        table: A path or a frame, with the rows from both sides of the date.
+
+    Returns:
+        The causes of the change, the alarms, the figures by period and slice, and the report.
+
+    Examples:
+        >>> from baserate.datasets import card_transactions
+        >>> cards = card_transactions(40_000, traffic=2).table
+        >>> monitor(cards, target="fraud", time="ts", since="2024-07-01").causes
+        ['volume']
     """
     with progress.task("Monitoring", 2) as advance:
-        cases, history, inputs, notes = read_history(table, options)
+        cases, aggregates, inputs, notes = read_aggregates(table, options)
         advance(1)
         stated = inputs if options.model is not None else [cases.names.get(role.AMOUNT)]
-        excuse = partial(_follows_outcome, history, stated)
-        found = account(history, inputs, excuse, options.period, options.seed)
+        excuse = partial(_follows_outcome, aggregates, stated)
+        found = analyse(aggregates, inputs, excuse, options.period, options.seed)
     return Monitoring(found, cases, table, options, notes + cases.table.notes)
 
 
-def read_history(
+def read_aggregates(
     table: Any, options: MonitorOptions
 ) -> tuple[Cases, Aggregates, list[str], list[str]]:
-    """The opened table, its reduction, the input columns to watch, and notes for the reader."""
-    for name in ("target", "time", "since"):
-        if getattr(options, name) is None:
+    """Open and reduce the table. Also return the input columns to watch, and any notes."""
+    needed = {"target": options.target, "time": options.time, "since": options.since}
+    for name, given in needed.items():
+        if given is None:
             raise InputError(f"Monitoring needs --target, --time and --since. Pass {flag(name)}.")
     if options.model is not None and (options.score or options.flag or options.cutoff is not None):
         raise InputError("--model makes the scores and flags. Drop --score, --flag and --cutoff.")
     if options.cutoff is not None and options.score is None:
         raise InputError("--cutoff needs the scores. Name their column with --score.")
-    model = _load(options.model)
+    model = None if options.model is None else as_model(options.model)
     kinds = {options.score: "number"} if options.score else {}
     cases, _ = open_labelled(table, options, kinds=kinds)
     refuse_synthetic(cases.table)
@@ -114,16 +133,8 @@ def read_history(
     inputs = _inputs(cases, options, model)
     _add_columns(cases, table, options, model)
     scope = Scope(since, first, cases.by, inputs, cases.blanks > 0, options.seed)
-    history = gather(label_states(parsed_once(cases), options), scope)
-    return cases, history, inputs, [*_unnamed_columns(cases), *_trained_on(history, model)]
-
-
-def _load(model: Any) -> "Model | None":
-    if model is None or hasattr(model, "fingerprints"):
-        return model
-    from baserate.workflow.model import load
-
-    return load(model)
+    aggregates = aggregate(label_states(parsed_once(cases), options), scope)
+    return cases, aggregates, inputs, [*_unnamed_columns(cases), *_trained_on(aggregates, model)]
 
 
 def _inputs(cases: Cases, options: MonitorOptions, model: "Model | None") -> list[str]:
@@ -151,7 +162,7 @@ def _add_columns(cases: Cases, source: Any, options: MonitorOptions, model: "Mod
         cases.rows = hstack(cases.rows, decided.select(role.ROW, **answers))
 
 
-def _follows_outcome(history: Aggregates, stated: Sequence[str | None], alarm: Alarm) -> bool:
+def _follows_outcome(aggregates: Aggregates, stated: Sequence[str | None], alarm: Alarm) -> bool:
     """A column that records the outcome moves with the labels, and is no input.
 
     One that merely predicts it very well may be an input, so it still counts if it breaks.
@@ -161,8 +172,8 @@ def _follows_outcome(history: Aggregates, stated: Sequence[str | None], alarm: A
     from baserate.features.leakage import find_leaks
 
     negative = pl.col(STATE).is_in([State.CONFIRMED_NEGATIVE, State.PRESUMED_NEGATIVE])
-    events = history.examples.select(history.examples[alarm.column])
-    others = history.sample.filter(negative, ~pl.col(AFTER))[alarm.column].to_frame()
+    events = aggregates.examples.select(aggregates.examples[alarm.column])
+    others = aggregates.sample.filter(negative, ~pl.col(AFTER))[alarm.column].to_frame()
     cells = pl.concat([events, others])
     leaks = find_leaks(cells, np.arange(cells.height) < events.height)
     return bool(leaks.outcomes or (leaks.suspects and alarm.kind in ("size", "lost_levels")))
@@ -178,8 +189,8 @@ def _unnamed_columns(cases: Cases) -> list[str]:
     return notes
 
 
-def _trained_on(history: Aggregates, model: "Model | None") -> list[str]:
-    if model is None or not model.fingerprints.find(history.sample).counts["content"]:
+def _trained_on(aggregates: Aggregates, model: "Model | None") -> list[str]:
+    if model is None or not model.fingerprints.find(aggregates.sample).counts["content"]:
         return []
     return [
         "The model was trained on some of these rows, where its precision and recall flatter it."

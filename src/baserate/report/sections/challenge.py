@@ -7,8 +7,7 @@ from baserate.challenge import comparison as compared
 from baserate.challenge.comparison import Change, PairedComparison
 from baserate.challenge.fingerprints import Overlap
 from baserate.challenge.gate import SliceResult
-from baserate.challenge.run_log import LoggedRun
-from baserate.challenge.status import SetStatus
+from baserate.challenge.run_log import LoggedRun, SetStatus
 from baserate.evidence.slicing import verdicts
 from baserate.report.blocks import (
     Block,
@@ -164,12 +163,12 @@ def status_report(name: str, now: SetStatus, changes: Mapping[str, int]) -> Repo
         sections.append(Section("Coverage", [_coverage_grid(now, brief=not changes)]))
     if now.runs.height:
         sections.append(Section("Runs", [_runs_grid(now, brief=not changes)]))
-    versions = [[*map(str, row)] for row in now.history.rows()]
-    history = Grid(["Version", "Made", "By", "Cases moved"], versions, words=(1, 2))
-    sections.append(Section("Versions", [history]))
-    return Report(
-        "Challenge set", f"{name}, version {now.version}", sections, {**changes, **vars(now)}
-    )
+    versions = [[*map(str, row)] for row in now.versions.rows()]
+    log = Grid(["Version", "Made", "By", "Cases moved"], versions, words=(1, 2))
+    sections.append(Section("Versions", [log]))
+    figures = {**changes, **vars(now)}
+    figures["history"] = figures.pop("versions")
+    return Report("Challenge set", f"{name}, version {now.version}", sections, figures)
 
 
 def _condition(now: SetStatus) -> Iterator[Block]:

@@ -30,8 +30,13 @@ from baserate.report.blocks import (
     cell,
 )
 from baserate.report.document import Report
-from baserate.report.sections import monitor_plots as plots
-from baserate.report.sections.monitor_periods import maturity_blocks, slice_blocks, timeline_blocks
+from baserate.report.sections.monitor_periods import (
+    CAUSE_NAMES,
+    maturity_blocks,
+    plot_breakdown,
+    slice_blocks,
+    timeline_blocks,
+)
 from baserate.report.sections.provenance import provenance_section
 
 _MOST_ALARMS = 12
@@ -164,7 +169,7 @@ def _alarm(alarm: Alarm) -> str:
 def _breakdown(found: MonitoringResult, notes: list[str]) -> Iterator[Block]:
     rows: list[list[Cell | str]] = [
         [
-            plots.CAUSE_NAMES[name],
+            CAUSE_NAMES[name],
             Cell(
                 cause.despite or cause.verdict,
                 cause.slice or "",
@@ -186,7 +191,7 @@ def _breakdown(found: MonitoringResult, notes: list[str]) -> Iterator[Block]:
     if any(cause.size.defined for cause in found.breakdown.values()):
         yield Plot(
             "Positives that each cause added",
-            lambda axes: plots.breakdown(axes, found),
+            lambda axes: plot_breakdown(axes, found),
             wide=True,
             height=2.6,
         )
@@ -200,7 +205,7 @@ def _details(found: MonitoringResult) -> Iterator[str]:
     remarks: dict[str, list[str]] = {}
     for name, cause in found.breakdown.items():
         if remark := cause.needs or _DESPITE.get(cause.despite or ""):
-            remarks.setdefault(remark, []).append(plots.CAUSE_NAMES[name].lower())
+            remarks.setdefault(remark, []).append(CAUSE_NAMES[name].lower())
     for remark, names in remarks.items():
         every = len(names) == len(found.breakdown)
         yield remark if every else f"{listed(names).capitalize()}: {remark}"
@@ -220,7 +225,7 @@ def _details(found: MonitoringResult) -> Iterator[str]:
         return
     if found.by:
         yield f"Rates are standardised over {listed(found.by)}."
-    if not found.by_entity and found.burst > 1.3:
+    if found.unnamed_bursts:
         yield (
             "Without --entity, bursts are read from the counts over time: "
             f"{number(found.burst, 2)} positives count as one."

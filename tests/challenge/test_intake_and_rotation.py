@@ -8,7 +8,7 @@ import narwhals as nw
 import polars as pl
 import pytest
 
-from baserate.challenge import cells
+from baserate.challenge.database import decode_cells, encode_cells, stack_cells
 from baserate.challenge.holdout import challenge_rows
 from baserate.errors import InputError
 from baserate.workflow.challenge import ChallengeSet
@@ -101,9 +101,9 @@ def test_cells_come_back_as_they_went_in():
             "wait": [timedelta(hours=3), None],
         }
     )
-    assert cells.decode(*cells.encode(frame)).equals(frame)
-    other = cells.encode(pl.DataFrame({"big": ["x"], "real": [1], "new": [2]}))
-    both = cells.stacked([cells.decode(*cells.encode(frame)), cells.decode(*other)])
+    assert decode_cells(*encode_cells(frame)).equals(frame)
+    other = encode_cells(pl.DataFrame({"big": ["x"], "real": [1], "new": [2]}))
+    both = stack_cells([decode_cells(*encode_cells(frame)), decode_cells(*other)])
     assert both.select("big", "real", "new").row(-1) == ("x", 1.0, 2)
 
 

@@ -1,17 +1,19 @@
-"""The three passes over a table that monitoring makes, on any engine."""
+"""Reduce a table to its aggregates, in three passes on any engine."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
 from baserate.errors import InputError
 from baserate.evidence.labels.labelling import State
-from baserate.evidence.labels.states import STATE, LabelStates
+from baserate.evidence.labels.states import MATURE, STATE, LabelStates
 from baserate.evidence.labels.timeline import Clock
-from baserate.evidence.score_columns import SCORE
+from baserate.evidence.score_columns import FLAG, SCORE
 from baserate.evidence.slicing.cells import (
     check_slice_count,
     respelled,
@@ -19,11 +21,9 @@ from baserate.evidence.slicing.cells import (
     stray_spellings,
 )
 from baserate.evidence.tallies import ROWS
-from baserate.monitoring.aggregates import AFTER, TICK, WINDOW, Aggregates
-from baserate.monitoring.daily import daily_sums
+from baserate.monitoring.aggregates import AFTER, SOURCE, TICK, WINDOW, Aggregates, Strata
+from baserate.monitoring.daily_sums import daily_sums
 from baserate.monitoring.slice_selection import choose_columns
-from baserate.monitoring.strata import Strata
-from baserate.monitoring.ticks import Ticks, describe_positives, lacks_open_cases, spans
 from baserate.tables import Rows, collect, role, with_uniform
 from baserate.tables.engines.operations import time_literal
 
@@ -50,7 +50,7 @@ class Scope:
     seed: int = 0
 
 
-def gather(states: LabelStates, scope: Scope) -> Aggregates:
+def aggregate(states: LabelStates, scope: Scope) -> Aggregates:
     """Reduce the rows, which may also hold `SCORE`, `FLAG` and `SOURCE`."""
     rows, windowed = _in_scope(states, scope), states.labelling.window is not None
     sides, clock, schema = _sides(rows, scope.since), Clock.of(rows), rows.collect_schema()
@@ -67,7 +67,7 @@ def gather(states: LabelStates, scope: Scope) -> Aggregates:
     positive_keys = nw.from_native(positives).select(**keys).to_native()
     cells, cell_of_day, cell = _number_cells(days.select(list(keys)), days[ROWS], positive_keys)
     check_slice_count(cells.height, by)
-    ticks = Ticks(clock, int(days["tick"].to_numpy().min()))
+    ticks = TickScale(clock, int(days["tick"].to_numpy().min()))
     days = days.with_columns(pl.col("tick") - ticks.origin, cell=cell_of_day)
     today = _today(ticks, sides["last"][1], states.as_of)
     return Aggregates(
@@ -96,7 +96,7 @@ def _in_scope(states: LabelStates, scope: Scope) -> Rows:
     return rows.with_columns((moment >= time_literal(scope.since)).alias(AFTER))
 
 
-def _today(ticks: Ticks, last: datetime | float, as_of: datetime | float | None) -> int:
+def _today(ticks: "TickScale", last: datetime | float, as_of: datetime | float | None) -> int:
     today = ticks.tick_at(last if as_of is None else as_of)
     if today > MOST_TICKS:
         raise InputError(
@@ -155,3 +155,88 @@ def _number_cells(
         "cell"
     ]
     return cells, cell[: days.height], cell[days.height :]
+
+
+_DAY = 86_400_000_000
+_MOST_OPEN = 0.05
+
+
+@dataclass(frozen=True)
+class TickScale:
+    """Where collected moments lie on the clock, counted from the first tick with rows."""
+
+    clock: Clock
+    origin: int
+
+    def position(self, moments: pl.Expr) -> pl.Expr:
+        if self.clock.dated:
+            return (moments.dt.epoch("us") - self.origin * _DAY) / _DAY
+        return (moments - self.clock.origin) / self.clock.step - self.origin
+
+    def whole(self, moments: pl.Expr) -> pl.Expr:
+        if self.clock.dated:
+            return moments.dt.epoch("d").cast(pl.Int64) - self.origin
+        return self.position(moments).floor().cast(pl.Int64)
+
+    def at(self, moment: datetime | float) -> float:
+        return pl.select(self.position(pl.lit(moment))).item()
+
+    def tick_at(self, moment: datetime | float) -> int:
+        return pl.select(self.whole(pl.lit(moment))).item()
+
+
+def describe_positives(
+    positives: pl.DataFrame, cell: pl.Series | pl.Expr, ticks: TickScale, since: datetime | float
+) -> pl.DataFrame:
+    def given(name: str, otherwise: float) -> pl.Expr:
+        return pl.col(name).fill_null(otherwise) if name in positives else pl.lit(otherwise)
+
+    happened = pl.col(role.TIME)
+    known = pl.max_horizontal(happened, role.KNOWN_AT) if role.KNOWN_AT in positives else happened
+    named = {"entity": role.ENTITY, "source": SOURCE, "flagged": FLAG}
+    described = positives.select(
+        **{name: column for name, column in named.items() if column in positives},
+        time=ticks.position(happened),
+        known=ticks.position(known),
+        tick=ticks.whole(happened),
+        delay=ticks.whole(known) - ticks.whole(happened),
+        after=AFTER,
+        cell=cell,
+        arrived_after=known >= since,
+        mature=MATURE,
+        weight=given(role.WEIGHT, 1.0),
+        reviewed=given(role.REVIEWED, False),
+        review_probability=given(role.REVIEW_PROBABILITY, math.nan),
+        score=given(SCORE, math.nan),
+    )
+    return described.sort("known", "time", maintain_order=True)
+
+
+def lacks_open_cases(sample: pl.DataFrame, ticks: TickScale, today: int) -> bool:
+    """Whether rows join the table only once they close, and many later ones cannot have yet."""
+    if role.KNOWN_AT not in sample or sample[role.KNOWN_AT].has_nulls():
+        return False
+    began, closed = (
+        sample.select(ticks.whole(pl.col(name))).to_series().to_numpy()
+        for name in (role.TIME, role.KNOWN_AT)
+    )
+    after = sample[AFTER].to_numpy()
+    if closed.max(initial=0) > today or after.all() or not after.any():
+        return False
+    usual = np.sort((closed - began)[~after])
+    in_time = np.searchsorted(usual, today - began[after], "right") / len(usual)
+    # Open cases may be there after all, stamped with the date of the extract.
+    stamped = np.mean(closed[after] == closed.max())
+    return bool(1 - in_time.mean() - stamped > _MOST_OPEN)
+
+
+def spans(
+    sides: pl.DataFrame, since: datetime | float, ticks: TickScale, sample: pl.DataFrame
+) -> tuple[float, float]:
+    """How long each side lasts. Rows dated by day, week or month stand for the whole of it."""
+    first, boundary, last = map(ticks.at, (sides["first"][0], sides["first"][1], sides["last"][1]))
+    moments = sample.select(ticks.position(pl.col(role.TIME)).unique().sort()).to_series()
+    step = float(np.median(np.diff(moments)))
+    if 2 * len(moments) > sample.height:
+        boundary = ticks.at(since)
+    return boundary - first, last - boundary + step
