@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import baserate as br
 from baserate.options.commands import FitOptions
-from baserate.options.config import choose
+from baserate.options.config import choose, forwards, takes
+from baserate.options.data import Columns, Run
 
 SHELL_OPTIONS = sorted(one.name for one in fields(FitOptions) if one.metadata["shell"])
 VALUES = [
@@ -68,3 +69,41 @@ def test_a_cost_written_as_money_asks_for_a_plain_number(written):
 
 def test_only_options_that_differ_from_their_defaults_count_as_given():
     assert FitOptions(target="y", positive=0, seed="0").given() == {"target": "y", "positive": 0}
+
+
+def test_help_in_python_describes_each_option_in_python_terms():
+    described = " ".join(br.fit.__doc__.split())
+    assert "miss_cost: Cost of an event that is not flagged." in described
+    assert "ignore: A column to leave out. One, or a list." in described
+    assert "joined by `id`" in described
+
+
+def test_a_method_takes_options_after_its_own_parameters():
+    class Desk:
+        @takes(Columns)
+        def open(self, table, options):
+            """Open a table."""
+            return self, table, options
+
+    desk, expected = Desk(), Columns("y", time="ts")
+    assert desk.open("a.csv", "y", time="ts") == (desk, "a.csv", expected)
+    assert desk.open(table="a.csv", target="y", time="ts") == (desk, "a.csv", expected)
+    assert list(inspect.signature(desk.open).parameters)[:2] == ["table", "target"]
+    with pytest.raises(br.InputError, match="Did you mean 'time'"):
+        desk.open("a.csv", tme="ts")
+
+
+def test_forwarded_options_show_once_after_the_functions_own_parameters():
+    @forwards(Columns, Run)
+    def propose(table, seed=50, **options):
+        """Propose rows.
+
+        Parameters:
+            seed: Our own.
+        """
+
+    parameters = inspect.signature(propose).parameters
+    assert list(parameters)[:3] == ["table", "seed", "target"]
+    assert parameters["seed"].default == 50
+    assert "seed: Our own." in propose.__doc__
+    assert "jobs: Cores to use." in propose.__doc__

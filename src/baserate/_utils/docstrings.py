@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 Documented = TypeVar("Documented", bound=Callable[..., Any])
 
 SHARED = {
+    "table": "A data frame, or the path of a CSV, Parquet or Excel file or of a folder of them.",
     "sample_weight": "How many cases each row stands for. By default, one.",
     "groups": "Each row's entity, such as a card or a patient. Its rows are not independent.",
     "times": "Each row's time, as dates or numbers.",
