@@ -62,6 +62,38 @@ def test_a_fold_trains_on_what_was_known_at_its_cut():
     assert labels[usable].tolist() == [False, True, False, False, False]
 
 
+def test_a_label_delay_sets_no_row_aside_but_keeps_young_rows_from_a_fold():
+    days = moments("2024-01-01", "2024-01-02 23:59", "2024-01-03", "2024-01-09")
+    columns = {"y": [1, 1, 1, 0], "t": days, "k": moments("2024-01-20", "2024-01-04", None, None)}
+    states = states_of(columns, time="t", known_at="k", label_delay="7d")
+    frame = collect(states.usable)
+    assert frame.height == 4
+    usable, labels = states.at_cut(frame, datetime(2024, 1, 10))
+    assert usable.tolist() == [True, True, False, False]
+    assert labels[usable].tolist() == [False, True]
+    known = collect(states.rows.select(states.labelling.known_from().alias("at")))["at"]
+    expected = moments("2024-01-20", "2024-01-09 23:59", "2024-01-10", "2024-01-16")
+    assert known.to_list() == expected.to_list()
+
+
+def test_a_label_delay_counts_in_the_unit_of_numeric_times():
+    states = states_of({"y": [0, 1, 0], "t": [1, 2, 3]}, time="t", label_delay=2)
+    assert states.at_cut(collect(states.rows), 4.5)[0].tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("times", "written", "message"),
+    [
+        (moments(OLD, NEW), "7", "with its unit"),
+        (moments(OLD, NEW), "999y", "100 years"),
+        ([1, 2], "7d", "plain number"),
+    ],
+)
+def test_a_label_delay_must_suit_the_times(times, written, message):
+    with pytest.raises(InputError, match=message):
+        states_of({"y": [0, 1], "t": times}, time="t", label_delay=written)
+
+
 def test_default_date_is_the_latest_in_the_table_and_ignores_placeholders():
     columns = {"y": [0, 1, 0], "t": moments(OLD, OLD, NEW), "k": moments(None, LATER, "9999-12-31")}
     states = states_of(columns, time="t", known_at="k", maturity="60d")

@@ -32,14 +32,27 @@ class State(IntEnum):
 
 @dataclass(frozen=True)
 class Labelling:
-    """How a table's labels come about: the role columns that it has, and the window.
+    """Describe when a table's labels become known, as expressions for any engine.
 
-    Each method gives an expression over those columns, for any engine.
+    Attributes:
+        roles: The role columns that the table has.
+        window: How long an event may take to be reported. A younger row is set aside.
+        statement_lag: The most days from a row to its statement, for the `reg-e` window.
+        delay: How long after a row its label can be used: a duration, or a number where the
+            times are numbers. It sets no row aside.
+
+    Examples:
+        >>> import polars as pl
+        >>> rows = pl.DataFrame({role.TIME: [1, 5], role.KNOWN_AT: [9, None]})
+        >>> labelling = Labelling(frozenset(rows.columns), delay=2)
+        >>> nw.from_native(rows).select(at=labelling.known_from())["at"].to_list()
+        [9, 7]
     """
 
     roles: frozenset[str]
     window: Window | None = None
     statement_lag: int | None = None
+    delay: timedelta | float | None = None
 
     def state(self, as_of: AsOf) -> nw.Expr:
         """The `State` of each row. The first that matches wins."""
@@ -82,6 +95,28 @@ class Labelling:
         if as_of is None or role.KNOWN_AT not in self.roles:
             return self.happened(as_of)
         return self.happened(as_of) & (nw.col(role.KNOWN_AT) <= time_literal(as_of)).fill_null(True)
+
+    def usable_from(self) -> nw.Expr:
+        """Give the time from which a row may be learned from, whatever its outcome.
+
+        Returns:
+            The row's time plus the delay.
+        """
+        happened = nw.col(role.TIME)
+        if isinstance(self.delay, timedelta):
+            return happened.dt.offset_by(f"{self.delay // timedelta(seconds=1)}s")
+        return happened + self.delay if self.delay else happened
+
+    def known_from(self) -> nw.Expr:
+        """Give the time at which a row's outcome was known. Until then, an event reads as none.
+
+        Returns:
+            The later of `usable_from` and the row's known-at time, if it has one.
+        """
+        if role.KNOWN_AT not in self.roles:
+            return self.usable_from()
+        arrival, earliest = nw.col(role.KNOWN_AT), self.usable_from()
+        return nw.when(arrival > earliest).then(arrival).otherwise(earliest)
 
     def mature(self, as_of: AsOf) -> nw.Expr:
         """Whether the row's window has closed. Without a window, whether it has happened."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.evidence.labels.labelling import Labelling, State, end_of_day, just_before
-from baserate.evidence.labels.maturity import LONGEST_YEARS, Window
+from baserate.evidence.labels.maturity import LONGEST_YEARS, Window, parse_delay
 from baserate.options.labels import Labels
 from baserate.tables import Cases, Rows, collect, role
 from baserate.tables.engines.operations import time_literal
@@ -96,8 +96,11 @@ class LabelStates:
         `frame` holds some of `rows`, with their role columns.
         """
         as_of = just_before(cut)
+        usable = self.labelling.usable(as_of)
+        if self.labelling.delay:
+            usable &= self.labelling.usable_from() <= time_literal(as_of)
         known = nw.from_native(frame).with_columns(
-            self.labelling.usable(as_of).alias(USABLE),
+            usable.alias(USABLE),
             self.labelling.label(as_of).fill_null(False).alias(role.LABEL),
         )
         return known[USABLE].to_numpy(), known[role.LABEL].to_numpy()
@@ -144,7 +147,14 @@ def _labelling(cases: Cases, options: Labels) -> Labelling:
         )
     if (options.statement_lag or 0) > 366 * LONGEST_YEARS:
         raise InputError(f"--statement-lag can be {LONGEST_YEARS} years at most.")
-    return Labelling(frozenset(cases.names), window, options.statement_lag)
+    delay = None
+    if options.label_delay is not None:
+        if not cases.has(role.TIME):
+            raise InputError(
+                "--label-delay counts from when each row happened. Name that with --time."
+            )
+        delay = parse_delay(options.label_delay, dated=not numbers)
+    return Labelling(frozenset(cases.names), window, options.statement_lag, delay)
 
 
 def _given_as_of(cases: Cases, written: str) -> datetime | float:

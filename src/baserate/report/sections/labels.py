@@ -1,7 +1,7 @@
 """The section on the label states."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,6 +46,16 @@ def as_of_text(states: LabelStates) -> str | None:
     return None if as_of is None else moment(as_of)
 
 
+def delay_text(states: LabelStates) -> str | None:
+    """Word the label delay in the largest unit that it is a whole number of."""
+    if not isinstance(delay := states.labelling.delay, timedelta):
+        return f"{delay:g}" if delay else None
+    units = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
+    seconds = int(delay.total_seconds())
+    unit = next(unit for unit, length in units.items() if seconds % length == 0)
+    return plural(seconds // units[unit], unit) if seconds else None
+
+
 def state_figures(states: LabelStates) -> dict[str, Any]:
     """The keys that every report with labels holds."""
     window = states.labelling.window
@@ -55,6 +65,7 @@ def state_figures(states: LabelStates) -> dict[str, Any]:
         "as_of": as_of_text(states),
         "as_of_given": states.as_of_given,
         "maturity": window and str(window),
+        **({"label_delay": delay} if (delay := delay_text(states)) else {}),
     }
 
 
@@ -95,6 +106,8 @@ def _dating(states: LabelStates) -> list[tuple[str, str]]:
     elif labelling.window:
         window += " from each row's own time"
     pairs = [("As of", as_of), ("Window", window)]
+    if delay := delay_text(states):
+        pairs.append(("Label delay", f"{delay}: a backtest trains on no row younger than that"))
     if states.as_of_given and role.KNOWN_AT not in labelling.roles:
         pairs.append(("Outcome dates", "none, so each counts as known at once (see --known-at)"))
     return pairs
