@@ -11,7 +11,7 @@ from sklearn import metrics as peer
 
 from baserate import metrics
 from baserate.errors import BaserateWarning, InputError
-from baserate.metrics import Evaluation, Ranking, ScoreCounts, influence
+from baserate.metrics import Evaluation, Ranking, ScoreCounts
 
 ROWS = st.lists(st.tuples(st.booleans(), st.integers(-4, 4), st.integers(0, 3)), max_size=30).map(
     lambda rows: np.array([(1, 0, 1), (0, 1, 2), *rows], dtype=float).T

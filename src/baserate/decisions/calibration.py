@@ -6,12 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from baserate.decisions.stored import restoring
+from baserate._utils.validation import Floats, check_choice, check_open_share, restoring
 from baserate.errors import InputError
 from baserate.metrics.inputs import as_numbers, check_probabilities
 from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
-from baserate.stats.checks import Floats, check_choice, check_open_share
 from baserate.stats.logistic import binned, fit_logistic
 
 _EVENTS_PER_BEND, _MOST_BENDS = 30, 5

@@ -9,11 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from baserate.decisions.times import as_times
+from baserate._utils.validation import Floats, check_choice
 from baserate.errors import InputError
-from baserate.metrics.inputs import Codes, Flags
+from baserate.metrics.inputs import Codes, Flags, as_times
 from baserate.metrics.top import ROUNDING, fill
-from baserate.stats.checks import Floats, check_choice
 
 _CLOCK_UNITS = {"hour": "h", "day": "D", "week": "D", "month": "M"}
 _GRAINS = 20  # A row that takes over a twentieth of a period's room is too coarse for one period.

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.validation import Floats
 from baserate.errors import InputError
 from baserate.metrics.inputs import as_column
 from baserate.metrics.row_costs import RowCosts
 from baserate.options.base import suggestion
 from baserate.options.decision import cost as parse_cost
-from baserate.stats.checks import Floats
 from baserate.tables.names import match_names, shown
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.validation import check_whole
 from baserate.decisions.rule import Decisions, Rule
 from baserate.decisions.threshold_search import ThresholdSearch
-from baserate.decisions.times import as_times
 from baserate.errors import InputError
-from baserate.metrics.inputs import Flags
+from baserate.metrics.inputs import Flags, as_times
 from baserate.metrics.scored import ScoredRows
 
 FoldIndices = tuple[Flags, Flags]
@@ -51,8 +51,7 @@ def cross_fit_rule(
     With `times`, each block is decided from the earlier ones; otherwise folds keep each of
     `groups` whole. The capacity is applied once, over all the judged rows.
     """
-    if not isinstance(folds, int) or folds < 2:
-        raise InputError(f"folds must be a whole number from 2 up, and got {folds!r}.")
+    check_whole(folds, "folds", least=2)
     rows = ScoredRows.of(y, scores, sample_weight, groups, positive).restated(prevalence)
     problem = ThresholdSearch.of(objective, rows, table, times, calibrated)
     rule = problem.solve(strict)

@@ -3,9 +3,9 @@
 from dataclasses import KW_ONLY, asdict, dataclass, fields
 from typing import Any, Self
 
+from baserate._utils.validation import restoring
 from baserate.decisions.capacity import Capacity
 from baserate.decisions.costs import Costs
-from baserate.decisions.stored import restoring
 from baserate.errors import InputError
 from baserate.options.decision import Decision
 

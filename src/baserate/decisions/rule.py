@@ -7,12 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from baserate._utils.validation import Floats, restoring
 from baserate.decisions.calibration import Calibration
 from baserate.decisions.objective import Objective
-from baserate.decisions.stored import restoring
 from baserate.metrics.inputs import Codes, Flags, as_numbers, as_weights, check_probabilities
 from baserate.metrics.row_costs import RowCosts
-from baserate.stats.checks import Floats
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.validation import Floats
 from baserate.decisions.objective import Objective
 from baserate.metrics.counts import find_cells
 from baserate.metrics.inputs import Codes, Flags, sum_by
 from baserate.metrics.scored import ScoredRows
-from baserate.stats.checks import Floats
 from baserate.stats.shares import ShareSums
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from baserate._utils.validation import Floats
 from baserate.decisions.calibration import Calibration
 from baserate.decisions.objective import Objective
 from baserate.decisions.rule import Rule
@@ -14,7 +15,6 @@ from baserate.errors import InputError
 from baserate.metrics.inputs import Codes, check_probabilities
 from baserate.metrics.row_costs import RowCosts
 from baserate.metrics.scored import ScoredRows
-from baserate.stats.checks import Floats
 
 _ROUNDING = 1e-12
 # In usual miss costs. The last all but ranks by probability, and is a last resort.

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from baserate._utils.validation import Floats, plain_count
 from baserate.stats import Estimate, proportion_limits, rate_limits, zero_event_bound
-from baserate.stats.checks import Floats, plain_count
 from baserate.tables import Rows, collect, role, with_local
 
 ROWS = "rows"

@@ -18,9 +18,9 @@ from .curves import pr_points as pr_points
 from .curves import roc_points as roc_points
 from .evaluation import Evaluation as Evaluation
 from .evaluation import TradeOff as TradeOff
+from .multiclass import evaluate_classes as evaluate_classes
+from .multiclass import one_vs_rest as one_vs_rest
 from .operating import OperatingPoint as OperatingPoint
-from .per_class import evaluate_classes as evaluate_classes
-from .per_class import one_vs_rest as one_vs_rest
 from .predictions import f1_score as f1_score
 from .predictions import fbeta_score as fbeta_score
 from .predictions import geometric_mean_score as geometric_mean_score

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.validation import Floats, tail_share
+from baserate.metrics.areas import roc_gradient, step_gradient
 from baserate.metrics.curves import dominance
 from baserate.metrics.evaluation import Evaluation
-from baserate.metrics.influence import roc_gradient, step_gradient
 from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
-from baserate.stats.checks import Floats, tail_share
-from baserate.stats.estimate import Estimate
-from baserate.stats.paired import paired_margin
+from baserate.stats.estimate import Estimate, paired_margin
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from baserate.stats.checks import check_open_share
+from baserate._utils.validation import check_open_share
 
 
 def ratio(top: Any, bottom: Any) -> Any:

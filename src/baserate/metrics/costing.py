@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.validation import Floats
 from baserate.metrics.counts import find_cells
 from baserate.metrics.curves import POINTS, thinned
 from baserate.metrics.row_costs import RowCosts
 from baserate.metrics.scored import ScoredRows
-from baserate.stats.checks import Floats
 from baserate.stats.estimate import Estimate
 from baserate.stats.totals import clustered_total, usual_size
 

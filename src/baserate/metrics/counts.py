@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from baserate._utils.validation import Floats, check_counts
 from baserate.metrics.inputs import Codes, as_numbers, sum_by
 from baserate.metrics.scored import ScoredRows, restating_factor
-from baserate.stats.checks import Floats, check_counts
 
 # Above this many thresholds a binary search leaves the cache, and sorting the rows first is faster.
 _CACHED_THRESHOLDS = 256

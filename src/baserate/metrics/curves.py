@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from baserate._utils.validation import Floats
 from baserate.metrics.counts import ScoreCounts
 from baserate.metrics.inputs import Codes
-from baserate.stats.checks import Floats
 
 POINTS = 500
 

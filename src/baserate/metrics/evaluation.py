@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from baserate._utils.validation import Floats, check_counts, check_open_share
 from baserate.errors import InputError
 from baserate.metrics import probabilities
 from baserate.metrics.costing import CostCurve, CostSummary, Ledger, cost_points
@@ -21,7 +22,6 @@ from baserate.metrics.ranking import Ranking, Skill
 from baserate.metrics.row_costs import RowCosts
 from baserate.metrics.scored import ScoredRows
 from baserate.metrics.top import fill
-from baserate.stats.checks import Floats, check_counts, check_open_share
 from baserate.stats.estimate import Estimate
 
 _TRADE_OFF_RECALLS = (0.1, 0.25, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)

@@ -7,11 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from baserate._utils.validation import Floats, plain_count
 from baserate.metrics.confusion import Confusion
 from baserate.metrics.scored import ScoredRows
-from baserate.stats.checks import Floats, plain_count
-from baserate.stats.estimate import Estimate
-from baserate.stats.paired import paired_margin
+from baserate.stats.estimate import Estimate, paired_margin
 from baserate.stats.shares import ShareSums
 
 # Each confusion count as a combination of a unit's caught, false alarms, positives and negatives.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from baserate._utils.validation import Floats, tail_share
 from baserate.metrics.operating import mapped
 from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
-from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
 from baserate.stats.logistic import binned, fit_logistic
 from baserate.stats.shares import ShareSums

@@ -12,19 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from baserate._utils.validation import Floats, tail_share
 from baserate.metrics import areas
+from baserate.metrics.areas import Area, Gradient, integral_gradient, roc_gradient, step_gradient
 from baserate.metrics.counts import ScoreCounts, find_cells
-from baserate.metrics.influence import (
-    Area,
-    Gradient,
-    integral_gradient,
-    roc_gradient,
-    step_gradient,
-)
 from baserate.metrics.inputs import Codes
 from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
-from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
 from baserate.stats.shares import matched_beta
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from baserate._utils.validation import Floats, check_counts
 from baserate.errors import InputError
 from baserate.metrics.inputs import Flags, check_length, check_sizes
-from baserate.stats.checks import Floats, check_counts
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.validation import check_counts
 from baserate.errors import InputError
 from baserate.metrics.areas import undefined
 from baserate.metrics.confusion import ratio
@@ -12,7 +13,6 @@ from baserate.metrics.inputs import as_shares, check_probabilities
 from baserate.metrics.probabilities import log_losses, squared_errors
 from baserate.metrics.row_costs import RowCosts
 from baserate.metrics.scored import ScoredRows
-from baserate.stats.checks import check_counts
 
 
 def _caught_in_top(counts: ScoreCounts, k: float) -> tuple[float, float]:

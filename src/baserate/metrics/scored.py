@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from baserate._utils.validation import Floats, check_open_share
 from baserate.errors import InputError
 from baserate.metrics.inputs import Codes, Flags, as_numbers, as_units, as_weights, sum_by
-from baserate.stats.checks import Floats, check_open_share
 from baserate.stats.totals import next_record, usual_size
 
 _TOP_NEGATIVES = 10

@@ -9,7 +9,7 @@ import numpy as np
 
 from baserate.errors import InputError
 from baserate.metrics import areas, predictions, score_functions
-from baserate.metrics.per_class import one_vs_rest
+from baserate.metrics.multiclass import one_vs_rest
 from baserate.options.base import suggestion
 
 _OF_RANKINGS: dict[str, Callable[..., Any]] = {

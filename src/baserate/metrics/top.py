@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from baserate._utils.validation import Floats
 from baserate.metrics.inputs import Flags
-from baserate.stats.checks import Floats
 
 ROUNDING = 1 + 1e-12
 

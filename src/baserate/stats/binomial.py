@@ -5,9 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baserate.errors import InputError
-from baserate.stats import special
-from baserate.stats.checks import (
+from baserate._utils.validation import (
     Floats,
     check_choice,
     check_counts,
@@ -15,6 +13,8 @@ from baserate.stats.checks import (
     plain_count,
     tail_share,
 )
+from baserate.errors import InputError
+from baserate.stats import special
 from baserate.stats.estimate import Estimate
 
 

@@ -1,4 +1,4 @@
-"""A figure together with the evidence behind it."""
+"""A figure together with its interval."""
 
 import math
 from dataclasses import dataclass
@@ -45,3 +45,12 @@ class Estimate:
 
 def _brief(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.4g}"
+
+
+def paired_margin(first: float, second: float, correlation: float) -> float:
+    """Give the margin of a difference, from the opposite margins of its two terms.
+
+    Zou and Donner (2008).
+    """
+    correlation = min(max(correlation, -1.0), 1.0)
+    return math.sqrt(max(first**2 + second**2 - 2 * correlation * first * second, 0))

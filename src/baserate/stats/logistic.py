@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from baserate._utils.validation import Floats
 from baserate.stats import special
-from baserate.stats.checks import Floats
 
 _BINS = 2048
 

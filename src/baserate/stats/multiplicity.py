@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from baserate._utils.validation import Floats, check_choice
 from baserate.errors import InputError
-from baserate.stats.checks import Floats, check_choice
 
 
 def adjust_p_values(p_values: ArrayLike, method: str = "holm") -> Floats:

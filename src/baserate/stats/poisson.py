@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from baserate._utils.validation import Floats, check_counts, plain_count, tail_share
 from baserate.errors import InputError
 from baserate.stats import special
 from baserate.stats.binomial import proportion_limits
-from baserate.stats.checks import Floats, check_counts, plain_count, tail_share
 from baserate.stats.estimate import Estimate
 
 _METHOD = "exact poisson"

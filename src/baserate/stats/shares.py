@@ -12,9 +12,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from baserate._utils.validation import Floats, check_counts, plain_count, tail_share
 from baserate.errors import InputError
 from baserate.stats import special
-from baserate.stats.checks import Floats, check_counts, plain_count, tail_share
 from baserate.stats.estimate import Estimate
 
 # The size of an unseen hit and of an unseen miss. None lets the data decide.

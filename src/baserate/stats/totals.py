@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from baserate._utils.validation import Floats, tail_share
 from baserate.stats import special
-from baserate.stats.checks import Floats, tail_share
 from baserate.stats.estimate import Estimate
 
 

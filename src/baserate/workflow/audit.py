@@ -10,17 +10,16 @@ from baserate._utils import progress
 from baserate._utils.formatting import plural
 from baserate.errors import InputError
 from baserate.evidence.labels import rarity
-from baserate.evidence.labels.event_rates import rates_by_unit
 from baserate.evidence.labels.gaps import Gap, label_gaps
 from baserate.evidence.labels.integrity import IntegrityFinding, check_rows, rows_to_look_at
 from baserate.evidence.labels.label_join import LabelJoin, open_labelled, parsed_once
 from baserate.evidence.labels.labelling import State
 from baserate.evidence.labels.late import LateLabels, late_labels
+from baserate.evidence.labels.rarity import rates_by_unit
 from baserate.evidence.labels.states import LabelStates, label_states
 from baserate.evidence.labels.timeline import Timeline, timeline
 from baserate.evidence.review.propensity import Propensities, propensities
-from baserate.evidence.review.sample import ReviewSample, design_review
-from baserate.evidence.review.score_bands import review_by_score
+from baserate.evidence.review.sample import ReviewSample, design_review, review_by_score
 from baserate.evidence.review.weighting import ReviewWeighted, review_weighted, weighted_for_review
 from baserate.evidence.slicing.sample_size import collection_plan
 from baserate.evidence.slicing.slices import Slices, slices

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from baserate._utils.validation import Floats
 from baserate.stats import proportion_limits
-from baserate.stats.checks import Floats
 
 Whole = NDArray[np.int64]
 Z = NormalDist().inv_cdf(0.975)

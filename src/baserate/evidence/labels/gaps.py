@@ -8,6 +8,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from baserate._utils.validation import Floats
 from baserate.evidence.labels.labelling import State
 from baserate.evidence.labels.late import LateLabels
 from baserate.evidence.labels.states import MATURE, STATE, LabelStates
@@ -17,7 +18,6 @@ from baserate.evidence.slicing.slices import Slices
 from baserate.evidence.slicing.verdicts import ALPHA
 from baserate.evidence.tallies import ROWS, sum_by
 from baserate.stats import special
-from baserate.stats.checks import Floats
 from baserate.tables import collect, role
 
 MOST_LEFT = 0.1

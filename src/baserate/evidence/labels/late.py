@@ -6,13 +6,13 @@ from datetime import date, datetime
 import numpy as np
 import polars as pl
 
+from baserate._utils.validation import Floats
 from baserate.evidence.labels.delay import DelayCurve, delay_curve, kaplan_meier
 from baserate.evidence.labels.labelling import Labelling, State
 from baserate.evidence.labels.states import LabelStates
 from baserate.evidence.labels.timeline import CASES, TICK, Timeline, day_number
 from baserate.evidence.tallies import ROWS
 from baserate.stats import Estimate
-from baserate.stats.checks import Floats
 from baserate.stats.totals import usual_size
 from baserate.tables import role
 

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from baserate._utils.validation import Floats
 from baserate.evidence.slicing.slices import Slices
 from baserate.evidence.slicing.verdicts import ALPHA, INSUFFICIENT
 from baserate.stats import special
-from baserate.stats.checks import Floats
 
 _MOST_PLANNED = 1_000
 _MOST_CASES = 1e13

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from baserate._utils.validation import Floats
 from baserate.evidence.tallies import Tally, ratio
 from baserate.stats import special
-from baserate.stats.checks import Floats
 
 WORSE, ACCEPTABLE, INSUFFICIENT = "shown worse", "shown acceptable", "insufficient evidence"
 VERDICTS = (WORSE, ACCEPTABLE, INSUFFICIENT)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.validation import check_choice
 from baserate.errors import InputError
 from baserate.metrics.classes import average_classes, encode_labels
 from baserate.metrics.evaluation import Evaluation
 from baserate.metrics.inputs import Flags, as_column, as_weights
-from baserate.stats.checks import check_choice
 
 
 def _each_class(y: Any, scores: Any, classes: Any) -> Iterator[tuple[Any, Flags, Any]]:
