@@ -11,7 +11,7 @@ from sklearn import metrics as peer
 
 from baserate import metrics
 from baserate.errors import BaserateWarning, InputError
-from baserate.metrics import Evaluation, Ranking, ScoreCounts
+from baserate.metrics import Evaluation, Ranking, ScoreCounts, areas
 
 ROWS = st.lists(st.tuples(st.booleans(), st.integers(-4, 4), st.integers(0, 3)), max_size=30).map(
     lambda rows: np.array([(1, 0, 1), (0, 1, 2), *rows], dtype=float).T
@@ -104,7 +104,7 @@ def test_counts_from_a_query_equal_counts_from_rows():
 
 @pytest.mark.parametrize("name", ["roc_gradient", "step_gradient", "integral_gradient"])
 def test_gradients_match_finite_differences(name):
-    area, random = getattr(influence, name), np.random.default_rng(2)
+    area, random = getattr(areas, name), np.random.default_rng(2)
     events, others, single = random.random(7), 9 * random.random(7), random.random(7) < 0.5
     found = area(events, others, single)
     for cell, step in enumerate(1e-7 * np.eye(7)):

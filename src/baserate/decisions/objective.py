@@ -75,7 +75,8 @@ class Objective:
     @classmethod
     def from_options(cls, options: Decision) -> Self:
         stated = options.miss_cost, options.false_alarm_cost, options.review_cost
-        given = {declared.name: getattr(options, declared.name) for declared in fields(cls)}
+        values = options.values_of(Decision)
+        given = {declared.name: values[declared.name] for declared in fields(cls)}
         if any(cost is not None for cost in stated):
             if options.costs is not None:
                 raise InputError("Give costs=, or miss_cost= and the others, but not both.")

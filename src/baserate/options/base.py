@@ -103,6 +103,10 @@ class Options:
         for declared in fields(self):
             object.__setattr__(self, declared.name, _parse(declared, getattr(self, declared.name)))
 
+    def values_of(self, group: type["Options"]) -> dict[str, Any]:
+        """Give the value of each option that belongs to `group`, to pass on as keywords."""
+        return {declared.name: vars(self)[declared.name] for declared in fields(group)}
+
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults and have a command-line form."""
         return {

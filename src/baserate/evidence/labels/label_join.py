@@ -8,16 +8,19 @@ import narwhals as nw
 import polars as pl
 
 from baserate.errors import InputError
+from baserate.options.commands import AuditOptions, DatasetOptions
 from baserate.options.data import Columns
 from baserate.options.labels import Labels
+from baserate.options.monitoring import MonitorOptions
 from baserate.options.reading import Reading
-from baserate.tables import Cases, collect, open_cases, open_table, role, with_local
+from baserate.tables import Cases, Rows, collect, open_cases, open_table, role, with_local
 from baserate.tables.engines.operations import persist
 from baserate.tables.kinds import EMPTY, NUMBER, TEXT, TIME
 
 # The options whose columns the labels file may hold, and what each must contain.
 _CARRIED = {"target": EMPTY, "known_at": TIME, "reviewed": EMPTY, "review_probability": NUMBER}
 _LISTED = role.PREFIX + "listed"
+LabelledTable = AuditOptions | DatasetOptions | MonitorOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +43,7 @@ class LabelJoin:
 
 
 def open_labelled(
-    source: Any, options: Any, *, needed: Collection[str] = (), **reading: Any
+    source: object, options: LabelledTable, *, needed: Collection[str] = (), **reading: Any
 ) -> tuple[Cases, LabelJoin | None]:
     """`open_cases`, with the labels from `options.labels` if that is given."""
     if options.labels is None:
@@ -77,16 +80,17 @@ def parsed_once(cases: Cases) -> Cases:
     return replace(cases, rows=persist(cases.rows))
 
 
-def _open_second(options: Any) -> tuple[Cases, dict[str, None]]:
+def _open_second(options: LabelledTable) -> tuple[Cases, dict[str, Any]]:
     """The labels file, and the options that it answers, which the first table then need not."""
-    named = {name: getattr(options, name) for name in _CARRIED if getattr(options, name)}
-    kinds = {column: _CARRIED[name] for name, column in named.items()} | {options.id: TEXT}
-    clock = {"time_zone": options.time_zone, "date_order": options.date_order}
+    given = options.given()
+    named = {name: given[name] for name in _CARRIED if given.get(name)}
+    kinds = {column: _CARRIED[name] for name, column in named.items()} | {given["id"]: TEXT}
+    clock: dict[str, Any] = {"time_zone": options.time_zone, "date_order": options.date_order}
     table = open_table(options.labels, Reading(**clock), kinds=kinds)
     held = {name: column for name, column in named.items() if table.find(column)}
     if "target" not in held and len(table.columns) > len(held) + 1:
         # Its other columns might say that a row is negative, so it cannot pass as a list of events.
-        table.column(options.target, "target")
+        table.column(given["target"], "target")
     second = open_cases(
         table, _LabelFile(id=options.id, positive=options.positive, **held, **clock)
     )
@@ -127,7 +131,7 @@ def _count(cases: Cases, lines: pl.DataFrame, labels: pl.DataFrame, unlisted: st
     )
 
 
-def _joined(cases: Cases, labels: pl.DataFrame, unlisted: str) -> Any:
+def _joined(cases: Cases, labels: pl.DataFrame, unlisted: str) -> Rows:
     rows = with_local(cases.rows, labels.with_columns(pl.lit(True).alias(_LISTED)), role.ID, "left")
     if unlisted == "negative":
         label = nw.when(nw.col(_LISTED)).then(nw.col(role.LABEL)).otherwise(False)

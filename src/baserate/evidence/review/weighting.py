@@ -93,11 +93,17 @@ def review_weight(states: LabelStates) -> nw.Expr | None:
     return nw.when(nw.col(role.REVIEWED)).then(inverse).otherwise(0.0)
 
 
+def case_weight(states: LabelStates, review: nw.Expr | None) -> nw.Expr | None:
+    """Give the cases that each row stands for: its own weight times its `review_weight`."""
+    if not states.weighted:
+        return review
+    return nw.col(role.WEIGHT) if review is None else review * nw.col(role.WEIGHT)
+
+
 def weighted_for_review(states: LabelStates) -> LabelStates:
-    """The same states, with any `review_weight` as part of each row's weight."""
-    if (weight := review_weight(states)) is None:
+    """Make `case_weight` the weight of each row."""
+    if (weight := case_weight(states, review_weight(states))) is None:
         return states
-    weight = weight * nw.col(role.WEIGHT) if states.weighted else weight
     return replace(states, rows=states.rows.with_columns(weight.alias(role.WEIGHT)))
 
 
