@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate.errors import InputError
 from baserate.metrics.classes import ClassCounts, average_classes
+from baserate.metrics.predictions import GLOSSARY
 
 
+@documented(GLOSSARY)
 def classification_report_imbalanced(
     y_true: Any,
     y_pred: Any,
@@ -20,16 +23,24 @@ def classification_report_imbalanced(
     output_dict: bool = False,
     zero_division: float | str = "warn",
 ) -> Any:
-    """Precision, recall, specificity, F1, G-mean, index balanced accuracy and support by class.
+    """Tabulate precision, recall, specificity, F1, G-mean and index balanced accuracy by class.
 
-    The last line is the mean weighted by support. An undefined figure is NaN, shown as a dash,
-    unless `zero_division` gives a number for it.
+    Parameters:
+        target_names: A name to show for each class.
+        digits: The decimals to show.
+        output_dict: Whether to give a dict, and not text.
+        zero_division: A number to stand for an undefined figure. Otherwise it is NaN, shown as a
+            dash.
 
-    >>> print(classification_report_imbalanced([0, 0, 0, 1], [0, 0, 0, 0]))
-                  pre   rec   spe    f1   geo   iba   sup
-    0            0.75  1.00  0.00  0.86  0.00  0.00     3
-    1               -  0.00  1.00  0.00  0.00  0.00     1
-    avg / total  0.75  0.75  0.25  0.64  0.00  0.00     4
+    Returns:
+        A line for each class, with its support, and a last line with the means weighted by support.
+
+    Examples:
+        >>> print(classification_report_imbalanced([0, 0, 0, 1], [0, 0, 0, 0]))
+                      pre   rec   spe    f1   geo   iba   sup
+        0            0.75  1.00  0.00  0.86  0.00  0.00     3
+        1               -  0.00  1.00  0.00  0.00  0.00     1
+        avg / total  0.75  0.75  0.25  0.64  0.00  0.00     4
     """
     tally = ClassCounts.of(y_true, y_pred, sample_weight).select(labels)
     names = [str(name) for name in (tally.classes if target_names is None else target_names)]

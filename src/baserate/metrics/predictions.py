@@ -1,8 +1,6 @@
 """Metrics of predicted classes, with the parameters that scikit-learn users expect.
 
-`average` is "binary" (the class `pos_label`, by default the event), None (one value for each of
-`labels`), "macro", "weighted" or "micro". An undefined value is NaN, with a warning that says why;
-averages leave it out.
+An undefined value is NaN, with a warning that says why. Averages leave it out.
 """
 
 import functools
@@ -12,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate.errors import InputError
 from baserate.metrics.areas import undefined
 from baserate.metrics.classes import ClassCounts, average_classes
@@ -21,6 +20,18 @@ from baserate.stats.checks import check_choice
 
 _AVERAGES = ("binary", None, "macro", "weighted", "micro")
 Figure = Callable[[Confusion], Any]
+GLOSSARY = {
+    "y_true": "The true class of each row.",
+    "y_pred": "The predicted class of each row.",
+    "labels": "The classes to include, in order. By default all, sorted.",
+    "pos_label": "The event, for a binary average. By default 1, true or yes, or the rarer class.",
+    "average": """Use "binary" for the class `pos_label`, None for a value for each class,
+        "macro" for their mean, "weighted" for their mean by rows, or "micro" for the value of the
+        pooled counts.""",
+    "alpha": "How far the index leans toward recall.",
+    "options": "`labels`, `pos_label`, `average` and `sample_weight`, as for `f1_score`.",
+}
+_RESULT = "One number, or with `average=None` an array. It is NaN where it is undefined."
 
 
 def averaged(
@@ -38,7 +49,7 @@ def averaged(
     return average_classes(values, counts.positives, average)
 
 
-def _metric(name: str, figure: Figure, doc: str) -> Callable[..., Any]:
+def _metric(name: str, figure: Figure) -> Callable[..., Any]:
     def score(
         y_true: Any,
         y_pred: Any,
@@ -52,34 +63,69 @@ def _metric(name: str, figure: Figure, doc: str) -> Callable[..., Any]:
         return averaged(name, figure, tally, labels, pos_label, average)
 
     score.__name__ = score.__qualname__ = name
-    score.__doc__ = doc
     return score
 
 
-sensitivity_score = _metric(
-    "sensitivity_score", lambda c: c.recall, "Recall: the share of the positives that are flagged."
-)
-specificity_score = _metric(
-    "specificity_score", lambda c: c.specificity, "The share of the negatives that are left alone."
-)
-precision_score = _metric(
-    "precision_score", lambda c: c.precision, "The share of the flagged rows that are positive."
-)
-lift_score = _metric("lift_score", lambda c: c.lift, "Precision divided by the prevalence.")
-f1_score = _metric("f1_score", Confusion.f_beta, "The harmonic mean of precision and recall.")
+def _public(name: str, figure: Figure, summary: str, example: float) -> Callable[..., Any]:
+    score = _metric(name, figure)
+    score.__doc__ = (
+        f"{summary}\n\nReturns:\n    {_RESULT}\n\nExamples:\n"
+        f"    >>> float({name}([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0]))\n    {example}\n"
+    )
+    return documented(GLOSSARY)(score)
 
 
+sensitivity_score = _public(
+    "sensitivity_score", lambda c: c.recall, "Compute recall: the share of positives flagged.", 0.5
+)
+specificity_score = _public(
+    "specificity_score",
+    lambda c: c.specificity,
+    "Compute the share of negatives not flagged.",
+    0.75,
+)
+precision_score = _public(
+    "precision_score", lambda c: c.precision, "Compute the share of flags that are positive.", 0.5
+)
+lift_score = _public("lift_score", lambda c: c.lift, "Divide precision by the prevalence.", 1.5)
+f1_score = _public(
+    "f1_score", Confusion.f_beta, "Compute the harmonic mean of precision and recall.", 0.5
+)
+
+
+@documented(GLOSSARY)
 def fbeta_score(y_true: Any, y_pred: Any, *, beta: float, **options: Any) -> Any:
-    """F1, with recall counting `beta` times as much. The options are those of `f1_score`."""
-    return _metric("fbeta_score", lambda c: c.f_beta(beta), "")(y_true, y_pred, **options)
+    """Compute a weighted harmonic mean of precision and recall.
+
+    Parameters:
+        beta: How many times as much recall counts.
+
+    Returns:
+        One number, or with `average=None` an array. It is NaN where it is undefined.
+
+    Examples:
+        >>> float(fbeta_score([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0], beta=2))
+        0.5
+    """
+    return _metric("fbeta_score", lambda c: c.f_beta(beta))(y_true, y_pred, **options)
 
 
+@documented(GLOSSARY)
 def index_balanced_accuracy(y_true: Any, y_pred: Any, *, alpha: float = 0.1, **options: Any) -> Any:
-    """The squared G-mean, tilted toward recall by `alpha`. The options are those of `f1_score`."""
+    """Compute the squared geometric mean of recall and specificity, tilted toward recall.
+
+    Returns:
+        One number, or with `average=None` an array. It is NaN where it is undefined.
+
+    Examples:
+        >>> round(float(index_balanced_accuracy([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0])), 3)
+        0.366
+    """
     figure = functools.partial(Confusion.index_balanced_accuracy, alpha=alpha)
-    return _metric("index_balanced_accuracy", figure, "")(y_true, y_pred, **options)
+    return _metric("index_balanced_accuracy", figure)(y_true, y_pred, **options)
 
 
+@documented(GLOSSARY)
 def sensitivity_specificity_support(
     y_true: Any,
     y_pred: Any,
@@ -89,7 +135,16 @@ def sensitivity_specificity_support(
     average: str | None = None,
     sample_weight: Any = None,
 ) -> tuple[Any, Any, Any]:
-    """Both rates, and the weight of each class, which is None when the rates are averaged."""
+    """Compute recall, specificity and the size of each class.
+
+    Returns:
+        The two rates, and the total weight of each class, which is None if the rates are averaged.
+
+    Examples:
+        >>> found = sensitivity_specificity_support([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0])
+        >>> [values.tolist() for values in found]
+        [[0.75, 0.5], [0.5, 0.75], [4, 2]]
+    """
     tally = ClassCounts.of(y_true, y_pred, sample_weight)
     options = tally, labels, pos_label, average
     return (
@@ -99,6 +154,7 @@ def sensitivity_specificity_support(
     )
 
 
+@documented(GLOSSARY)
 def geometric_mean_score(
     y_true: Any,
     y_pred: Any,
@@ -109,12 +165,19 @@ def geometric_mean_score(
     sample_weight: Any = None,
     correction: float = 0.0,
 ) -> Any:
-    """The geometric mean of the classes' recalls, in which a recall of 0 counts as `correction`.
+    """Compute the geometric mean of the classes' recalls.
 
-    Any other `average` takes the root of each class's recall times its specificity, then averages.
+    Parameters:
+        average: "multiclass" for that mean. Any average of `f1_score` instead takes the root of
+            each class's recall times its specificity, and averages those.
+        correction: What a recall of 0 counts as, under "multiclass".
 
-    >>> geometric_mean_score([0, 0, 0, 0, 1, 1], [0, 0, 0, 0, 1, 0]) == 0.5**0.5
-    True
+    Returns:
+        One number, or with `average=None` an array. It is NaN where it is undefined.
+
+    Examples:
+        >>> geometric_mean_score([0, 0, 0, 0, 1, 1], [0, 0, 0, 0, 1, 0]) == 0.5**0.5
+        True
     """
     check_choice(average, ("multiclass", *_AVERAGES), "average")
     tally, name = ClassCounts.of(y_true, y_pred, sample_weight), "geometric_mean_score"
@@ -127,8 +190,17 @@ def geometric_mean_score(
     return float(np.prod(recalls ** (1 / len(recalls))))
 
 
+@documented(GLOSSARY)
 def matthews_corrcoef(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
-    """The correlation between the true and the predicted class, for any number of classes."""
+    """Compute the correlation between the true and the predicted class, for any number of classes.
+
+    Returns:
+        A number from -1 to 1, or NaN if either side holds one class only.
+
+    Examples:
+        >>> round(matthews_corrcoef([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0]), 2)
+        0.25
+    """
     counts = ClassCounts.of(y_true, y_pred, sample_weight).counts
     cases = float(counts.positives.sum())
     true, predicted = counts.positives / cases, counts.flagged / cases
@@ -138,10 +210,19 @@ def matthews_corrcoef(y_true: Any, y_pred: Any, *, sample_weight: Any = None) ->
     return float((counts.tp.sum() / cases - true @ predicted) / np.sqrt(spread))
 
 
+@documented(GLOSSARY)
 def macro_averaged_mean_absolute_error(
     y_true: Any, y_pred: Any, *, sample_weight: Any = None
 ) -> float:
-    """For ordered classes: the mean absolute error within each true class, averaged."""
+    """Average the mean absolute error within each true class, for classes that are ordered numbers.
+
+    Returns:
+        The error, in which a rare class counts as much as a common one.
+
+    Examples:
+        >>> macro_averaged_mean_absolute_error([1, 1, 1, 3], [1, 1, 1, 1])
+        1.0
+    """
     true = as_numbers(y_true, "y_true")
     errors = np.abs(true - as_numbers(y_pred, "y_pred", len(true)))
     weights, classes = as_weights(sample_weight, len(true)), np.searchsorted(np.unique(true), true)
@@ -149,10 +230,23 @@ def macro_averaged_mean_absolute_error(
     return float(np.nanmean(ratio(totals, np.bincount(classes, weights))))
 
 
+@documented(GLOSSARY)
 def make_index_balanced_accuracy(
     *, alpha: float = 0.1, squared: bool = True
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """A decorator: it multiplies a metric, or its square, by 1 + alpha × (recall − specificity)."""
+    """Make a decorator that multiplies a metric by 1 + alpha × (recall − specificity).
+
+    Parameters:
+        squared: Whether to square the metric first.
+
+    Returns:
+        A decorator for any metric of predicted classes.
+
+    Examples:
+        >>> score = make_index_balanced_accuracy()(geometric_mean_score)
+        >>> round(float(score([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0], average="binary")), 3)
+        0.366
+    """
 
     def decorate(metric: Callable[..., Any]) -> Callable[..., Any]:
         parameters = inspect.signature(metric).parameters

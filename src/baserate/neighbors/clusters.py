@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.jit import read_only
 from baserate._utils.threads import thread_count
 from baserate.neighbors.index import Index
@@ -28,23 +29,53 @@ Closest = Callable[[Points, Any], tuple[RowIndices, Floats]]
 
 @dataclass(frozen=True)
 class Clusters:
-    """The centres, and for each row its nearest centre and the squared distance to it."""
+    """Centres, and the points that belong to each.
+
+    Attributes:
+        centres: The centres.
+        labels: For each point, the position of its nearest centre.
+        squared_distances: Its squared distance to that centre.
+
+    Examples:
+        >>> Clusters.around(Points.of([[0.0], [9.0]]), Points.of([[1.0], [7.0]])).labels.tolist()
+        [0, 1]
+    """
 
     centres: Points
     labels: RowIndices
     squared_distances: Floats
 
     @classmethod
+    @documented()
     def around(cls, centres: Points, points: Points, jobs: int | None = None) -> "Clusters":
+        """Give each point to its nearest centre.
+
+        Parameters:
+            centres: The centres.
+            points: The points.
+
+        Returns:
+            The clusters.
+        """
         return cls.of(centres, *_closest(points, jobs, centres, np.inf))
 
     @classmethod
     def of(cls, centres: Points, labels: RowIndices, gaps: Floats) -> "Clusters":
-        """A row that shares no column with any centre joins the first."""
+        """Record each point's nearest centre. One that shares no column with any joins the first.
+
+        Parameters:
+            centres: The centres.
+            labels: Each point's nearest centre.
+            gaps: The squared distance to it.
+
+        Returns:
+            The clusters.
+        """
         return cls(centres, labels * (gaps < np.inf), np.where(gaps < np.inf, gaps, 0))
 
     @property
     def inertia(self) -> float:
+        """The sum of the squared distances."""
         return self.squared_distances.sum()
 
 
@@ -90,10 +121,24 @@ def _by_products(centres: Points, points: Points) -> Floats:
     return np.maximum(cells @ dense + lengths + own[:, None], 0)
 
 
+@documented()
 def k_means(points: Points, k: int, rng: np.random.Generator, jobs: int | None = None) -> Clusters:
-    """Lloyd's iterations from a greedy seeding, until one gains less than 0.1% of the inertia.
+    """Cluster points by Lloyd's iterations, until one gains less than 0.1% of the inertia.
 
     Between two centres that are as near to five digits, a row may take either.
+
+    Parameters:
+        points: The points.
+        k: The number of clusters.
+        rng: The generator for the greedy k-means++ start.
+
+    Returns:
+        The clusters.
+
+    Examples:
+        >>> points = Points.of([[0.0], [2.0], [10.0], [12.0]])
+        >>> float(k_means(points, 2, np.random.default_rng(0)).inertia)
+        4.0
     """
     if not points.is_sparse:
         rough = _lloyd(points, k, rng, _roughly(points, jobs))
@@ -114,7 +159,20 @@ def _lloyd(points: Points, k: int, rng: np.random.Generator, closest: Closest) -
 
 
 def cluster_means(values: Any, labels: RowIndices, k: int) -> Any:
-    """The mean of each column in each cluster, over the cells that are present."""
+    """Average each column in each cluster, over the cells that are present.
+
+    Parameters:
+        values: A dense or sparse matrix.
+        labels: Each row's cluster, from 0.
+        k: The number of clusters.
+
+    Returns:
+        A row for each cluster.
+
+    Examples:
+        >>> cluster_means(np.array([[1.0], [3.0], [9.0]]), np.array([0, 0, 1]), 2).tolist()
+        [[2.0], [9.0]]
+    """
     if isinstance(values, np.ndarray):
         return dense_means(read_only(values), labels, k)
     from scipy import sparse

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.threads import map_threads
 from baserate.neighbors.points import Floats, Points, RowIndices
 
@@ -11,13 +12,27 @@ PAIRS_PER_BLOCK = 2**17
 NEGLIGIBLE = 1e-8
 
 
+@documented()
 def farthest(
     points: Points, k: int, queries: Points, rows: RowIndices, jobs: int | None = None
 ) -> Floats:
-    """Squared distances from the `rows` of `queries` to their `k` farthest points, farthest first.
+    """Measure the squared distances from each query to its farthest points.
 
     Points that share no column with a query are left out, and infinity fills their places. Between
     sparse rows, at least eight digits are right.
+
+    Parameters:
+        points: The points to search among.
+        k: How many to find.
+        queries: The points to search from.
+        rows: The positions of those among `queries`.
+
+    Returns:
+        A line for each query, farthest first.
+
+    Examples:
+        >>> farthest(Points.of([[0.0], [5.0]]), 1, Points.of([[1.0]]), np.array([0])).tolist()
+        [[16.0]]
     """
     queries = queries.like(points)
     plain = min(points.plain, queries.plain) == points.width

@@ -5,23 +5,34 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.threads import map_threads, thread_count
 from baserate.errors import InputError
-from baserate.neighbors.kernels import BATCH, NOBODY, Search
+from baserate.neighbors.kernels import BATCH, NOBODY, Search, search_postings
 from baserate.neighbors.points import Floats, Points, RowIndices
-from baserate.neighbors.postings import Postings
 from baserate.neighbors.tree import Tree
 
+_QUERIES = {
+    "k": "The number of neighbours.",
+    "queries": "Other points. By default the index's own, and no row is its own neighbour.",
+    "rows": "The positions of the queries. By default all `queries`, or the indexed rows.",
+}
 MOST_NEIGHBOURS = 5 * 10**8
 CELLS_WORTH_THREADS = 2 * 10**7
 
 
 @dataclass(frozen=True)
 class Neighbours:
-    """A line for each query, nearest first, and the lower row first among equals.
+    """The nearest rows of each query: nearest first, and the lower row first among equals.
 
-    Where too few were found, the row is -1 and the distance infinite. `tied` counts, by label,
-    the further rows that are exactly as far as the last one.
+    Attributes:
+        squared_distances: A line for each query. Where too few rows were found, infinite.
+        rows: Their positions. Where too few were found, -1.
+        tied: By label, the number of further rows that are exactly as far as the last one.
+
+    Examples:
+        >>> Index(Points.of([[0.0], [1.0], [3.0]])).nearest(1).squared_distances.tolist()
+        [[1.0], [1.0], [4.0]]
     """
 
     squared_distances: Floats
@@ -34,7 +45,14 @@ class Neighbours:
         return (self.rows >= 0) & (self.squared_distances == self.squared_distances[:, -1:])
 
     def votes(self, labels: RowIndices) -> Floats:
-        """See `Index.votes`. `labels` are those of the index."""
+        """Count the votes of the neighbours, as `Index.votes` does.
+
+        Parameters:
+            labels: The labels of the index.
+
+        Returns:
+            A line for each query, and a column for each label.
+        """
         at_edge = self.at_edge
         cells = labels[self.rows] + self.tied.shape[1] * np.arange(len(self.rows))[:, None]
         closer, edge = (
@@ -46,16 +64,25 @@ class Neighbours:
         return (closer * among + places * sharing) / among
 
 
+@documented()
 class Index:
-    """An index of `points`, or of the given `rows` of them. `labels` are codes from 0.
+    """Find exact nearest neighbours among points.
 
-    If only a few `searches` will be made, saying so saves sorting the rows. No result changes.
+    Parameters:
+        points: The points.
+        rows: The positions of those to search among. By default, all.
+        labels: A code from 0 for each point, to count votes and ties by.
+        searches: How many queries will be made. A few save sorting the rows. No result changes.
 
-    >>> index = Index(Points.of([[0.0], [1.0], [3.0], [7.0]]))
-    >>> index.nearest(1).rows.ravel().tolist()
-    [1, 0, 1, 2]
-    >>> index.nearest(2, Points.of([[6.0]])).squared_distances.tolist()
-    [[1.0, 9.0]]
+    Attributes:
+        rows: The positions of the indexed points, in ascending order.
+
+    Examples:
+        >>> index = Index(Points.of([[0.0], [1.0], [3.0], [7.0]]))
+        >>> index.nearest(1).rows.ravel().tolist()
+        [1, 0, 1, 2]
+        >>> index.nearest(2, Points.of([[6.0]])).squared_distances.tolist()
+        [[1.0, 9.0]]
     """
 
     def __init__(
@@ -82,9 +109,17 @@ class Index:
         return self._store.distinct
 
     def leaders(self, rows: RowIndices) -> RowIndices:
-        """The row of `distinct` that stands for each of `rows`."""
+        """Find the row of `distinct` that stands for each of some rows.
+
+        Parameters:
+            rows: Positions of indexed points.
+
+        Returns:
+            The first identical row with the same label, for each.
+        """
         return self._store.leaders(rows)
 
+    @documented(_QUERIES)
     def nearest(
         self,
         k: int,
@@ -95,12 +130,16 @@ class Index:
         enough: Any = 0.0,
         count_ties: bool = True,
     ) -> Neighbours:
-        """The `k` nearest indexed rows to the `rows` of `queries`.
+        """Find the nearest indexed rows to each query.
 
-        Without `queries`, `rows` are rows of the index's own points, by default the indexed ones,
-        and a row is never its own neighbour. Only rows `within` that squared distance count. Rows
-        closer than `enough` are all as good: any `k` of them end the search, and their distances
-        are only sure to be below it.
+        Parameters:
+            within: Only rows within this squared distance count. One number, or one for each query.
+            enough: Rows closer than this squared distance are all as good: any `k` of them end the
+                search, and their distances are only sure to be below it.
+            count_ties: Whether to count the rows that are as far as the last.
+
+        Returns:
+            The neighbours and their squared distances.
         """
         source = self.points if queries is None else queries.like(self.points)
         if source.width != self.points.width:
@@ -131,10 +170,12 @@ class Index:
             distances[:], found[:] = np.inf, -1
         return Neighbours(distances, found, tied)
 
+    @documented(_QUERIES)
     def glance(self, k: int) -> tuple[Floats, Any]:
-        """For each of `distinct`, a squared radius and `k` other rows within it, at little cost.
+        """Find near rows, which need not be the nearest, for each of `distinct` at little cost.
 
-        They are near, but need not be the nearest. Where none were found, the radius is infinite.
+        Returns:
+            A squared radius, infinite where too few were found, and `k` other rows within it.
         """
         radii, found = (
             np.full(len(self.distinct), np.inf),
@@ -143,13 +184,17 @@ class Index:
         self._store.glance(radii, found, self.threads)
         return radii, found
 
+    @documented(_QUERIES)
     def votes(
         self, k: int, queries: Points | None = None, rows: RowIndices | None = None
     ) -> Floats:
-        """For each query, the votes of its `k` nearest rows for each label.
+        """Count the votes of each query's nearest rows for each label.
 
         Rows that tie for the last places share the votes that are left, so that neither the order
         of the rows nor the names of the labels matter.
+
+        Returns:
+            A line for each query, and a column for each label.
         """
         return self.nearest(k, queries, rows).votes(self.labels)
 
@@ -171,3 +216,25 @@ def _whole(numbers: Any) -> RowIndices:
 def _ascending(rows: RowIndices) -> RowIndices:
     rows = _whole(rows)
     return rows if (rows[1:] > rows[:-1]).all() else np.unique(rows)
+
+
+class Postings:
+    """An inverted index for sparse rows: for each column, the rows that have a value in it."""
+
+    def __init__(self, points: Points, rows: RowIndices) -> None:
+        self.points, self.distinct = points, rows
+        by_column = points.values[rows].tocsc()
+        starts, slots = by_column.indptr.astype(np.intp), by_column.indices.astype(np.uint32)
+        cells = by_column.data * np.repeat(points.weights, np.diff(starts))
+        lengths = np.bincount(slots, cells * cells, len(rows)).astype(float)
+        self.layout = (starts, slots, cells, lengths, rows)
+
+    def leaders(self, rows: RowIndices) -> RowIndices:
+        return rows
+
+    def glance(self, radii: Floats, found: Any, threads: int) -> None:
+        """Sparse rows are not arranged by closeness, so a glance finds nothing."""
+
+    def search(self, queries: Points, search: Search) -> None:
+        points = self.points
+        search_postings(self.layout, points.arrays, queries.arrays, points.weights, search)

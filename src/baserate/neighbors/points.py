@@ -19,23 +19,43 @@ MOST_LEVELS = 32
 
 @dataclass(frozen=True)
 class Points:
-    """A matrix, dense or CSR, with a weight for each column.
+    """Rows as points, with a weighted Euclidean distance.
 
-    The squared distance between two rows adds up (weight × difference)² over the columns, in
-    float64 and from left to right. In a `categorical` column, any difference counts as 1. Columns
-    that either row lacks are skipped, and the sum is scaled up to the full width. Rows that share
-    no column are infinitely far apart, and never neighbours.
+    The squared distance adds up (weight × difference)² over the columns, in float64 and from left
+    to right. Columns that either row lacks are skipped, and the sum is scaled up to the full width.
+    Rows that share no column are infinitely far apart, and never neighbours.
+
+    Attributes:
+        values: The matrix, dense or CSR.
+        weights: A weight for each column.
+        categorical: The columns in which any difference counts as 1.
+        plain: How many leading columns hold neither categories nor NaN.
+        largest: The largest absolute value.
+
+    Examples:
+        >>> points = Points.of([[0.0, 0.0], [3.0, 4.0]])
+        >>> points.squared_distances([0], points, [1]).tolist()
+        [25.0]
     """
 
     values: Any
     weights: Floats
     categorical: NDArray[np.bool_]
-    plain: int  # so many leading columns hold neither categories nor NaN
+    plain: int
     largest: float
 
     @classmethod
     def of(cls, values: Any, weights: Any = None, categorical: Any = None) -> "Points":
-        """Points for a matrix of numbers. Categories are whole-number codes; NaN is missing."""
+        """Make points of a matrix.
+
+        Parameters:
+            values: Numbers, dense or sparse. Categories are whole-number codes, and NaN is missing.
+            weights: A weight for each column. By default, 1.
+            categorical: A mask of the columns of categories.
+
+        Returns:
+            The points.
+        """
         width = np.shape(values)[1]
         special = np.zeros(width, bool) if categorical is None else np.asarray(categorical, bool)
         values = _storage(values, bool(special.any()))
@@ -54,10 +74,12 @@ class Points:
 
     @property
     def width(self) -> int:
+        """The number of columns."""
         return self.values.shape[1]
 
     @property
     def is_sparse(self) -> bool:
+        """Whether `values` is CSR."""
         return not isinstance(self.values, np.ndarray)
 
     @cached_property
@@ -74,13 +96,36 @@ class Points:
         return read_only(starts), read_only(columns), read_only(self.values.data)
 
     def weighted(self, weights: Floats) -> "Points":
+        """Change the weights.
+
+        Parameters:
+            weights: A weight for each column.
+
+        Returns:
+            Points that share these values.
+        """
         return replace(self, weights=weights)
 
     def take(self, rows: RowIndices) -> "Points":
+        """Copy some of the points.
+
+        Parameters:
+            rows: Their positions.
+
+        Returns:
+            Those points.
+        """
         return replace(self, values=self.values[rows])
 
     def like(self, other: "Points") -> "Points":
-        """These points, stored as `other` is: dense or sparse."""
+        """Store these points as others are stored: dense or sparse.
+
+        Parameters:
+            other: The points to match.
+
+        Returns:
+            The same points.
+        """
         if self.is_sparse == other.is_sparse:
             return self
         stored = self.values.toarray() if self.is_sparse else type(other.values)(self.values)
@@ -89,7 +134,16 @@ class Points:
     def squared_distances(
         self, rows: RowIndices, other: "Points", other_rows: RowIndices
     ) -> Floats:
-        """Between `rows[i]` of these points and `other_rows[i]` of the others, for each i."""
+        """Measure pairs of points.
+
+        Parameters:
+            rows: The position of each pair's first point, among these.
+            other: The points that the second ones are among.
+            other_rows: Their positions.
+
+        Returns:
+            The squared distance of each pair.
+        """
         mine, theirs = self.arrays, other.like(self).arrays
         pairs = np.ascontiguousarray(rows, np.intp), np.ascontiguousarray(other_rows, np.intp)
         if self.is_sparse:
@@ -98,9 +152,10 @@ class Points:
         return kernels.dense_pairs(mine, theirs, *pairs, self.weights, self.caps, plain)
 
     def features(self) -> Any:
-        """A matrix without gaps for a scikit-learn estimator, with about the same distances.
+        """Make a matrix without gaps, and with about the same distances, for an estimator.
 
-        Missing numbers take their column's mean. The commonest categories become indicators.
+        Returns:
+            A matrix in which blanks have their column's mean, and common categories are indicators.
         """
         if self.is_sparse:
             return self.values.multiply(self.weights).tocsr()

@@ -1,7 +1,6 @@
 """What resampling did to a table."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from baserate._utils import formatting
@@ -21,29 +20,27 @@ from baserate.report.render.plotting import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from baserate.sampling.projection import Changes
+    from baserate.sampling.projection import Changes, Count
 
 MOST_LINES = 20
 _CLASS_COLOURS = (GREY, BLUE, GREEN, PURPLE, INK, SKY)
 _ORDER = {"kept": 0, "removed": 2, "added": 1}
 
 
-@dataclass(frozen=True)
-class Count:
-    """The rows of one class or slice."""
-
-    before: int
-    removed: int
-    added: int
-    after: int
-
-    @classmethod
-    def of(cls, before: int, removed: int, added: int) -> "Count":
-        return cls(before, removed, added, before - removed + added)
-
-
 def plot_changes(axes: "Axes", changes: "Changes", legend: bool = True) -> None:
-    """Dots for the rows kept, crosses for those removed and rings for those added."""
+    """Draw dots for the rows that a sampler kept, crosses for those removed, rings for those added.
+
+    Parameters:
+        axes: Matplotlib axes to draw on.
+        changes: The result of `baserate.sampling.changes`.
+        legend: Whether to list the classes and their counts beside the plot.
+
+    Examples:
+        >>> from matplotlib.figure import Figure
+        >>> from baserate.sampling import RandomOverSampler, changes
+        >>> X, y = [[1], [2], [9]], [0, 0, 1]
+        >>> plot_changes(Figure().subplots(), changes(X, y, RandomOverSampler().resample(X, y)))
+    """
     labels = list(dict.fromkeys(layer.label for layer in changes.layers))
     handles, texts = [], []
     for layer in changes.layers:
@@ -76,8 +73,8 @@ def plot_changes(axes: "Axes", changes: "Changes", legend: bool = True) -> None:
 
 def result_section(
     target: str,
-    classes: Mapping[str, Count],
-    slices: Mapping[str, Mapping[str, Count]],
+    classes: Mapping[str, "Count"],
+    slices: Mapping[str, Mapping[str, "Count"]],
     picture: Callable[[], "Changes"],
     remarks: Sequence[str],
 ) -> Section:
@@ -125,5 +122,5 @@ def columns_section(sampler: str, features: Sequence[str], carried: Mapping[str,
     return Section("How it was done", blocks)
 
 
-def _line(label: str, count: Count) -> list[str]:
+def _line(label: str, count: "Count") -> list[str]:
     return [label, *map(formatting.count, (count.before, count.removed, count.added, count.after))]

@@ -9,13 +9,13 @@ from .combine import SMOTETomek as SMOTETomek
 from .function import FunctionSampler as FunctionSampler
 from .origin import Origin as Origin
 from .over.augmentation import Augmenter as Augmenter
+from .over.augmentation import Flip as Flip
+from .over.augmentation import Recolour as Recolour
+from .over.augmentation import Rotate as Rotate
+from .over.augmentation import Shift as Shift
 from .over.borderline import ADASYN as ADASYN
 from .over.borderline import SVMSMOTE as SVMSMOTE
 from .over.borderline import BorderlineSMOTE as BorderlineSMOTE
-from .over.image_transforms import Flip as Flip
-from .over.image_transforms import Recolour as Recolour
-from .over.image_transforms import Rotate as Rotate
-from .over.image_transforms import Shift as Shift
 from .over.kmeans_smote import KMeansSMOTE as KMeansSMOTE
 from .over.smote import SMOTE as SMOTE
 from .over.smote import ChawlaSMOTE as ChawlaSMOTE

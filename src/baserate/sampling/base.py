@@ -5,30 +5,33 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from baserate._utils.docstrings import documented
 from baserate.errors import InputError
 from baserate.sampling import checks
-from baserate.sampling.classes import Classes
-from baserate.sampling.containers import Cells, Container, wrap
-from baserate.sampling.origin import Origin
-from baserate.sampling.plan import RowIndices, RowPlan
-from baserate.sampling.strategy import (
+from baserate.sampling.classes import (
+    Classes,
     Strategy,
     Targets,
     classes_to_clean,
     rows_to_add,
     rows_to_keep,
 )
+from baserate.sampling.containers import Cells, Container, wrap
+from baserate.sampling.glossary import GLOSSARY
+from baserate.sampling.origin import Origin
+from baserate.sampling.plan import RowIndices, RowPlan
 
 MOST_NEW_ROWS = 10**8
 MOST_NEW_CELLS = 10**9
 
 Declared = TypeVar("Declared")
+StreamingMethod = Literal["draw", "repeat", "interpolate", "near-miss", "tomek", "enn"]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -39,7 +42,21 @@ def parameters(cls: type[Declared]) -> type[Declared]:
 
 @dataclass(frozen=True)
 class Resampled:
-    """The new rows, with whatever followed them and where each came from."""
+    """The result of a sampler's `resample`.
+
+    Attributes:
+        X: The new rows, in the kind of container that was given.
+        y: Their labels.
+        origin: Where each row came from.
+        sample_weight: The weights of the new rows, if any were given.
+        groups: Their groups, if any were given.
+        times: Their times, if any were given.
+
+    Examples:
+        >>> from baserate.sampling import RandomOverSampler
+        >>> RandomOverSampler().resample([[1], [2], [9]], [0, 0, 1], groups=["a", "b", "c"]).groups
+        ['a', 'b', 'c', 'c']
+    """
 
     X: Any
     y: Any
@@ -79,34 +96,62 @@ class SamplingProblem:
 
 
 class Sampler(BaseEstimator, ABC):
-    """Base of every sampler.
+    """Remove or add rows to change the balance of the classes. This is the base of every sampler.
 
-    After `fit_resample`, `sample_indices_` holds the input row behind each output row, `origin_`
-    the full account of them, and `sampling_strategy_` the rows to add or keep for each class.
+    Examples:
+        >>> from baserate.sampling import RandomOverSampler
+        >>> isinstance(RandomOverSampler(), Sampler)
+        True
     """
 
     # imbalanced-learn's BalancedBaggingClassifier reads this from the sampler that it is given.
     _sampling_type = "bypass"
     # A pipeline that routes these to a splitter or a classifier expects only X and y back.
     __metadata_request__fit_resample = dict.fromkeys(("sample_weight", "groups", "times"), False)
+    _streams_as: ClassVar[StreamingMethod | None] = None
 
+    @property
+    def streaming_method(self) -> StreamingMethod | None:
+        """How this sampler runs on a table that stays on its engine. None if it cannot."""
+        return vars(type(self)).get("_streams_as")  # A variant does not inherit it.
+
+    @property
+    def reads_features(self) -> bool:
+        """Whether the result depends on the values in `X`, and not only on the labels."""
+        return False
+
+    @documented(GLOSSARY)
     def fit(self, X: Any, y: Any) -> Self:
-        """Check the input and work out `sampling_strategy_`, without resampling."""
+        """Check the input and work out `sampling_strategy_`, without resampling.
+
+        Returns:
+            The sampler.
+        """
         self._problem(X, y)
         return self
 
+    @documented(GLOSSARY)
     def fit_resample(
         self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> tuple[Any, ...]:
-        """Return the resampled `X` and `y`, and then each of the other arguments that is given."""
+        """Resample the rows. A new row takes the weight, group and time of its seed.
+
+        Returns:
+            The new `X` and `y`, and then each of the other arguments that was given.
+        """
         new = self.resample(X, y, sample_weight=sample_weight, groups=groups, times=times)
         followers = (new.sample_weight, new.groups, new.times)
         return new.X, new.y, *(values for values in followers if values is not None)
 
+    @documented(GLOSSARY)
     def resample(
         self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Resampled:
-        """Like `fit_resample`, with the results by name. New rows take after their seeds."""
+        """Resample the rows, and say where each came from. A pandas index follows its rows.
+
+        Returns:
+            The new `X`, `y`, `sample_weight`, `groups` and `times`, and their `origin`.
+        """
         new = self._resample(X, y)
         self.origin_ = new.origin
         followers = map(new.origin.carry, (sample_weight, groups, times))
@@ -122,7 +167,14 @@ class Sampler(BaseEstimator, ABC):
         return self.origin_.source
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """The names of the columns, which a sampler leaves as they are."""
+        """Name the output's columns, which are those of the input.
+
+        Parameters:
+            input_features: The input's names. By default those seen in `fit`, or x0, x1 and so on.
+
+        Returns:
+            An array of names.
+        """
         if input_features is None:
             check_is_fitted(self, "n_features_in_")
             unnamed = [f"x{position}" for position in range(self.n_features_in_)]

@@ -5,24 +5,36 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate.errors import InputError
 from baserate.sampling import checks
 from baserate.sampling.classes import Classes
 from baserate.sampling.containers import wrap
+from baserate.sampling.glossary import GLOSSARY
 from baserate.sampling.plan import RowIndices
 
 MOST_DRAWS = 3 * 10**8
 
 
+@documented(GLOSSARY)
 class BalancedBatches:
-    """Lists of row positions, for a training loop or as a PyTorch `batch_sampler`.
+    """Draw lists of row positions with equally many rows of each class.
 
-    Each pass is an epoch with a new shuffle. It has `batches` batches, by default enough to show
-    the whole of the largest class. No row is drawn again until all of its class have been.
+    Use it in a training loop, or as a PyTorch `batch_sampler`. Each pass is an epoch with a new
+    shuffle. No row is drawn again until all of its class have been.
 
-    >>> y = np.array([0] * 6 + [1] * 2)
-    >>> [int(y[batch].sum()) for batch in BalancedBatches(y, batch_size=4, random_state=0)]
-    [2, 2, 2]
+    Parameters:
+        batch_size: The rows in a batch.
+        batches: The batches in a pass. By default, enough to show the whole of the largest class.
+
+    Attributes:
+        batch_size: The rows in a batch.
+        batches: The batches in a pass.
+
+    Examples:
+        >>> y = np.array([0] * 6 + [1] * 2)
+        >>> [int(y[batch].sum()) for batch in BalancedBatches(y, batch_size=4, random_state=0)]
+        [2, 2, 2]
     """
 
     def __init__(
@@ -44,7 +56,11 @@ class BalancedBatches:
         return self.batches
 
     def set_epoch(self, epoch: int) -> None:
-        """Choose the shuffle of the next pass, to resume training or to keep processes in step."""
+        """Choose the shuffle of the next pass, to resume training or to keep processes in step.
+
+        Parameters:
+            epoch: The number of the pass, from 0.
+        """
         self._epoch = checks.whole("epoch", epoch, 0)
 
     def __iter__(self) -> Iterator[list[int]]:

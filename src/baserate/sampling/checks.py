@@ -12,6 +12,17 @@ from baserate.options.base import suggestion
 from baserate.sampling.containers import Container
 
 
+class SamplerError(InputError):
+    """A refusal whose way out is worded twice: for Python, and for `baserate resample`."""
+
+    def __init__(self, cause: str, in_python: str, in_command: str) -> None:
+        super().__init__(cause, in_python, in_command)
+        self.command_message = f"{cause} {in_command}"
+
+    def __str__(self) -> str:
+        return " ".join(self.args[:2])
+
+
 def whole(name: str, value: Any, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number from {least} up, and is {value!r}.")

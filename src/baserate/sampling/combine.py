@@ -8,24 +8,25 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import field
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import clone
 
 from baserate.errors import InputError
 from baserate.sampling.base import Cleaner, OverSampler, Resampled, Sampler, parameters
+from baserate.sampling.classes import Strategy
 from baserate.sampling.containers.preview import preview
 from baserate.sampling.distance import DistanceSampler
+from baserate.sampling.glossary import described
 from baserate.sampling.origin import Origin
 from baserate.sampling.over.smote import SMOTE
-from baserate.sampling.strategy import Strategy
 from baserate.sampling.under.condensed import CondensedNearestNeighbour
 from baserate.sampling.under.enn import EditedNearestNeighbours
 from baserate.sampling.under.tomek import TomekLinks
 
 
 class InSequence(Sampler):
-    def fit(self, X: Any, y: Any) -> Any:
+    def fit(self, X: Any, y: Any) -> Self:
         self._adopt(self._steps()[0].fit(X, y))
         return self
 
@@ -86,21 +87,33 @@ def _ours(sampler: Any) -> Sampler:
     return sampler
 
 
+@described
 @parameters
 class Chain(InSequence):
-    """Run any `samplers` in turn. `origin_` traces the last output back to the first input.
+    """Run any samplers in turn. `origin_` traces the last output back to the first input.
 
-    A `random_state` seeds those of them that have none. For a parameter search, a step goes by
-    its class in lower case, as in `make_pipeline`: `smote__k_neighbors`.
+    Parameters:
+        samplers: The steps. For a parameter search, a step goes by its class in lower case, as in
+            `make_pipeline`: `smote__k_neighbors`.
+        random_state: A seed for the steps that have none.
 
-    >>> from baserate.sampling import RandomUnderSampler
-    >>> chain = Chain([SMOTE(sampling_strategy=0.5, k_neighbors=1), RandomUnderSampler()])
-    >>> chain.fit_resample([[x] for x in range(10)], [0] * 8 + [1] * 2)[1]
-    [0, 0, 0, 0, 1, 1, 1, 1]
+    Attributes:
+        samplers_: The copies of the steps that ran.
+
+    Examples:
+        >>> from baserate.sampling import RandomUnderSampler
+        >>> chain = Chain([SMOTE(sampling_strategy=0.5, k_neighbors=1), RandomUnderSampler()])
+        >>> chain.fit_resample([[x] for x in range(10)], [0] * 8 + [1] * 2)[1]
+        [0, 0, 0, 0, 1, 1, 1, 1]
     """
 
     samplers: Sequence[Sampler] = field(kw_only=False)
     random_state: Any = None
+
+    @property
+    def reads_features(self) -> bool:
+        """Whether any step reads the values in `X`."""
+        return any(step.reads_features for step in self._named().values())
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         found = super().get_params(deep)
@@ -158,9 +171,23 @@ class AfterSMOTE(CombinedSampler):
         return [self.smote_, self._step(cleaner)]
 
 
+@described
 @parameters
 class SMOTEENN(AfterSMOTE):
-    """SMOTE, and then edited nearest neighbours on every class. `smote` and `enn` replace them."""
+    """Apply SMOTE, and then edited nearest neighbours to every class.
+
+    Parameters:
+        enn: The cleaner. By default `EditedNearestNeighbours(sampling_strategy="all")`.
+
+    Attributes:
+        smote_: The over-sampler that ran.
+        enn_: The cleaner that ran.
+
+    Examples:
+        >>> X, y = [[x] for x in [*range(10), *range(50, 56)]], [0] * 10 + [1] * 6
+        >>> SMOTEENN(random_state=0).fit_resample(X, y)[1].count(1)
+        10
+    """
 
     enn: Any = None
 
@@ -169,9 +196,23 @@ class SMOTEENN(AfterSMOTE):
         return steps
 
 
+@described
 @parameters
 class SMOTETomek(AfterSMOTE):
-    """SMOTE, and then both ends of each Tomek link go. `smote` and `tomek` replace the steps."""
+    """Apply SMOTE, and then remove both ends of each Tomek link.
+
+    Parameters:
+        tomek: The cleaner. By default `TomekLinks(sampling_strategy="all")`.
+
+    Attributes:
+        smote_: The over-sampler that ran.
+        tomek_: The cleaner that ran.
+
+    Examples:
+        >>> X, y = [[x] for x in [*range(10), *range(50, 56)]], [0] * 10 + [1] * 6
+        >>> SMOTETomek(random_state=0).fit_resample(X, y)[1].count(1)
+        10
+    """
 
     tomek: Any = None
 
@@ -195,9 +236,19 @@ class ThenTomek(CombinedSampler):
         return [first, self._step(TomekLinks(sampling_strategy=cleaned))]
 
 
+@described
 @parameters
 class CNNTomek(ThenTomek):
-    """Condensed nearest neighbours, then Tomek links: one-sided selection as textbooks give it."""
+    """Condense, and then remove Tomek links: one-sided selection as textbooks give it.
+
+    Parameters:
+        n_neighbors: How many kept rows vote on a row. By default, one.
+
+    Examples:
+        >>> X, y = [[0], [1], [4], [5], [6], [1.5]], [1, 1, 0, 0, 0, 0]
+        >>> CNNTomek(n_seeds_S=0).fit_resample(X, y)[0]
+        [[0], [1], [4]]
+    """
 
     random_state: Any = None
     n_neighbors: Any = None
@@ -207,9 +258,16 @@ class CNNTomek(ThenTomek):
         return self._after(CondensedNearestNeighbour)
 
 
+@described
 @parameters
 class ENNTomek(ThenTomek):
-    """Edited nearest neighbours, then Tomek links: neighbourhood cleaning as textbooks give it."""
+    """Edit, and then remove Tomek links: neighbourhood cleaning as textbooks give it.
+
+    Examples:
+        >>> X, y = [[0], [1], [2], [4], [9], [10], [11], [12]], [1, 1, 1, 0, 0, 0, 0, 0]
+        >>> ENNTomek().fit_resample(X, y)[0]
+        [[0], [1], [2], [9], [10], [11], [12]]
+    """
 
     n_neighbors: Any = 3
     kind_sel: str = "all"

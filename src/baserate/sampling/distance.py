@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from baserate.errors import InputError
 from baserate.neighbors import Points
 from baserate.sampling import checks
-from baserate.sampling.base import Sampler, SamplingProblem, parameters
+from baserate.sampling.base import Sampler, SamplingProblem, StreamingMethod, parameters
+from baserate.sampling.classes import Classes
 from baserate.sampling.containers import CellKind, Container
 from baserate.sampling.plan import RowIndices
 
@@ -19,16 +20,21 @@ LARGEST_VALUE = 1e150  # its square is still a float
 
 @parameters
 class DistanceSampler(Sampler):
-    """A sampler that measures distances between rows.
-
-    `scale` divides each column by its "standard" deviation, its "range", or its "robust"
-    interquartile range. `distance_columns` lists the columns that count, by name, position or
-    mask. `n_jobs` is the number of threads, and None means every core.
-    """
+    """A sampler that measures distances between rows."""
 
     scale: str | None = None
     distance_columns: Any = None
     n_jobs: int | None = None
+
+    @property
+    def streaming_method(self) -> StreamingMethod | None:
+        """How this sampler streams. Quartiles need every row, so a robust scale does not."""
+        return None if self.scale == "robust" else super().streaming_method
+
+    @property
+    def reads_features(self) -> bool:
+        """Whether the values in `X` are read, as they are for distances."""
+        return True
 
     def _step(self, given: Any, *also: str) -> Any:
         """A copy of an inner sampler. Where it keeps a default, it takes this one's setting."""
@@ -49,28 +55,43 @@ class DistanceSampler(Sampler):
             raise InputError("distance_columns is empty. Name a column, or pass None for all.")
         return columns
 
-    def _voters(self, problem: SamplingProblem, parameter: str, counts_itself: bool = True) -> int:
+    def _voters(self, classes: Classes, parameter: str, counts_itself: bool = True) -> int:
         """Read a number of neighbours, and check that there are so many other rows."""
         k = checks.neighbour_count(parameter, getattr(self, parameter), counts_itself)
-        if len(problem.X) <= k:
-            raise InputError(
-                f"{type(self).__name__} needs {k + 1} rows for {parameter}={k}, and found "
-                f"{len(problem.X)}. Pass {parameter}={len(problem.X) - 1}."
-            )
+        self._require_rows(classes, None, parameter, k, needed=k + 1)
         return k
 
-    def _class_neighbours(self, problem: SamplingProblem, code: int, parameter: str) -> int:
+    def _class_neighbours(self, classes: Classes, code: int, parameter: str) -> int:
         """Read a number of neighbours, and check that the class has so many other rows."""
         k = checks.neighbour_count(parameter, getattr(self, parameter))
-        found = problem.classes.counts[code]
-        if found <= k:
-            fewer = f"Pass {parameter}={found - 1}, or use" if found > 1 else "Use"
-            raise InputError(
-                f"{type(self).__name__} needs {k + 1} rows of class "
-                f"{problem.classes.labels[code]!r} for {parameter}={k}, and found {found}. "
-                f"{fewer} RandomOverSampler."
-            )
+        self._require_rows(classes, code, parameter, k, needed=k + 1)
         return k
+
+    def _require_rows(
+        self, classes: Classes, code: int | None, parameter: str, k: int, needed: int
+    ) -> None:
+        """Refuse `k` neighbours if the class, or with None the table, has too few rows."""
+        found = int(classes.counts.sum() if code is None else classes.counts[code])
+        if found >= needed:
+            return
+        where = "" if code is None else f" of class {classes.labels[code]!r}"
+        cause = f"needs {needed} rows{where} for {parameter}={k}, and found {found}."
+        most = k - (needed - found)
+        option = "--param m_neighbors=" if parameter == "m_neighbors" else "--neighbors "
+
+        def advice(setting: str, alternative: str) -> str:
+            if not most:
+                return f"Use {alternative}."
+            is_over_sampler = code is not None and needed > k
+            return f"Pass {setting}{most}" + (
+                f", or use {alternative}." if is_over_sampler else "."
+            )
+
+        raise checks.SamplerError(
+            f"{type(self).__name__} {cause}",
+            advice(f"{parameter}=", "RandomOverSampler"),
+            advice(option, "--method random-over"),
+        )
 
     def _points(self, problem: SamplingProblem, rows: RowIndices | None = None) -> Points:
         return place(problem.X, self._columns(problem.X), self.scale, rows)
@@ -167,8 +188,9 @@ def _refuse_infinities(points: Points, X: Container, columns: Sequence[int]) -> 
     if points.largest <= LARGEST_VALUE:
         return
     position = columns[int((abs(points.values) > np.float64(LARGEST_VALUE)).sum(axis=0).argmax())]
-    raise InputError(
+    raise checks.SamplerError(
         f"Column {X.names[position] if X.names else position!r} holds an infinite or enormous "
-        "value, so distances are undefined. Replace it with a missing value, or leave the column "
-        "out of distance_columns."
+        "value, so distances are undefined. Replace it with a missing value, or",
+        "leave the column out of distance_columns.",
+        "name the column in --ignore.",
     )

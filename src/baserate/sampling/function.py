@@ -1,27 +1,35 @@
 """A sampler from any function."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from baserate.errors import InputError
 from baserate.sampling.base import Resampled, Sampler, parameters
 from baserate.sampling.containers import wrap
+from baserate.sampling.glossary import described
 from baserate.sampling.origin import Origin
 from baserate.sampling.plan import RowPlan
 
 
+@described
 @parameters
 class FunctionSampler(Sampler):
-    """Resample with `func(X, y, **kw_args)`, which returns the new `X` and `y`.
+    """Resample with any function.
 
-    If it also returns the input position of each row, then weights, groups and the index can
-    follow. With `validate`, the labels are checked, `func` gets arrays, and frames are rebuilt
-    from its result. Without, it gets `X` and `y` as they are.
+    Parameters:
+        func: A function of `X` and `y` that returns the new `X` and `y`. If it also returns the
+            input position of each row, then weights, groups and the index can follow their rows.
+        accept_sparse: Whether a sparse `X` is allowed.
+        kw_args: Further keywords for `func`.
+        validate: Whether to check the labels, hand `func` arrays, and rebuild frames from its
+            result. Otherwise it gets `X` and `y` as they are.
 
-    >>> FunctionSampler(func=lambda X, y: (X[1:], y[1:])).fit_resample(np.eye(3), [0, 0, 1])[1]
-    array([0, 1])
+    Examples:
+        >>> sampler = FunctionSampler(func=lambda X, y: (X[1:], y[1:]), validate=False)
+        >>> sampler.fit_resample([[1], [2], [3]], [0, 0, 1])
+        ([[2], [3]], [0, 1])
     """
 
     func: Callable[..., Any] | None = None
@@ -29,7 +37,7 @@ class FunctionSampler(Sampler):
     kw_args: Mapping[str, Any] | None = None
     validate: bool = True
 
-    def fit(self, X: Any, y: Any) -> Any:
+    def fit(self, X: Any, y: Any) -> Self:
         if not self.accept_sparse and hasattr(X, "tocsr"):
             raise InputError("X is sparse, and accept_sparse is False. Pass X.toarray().")
         return super().fit(X, y) if self.validate else self

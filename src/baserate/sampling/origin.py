@@ -13,10 +13,20 @@ from baserate.sampling.plan import RowIndices, RowPlan
 
 @dataclass(frozen=True)
 class Origin:
-    """One entry for each output row. Rows are named by their position in the input.
+    """Where each output row of a sampler came from. Rows go by their position in the input.
 
-    `source` is the row itself or, for a synthetic row, its seed. An interpolated row lies a share
-    `step` of the way from `source` to `partner`; other rows have partner -1 and step NaN.
+    Attributes:
+        input_rows: The number of input rows.
+        source: For each output row, the row itself or, for a synthetic row, its seed.
+        partner: The other parent of an interpolated row, and otherwise -1.
+        step: The share of the way from `source` to `partner`, and otherwise NaN.
+        synthetic: Whether the row was made, and is no copy.
+
+    Examples:
+        >>> from baserate.sampling import RandomOverSampler
+        >>> origin = RandomOverSampler().resample([[1], [2], [9]], [0, 0, 1]).origin
+        >>> origin.source.tolist(), origin.repeated.tolist()
+        ([0, 1, 2, 2], [False, False, False, True])
     """
 
     input_rows: int
@@ -27,6 +37,15 @@ class Origin:
 
     @classmethod
     def of(cls, plan: RowPlan, input_rows: int) -> "Origin":
+        """Trace the output of a plan.
+
+        Parameters:
+            plan: The rows to keep and to make.
+            input_rows: The number of input rows.
+
+        Returns:
+            The origin of each output row.
+        """
         size, kept = len(plan), len(plan.kept)
         partner, step, synthetic = np.full(size, -1), np.full(size, np.nan), np.zeros(size, bool)
         synthetic[kept:] = True
@@ -36,6 +55,15 @@ class Origin:
 
     @classmethod
     def unknown(cls, output_rows: int, input_rows: int) -> "Origin":
+        """Stand for rows that cannot be traced.
+
+        Parameters:
+            output_rows: The number of output rows.
+            input_rows: The number of input rows.
+
+        Returns:
+            An origin that is not `known`.
+        """
         return cls.of(RowPlan(np.full(output_rows, -1)), input_rows)
 
     @property
@@ -58,7 +86,14 @@ class Origin:
         return np.flatnonzero(gone)
 
     def carry(self, values: Any) -> Any:
-        """Make anything with one entry for each input row follow its rows. None stays None."""
+        """Make anything with one entry for each input row follow its rows.
+
+        Parameters:
+            values: An array, a list, a series or a frame. None stays None.
+
+        Returns:
+            The same kind of container, with an entry for each output row.
+        """
         if values is None:
             return None
         if not self.known:
@@ -77,7 +112,11 @@ class Origin:
     def then(self, later: "Origin") -> "Origin":
         """Trace the output of a second sampler back to the input of the first.
 
-        A row made from synthetic rows names its parents' seeds, and has no step.
+        Parameters:
+            later: The origin from the second sampler.
+
+        Returns:
+            The joint origin. A row made from synthetic rows names their seeds, and has no step.
         """
         if not later.known:
             return Origin.unknown(len(later.source), self.input_rows)

@@ -17,11 +17,22 @@ def no_rows() -> RowIndices:
 
 @dataclass(frozen=True)
 class RowPlan:
-    """The output is the rows `kept`, unchanged, and then one new row for each of `seeds`.
+    """The rows to keep, unchanged, and how to make the new rows that follow them.
 
     A new row has its seed's class. Its numbers and dates are `values`, if those are given, and
-    otherwise lie a share `steps` of the way to its partner. Its other cells are copied from the
-    nearer parent, or from the rows that `donors` names for their column.
+    otherwise lie between its parents. Its other cells are copied from the nearer parent.
+
+    Attributes:
+        kept: The positions of the rows that stay.
+        seeds: For each new row, the position of its first parent.
+        partners: The position of its other parent.
+        steps: The share of the way from the seed to the partner.
+        values: A matrix of the new rows' numbers, in place of `partners` and `steps`.
+        donors: For some columns, the row that each new cell is copied from.
+
+    Examples:
+        >>> RowPlan(kept=np.array([0, 2]), seeds=np.array([2])).source.tolist()
+        [0, 2, 2]
     """
 
     kept: RowIndices
@@ -47,7 +58,14 @@ class RowPlan:
         return np.where(self.steps > 0.5, self.partners, self.seeds)
 
     def only(self, rows: RowIndices) -> "RowPlan":
-        """The plan for just these `rows` of its output, which are in ascending order."""
+        """Cut the plan down to some of its output.
+
+        Parameters:
+            rows: Positions in the output, in ascending order.
+
+        Returns:
+            The plan for just those rows.
+        """
         cut = np.searchsorted(rows, len(self.kept))
         new = rows[cut:] - len(self.kept)
         made: list[Any] = [self.partners, self.steps, self.values]
@@ -56,14 +74,29 @@ class RowPlan:
         return RowPlan(self.kept[rows[:cut]], self.seeds[new], partners, steps, values, donors)
 
     def in_columns(self, positions: Sequence[int]) -> "RowPlan":
-        """The same plan for a table that has only these columns."""
+        """Adapt the plan to a table that has only some of the columns.
+
+        Parameters:
+            positions: The positions of those columns.
+
+        Returns:
+            The plan for that table.
+        """
         donors = {at: self.donors[j] for at, j in enumerate(positions) if j in self.donors}
         values = None if self.values is None else self.values.take(positions, axis=1)
         return replace(self, values=values, donors=donors)
 
     @classmethod
     def join(cls, kept: RowIndices, parts: Sequence["RowPlan"]) -> "RowPlan":
-        """Keep `kept`, and add the new rows of every part. The parts make rows in the same way."""
+        """Put together the new rows of several plans, which make them in the same way.
+
+        Parameters:
+            kept: The positions of the rows that stay.
+            parts: The plans.
+
+        Returns:
+            One plan.
+        """
         if len(parts) <= 1:
             return replace(parts[0], kept=kept) if parts else cls(kept)
         joined = {

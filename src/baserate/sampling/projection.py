@@ -1,4 +1,4 @@
-"""What a sampler kept, removed and added, laid out in a plane for a picture."""
+"""What a sampler kept, removed and added: counted, and laid out in a plane for a picture."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.docstrings import documented
 from baserate.sampling.base import Resampled
 from baserate.sampling.classes import Classes
 from baserate.sampling.containers import CellKind, Container, wrap
+from baserate.sampling.glossary import GLOSSARY
 from baserate.sampling.plan import RowIndices
 
 MOST_POINTS = 700
@@ -17,6 +19,16 @@ MOST_COLUMNS = 200
 FARTHEST = 4  # standard deviations: a few outliers must not squeeze the rest into a dot
 
 Plane = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Count:
+    """The rows of one class or slice."""
+
+    before: int
+    removed: int
+    added: int
+    after: int
 
 
 @dataclass(frozen=True)
@@ -37,10 +49,23 @@ class Changes:
     axes: tuple[str, str]
 
 
+@documented(GLOSSARY)
 def changes(X: Any, y: Any, resampled: Resampled) -> Changes:
-    """Compare the input of a sampler with its `resample` result.
+    """Lay out what a sampler kept, removed and added in a plane, for `plot_changes`.
 
-    Up to two numeric columns are shown as they are, and more by their first principal components.
+    Up to two numeric columns are shown as they are, and more by two principal components.
+
+    Parameters:
+        resampled: What the sampler's `resample` gave for `X` and `y`.
+
+    Returns:
+        The `layers`, each a sample of one class's rows of one fate, and the names of the `axes`.
+
+    Examples:
+        >>> from baserate.sampling import RandomOverSampler
+        >>> X, y = [[1], [2], [9]], [0, 0, 1]
+        >>> [layer.fate for layer in changes(X, y, RandomOverSampler().resample(X, y)).layers]
+        ['kept', 'kept', 'added']
     """
     before, after, classes = wrap(X), wrap(resampled.X), Classes.of(wrap(y))
     origin, rng = resampled.origin, np.random.default_rng(0)

@@ -12,31 +12,42 @@ from baserate.sampling.base import (
     OverSampler,
     Planner,
     SamplingProblem,
+    StreamingMethod,
     parameters,
     refuse_too_many,
 )
-from baserate.sampling.classes import Classes
+from baserate.sampling.classes import Classes, Strategy, Targets, rows_to_keep
 from baserate.sampling.containers import CellKind
+from baserate.sampling.glossary import described
 from baserate.sampling.plan import RowPlan, no_rows
-from baserate.sampling.strategy import Strategy, Targets, rows_to_keep
 
 CELLS_PER_DRAW = 2**16
 
 
+@described
 @parameters
 class RandomUnderSampler(Planner):
-    """Keep a random part of the larger classes. With `replacement`, the draw is a bootstrap.
+    """Keep a random part of the larger classes. Rows may have any shape and content.
 
-    >>> X, y = RandomUnderSampler(random_state=0).fit_resample(np.eye(6), [0, 0, 0, 0, 1, 1])
-    >>> y
-    [0, 0, 1, 1]
+    Parameters:
+        replacement: Whether a row can be drawn again, as in a bootstrap.
+
+    Examples:
+        >>> RandomUnderSampler().fit_resample([[1], [2], [3], [4], [5]], [0, 0, 0, 1, 1])[1]
+        [0, 0, 1, 1]
     """
 
     _sampling_type = "under-sampling"
+    _streams_as = "draw"
 
     sampling_strategy: Strategy = "auto"
     random_state: Any = None
     replacement: bool = False
+
+    @property
+    def streaming_method(self) -> StreamingMethod | None:
+        """How this sampler streams. A draw with replacement does not."""
+        return None if self.replacement else super().streaming_method
 
     def _targets(self, strategy: Any, classes: Classes) -> Targets:
         replacement = checks.choice("replacement", self.replacement, (False, True))
@@ -51,20 +62,37 @@ class RandomUnderSampler(Planner):
         return RowPlan(problem.with_only(draws))
 
 
+@described
 @parameters
 class RandomOverSampler(OverSampler):
-    """Repeat random rows of the smaller classes.
+    """Repeat random rows of the smaller classes. Rows may have any shape and content.
 
-    `shrinkage`, a number or one for each class, makes it the smoothed bootstrap of Menardi and
-    Torelli (2014): numbers and dates get normal noise, that many times Silverman's bandwidth.
+    Parameters:
+        shrinkage: A number, or one for each class. Numbers and dates then get normal noise of that
+            many times Silverman's bandwidth: the smoothed bootstrap of Menardi and Torelli (2014).
 
-    >>> X, y = RandomOverSampler(random_state=0).fit_resample([[1], [2], [3], [9]], [0, 0, 0, 1])
-    >>> X
-    [[1], [2], [3], [9], [9], [9]]
+    Attributes:
+        shrinkage_: The shrinkage of each class, or None.
+
+    Examples:
+        >>> RandomOverSampler().fit_resample([[1], [2], [3], [9]], [0, 0, 0, 1])[0]
+        [[1], [2], [3], [9], [9], [9]]
     """
+
+    _streams_as = "repeat"
 
     shrinkage: float | Mapping[Any, float] | None = None
     n_jobs: int | None = None
+
+    @property
+    def streaming_method(self) -> StreamingMethod | None:
+        """How this sampler streams. The smoothed bootstrap does not."""
+        return None if self.shrinkage else super().streaming_method
+
+    @property
+    def reads_features(self) -> bool:
+        """Whether the values in `X` are read, as they are to add noise."""
+        return bool(self.shrinkage)
 
     def _plan(self, problem: SamplingProblem) -> RowPlan:
         labels = problem.classes.labels

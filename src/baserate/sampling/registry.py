@@ -41,6 +41,7 @@ SAMPLERS: dict[str, tuple[str, dict[str, Any]]] = {
     "smote-enn": ("SMOTEENN", {}),
     "smote-tomek": ("SMOTETomek", {}),
 }
+"""For each short name, the class and the settings that it stands for."""
 _ALIASES = {"under": "random-under", "over": "random-over", "nearmiss1": "near-miss"}
 
 
@@ -49,7 +50,18 @@ def _letters(name: str) -> str:
 
 
 def sampler_name(name: str) -> str:
-    """The short name for a short name or a class name, whatever its case and punctuation."""
+    """Find the short name of a sampler, as `--method` takes it.
+
+    Parameters:
+        name: A short name or a class name, in any case and with any punctuation.
+
+    Returns:
+        A key of `SAMPLERS`.
+
+    Examples:
+        >>> sampler_name("TomekLinks")
+        'tomek'
+    """
     known = {_letters(kind): short for short, (kind, _) in reversed(SAMPLERS.items())}
     known |= {_letters(short): short for short in SAMPLERS} | _ALIASES
     if _letters(name) not in known:
@@ -61,10 +73,18 @@ def sampler_name(name: str) -> str:
 
 
 def make_sampler(name: str, **shared: Any) -> "Sampler":
-    """Build a sampler by name. It takes those of the `shared` parameters that it has.
+    """Build a sampler by name.
 
-    >>> make_sampler("smote", random_state=0, replacement=True)
-    SMOTE(random_state=0)
+    Parameters:
+        name: A key of `SAMPLERS`, or a class name.
+        **shared: Parameters, of which the sampler takes those that it has.
+
+    Returns:
+        The sampler.
+
+    Examples:
+        >>> make_sampler("smote", random_state=0, replacement=True)
+        SMOTE(random_state=0)
     """
     kind, preset = SAMPLERS[sampler_name(name)]
     sampler = getattr(baserate.sampling, kind)(**preset)

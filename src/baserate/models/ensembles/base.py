@@ -21,8 +21,7 @@ from baserate.models.ensembles.trainers import (
 )
 from baserate.models.ensembles.votes import Vote
 from baserate.models.remedies.base import HeldOut, RemedyClassifier
-from baserate.sampling.classes import Classes
-from baserate.sampling.strategy import rows_to_keep
+from baserate.sampling.classes import Classes, rows_to_keep
 
 # A rare row is in most draws, so its out-of-bag vote is noisier than the full one. With 4 voters
 # that made the probabilities 8% too low, and with 37 it does not show.

@@ -13,6 +13,7 @@ from baserate.errors import InputError
 from baserate.neighbors import Index
 from baserate.sampling import checks
 from baserate.sampling.base import SamplingProblem, parameters
+from baserate.sampling.glossary import described
 from baserate.sampling.over.smote import SMOTE, Interpolator
 from baserate.sampling.plan import RowIndices, RowPlan
 
@@ -26,7 +27,7 @@ class BorderInterpolator(Interpolator):
         self, problem: SamplingProblem, rows: RowIndices, parameter: str
     ) -> tuple[Any, RowIndices]:
         """The share of each row's neighbours, among all rows, that are of its class; and those."""
-        k, codes = self._voters(problem, parameter), problem.classes.codes
+        k, codes = self._voters(problem.classes, parameter), problem.classes.codes
         index = Index(self._points(problem), None, codes, self.n_jobs, len(rows))
         near = index.nearest(k, rows=rows)
         votes = near.votes(codes)
@@ -34,25 +35,46 @@ class BorderInterpolator(Interpolator):
         return np.where(cast > 0, votes[:, codes[rows[0]]] / np.maximum(cast, 1), 1), near.rows
 
 
+@described
 @parameters
 class ADASYN(BorderInterpolator):
-    """SMOTE in which a row seeds in proportion to the other classes among its `n_neighbors`."""
+    """Apply SMOTE most to the rows that have the most neighbours of other classes.
+
+    Parameters:
+        n_neighbors: How many nearest rows set a row's share, and how many in its own class can be
+            its partner.
+
+    Examples:
+        >>> X, y = [[x] for x in range(12)], [0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1]
+        >>> ADASYN(n_neighbors=2).fit_resample(X, y)[1].count(1)
+        8
+    """
 
     n_neighbors: Any = 5
 
     def _grow(self, problem: SamplingProblem, code: int, size: int) -> RowPlan:
-        k, rows = self._class_neighbours(problem, code, "n_neighbors"), problem.classes.rows(code)
+        k, rows = (
+            self._class_neighbours(problem.classes, code, "n_neighbors"),
+            problem.classes.rows(code),
+        )
         hardness = 1 - self._surroundings(problem, rows, "n_neighbors")[0]
         shares = self._shares(problem, code, size, hardness, "row with neighbours of another class")
         return self._seeds(problem, code, k, shares).interpolate(problem.rng)
 
 
+@described
 @parameters
 class BorderlineSMOTE(BorderInterpolator, SMOTE):
-    """SMOTE from the rows in danger: half or more of their `m_neighbors`, but not all, are foreign.
+    """Apply SMOTE to the rows in danger: half or more of their neighbours, not all, are foreign.
 
-    With `kind="borderline-2"`, the nearest row of another class is a partner too, and new rows go
-    at most half of the way to it.
+    Parameters:
+        kind: With "borderline-1", partners are of the seed's class. With "borderline-2", the
+            nearest row of another class is one too, and new rows go at most half of the way to it.
+
+    Examples:
+        >>> X, y = [[x] for x in range(12)], [0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1]
+        >>> BorderlineSMOTE(k_neighbors=2, m_neighbors=4).fit_resample(X, y)[1].count(1)
+        8
     """
 
     m_neighbors: Any = 10
@@ -60,7 +82,10 @@ class BorderlineSMOTE(BorderInterpolator, SMOTE):
 
     def _grow(self, problem: SamplingProblem, code: int, size: int) -> RowPlan:
         checks.choice("kind", self.kind, ("borderline-1", "borderline-2"))
-        k, rows = self._class_neighbours(problem, code, "k_neighbors"), problem.classes.rows(code)
+        k, rows = (
+            self._class_neighbours(problem.classes, code, "k_neighbors"),
+            problem.classes.rows(code),
+        )
         own, around = self._surroundings(problem, rows, "m_neighbors")
         shares = self._shares(problem, code, size, (own > 0) & (own <= 0.5), "borderline row")
         seeds, foreign = self._seeds(problem, code, k, shares), problem.classes.codes != code
@@ -84,12 +109,25 @@ class BorderlineSMOTE(BorderInterpolator, SMOTE):
         return np.where(foes >= 0, foes, rows)
 
 
+@described
 @parameters
 class SVMSMOTE(BorderInterpolator, SMOTE):
-    """SMOTE from the support vectors of `svm_estimator`, by default `SVC()`.
+    """Apply SMOTE to the support vectors of a support vector machine.
 
-    Those in danger interpolate. Those among their own class step away from their partner, by up
-    to `out_step` of the distance. Those with only foreign `m_neighbors` are noise, and left out.
+    Those in danger interpolate. Those among their own class step away from their partner. Those
+    whose neighbours are all of other classes are noise, and are left out.
+
+    Parameters:
+        svm_estimator: A classifier that gives `support_`. By default, `SVC()`.
+        out_step: The longest step away from a partner, as a share of the distance to it.
+
+    Attributes:
+        svm_estimator_: The fitted classifier.
+
+    Examples:
+        >>> X, y = [[x] for x in range(12)], [0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1]
+        >>> SVMSMOTE(k_neighbors=2, m_neighbors=4).fit_resample(X, y)[1].count(1)
+        8
     """
 
     m_neighbors: Any = 10
@@ -103,7 +141,10 @@ class SVMSMOTE(BorderInterpolator, SMOTE):
 
     def _grow(self, problem: SamplingProblem, code: int, size: int) -> RowPlan:
         out_step = checks.amount("out_step", self.out_step)
-        k, rows = self._class_neighbours(problem, code, "k_neighbors"), problem.classes.rows(code)
+        k, rows = (
+            self._class_neighbours(problem.classes, code, "k_neighbors"),
+            problem.classes.rows(code),
+        )
         own = self._surroundings(problem, rows, "m_neighbors")[0]
         seeding = np.isin(rows, self.svm_estimator_.support_) & (own > 0)
         shares = self._shares(problem, code, size, seeding, "support vector that is not noise")

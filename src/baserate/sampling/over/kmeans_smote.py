@@ -11,6 +11,7 @@ import numpy as np
 from baserate.neighbors import Clusters, Points, k_means
 from baserate.sampling import checks
 from baserate.sampling.base import SamplingProblem, parameters
+from baserate.sampling.glossary import described
 from baserate.sampling.over.smote import SMOTE, Seeds, share_out
 from baserate.sampling.plan import RowIndices, RowPlan, no_rows
 
@@ -30,13 +31,27 @@ def log_sparsity(points: Points, exponent: float, rng: np.random.Generator) -> f
     return exponent * np.log(max(mean, np.finfo(float).tiny)) - np.log(count)
 
 
+@described
 @parameters
 class KMeansSMOTE(SMOTE):
-    """Cluster all rows, and apply SMOTE in the clusters where the class has a large enough share.
+    """Cluster all rows, and apply SMOTE inside the clusters where the class has a large share.
 
-    `kmeans_estimator` is a number of clusters (8) or a clusterer. `cluster_balance_threshold` is
-    that share ("auto": a half). Sparser clusters get more rows, by mean distance to the power
-    `density_exponent` ("auto": the number of columns) over their size.
+    Sparser clusters get more rows, in proportion to a power of their mean distance over their size.
+
+    Parameters:
+        kmeans_estimator: A number of clusters, by default 8, or a scikit-learn clusterer.
+        cluster_balance_threshold: The least share of a cluster that the class must hold. "auto" is
+            a half.
+        density_exponent: The power of the mean distance. "auto" is the number of columns.
+
+    Attributes:
+        kmeans_estimator_: The fitted clusterer, if one was given.
+        cluster_balance_threshold_: The share that was used.
+
+    Examples:
+        >>> X, y = [[x] for x in range(12)], [0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1]
+        >>> KMeansSMOTE(kmeans_estimator=2, random_state=0).fit_resample(X, y)[1].count(1)
+        8
     """
 
     k_neighbors: Any = 2
@@ -45,7 +60,7 @@ class KMeansSMOTE(SMOTE):
     density_exponent: float | str = "auto"
 
     def _grow(self, problem: SamplingProblem, code: int, size: int) -> RowPlan:
-        k, rng = self._class_neighbours(problem, code, "k_neighbors"), problem.rng
+        k, rng = self._class_neighbours(problem.classes, code, "k_neighbors"), problem.rng
         points, rows = self._points(problem), problem.classes.rows(code)
         least = self._setting("cluster_balance_threshold", 0.5)
         exponent = self._setting("density_exponent", points.width)

@@ -22,6 +22,7 @@ from baserate.sampling.base import (
     refuse_too_many,
 )
 from baserate.sampling.distance import DistanceSampler
+from baserate.sampling.glossary import described
 from baserate.sampling.plan import RowIndices, RowPlan, no_rows
 
 TIE_POOL = 60
@@ -111,19 +112,22 @@ class Interpolator(DistanceSampler, OverSampler):
         return share_out(size, weights, problem.rng)
 
 
+@described
 @parameters
 class SMOTE(Interpolator):
-    """Add rows between each row of a smaller class and its `k_neighbors` nearest in that class.
+    """Add rows between each row of a smaller class and its nearest neighbours in that class.
 
-    Every row seeds equally often. Integers and dates are rounded to the nearest. Categories, and
-    cells that a parent lacks, come from the nearer parent.
+    Every row is the seed of equally many new rows. Integers and dates are rounded to the nearest.
+    Categories, and cells that a parent lacks, come from the nearer parent.
 
-    >>> X = np.array([[0.0], [1], [2], [3], [10], [12]])
-    >>> smote = SMOTE(k_neighbors=1, random_state=0)
-    >>> X_new, y_new = smote.fit_resample(X, [0, 0, 0, 0, 1, 1])
-    >>> bool(((10 <= X_new[6:]) & (X_new[6:] <= 12)).all()), smote.origin_.source.tolist()
-    (True, [0, 1, 2, 3, 4, 5, 4, 5])
+    Examples:
+        >>> X, y = [[0.0], [1.0], [2.0], [3.0], [10.0], [12.0]], [0, 0, 0, 0, 1, 1]
+        >>> X_new, y_new = SMOTE(k_neighbors=1, random_state=0).fit_resample(X, y)
+        >>> y_new[6:], [10 <= x <= 12 for (x,) in X_new[6:]]
+        ([1, 1], [True, True])
     """
+
+    _streams_as = "interpolate"
 
     k_neighbors: Any = 5
 
@@ -131,7 +135,7 @@ class SMOTE(Interpolator):
         return self._equal_seeds(problem, code, size).interpolate(problem.rng)
 
     def _equal_seeds(self, problem: SamplingProblem, code: int, size: int) -> Seeds:
-        k = self._class_neighbours(problem, code, "k_neighbors")
+        k = self._class_neighbours(problem.classes, code, "k_neighbors")
         shares = share_out(size, np.ones(problem.classes.counts[code]), problem.rng)
         return self._seeds(problem, code, k, shares)
 
@@ -140,17 +144,20 @@ def _percent(rows: int, name: str, percent: Any) -> int:
     return round(rows * Fraction(checks.amount(name, percent)) / 100)  # which cannot overflow
 
 
+@described
 @parameters
 class ChawlaSMOTE(DistanceSampler, Planner):
-    """The procedure of the SMOTE paper: over-sample the smallest class, under-sample the others.
+    """Over-sample the smallest class and under-sample the others, as the SMOTE paper does.
 
-    `percent_over=200` makes two new rows for each row of the smallest class. `percent_under=200`
-    then keeps two rows of each other class for every new row, or all that there are. None keeps
-    them all.
+    Parameters:
+        percent_over: New rows for every 100 rows of the smallest class.
+        percent_under: Rows kept of each other class for every 100 new rows. None keeps them all.
 
-    >>> X, y = np.arange(110.0)[:, None], np.repeat([0, 1], [100, 10])
-    >>> np.bincount(ChawlaSMOTE(random_state=0).fit_resample(X, y)[1]).tolist()
-    [40, 30]
+    Examples:
+        >>> X, y = [[x] for x in range(110)], [0] * 100 + [1] * 10
+        >>> y_new = ChawlaSMOTE(random_state=0).fit_resample(X, y)[1]
+        >>> y_new.count(0), y_new.count(1)
+        (40, 30)
     """
 
     percent_over: float = 200
@@ -160,7 +167,7 @@ class ChawlaSMOTE(DistanceSampler, Planner):
 
     def _plan(self, problem: SamplingProblem) -> RowPlan:
         classes, rng = problem.classes, problem.rng
-        k = self._class_neighbours(problem, classes.minority, "k_neighbors")
+        k = self._class_neighbours(problem.classes, classes.minority, "k_neighbors")
         rare = classes.rows(classes.minority)
         size = _percent(len(rare), "percent_over", self.percent_over)
         refuse_too_many(size, problem.X)

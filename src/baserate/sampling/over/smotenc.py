@@ -15,6 +15,7 @@ from baserate.sampling.base import SamplingProblem, parameters
 from baserate.sampling.classes import Classes, dense_codes
 from baserate.sampling.containers import CellKind, ContainerColumn
 from baserate.sampling.distance import place
+from baserate.sampling.glossary import described
 from baserate.sampling.over.smote import SMOTE
 from baserate.sampling.plan import RowIndices, RowPlan, no_rows
 
@@ -47,13 +48,26 @@ def class_profiles(column: ContainerColumn, classes: Classes, rows: Any) -> NDAr
     return shares[:, :1] if width == 2 else shares
 
 
+@described
 @parameters
 class SMOTENC(SMOTE):
-    """SMOTE for numbers and categories together.
+    """Apply SMOTE to numbers and categories together.
 
-    `categorical_features` lists columns by name, position or mask. Columns of text or categories
-    always count as such, so "auto" adds no others. A mismatch is as far as the median standard
-    deviation of the class's numeric columns. Nothing is encoded: `categorical_encoder` is unused.
+    A new row takes the commonest category among its seed's neighbours. In distances, a mismatch
+    counts as much as the median standard deviation of the class's numeric columns.
+
+    Parameters:
+        categorical_features: The columns of categories, by name, position or mask. Columns of text
+            or of a category type always count, so "auto" adds no others.
+
+    Attributes:
+        categorical_features_: The positions of the columns of categories.
+        continuous_features_: The positions of the others.
+
+    Examples:
+        >>> X, y = [[1.0, 3], [2.0, 3], [3.0, 5], [8.0, 7], [9.0, 7]], [0, 0, 0, 1, 1]
+        >>> SMOTENC([1], k_neighbors=1).fit_resample(X, y)[0][-1][1]
+        7.0
     """
 
     categorical_features: Any = field(kw_only=False)
@@ -82,12 +96,22 @@ class SMOTENC(SMOTE):
         return replace(seeds.interpolate(rng), donors=donors)
 
 
+@described
 @parameters
 class SMOTEN(SMOTE):
-    """SMOTE for rows that hold only categories. The seed votes along with its neighbours.
+    """Apply SMOTE to rows that hold only categories.
 
-    Two categories are close if the classes are spread alike over them (the value difference
-    metric), so `scale` has no effect. Nothing is encoded: `categorical_encoder` is unused.
+    A new row takes, in each column, the commonest category among its seed and the seed's
+    neighbours. Two categories are close if the classes are spread alike over them, which is the
+    value difference metric.
+
+    Parameters:
+        scale: Unused: categories have no units.
+
+    Examples:
+        >>> X, y = [["web"], ["web"], ["shop"], ["phone"], ["phone"]], [0, 0, 0, 1, 1]
+        >>> SMOTEN(k_neighbors=1).fit_resample(X, y)[0][-1]
+        ['phone']
     """
 
     categorical_encoder: Any = field(default=None, kw_only=False)

@@ -1,17 +1,16 @@
 """The rows that an over-sampler adds to a large table, made on its engine from the rare rows."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
 from baserate.errors import InputError
-from baserate.sampling import checks
 from baserate.sampling.containers import wrap
 from baserate.sampling.over.smote import neighbours_among
-from baserate.sampling.plan import RowIndices as Positions
-from baserate.sampling.plan import RowPlan, no_rows
+from baserate.sampling.plan import RowIndices, RowPlan, no_rows
 from baserate.sampling.streaming import PARTNER, STEP
 from baserate.sampling.streaming.problem import StreamedProblem
 from baserate.tables import Rows, role, with_uniform
@@ -21,16 +20,38 @@ _PICK, _ALONG, _NEW = (role.PREFIX + name for name in ("pick", "along", "new "))
 
 
 @dataclass(frozen=True, eq=False)
-class _Maker:
-    """New row number i follows from i and its two draws alone, so any batch can make it."""
+class RowMaker:
+    """The new rows of one class. Row i follows from i and two draws, so any batch can make it.
 
-    parents: pl.DataFrame
+    `turns` is the order in which the class's rows seed. Without `neighbours`, they are repeated.
+    """
+
+    code: int
+    size: int
+    seed: int
     features: list[str]
-    turns: Positions
-    neighbours: Positions | None
+    turns: RowIndices
+    neighbours: RowIndices | None
 
-    def rows(self, batch: pl.DataFrame) -> pl.DataFrame:
-        pick, parents = batch[_PICK].to_numpy(), self.parents
+    def codes(self, rows: Rows, name: str) -> Rows:
+        """Give the class code of each new row, without making the rows."""
+        coded = self._numbered(rows).with_columns(nw.lit(self.code, nw.Int64).alias(name))
+        return coded.select(name)
+
+    def rows(self, problem: StreamedProblem, cells: Rows) -> Rows:
+        """Make rows with the columns of `cells`, `PARTNER` and `STEP`. `role.ROW` is the seed."""
+        make = partial(self._batch, problem.fetch([self.code], cells))
+        drawn = with_uniform(in_order(self._numbered(problem.rows)), _PICK, self.seed)
+        drawn = with_uniform(drawn, _ALONG, self.seed + 1)
+        types = make(pl.DataFrame({role.ROW: [0], _PICK: [0.0], _ALONG: [0.0]})).schema
+        made = with_computed(drawn, drawn.columns, make, dict(types))
+        return made.select(nw.col(name).alias(name.removeprefix(_NEW)) for name in types)
+
+    def _numbered(self, rows: Rows) -> Rows:
+        return rows.select(role.ROW).filter(nw.col(role.ROW) < self.size)
+
+    def _batch(self, parents: pl.DataFrame, batch: pl.DataFrame) -> pl.DataFrame:
+        pick = batch[_PICK].to_numpy()
         if self.neighbours is None:
             made = parents[(pick * parents.height).astype(np.intp)]
             made = made.with_columns(
@@ -46,36 +67,21 @@ class _Maker:
         return made.select(pl.all().name.prefix(_NEW))
 
 
-def grow(problem: StreamedProblem, cells: Rows, interpolate: bool) -> list[Rows]:
-    """New rows with the columns of `cells`, `PARTNER` and `STEP`. `role.ROW` names the seed."""
-    parts = []
-    for code, size in problem.targets.items():
-        if size > problem.height:
-            raise InputError(f"A class of this table can gain at most {problem.height:,} rows.")
-        if size:
-            seed = problem.sampler.random_state + 2 * code
-            parents, rng = problem.fetch([code], cells), np.random.default_rng(seed)
-            neighbours = _neighbours(problem, parents, rng) if interpolate else None
-            maker = _Maker(parents, problem.features, rng.permutation(len(parents)), neighbours)
-            parts.append(_made(problem.rows, size, maker, seed))
-    return parts
+def makers(problem: StreamedProblem) -> list[RowMaker]:
+    """Plan the new rows of each class that gains some."""
+    if max(problem.targets.values(), default=0) > problem.height:
+        raise InputError(f"A class of this table can gain at most {problem.height:,} rows.")
+    return [_maker(problem, code, size) for code, size in problem.targets.items() if size]
 
 
-def _neighbours(
-    problem: StreamedProblem, parents: pl.DataFrame, rng: np.random.Generator
-) -> Positions:
-    k = checks.neighbour_count("k_neighbors", problem.sampler.k_neighbors)
-    if parents.height <= k:
-        raise InputError(
-            f"SMOTE needs {k + 1} rows of each class that it adds to, and found {parents.height}. "
-            "Pass fewer --neighbors, or use random-over."
+def _maker(problem: StreamedProblem, code: int, size: int) -> RowMaker:
+    sampler, neighbours = problem.sampler, None
+    rng = np.random.default_rng(seed := sampler.random_state + 2 * code)
+    if problem.interpolates:
+        k = sampler._class_neighbours(problem.classes, code, "k_neighbors")
+        parents = problem.fetch([code])
+        neighbours = neighbours_among(
+            problem.space(parents).points(parents), k, rng, sampler.n_jobs
         )
-    return neighbours_among(problem.space(parents).points(parents), k, rng, problem.sampler.n_jobs)
-
-
-def _made(rows: Rows, size: int, maker: _Maker, seed: int) -> Rows:
-    counted = in_order(rows.select(role.ROW).filter(nw.col(role.ROW) < size))
-    drawn = with_uniform(with_uniform(counted, _PICK, seed), _ALONG, seed + 1)
-    types = maker.rows(pl.DataFrame({role.ROW: [0], _PICK: [0.0], _ALONG: [0.0]})).schema
-    made = with_computed(drawn, drawn.columns, maker.rows, dict(types))
-    return made.select(nw.col(name).alias(name.removeprefix(_NEW)) for name in types)
+    turns = rng.permutation(int(problem.classes.counts[code]))
+    return RowMaker(code, size, seed, problem.features, turns, neighbours)

@@ -1,5 +1,6 @@
 """Which rows of a large table an under-sampler or a cleaner keeps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,15 +12,15 @@ from baserate._utils import progress
 from baserate.errors import InputError
 from baserate.neighbors import Index
 from baserate.sampling import checks
-from baserate.sampling.streaming.problem import CODE, Space, StreamedProblem
-from baserate.sampling.streaming.search import nearest
+from baserate.sampling.base import StreamingMethod
+from baserate.sampling.streaming import KEPT
+from baserate.sampling.streaming.problem import CODE, Space, StreamedProblem, nearest
 from baserate.sampling.under._enn_search import VoteRule
 from baserate.sampling.under.near_miss import lowest, mean_distances
 from baserate.tables import Rows, collect, role, with_local, with_uniform
 from baserate.tables.engines.operations import persist, reduce_batches, with_computed, with_rank
 from baserate.tables.engines.selection import LAST, ROOM, last_keys
 
-KEPT = role.PREFIX + "kept"
 MOST_DOUBTFUL, DOUBTFUL_IN_A_PASS = 5_000_000, 250_000
 _KEY, _MERIT, _LISTED = (role.PREFIX + name for name in ("key", "merit", "listed"))
 _DRAWS = 2**50
@@ -100,9 +101,7 @@ class _NearMiss:
 
 def near_miss(problem: StreamedProblem) -> Rows:
     sampler, classes, space = problem.sampler, problem.classes, problem.space()
-    version = checks.choice("version", sampler.version, (1, 2, 3))
-    k = checks.neighbour_count("n_neighbors", sampler.n_neighbors, counts_itself=False)
-    _require_rows(int(classes.counts.min()), k, "the smallest class")
+    k, version = sampler._rare_neighbours(classes), sampler.version
     measure = _NearMiss(space, problem.fetch([classes.minority]), k, version == 2)
     if version == 3:
         return _from_shortlists(problem, measure)
@@ -130,13 +129,6 @@ def _from_shortlists(problem: StreamedProblem, measure: _NearMiss) -> Rows:
     return _with_listed(problem, chosen, nw.col(_LISTED) | ~is_cut)
 
 
-def _require_rows(found: int, needed: int, where: str) -> None:
-    if found < needed:
-        raise InputError(
-            f"This needs {needed} rows in {where}, and found {found}. Pass fewer --neighbors."
-        )
-
-
 @dataclass(frozen=True, eq=False)
 class _Vouching:
     """Friends in a row's own batch that beat all foes settle its vote: more could only help."""
@@ -158,10 +150,7 @@ class _Vouching:
 def edit(problem: StreamedProblem) -> Rows:
     """Edited nearest neighbours. The rows that their batch leaves in doubt search the table."""
     sampler, classes, space = problem.sampler, problem.classes, problem.space()
-    k = checks.neighbour_count("n_neighbors", sampler.n_neighbors)
-    _require_rows(int(classes.counts.sum()), k + 1, "the table")
-    rule = VoteRule(k, checks.choice("kind_sel", sampler.kind_sel, ("all", "mode")) == "all")
-    smaller = _smaller_classes(problem)
+    rule, smaller = sampler._rule(classes), _smaller_classes(problem)
     removed = _outvoted(
         problem, space, rule, smaller.filter(pl.col(CODE).is_in(list(problem.targets)))
     )
@@ -192,3 +181,12 @@ def _outvoted(
     near, codes = nearest(problem, space, queries, rule.k)
     votes = replace(near, rows=codes).votes(np.arange(len(problem.classes.labels)))
     return queries[role.ROW].filter(rule.loses(votes, queries[CODE].to_numpy())).to_list()
+
+
+REMOVERS: dict[StreamingMethod | None, Callable[[StreamedProblem], Rows]] = {
+    "draw": under_sample,
+    "near-miss": near_miss,
+    "tomek": tomek_links,
+    "enn": edit,
+}
+"""Each gives `role.ROW` and `KEPT` for every row."""

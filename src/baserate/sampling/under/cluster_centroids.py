@@ -9,6 +9,7 @@ from baserate.neighbors import Clusters, Points, cluster_means, k_means
 from baserate.sampling import checks
 from baserate.sampling.base import SamplingProblem, UnderSampler, parameters
 from baserate.sampling.distance import DistanceSampler
+from baserate.sampling.glossary import described
 from baserate.sampling.plan import RowIndices, RowPlan, no_rows
 
 
@@ -27,16 +28,27 @@ def representatives(clusters: Clusters, k: int) -> tuple[RowIndices, RowIndices]
     return chosen, labels
 
 
+@described
 @parameters
 class ClusterCentroids(DistanceSampler, UnderSampler):
-    """Replace each larger class by cluster centres ("soft" `voting`), or the rows nearest to them.
+    """Replace each larger class by the centres of its k-means clusters.
 
-    "auto" is "hard" for sparse input and otherwise "soft". A centre has the means of its cluster,
-    and the categories of its most central row. `estimator` replaces the built-in k-means.
+    A centre has the means of its cluster, and the categories of the cluster's most central row.
 
-    >>> X, y = [[0.0], [2.0], [10.0], [14.0], [5.0], [6.0]], [0, 0, 0, 0, 1, 1]
-    >>> sorted(ClusterCentroids(random_state=0).fit_resample(X, y)[0])
-    [[1.0], [5.0], [6.0], [12.0]]
+    Parameters:
+        estimator: A scikit-learn clusterer with `n_clusters` and `cluster_centers_`, to use in
+            place of the built-in k-means.
+        voting: "soft" gives the centres, and "hard" the rows nearest to them. "auto" is "hard" for
+            sparse input, and otherwise "soft".
+
+    Attributes:
+        estimator_: The fitted clusterer, if one was given.
+        voting_: "soft" or "hard".
+
+    Examples:
+        >>> X, y = [[0.0], [2.0], [10.0], [14.0], [5.0], [6.0]], [0, 0, 0, 0, 1, 1]
+        >>> sorted(ClusterCentroids(random_state=0).fit_resample(X, y)[0])
+        [[1.0], [5.0], [6.0], [12.0]]
     """
 
     random_state: Any = None

@@ -14,6 +14,7 @@ from baserate.neighbors import Index, Points
 from baserate.sampling import checks
 from baserate.sampling.base import Cleaner, SamplingProblem, parameters
 from baserate.sampling.distance import DistanceSampler
+from baserate.sampling.glossary import described
 from baserate.sampling.plan import RowIndices
 from baserate.sampling.under.tomek import linked_rows, tomek_links
 
@@ -145,16 +146,18 @@ def _insert(nearest: NDArray[np.float64], gaps: NDArray[np.float64]) -> None:
         np.minimum(nearest[:, place], moved, out=nearest[:, place])
 
 
+@described
 @parameters
 class CondensedNearestNeighbour(DistanceSampler, Cleaner):
-    """Keep the minority, and just enough other rows for `n_neighbors` (1) to classify the rest.
+    """Keep the minority, and just enough other rows for nearest neighbours to classify the rest.
 
-    The store starts with `n_seeds_S` random rows of each class to be reduced. With 0, it starts
-    from the minority rows alone, and nothing is random.
+    Parameters:
+        n_neighbors: How many kept rows vote on a row. By default, one.
 
-    >>> X, y = [[0], [1], [4], [5], [6], [2]], [1, 1, 0, 0, 0, 0]
-    >>> CondensedNearestNeighbour(n_seeds_S=0).fit_resample(X, y)[0]
-    [[0], [1], [4], [2]]
+    Examples:
+        >>> X, y = [[0], [1], [4], [5], [6], [2]], [1, 1, 0, 0, 0, 0]
+        >>> CondensedNearestNeighbour(n_seeds_S=0).fit_resample(X, y)[0]
+        [[0], [1], [4], [2]]
     """
 
     random_state: Any = None
@@ -163,7 +166,7 @@ class CondensedNearestNeighbour(DistanceSampler, Cleaner):
 
     def _removed(self, problem: SamplingProblem) -> RowIndices:
         seeds, classes = checks.whole("n_seeds_S", self.n_seeds_S, 0), problem.classes
-        k = 1 if self.n_neighbors is None else self._voters(problem, "n_neighbors", False)
+        k = 1 if self.n_neighbors is None else self._voters(problem.classes, "n_neighbors", False)
         drawn = [
             problem.rng.choice(classes.rows(code), min(seeds, size), replace=False)
             for code, size in problem.targets.items()
@@ -181,11 +184,20 @@ class CondensedNearestNeighbour(DistanceSampler, Cleaner):
         return store.rows
 
 
+@described
 @parameters
 class OneSidedSelection(CondensedNearestNeighbour):
-    """Keep the minority, the seeds and all rows that those misclassify; then remove Tomek links.
+    """Keep the minority, the seeds and the rows that those misclassify; then remove Tomek links.
 
-    This is the rule of Kubat and Matwin. `CNNTomek` condenses fully before removing the links.
+    This is the rule of Kubat and Matwin. `CNNTomek` condenses fully before it removes the links.
+
+    Parameters:
+        n_neighbors: How many kept rows vote on a row. By default, one.
+
+    Examples:
+        >>> X, y = [[0], [1], [1.5], [8], [9], [10]], [1, 1, 0, 0, 0, 0]
+        >>> [1.5] in OneSidedSelection(random_state=0).fit_resample(X, y)[0]
+        False
     """
 
     def _kept(

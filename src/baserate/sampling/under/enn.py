@@ -15,30 +15,36 @@ from baserate.errors import BaserateWarning, InputError
 from baserate.neighbors import Index, Points
 from baserate.sampling import checks
 from baserate.sampling.base import Cleaner, SamplingProblem, parameters
+from baserate.sampling.classes import Classes
 from baserate.sampling.distance import DistanceSampler
+from baserate.sampling.glossary import described
 from baserate.sampling.plan import RowIndices
 from baserate.sampling.under._enn_search import Editor, VoteRule
 
 
+@described
 @parameters
 class EditedNearestNeighbours(DistanceSampler, Cleaner):
-    """Remove rows whose `n_neighbors` nearest are not "all" of their class, or whose "mode" is not.
+    """Remove the rows whose nearest neighbours are of other classes.
 
-    >>> X, y = [[0], [1], [2], [4], [9], [10], [11], [12]], [1, 1, 1, 0, 0, 0, 0, 0]
-    >>> EditedNearestNeighbours().fit_resample(X, y)[0]
-    [[0], [1], [2], [9], [10], [11], [12]]
+    Examples:
+        >>> X, y = [[0], [1], [2], [4], [9], [10], [11], [12]], [1, 1, 1, 0, 0, 0, 0, 0]
+        >>> EditedNearestNeighbours().fit_resample(X, y)[0]
+        [[0], [1], [2], [9], [10], [11], [12]]
     """
+
+    _streams_as = "enn"
 
     n_neighbors: Any = 3
     kind_sel: str = "all"
 
     def _removed(self, problem: SamplingProblem) -> RowIndices:
-        rule = self._rule(problem)
+        rule = self._rule(problem.classes)
         return self._editor(problem).outvoted(rule)
 
-    def _rule(self, problem: SamplingProblem) -> VoteRule:
+    def _rule(self, classes: Classes) -> VoteRule:
         unanimous = checks.choice("kind_sel", self.kind_sel, ("all", "mode")) == "all"
-        return VoteRule(self._voters(problem, "n_neighbors"), unanimous)
+        return VoteRule(self._voters(classes, "n_neighbors"), unanimous)
 
     def _editor(self, problem: SamplingProblem, repeats: bool = False) -> Editor:
         points, codes = self._points(problem), problem.classes.codes
@@ -74,31 +80,57 @@ class EditedNearestNeighbours(DistanceSampler, Cleaner):
         return np.flatnonzero(~editor.alive)
 
 
+@described
 @parameters
 class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
-    """Edit again and again: until nothing goes, for `max_iter` rounds, or until a round would
-    leave a class smaller than the minority. `n_iter_` counts the rounds that stood."""
+    """Apply edited nearest neighbours again and again, until no row goes.
+
+    It stops before a round that would leave another class smaller than the minority.
+
+    Parameters:
+        max_iter: The most rounds.
+
+    Attributes:
+        n_iter_: The rounds that were carried out.
+
+    Examples:
+        >>> X, y = [[0], [1], [2], [4], [9], [10], [11], [12]], [1, 1, 1, 0, 0, 0, 0, 0]
+        >>> RepeatedEditedNearestNeighbours().fit_resample(X, y)[0]
+        [[0], [1], [2], [9], [10], [11], [12]]
+    """
 
     max_iter: int = 100
 
     def _removed(self, problem: SamplingProblem) -> RowIndices:
-        rule = self._rule(problem)
+        rule = self._rule(problem.classes)
         rules = (rule for _ in range(checks.whole("max_iter", self.max_iter)))
         return self._in_rounds(problem, self._editor(problem, repeats=True), rules, keep_order=True)
 
 
+@described
 @parameters
 class AllKNN(EditedNearestNeighbours):
-    """Edit with 1 neighbour, then 2, and so on up to `n_neighbors`.
+    """Apply edited nearest neighbours with 1 neighbour, then 2, and so on.
 
-    Stops before a round that would leave a class smaller than the minority, unless
-    `allow_minority`.
+    It stops before a round that would leave another class smaller than the minority.
+
+    Parameters:
+        n_neighbors: The neighbours in the last round.
+        allow_minority: Whether to go on although a class becomes smaller than the minority.
+
+    Attributes:
+        n_iter_: The rounds that were carried out.
+
+    Examples:
+        >>> X, y = [[0], [1], [2], [4], [9], [10], [11], [12]], [1, 1, 1, 0, 0, 0, 0, 0]
+        >>> AllKNN().fit_resample(X, y)[0]
+        [[0], [1], [2], [9], [10], [11], [12]]
     """
 
     allow_minority: bool = False
 
     def _removed(self, problem: SamplingProblem) -> RowIndices:
-        last = self._rule(problem)
+        last = self._rule(problem.classes)
         rules = (VoteRule(k, last.unanimous) for k in range(1, last.k + 1))
         allowed = checks.choice("allow_minority", self.allow_minority, (False, True))
         return self._in_rounds(problem, self._editor(problem), rules, keep_order=not allowed)
@@ -121,16 +153,23 @@ def misleading_neighbours(
     return found[found >= 0]
 
 
+@described
 @parameters
 class NeighbourhoodCleaningRule(DistanceSampler, Cleaner):
-    """Edit by majority vote, and also remove the neighbours that outvote a minority row.
+    """Remove the rows that their neighbours outvote, and those that outvote a minority row.
 
-    The second step spares classes of up to `threshold_cleaning` times the minority's size. Any
-    sampler that only removes rows can replace the first, as `edited_nearest_neighbours`.
+    Parameters:
+        edited_nearest_neighbours: Any sampler that only removes rows, to use as the first step.
+        threshold_cleaning: The second step spares classes of up to this many times the minority's
+            size.
 
-    >>> X, y = [[0.0], [0.1], [1], [1.2], [1.4], [1.6], [1.8]], [1, 1, 0, 0, 0, 0, 0]
-    >>> NeighbourhoodCleaningRule().fit_resample(X, y)[0]
-    [[0.0], [0.1], [1.4], [1.6], [1.8]]
+    Attributes:
+        classes_to_clean_: The classes that can lose rows in the second step.
+
+    Examples:
+        >>> X, y = [[0.0], [0.1], [1], [1.2], [1.4], [1.6], [1.8]], [1, 1, 0, 0, 0, 0, 0]
+        >>> NeighbourhoodCleaningRule().fit_resample(X, y)[0]
+        [[0.0], [0.1], [1.4], [1.6], [1.8]]
     """
 
     edited_nearest_neighbours: Any = None
@@ -139,7 +178,7 @@ class NeighbourhoodCleaningRule(DistanceSampler, Cleaner):
 
     def _removed(self, problem: SamplingProblem) -> RowIndices:
         classes, points = problem.classes, self._points(problem)
-        k = self._voters(problem, "n_neighbors")
+        k = self._voters(classes, "n_neighbors")
         least = checks.amount("threshold_cleaning", self.threshold_cleaning) * classes.counts.min()
         large = [c for c in problem.targets if c != classes.minority and classes.counts[c] > least]
         self.classes_to_clean_ = [classes.labels[code] for code in large]

@@ -15,6 +15,7 @@ from baserate.errors import InputError
 from baserate.sampling import checks
 from baserate.sampling.base import SamplingProblem, UnderSampler, parameters
 from baserate.sampling.distance import DistanceSampler
+from baserate.sampling.glossary import described
 from baserate.sampling.plan import RowIndices, RowPlan
 from baserate.sampling.under.near_miss import lowest
 
@@ -48,12 +49,25 @@ def _for_trees(features: Any, layout: str) -> Any:
     return cells if isinstance(cells, np.ndarray) else cells.sorted_indices()
 
 
+@described
 @parameters
 class InstanceHardnessThreshold(DistanceSampler, UnderSampler):
-    """Keep the rows to whose own class `estimator` gives the highest out-of-fold probability.
+    """Keep the rows to whose own class a classifier gives the highest out-of-fold probability.
 
-    The default is a random forest, on `cv` folds. Ties are broken at random, so that the classes
-    get exactly the sizes asked for.
+    Ties are broken at random, so that the classes get exactly the sizes asked for.
+
+    Parameters:
+        estimator: A classifier with `predict_proba`. By default, a random forest.
+        cv: The number of folds.
+
+    Attributes:
+        estimator_: A seeded copy of `estimator`, if one was given.
+
+    Examples:
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = [[x] for x in range(12)], [0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1]
+        >>> InstanceHardnessThreshold(estimator=GaussianNB(), cv=4).fit_resample(X, y)[1].count(0)
+        4
     """
 
     estimator: Any = None
@@ -77,9 +91,11 @@ class InstanceHardnessThreshold(DistanceSampler, UnderSampler):
     def _own_class_probabilities(self, problem: SamplingProblem) -> NDArray[np.float64]:
         classes, cv = problem.classes, checks.whole("cv", self.cv, 2)
         if classes.counts.min() < 2:
-            raise InputError(
+            raise checks.SamplerError(
                 f"InstanceHardnessThreshold needs 2 rows of class "
-                f"{classes.labels[classes.minority]!r}, and found 1. Use RandomUnderSampler."
+                f"{classes.labels[classes.minority]!r}, and found 1.",
+                "Use RandomUnderSampler.",
+                "Use --method random-under.",
             )
         features, labels = self._points(problem).features(), classes.by_row()
         folds, order = np.empty(len(labels), np.intp), problem.rng.permutation(len(labels))

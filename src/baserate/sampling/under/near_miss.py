@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from baserate.errors import BaserateWarning, InputError
+from baserate.errors import BaserateWarning
 from baserate.neighbors import Index, Points, farthest
 from baserate.sampling import checks
 from baserate.sampling.base import SamplingProblem, UnderSampler, parameters
+from baserate.sampling.classes import Classes
 from baserate.sampling.distance import DistanceSampler
+from baserate.sampling.glossary import described
 from baserate.sampling.plan import RowIndices, RowPlan
 
 PROBE_EVERY = 32
@@ -64,33 +66,33 @@ def near_enough(
     return rows[lowest(mean_distances(rare, k, points, rows, jobs=jobs), size)]
 
 
+@described
 @parameters
 class NearMiss(DistanceSampler, UnderSampler):
-    """Keep the rows with the least mean distance to `n_neighbors` minority rows.
+    """Keep the rows of the larger classes by their mean distance to rows of the minority.
 
-    Version 1 measures to the nearest minority rows, and version 2 to the farthest. Version 3
-    shortlists the `n_neighbors_ver3` rows nearest to each minority row, and keeps those of them
-    with the greatest mean distance to their nearest minority rows.
+    Parameters:
+        version: 1 keeps the rows closest to their nearest minority rows, and 2 those closest to
+            their farthest. 3 shortlists the rows nearest to each minority row, and keeps those of
+            them that are farthest from their nearest minority rows.
+        n_neighbors: How many minority rows the mean distance is taken over.
+        n_neighbors_ver3: In version 3, how many rows each minority row puts on the shortlist.
 
-    >>> X, y = [[0], [1], [2], [9], [3], [8]], [1, 1, 0, 0, 0, 0]
-    >>> NearMiss(n_neighbors=1).fit_resample(X, y)[0]
-    [[0], [1], [2], [3]]
+    Examples:
+        >>> X, y = [[0], [1], [2], [9], [3], [8]], [1, 1, 0, 0, 0, 0]
+        >>> NearMiss(n_neighbors=1).fit_resample(X, y)[0]
+        [[0], [1], [2], [3]]
     """
+
+    _streams_as = "near-miss"
 
     version: int = 1
     n_neighbors: Any = 3
     n_neighbors_ver3: Any = 3
 
     def _plan(self, problem: SamplingProblem) -> RowPlan:
-        checks.choice("version", self.version, (1, 2, 3))
         classes, points = problem.classes, self._points(problem)
-        k = checks.neighbour_count("n_neighbors", self.n_neighbors, counts_itself=False)
-        rare = points.take(classes.rows(classes.minority))
-        if len(rare) < k:
-            raise InputError(
-                f"NearMiss needs {k} rows of class {classes.labels[classes.minority]!r} for "
-                f"n_neighbors={k}, and found {len(rare)}. Pass n_neighbors={len(rare)}."
-            )
+        k, rare = self._rare_neighbours(classes), points.take(classes.rows(classes.minority))
         chosen = []
         for code, size in problem.targets.items():
             rows = classes.rows(code)
@@ -103,6 +105,13 @@ class NearMiss(DistanceSampler, UnderSampler):
                 rows = rows[lowest(-scores if self.version == 3 else scores, size)]
             chosen.append(rows)
         return RowPlan(problem.with_only(chosen))
+
+    def _rare_neighbours(self, classes: Classes) -> int:
+        """Check the settings, and that the minority has `n_neighbors` rows."""
+        checks.choice("version", self.version, (1, 2, 3))
+        k = checks.neighbour_count("n_neighbors", self.n_neighbors, counts_itself=False)
+        self._require_rows(classes, classes.minority, "n_neighbors", k, needed=k)
+        return k
 
     def _shortlist(
         self, problem: SamplingProblem, code: int, points: Points, rare: Points

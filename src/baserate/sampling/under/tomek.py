@@ -10,6 +10,7 @@ import numpy as np
 from baserate.neighbors import Index, Points
 from baserate.sampling.base import Cleaner, SamplingProblem, parameters
 from baserate.sampling.distance import DistanceSampler
+from baserate.sampling.glossary import described
 from baserate.sampling.plan import RowIndices
 
 PROBES = 16
@@ -55,14 +56,20 @@ def _costliest(index: Index, codes: RowIndices) -> int:
     return int(rivals[np.argmax(counts[rivals] * (np.array(reach) + 1e-300))])
 
 
+@described
 @parameters
 class TomekLinks(DistanceSampler, Cleaner):
-    """Remove the larger class's end of each Tomek link, or with "all" both ends.
+    """Remove Tomek links: two rows of different classes that are each other's nearest neighbour.
 
-    >>> X, y = [[0], [0], [5], [6], [7], [20]], [1, 0, 0, 0, 0, 1]
-    >>> TomekLinks().fit_resample(X, y)
-    ([[0], [5], [6], [7], [20]], [1, 0, 0, 0, 1])
+    By default only the larger class's end of a link goes. With `sampling_strategy="all"`, both do.
+
+    Examples:
+        >>> X, y = [[0], [0], [5], [6], [7], [20]], [1, 0, 0, 0, 0, 1]
+        >>> TomekLinks().fit_resample(X, y)
+        ([[0], [5], [6], [7], [20]], [1, 0, 0, 0, 1])
     """
+
+    _streams_as = "tomek"
 
     def _removed(self, problem: SamplingProblem) -> RowIndices:
         codes = problem.classes.codes

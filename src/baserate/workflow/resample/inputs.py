@@ -1,7 +1,7 @@
 """From the options of `resample` to a sampler, its classes and its features."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -14,11 +14,19 @@ from baserate.sampling import SAMPLERS, Sampler, make_sampler
 from baserate.sampling.distance import DistanceSampler
 from baserate.tables import Table
 from baserate.tables.target import label_keys, listed, sort_classes
-from baserate.workflow.resample.output import ADDED_COLUMNS
+from baserate.workflow.resample.result import ADDED_COLUMNS
 
-CARRIED_ROLES = ("id", "entity", "time", "weight")
 OTHERS = "all others"
 _OTHER_UNITS = 10  # times the lower quartile of the standard deviations
+
+
+class Setup(NamedTuple):
+    """The sampler, its features, and the reason why each other column is only carried along."""
+
+    sampler: Sampler
+    features: list[str]
+    carried: dict[str, str]
+    chose_scale: bool = False
 
 
 def build_sampler(options: ResampleOptions, distance_columns: list[str] | None = None) -> Sampler:
@@ -97,17 +105,15 @@ def class_names(counts: dict[Any, int], column: str, positive: Any) -> dict[Any,
     return names
 
 
-def choose_features(
-    table: Table, rows: pl.DataFrame, target: str, options: ResampleOptions
-) -> tuple[Sampler, list[str], dict[str, str]]:
-    """The sampler, its features and the columns that are only carried, judged from `rows`."""
+def choose_setup(table: Table, rows: pl.DataFrame, target: str, options: ResampleOptions) -> Setup:
+    """Choose the features and their scale, judging from `rows`."""
     carried = _carried_columns(table, rows, target, options)
     # Sorted, so that the order of the columns in the file changes nothing.
     names = sorted(set(table.columns) - {target, *carried}, key=lambda n: (n.casefold(), n))
     measured = [table.column(name) for name in options.distance_column] or None
     sampler = build_sampler(options, measured)
-    if not reads_cells(sampler):
-        return sampler, names, carried
+    if not sampler.reads_features:
+        return Setup(sampler, names, carried)
     table.require(names)
     if not names:
         reasons = "".join(f" {name!r} is {why}." for name, why in list(carried.items())[:5])
@@ -117,7 +123,8 @@ def choose_features(
     unscaled = options.scale is None and scales(sampler) == {None}
     if unscaled and _units_differ(rows[measured or names]):
         sampler = build_sampler(replace(options, scale="standard"), measured)
-    return sampler, names, carried
+        return Setup(sampler, names, carried, chose_scale=any(scales(sampler)))
+    return Setup(sampler, names, carried)
 
 
 def scales(sampler: Sampler) -> set[str | None]:
@@ -141,20 +148,13 @@ def typed_columns(table: Table, names: list[str]) -> list[str]:
     return [name for name in names if kinds[name].is_numeric() or kinds[name].is_temporal()]
 
 
-def reads_cells(sampler: Sampler) -> bool:
-    steps = getattr(sampler, "samplers", [sampler])
-    return any(hasattr(step, "scale") or getattr(step, "shrinkage", None) for step in steps)
-
-
 def _carried_columns(
     table: Table, rows: pl.DataFrame, target: str, options: ResampleOptions
 ) -> dict[str, str]:
     """The columns that play no part in sampling, each with its reason."""
-    roles = {
-        table.column(name, option): option
-        for option in CARRIED_ROLES
-        if (name := getattr(options, option)) is not None
-    }
+    given = {"id": options.id, "entity": options.entity, "time": options.time}
+    given["weight"] = options.weight
+    roles = {table.column(name, role): role for role, name in given.items() if name is not None}
     if target in roles:
         raise InputError(f"Column {target!r} cannot be both --target and {flag(roles[target])}.")
     named = {name: f"the {option}" for name, option in roles.items()}
