@@ -12,7 +12,7 @@ from baserate import models
 from baserate.datasets import gaussian_classes
 from baserate.errors import BaserateWarning, InputError
 from baserate.metrics import roc_auc
-from baserate.models.data import Examples
+from baserate.models.data import checked_data
 from baserate.models.ensembles.schemes import boost
 from baserate.models.ensembles.trainers import TreeShape, TreeTrainer
 from baserate.sampling import SMOTE
@@ -37,7 +37,7 @@ def whole_numbers(classes):
 def test_our_tree_is_scikit_learns_tree(classes):
     X, y = whole_numbers(classes)
     weights, shape = np.random.default_rng(1).random(800) + 0.1, TreeShape(5, 2, 7)
-    ours = TreeTrainer.on(Examples.of(X, y, weights), shape).train(None, np.random.default_rng(0))
+    ours = TreeTrainer.on(checked_data(X, y, weights), shape).train(None, np.random.default_rng(0))
     theirs = DecisionTreeClassifier(**vars(shape)).fit(X, y, weights)
     assert ours.predict_proba(X) == pytest.approx(theirs.predict_proba(X))
     assert ours.feature_importances_ == pytest.approx(theirs.feature_importances_)
@@ -46,7 +46,7 @@ def test_our_tree_is_scikit_learns_tree(classes):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_our_boosting_is_scikit_learns_adaboost(classes):
     X, y = whole_numbers(classes)
-    trainer = TreeTrainer.on(Examples.of(X, y), TreeShape(max_depth=1))
+    trainer = TreeTrainer.on(checked_data(X, y), TreeShape(max_depth=1))
     ours = boost(trainer, None, 15, 1.0, np.random.default_rng(0))
     says = AdaBoostClassifier(n_estimators=15).fit(X, y).estimator_weights_
     assert ours.weights == pytest.approx(says / says.sum())
@@ -56,7 +56,7 @@ def test_a_stumps_mistakes_are_those_of_its_predictions():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(900, 3)).astype(np.float32), rng.integers(3, size=900)
     X[(y == 1) & (X[:, 1] > 1), 0] = np.nan
-    trainer = TreeTrainer.on(Examples.of(X, y), TreeShape(max_depth=1))
+    trainer = TreeTrainer.on(checked_data(X, y), TreeShape(max_depth=1))
     for _ in range(30):
         stump = trainer.train(np.sort(rng.choice(900, 60)), rng, hard=True)
         assert (trainer.mistakes(stump) == (stump.predict_proba(X).argmax(axis=1) != y)).all()

@@ -89,6 +89,13 @@ def test_new_rows_lie_between_near_neighbours(method):
     assert "added" in result.report.to_html()
 
 
+def test_slices_count_new_rows_under_their_own_values():
+    rows = lattice().with_columns(card=pl.Series(["yes", "no", "lost", "new"] * 500))
+    result = br.resample(rows.lazy(), target="y", method="smote", by="card")
+    after = {name: c["after"] for name, c in result.report.to_dict()["slices"]["card"].items()}
+    assert after == dict(result.table.collect()["card"].value_counts().rows())
+
+
 def test_a_column_that_varies_in_one_row_alone_is_still_a_feature(monkeypatch):
     monkeypatch.setattr("baserate.workflow.resample.streaming._ROWS_SCREENED", 200)
     rare = pl.int_range(pl.len()) == 1

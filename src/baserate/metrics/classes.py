@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.validation import Floats
 from baserate.errors import InputError
 from baserate.metrics.confusion import Confusion, ratio
 from baserate.metrics.inputs import Codes, as_column, as_weights
-from baserate.stats.checks import Floats
 
 _DENSE_CLASSES = 1024
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from baserate._utils.docstrings import documented
+from baserate._utils.validation import check_choice
 from baserate.errors import InputError
 from baserate.metrics.areas import undefined
 from baserate.metrics.classes import ClassCounts, average_classes
 from baserate.metrics.confusion import Confusion, ratio
 from baserate.metrics.inputs import as_numbers, as_weights
-from baserate.stats.checks import check_choice
 
 _AVERAGES = ("binary", None, "macro", "weighted", "micro")
 Figure = Callable[[Confusion], Any]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from baserate._utils.docstrings import documented
+from baserate._utils.validation import check_whole
 from baserate.errors import InputError
 from baserate.sampling import checks
 from baserate.sampling.classes import Classes
@@ -42,9 +43,9 @@ class BalancedBatches:
     ) -> None:
         self._classes = Classes.of(wrap(y))
         counts = self._classes.counts
-        self.batch_size = checks.whole("batch_size", batch_size)
+        self.batch_size = check_whole(batch_size, "batch_size")
         enough = -(-int(counts.max()) * len(counts) // self.batch_size)
-        self.batches = enough if batches is None else checks.whole("batches", batches)
+        self.batches = enough if batches is None else check_whole(batches, "batches")
         if (drawn := self.batches * self.batch_size) > MOST_DRAWS:
             raise InputError(
                 f"A pass would draw {drawn:,} rows, and the limit is {MOST_DRAWS:,}. Ask for "
@@ -61,7 +62,7 @@ class BalancedBatches:
         Parameters:
             epoch: The number of the pass, from 0.
         """
-        self._epoch = checks.whole("epoch", epoch, 0)
+        self._epoch = check_whole(epoch, "epoch", 0)
 
     def __iter__(self) -> Iterator[list[int]]:
         rng = np.random.default_rng([self._seed, self._epoch])

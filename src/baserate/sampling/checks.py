@@ -1,12 +1,13 @@
 """Checks on the parameters of samplers."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
+from baserate._utils.validation import check_whole
 from baserate.errors import InputError
 from baserate.options.base import suggestion
 from baserate.sampling.containers import Container
@@ -23,28 +24,16 @@ class SamplerError(InputError):
         return " ".join(self.args[:2])
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number from {least} up, and is {value!r}.")
-    return int(value)
-
-
 def amount(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < np.inf:
         raise InputError(f"{name} must be a number from 0 up, and is {value!r}.")
     return float(value)
 
 
-def choice(name: str, value: Any, choices: Collection[Any]) -> Any:
-    if not any(type(value) is not np.ndarray and value == known for known in choices):
-        raise InputError(f"{name} must be one of {list(choices)}, and is {value!r}.")
-    return value
-
-
 def neighbour_count(name: str, value: Any, counts_itself: bool = True) -> int:
     """A number, or a scikit-learn neighbours estimator, of which only the number is used."""
     if not hasattr(value, "n_neighbors"):
-        return whole(name, value)
+        return check_whole(value, name)
     metric = getattr(value, "metric", None)
     euclidean = metric in ("euclidean", "l2") or (metric == "minkowski" and value.p == 2)
     if not euclidean or getattr(value, "weights", "uniform") != "uniform":
@@ -53,7 +42,7 @@ def neighbour_count(name: str, value: Any, counts_itself: bool = True) -> int:
             "distance and equal votes. Pass a number, and shape the distance with `scale` and "
             "`distance_columns`."
         )
-    return whole(f"{name}.n_neighbors", value.n_neighbors, 1 + counts_itself) - counts_itself
+    return check_whole(value.n_neighbors, f"{name}.n_neighbors", 1 + counts_itself) - counts_itself
 
 
 def positions(name: str, chosen: Any, X: Container) -> list[int]:
@@ -100,4 +89,4 @@ def generator(random_state: Any) -> np.random.Generator:
         return np.random.default_rng((random_state or np.random).randint(2**31))
     if isinstance(random_state, np.random.Generator):
         return random_state
-    return np.random.default_rng(whole("random_state", random_state, 0))
+    return np.random.default_rng(check_whole(random_state, "random_state", 0))

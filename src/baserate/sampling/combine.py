@@ -116,13 +116,29 @@ class Chain(InSequence):
         return any(step.reads_features for step in self._named().values())
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the parameters.
+
+        Parameters:
+            deep: Whether to add each step, and its parameters, by name.
+
+        Returns:
+            The values by name.
+        """
         found = super().get_params(deep)
         for name, step in self._named().items() if deep else ():
             found[name] = step
             found |= {f"{name}__{key}": value for key, value in step.get_params().items()}
         return found
 
-    def set_params(self, **settings: Any) -> Any:
+    def set_params(self, **settings: Any) -> Self:
+        """Set parameters.
+
+        Parameters:
+            **settings: The chain's own, a whole step by its name, or a step's as `step__parameter`.
+
+        Returns:
+            The chain.
+        """
         self.samplers = settings.pop("samplers", self.samplers)
         named = self._named()
         if named.keys() & settings.keys():
@@ -247,7 +263,7 @@ class CNNTomek(ThenTomek):
     Examples:
         >>> X, y = [[0], [1], [4], [5], [6], [1.5]], [1, 1, 0, 0, 0, 0]
         >>> CNNTomek(n_seeds_S=0).fit_resample(X, y)[0]
-        [[0], [1], [4]]
+        [[0.0], [1.0], [4.0]]
     """
 
     random_state: Any = None

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.validation import check_choice
 from baserate.errors import InputError
 from baserate.neighbors import Points
 from baserate.sampling import checks
@@ -109,7 +110,7 @@ def place(
     Categories and dates have no unit. A mismatch, and one standard deviation of a date, count as
     much as the median standard deviation of the numeric columns.
     """
-    checks.choice("scale", scale, SCALES)
+    check_choice(scale, SCALES, "scale")
     kinds = X.kinds if len(columns) == X.width else [X.kinds[j] for j in columns]
     categorical, timed = np.zeros(len(columns), bool), np.zeros(len(columns), bool)
     if categories or kinds.count(CellKind.NUMBER) < len(kinds):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from baserate._utils.threads import map_threads
+from baserate._utils.validation import check_choice
 from baserate.errors import InputError
 from baserate.sampling import checks
 from baserate.sampling.base import (
@@ -50,8 +51,8 @@ class RandomUnderSampler(Planner):
         return None if self.replacement else super().streaming_method
 
     def _targets(self, strategy: Any, classes: Classes) -> Targets:
-        replacement = checks.choice("replacement", self.replacement, (False, True))
-        return rows_to_keep(strategy, classes, replacement)
+        check_choice(self.replacement, (False, True), "replacement")
+        return rows_to_keep(strategy, classes, self.replacement)
 
     def _plan(self, problem: SamplingProblem) -> RowPlan:
         refuse_too_many(sum(problem.targets.values()) - len(problem.X), problem.X)

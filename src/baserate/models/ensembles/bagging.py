@@ -9,28 +9,46 @@ from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_class_weight
 
+from baserate._utils.docstrings import documented
+from baserate._utils.validation import check_whole
 from baserate.errors import InputError
-from baserate.models.data import Examples, check_whole
-from baserate.models.ensembles.base import BaggedEnsemble, share_of
+from baserate.models.ensembles.base import GLOSSARY, BaggedEnsemble, share_of
 from baserate.models.ensembles.schemes import Draws, bag
 from baserate.models.ensembles.trainers import Trainer, TreeShape
 from baserate.models.ensembles.votes import Vote
 from baserate.models.remedies.resampled import ResampledClassifier
+from baserate.models.training_data import TrainingData
 
 
+@documented(GLOSSARY)
 @dataclass(eq=False, repr=False)
 class BalancedBaggingClassifier(BaggedEnsemble):
-    """Bagging in which each bootstrap sample is balanced (Wang and Yao 2009).
+    """Bag any classifier on bootstrap samples in which the classes are balanced.
 
-    `estimator` defaults to a full tree. The larger classes are under-sampled to the sizes in
-    `sampling_strategy`, unless a `sampler` such as SMOTE is given to balance each sample instead.
-    A `sampling_strategy` other than "auto" then goes to that sampler.
-    `oob_score_` is the balanced accuracy of the members that never saw a row.
+    Wang and Yao (2009). `predict` is the balanced vote, and `predict_proba` is at the natural
+    rate.
 
-    >>> from baserate.datasets import gaussian_classes
-    >>> X, y = gaussian_classes(5000, 3, rate=0.02, seed=0)
-    >>> len(BalancedBaggingClassifier(random_state=0).fit(X, y).estimators_)
-    10
+    Parameters:
+        estimator: The classifier to copy for each member. By default, a full tree.
+        max_samples: The rows to draw before balancing, as a count or a share of the table.
+        max_features: The columns of each member, as a count or a share.
+        bootstrap_features: Whether a member can get a column more than once.
+        sampler: A sampler, such as `SMOTE()`, to balance each sample in place of under-sampling.
+            It is given any `sampling_strategy` other than "auto".
+
+    Attributes:
+        classes_: The class labels.
+        estimators_: The fitted members.
+        estimators_samples_: The rows that each member trained on.
+        oob_score_: With `oob_score`, the balanced accuracy of the out-of-bag votes.
+        oob_decision_function_: With `oob_score`, those votes for each training row.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(1000, 3, rate=0.05, auc=0.95, seed=0)
+        >>> flags = BalancedBaggingClassifier(random_state=0).fit(X, y).predict(X)
+        >>> bool(flags[y == 1].mean() > 0.8)
+        True
     """
 
     estimator: Any = None
@@ -83,21 +101,44 @@ class BalancedBaggingClassifier(BaggedEnsemble):
         return vote
 
 
+@documented(GLOSSARY)
 @dataclass(eq=False, repr=False)
 class BalancedRandomForestClassifier(BaggedEnsemble):
-    """A random forest whose trees each get as many rows of every class (Chen et al. 2004).
+    """Grow a random forest whose trees each get equally many rows of every class.
 
-    Trees grow on binned columns, and take blanks. They are scikit-learn's instead for sparse input,
-    or if any parameter from `criterion` on is changed. `oob_score_` is the balanced accuracy of the
-    trees that never saw a row. `max_samples` is a tree's rows, or their share of the balanced draw.
+    Chen, Liaw and Breiman (2004). `predict` is the balanced vote, and `predict_proba` is at the
+    natural rate. Trees grow on binned columns and take blanks. For sparse input, or if a parameter
+    from `criterion` on is changed, they are scikit-learn's trees.
 
-    >>> from baserate.datasets import gaussian_classes
-    >>> X, y = gaussian_classes(5000, 3, rate=0.02, seed=0)
-    >>> forest = BalancedRandomForestClassifier(random_state=0).fit(X, y)
-    >>> bool(forest.trained_proba(X)[:, 1].mean() > 0.15)
-    True
-    >>> round(float(forest.predict_proba(X)[y == 0, 1].mean()), 2)
-    0.02
+    Parameters:
+        max_depth: The most levels of a tree. By default, no limit.
+        min_samples_split: The fewest rows in a node that is split, as a count or a share.
+        min_samples_leaf: The fewest rows in a leaf, as a count or a share.
+        max_features: The columns tried at a split: "sqrt", "log2", a count, a share, or None.
+        max_samples: The rows of each tree, as a count or a share of the balanced draw.
+        class_weight: A dict of class: weight, which applies on top of the balanced draw.
+        criterion: The measure of impurity: "gini", "entropy" or "log_loss".
+        min_weight_fraction_leaf: The least share of the weight in a leaf.
+        max_leaf_nodes: The most leaves of a tree.
+        min_impurity_decrease: The least gain for which a node is split.
+        ccp_alpha: The strength of cost-complexity pruning.
+        monotonic_cst: For each column, 1 if the probability may only rise with it, -1 if it may
+            only fall, or 0.
+
+    Attributes:
+        classes_: The class labels.
+        estimators_: The fitted members.
+        feature_importances_: Each column's share of the gain in purity.
+        estimators_samples_: The rows that each member trained on.
+        oob_score_: With `oob_score`, the balanced accuracy of the out-of-bag votes.
+        oob_decision_function_: With `oob_score`, those votes for each training row.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(1000, 3, rate=0.05, auc=0.95, seed=0)
+        >>> forest = BalancedRandomForestClassifier(random_state=0).fit(X, y)
+        >>> bool(forest.trained_proba(X)[:, 1].mean() > 0.15 > forest.predict_proba(X)[:, 1].mean())
+        True
     """
 
     n_estimators: int = 100
@@ -136,7 +177,7 @@ class BalancedRandomForestClassifier(BaggedEnsemble):
         shared = tree.get_params().keys() - {"splitter", "class_weight", "random_state"}
         return tree.set_params(**{name: getattr(self, name) for name in shared})
 
-    def _rows_to_sample(self, data: Examples, draws: Draws) -> int:
+    def _rows_to_sample(self, data: TrainingData, draws: Draws) -> int:
         return sum(draws.counts)
 
     def _tree_shape(self, width: int) -> TreeShape:
@@ -160,7 +201,7 @@ class BalancedRandomForestClassifier(BaggedEnsemble):
         vote, self.estimators_samples_ = bag(trainer.train, draws, self.n_estimators, rng, jobs)
         return vote
 
-    def _class_weights(self, data: Examples, draws: Draws) -> np.ndarray:
+    def _class_weights(self, data: TrainingData, draws: Draws) -> np.ndarray:
         if self.class_weight in ("balanced", "balanced_subsample"):
             return 1 / np.array(draws.counts)  # Of the draw, or the classes are balanced twice.
         return compute_class_weight(self.class_weight, classes=data.classes, y=data.y)

@@ -9,9 +9,10 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
+from baserate._utils.validation import check_whole
 from baserate.errors import InputError
 from baserate.features.inputs import is_sparse
-from baserate.models.data import Examples, check_classifier, check_whole, generator, indexable
+from baserate.models.data import check_classifier, generator, indexable
 from baserate.models.ensembles.schemes import Draws, out_of_bag
 from baserate.models.ensembles.trainers import (
     EstimatorTrainer,
@@ -21,18 +22,30 @@ from baserate.models.ensembles.trainers import (
 )
 from baserate.models.ensembles.votes import Vote
 from baserate.models.remedies.base import HeldOut, RemedyClassifier
+from baserate.models.training_data import TrainingData
 from baserate.sampling.classes import Classes, rows_to_keep
 
 # A rare row is in most draws, so its out-of-bag vote is noisier than the full one. With 4 voters
 # that made the probabilities 8% too low, and with 37 it does not show.
 _FEWEST_VOTERS = 25
 
+GLOSSARY = {
+    "n_estimators": "The number of members.",
+    "sampling_strategy": """The class sizes in each member's draw, as for `RandomUnderSampler`:
+        "auto" cuts every class to the smallest. Also a ratio, a dict of class: rows, and more.""",
+    "replacement": "Whether a draw can take a row of a class that it cuts more than once.",
+    "bootstrap": "Whether the rows of every class are drawn with replacement.",
+    "oob_score": "Whether to score each training row by the members that never saw it.",
+    "calibration": """How `predict_proba` returns to the natural rate. "held-out" fits a map on
+        rows that were not trained on, "prior" rescales the odds by the class shares, and None
+        gives the vote shares.""",
+    "cv": "The folds for the calibration: a number or a splitter.",
+    "n_jobs": "Threads to use. By default one, and with -1 every core.",
+}
+
 
 class BalancedEnsemble(RemedyClassifier):
-    """A vote among members that each train on a draw in which the classes are balanced.
-
-    Fitted: `estimators_` and `estimator_weights_`, and `feature_importances_` if members have them.
-    """
+    """A vote among members that each train on a draw in which the classes are balanced."""
 
     n_estimators: int
     sampling_strategy: Any
@@ -41,10 +54,12 @@ class BalancedEnsemble(RemedyClassifier):
 
     @property
     def estimators_(self) -> list[Any]:
+        """The fitted members."""
         return list(self.vote_.members)
 
     @property
     def estimator_weights_(self) -> np.ndarray:
+        """Each member's share of the vote."""
         return self.vote_.weights
 
     @property
@@ -74,31 +89,31 @@ class BalancedEnsemble(RemedyClassifier):
             self._sparse = is_sparse(X)
         return X.toarray() if is_sparse(X) and not self._sparse else X
 
-    def _settle(self, data: Examples) -> None:
+    def _settle(self, data: TrainingData) -> None:
         check_whole(self.n_estimators, "n_estimators")
         self._binned = None
         if self._own_estimator() is None and not is_sparse(data.X):
             self._binned = TreeTrainer.on(data, self._tree_shape(data.X.shape[1]))
 
-    def _assess(self, data: Examples) -> None:
+    def _assess(self, data: TrainingData) -> None:
         super()._assess(data)
         self._binned = None  # A fitted model keeps no training rows.
 
-    def _train(self, data: Examples) -> None:
+    def _train(self, data: TrainingData) -> None:
         draws = self._draws(data)
         self.tilt_ = draws.counts / data.totals
         if data.weights is not None:  # Weights act within a class; the draw sets the class sizes.
             data = data.reweighted(([*map(len, draws.pools)] / data.totals)[data.codes])
         self.vote_ = self._build(self._trainer(data), draws, generator(self.random_state))
 
-    def _trainer(self, data: Examples) -> Trainer:
+    def _trainer(self, data: TrainingData) -> Trainer:
         if self._binned is not None:
             return self._binned.reading(data)
         if (estimator := self._own_estimator()) is None:
             estimator = DecisionTreeClassifier(**vars(self._tree_shape(data.X.shape[1])))
         return EstimatorTrainer(data, estimator)
 
-    def _draws(self, data: Examples) -> Draws:
+    def _draws(self, data: TrainingData) -> Draws:
         counted = data.codes if data.weights is None else np.where(data.weights > 0, data.codes, -1)
         pools = [np.flatnonzero(counted == code) for code in range(len(data.classes))]
         sizes = np.array([*map(len, pools)])
@@ -132,7 +147,7 @@ class BaggedEnsemble(BalancedEnsemble):
     oob_score: bool
     estimators_samples_: list[np.ndarray]
 
-    def _draws(self, data: Examples) -> Draws:
+    def _draws(self, data: TrainingData) -> Draws:
         draws = super()._draws(data)
         share = 1.0 if self.max_samples is None else self.max_samples
         share = share_of(share, self._rows_to_sample(data, draws), "max_samples")
@@ -146,11 +161,11 @@ class BaggedEnsemble(BalancedEnsemble):
             )
         return draws
 
-    def _rows_to_sample(self, data: Examples, draws: Draws) -> int:
+    def _rows_to_sample(self, data: TrainingData, draws: Draws) -> int:
         """What a count in `max_samples` is out of."""
         return len(data.codes)
 
-    def _assess(self, data: Examples) -> None:
+    def _assess(self, data: TrainingData) -> None:
         if self.oob_score:
             votes = out_of_bag(self.vote_, self.estimators_samples_, data.X, self.n_jobs or 1)
             self.oob_decision_function_ = votes
@@ -161,7 +176,7 @@ class BaggedEnsemble(BalancedEnsemble):
             self.oob_score_ = float(np.mean(right / np.bincount(codes, weights)))
         super()._assess(data)
 
-    def _held_out(self, data: Examples) -> HeldOut | None:
+    def _held_out(self, data: TrainingData) -> HeldOut | None:
         related = data.groups is not None or data.times is not None
         voters = self._left_out * self.n_estimators
         if not related and isinstance(self.cv, Integral) and voters >= _FEWEST_VOTERS:

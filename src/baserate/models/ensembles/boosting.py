@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
+from baserate._utils.validation import check_whole
 from baserate.errors import InputError
-from baserate.models.data import Examples, check_whole
-from baserate.models.ensembles.base import BalancedEnsemble
+from baserate.models.ensembles.base import GLOSSARY, BalancedEnsemble
 from baserate.models.ensembles.schemes import Draws, bag, boost, self_pace
 from baserate.models.ensembles.trainers import Trainer, TreeShape
 from baserate.models.ensembles.votes import Vote
+from baserate.models.training_data import TrainingData
 
 _EASY_ROUNDS = 50
 
@@ -20,7 +22,7 @@ class _BoostedStumps(BalancedEnsemble):
     def _tree_shape(self, width: int) -> TreeShape:
         return TreeShape(max_depth=1)
 
-    def _calibrate(self, data: Examples, rows: np.ndarray, scores: np.ndarray) -> None:
+    def _calibrate(self, data: TrainingData, rows: np.ndarray, scores: np.ndarray) -> None:
         """The level of a boosted vote varies from fit to fit, so the final fit sets it.
 
         Stumps cannot memorise rows, so the training rows will do for one number a class.
@@ -31,17 +33,28 @@ class _BoostedStumps(BalancedEnsemble):
             self.calibration_ = self.calibration_.levelled(final, data.totals, data.weights)
 
 
+@documented(GLOSSARY)
 @dataclass(eq=False, repr=False)
 class EasyEnsembleClassifier(_BoostedStumps):
-    """A vote among boosted models, each on all rare rows and as many others (Liu et al. 2009).
+    """Take a vote among boosted models, each trained on all rare rows and as many others.
 
-    Each member is 50 rounds of AdaBoost on stumps, or else a copy of `estimator`.
+    Liu, Wu and Zhou (2009). `predict` is the balanced vote, and `predict_proba` is at the natural
+    rate.
 
-    >>> from baserate.datasets import gaussian_classes
-    >>> X, y = gaussian_classes(2000, 3, rate=0.05, auc=0.95, seed=0)
-    >>> flags = EasyEnsembleClassifier(3, random_state=0).fit(X, y).predict(X)
-    >>> bool(flags[y == 1].mean() > 0.8)
-    True
+    Parameters:
+        estimator: The classifier to copy for each member. By default, 50 rounds of AdaBoost on
+            stumps.
+
+    Attributes:
+        classes_: The class labels.
+        estimators_: The fitted members.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(1000, 3, rate=0.05, auc=0.95, seed=0)
+        >>> flags = EasyEnsembleClassifier(2, random_state=0).fit(X, y).predict(X)
+        >>> bool(flags[y == 1].mean() > 0.8)
+        True
     """
 
     n_estimators: int = 10
@@ -65,12 +78,30 @@ class EasyEnsembleClassifier(_BoostedStumps):
         return 1
 
 
+@documented(GLOSSARY)
 @dataclass(eq=False, repr=False)
 class RUSBoostClassifier(_BoostedStumps):
-    """AdaBoost in which every round trains on a fresh balanced draw (Seiffert et al. 2010).
+    """Boost by AdaBoost, and train every round on a fresh balanced draw.
 
-    `estimator` defaults to a stump. A round that does no better than chance is drawn again, and
-    errors are weighed as the draws weigh the classes, so boosting runs for all `n_estimators`.
+    Seiffert and others (2010). A round that does no better than chance is drawn again, and errors
+    are weighed as the draws weigh the classes, so boosting runs for all its rounds. `predict` is
+    the balanced vote, and `predict_proba` is at the natural rate.
+
+    Parameters:
+        estimator: The classifier to copy for each round. By default, a stump.
+        learning_rate: A factor on each member's weight. Lower rates need more members.
+
+    Attributes:
+        classes_: The class labels.
+        estimators_: The fitted members.
+        estimator_weights_: Each member's share of the vote.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(1000, 3, rate=0.05, auc=0.95, seed=0)
+        >>> flags = RUSBoostClassifier(n_estimators=10, random_state=0).fit(X, y).predict(X)
+        >>> bool(flags[y == 1].mean() > 0.8)
+        True
     """
 
     estimator: Any = None
@@ -90,12 +121,29 @@ class RUSBoostClassifier(_BoostedStumps):
         return boost(trainer, draws, self.n_estimators, self.learning_rate, rng)
 
 
+@documented(GLOSSARY)
 @dataclass(eq=False, repr=False)
 class SelfPacedEnsembleClassifier(BalancedEnsemble):
-    """Balanced draws that lean toward the rows that the vote so far finds hard (Liu et al. 2020).
+    """Train members in turn, on balanced draws that lean toward the rows found hard so far.
 
-    Rows are sorted into `k_bins` by hardness. Early draws favour easy bins, and later ones take
-    from all bins alike, so a few mislabelled rows never take over. `estimator` defaults to a tree.
+    Liu and others (2020). Early draws favour easy rows, and later ones take from all levels of
+    hardness alike, so a few mislabelled rows never take over. `predict` is the balanced vote, and
+    `predict_proba` is at the natural rate.
+
+    Parameters:
+        estimator: The classifier to copy for each member. By default, a full tree.
+        k_bins: The number of levels of hardness.
+
+    Attributes:
+        classes_: The class labels.
+        estimators_: The fitted members.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(1000, 3, rate=0.05, auc=0.95, seed=0)
+        >>> flags = SelfPacedEnsembleClassifier(n_estimators=5, random_state=0).fit(X, y).predict(X)
+        >>> bool(flags[y == 1].mean() > 0.8)
+        True
     """
 
     estimator: Any = None

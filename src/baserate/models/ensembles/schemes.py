@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from baserate._utils.threads import map_threads
-from baserate.models.data import take_rows
 from baserate.models.ensembles.kernels import reweigh
 from baserate.models.ensembles.trainers import Trainer
 from baserate.models.ensembles.votes import Vote
+from baserate.models.training_data import take_rows
 
 _DRAWS_PER_ROUND = 10
 

@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.base import clone
 
 from baserate._utils.jit import read_only
-from baserate.models.data import Examples, take_columns
+from baserate.models.data import fit_clone, take_columns
 from baserate.models.ensembles import kernels
 from baserate.models.ensembles.votes import ClassTrees, Hard, OnColumns
 from baserate.models.inference.trees import Trees
+from baserate.models.training_data import TrainingData
 
 _ROWS_FOR_EDGES = 5_000
 _BELOW_ANY_VALUE = -3e38
@@ -32,17 +33,17 @@ class TreeShape:
 class TreeTrainer:
     """Gini trees on a float32 table that is cut into 255 bins a column, once for all of them."""
 
-    data: Examples
+    data: TrainingData
     shape: TreeShape
     edges: np.ndarray
     bins: np.ndarray
 
     @classmethod
-    def on(cls, data: Examples, shape: TreeShape) -> Self:
+    def on(cls, data: TrainingData, shape: TreeShape) -> Self:
         edges = bin_edges(data)
         return cls(data, shape, edges, kernels.bin_rows(read_only(data.X), edges))
 
-    def reading(self, data: Examples) -> Self:
+    def reading(self, data: TrainingData) -> Self:
         """For the same rows with other weights, or for some taken from them."""
         bins = self.bins if data.taken is None else self.bins.take(data.taken, axis=1)
         return replace(self, data=data, bins=bins)
@@ -100,7 +101,7 @@ class TreeTrainer:
         return self.data.codes != np.arange(len(self.data.classes))[:, None]
 
 
-def _mistakes(member: Any, data: Examples) -> np.ndarray:
+def _mistakes(member: Any, data: TrainingData) -> np.ndarray:
     return member.predict_proba(data.X).argmax(axis=1) != data.codes
 
 
@@ -108,7 +109,7 @@ def _rows_for(size: float, rows: int) -> int:
     return int(np.ceil(size * rows)) if isinstance(size, float) else int(size)
 
 
-def bin_edges(data: Examples) -> np.ndarray:
+def bin_edges(data: TrainingData) -> np.ndarray:
     """Cut points that share out the rows evenly, as a balanced draw would see them."""
     pools = [np.flatnonzero(data.codes == code) for code in range(len(data.classes))]
     size = int(np.clip(min(map(len, pools)), _ROWS_FOR_EDGES // 2, _ROWS_FOR_EDGES))
@@ -143,7 +144,7 @@ def _around_cuts(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 class EstimatorTrainer:
     """Copies of the caller's classifier, each with its own seed."""
 
-    data: Examples
+    data: TrainingData
     estimator: Any
 
     def only(self, rows: np.ndarray) -> Self:
@@ -166,7 +167,7 @@ class EstimatorTrainer:
             part = replace(part, X=take_columns(part.X, columns))
         seeds = [name for name in self.estimator.get_params() if name.endswith("random_state")]
         seeded = clone(self.estimator).set_params(**{n: int(rng.integers(2**31)) for n in seeds})
-        member = part.fit(seeded)
+        member = fit_clone(seeded, part)
         if hard or not hasattr(member, "predict_proba"):
             member = Hard(member)
         return member if columns is None else OnColumns(member, columns)

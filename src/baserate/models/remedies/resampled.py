@@ -9,12 +9,13 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from baserate.errors import InputError
-from baserate.models.data import Examples
+from baserate.models.data import fit_clone
 from baserate.models.remedies.base import WrappingRemedy
+from baserate.models.training_data import TrainingData
 from baserate.sampling.random import RandomUnderSampler
 
 
-def resampled(data: Examples, sampler: Any) -> Examples:
+def resampled(data: TrainingData, sampler: Any) -> TrainingData:
     """Run a sampler. Weights, groups and times follow their rows, and new rows their seeds."""
     X, y = sampler.fit_resample(data.X, data.y)
     followers = [data.weights, data.groups, data.times]
@@ -26,7 +27,7 @@ def resampled(data: Examples, sampler: Any) -> Examples:
                 "groups and times cannot follow them. Use a sampler from baserate.sampling."
             )
         followers = [None if values is None else values[source] for values in followers]
-    result = Examples(X, np.searchsorted(data.classes, y), data.classes, *followers)
+    result = TrainingData(X, np.asarray(y), *followers, classes=data.classes)
     if not result.totals.all():
         label = data.classes.tolist()[result.totals.argmin()]
         raise InputError(f"{sampler!r} leaves no row of class {label!r}. Ask it for some.")
@@ -41,19 +42,34 @@ def _copy_of(sampler: Any) -> Any:
 
 @dataclass(eq=False, repr=False)
 class ResampledClassifier(WrappingRemedy):
-    """A sampler, or a list of them, in front of a classifier. It works in the stock Pipeline.
+    """Resample the training rows, fit any classifier, and calibrate it on untouched rows.
 
-    Only training rows are resampled, so cross-validation never sees a synthetic row in a test fold.
-    `predict` is the classifier's own, at the cutoff that the resampling implies. `predict_proba`
-    is at the natural rate. The defaults are random under-sampling and logistic regression.
+    It works in scikit-learn's own `Pipeline`. Only `fit` resamples, so cross-validation never has a
+    synthetic row in a test fold. `predict` is the classifier's own, at the cutoff that the
+    resampling implies. `predict_proba` is at the natural rate.
 
-    >>> from sklearn.linear_model import LogisticRegression
-    >>> from baserate.datasets import gaussian_classes
-    >>> from baserate.sampling import SMOTE
-    >>> X, y = gaussian_classes(5000, 3, rate=0.02, seed=0)
-    >>> model = ResampledClassifier(SMOTE(random_state=0), LogisticRegression()).fit(X, y)
-    >>> round(float(model.predict_proba(X)[:, 1].mean()), 2)
-    0.02
+    Parameters:
+        sampler: A sampler, or a list of them to run in turn. By default, `RandomUnderSampler`.
+        estimator: The classifier. By default, logistic regression.
+        calibration: How `predict_proba` returns to the natural rate. "held-out" fits a map on rows
+            that were not trained on, "prior" rescales the odds by the class shares, and None gives
+            the classifier's own probabilities.
+        cv: The folds for the calibration: a number or a splitter.
+        n_jobs: Folds to train at once. By default one, and with -1 as many as there are cores.
+        random_state: A seed for the folds, and for the default sampler.
+
+    Attributes:
+        classes_: The class labels.
+        sampler_: The sampler, or the list of them, that ran.
+        estimator_: The fitted classifier.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> from baserate.sampling import SMOTE
+        >>> X, y = gaussian_classes(5000, 3, rate=0.02, seed=0)
+        >>> model = ResampledClassifier(SMOTE(random_state=0)).fit(X, y)
+        >>> round(float(model.predict_proba(X)[:, 1].mean()), 2)
+        0.02
     """
 
     sampler: Any = None
@@ -65,10 +81,18 @@ class ResampledClassifier(WrappingRemedy):
     random_state: Any = 0
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predict each row's class, as the fitted classifier does.
+
+        Parameters:
+            X: Rows with the columns of `fit`.
+
+        Returns:
+            A label for each row.
+        """
         check_is_fitted(self)
         return self.estimator_.predict(self._read(X, reset=False))
 
-    def _train(self, data: Examples) -> None:
+    def _train(self, data: TrainingData) -> None:
         given = self.sampler
         if given is None:
             given = RandomUnderSampler(random_state=self.random_state)
@@ -76,5 +100,5 @@ class ResampledClassifier(WrappingRemedy):
         samplers = [_copy_of(sampler) for sampler in (given if several else [given])]
         self.sampler_ = samplers if several else samplers[0]
         drawn = reduce(resampled, samplers, data)
-        self.estimator_ = drawn.fit(self._estimator())
+        self.estimator_ = fit_clone(self._estimator(), drawn)
         self.tilt_ = drawn.totals / data.totals

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.validation import check_whole
 from baserate.errors import InputError
 from baserate.sampling import checks
 from baserate.sampling.base import OverSampler, SamplingProblem, parameters
@@ -141,7 +142,7 @@ class Shift:
     pixels: int = 1
 
     def __call__(self, image: Image, rng: np.random.Generator) -> Image:
-        most, moves = checks.whole("pixels", self.pixels), np.zeros(2, int)
+        most, moves = check_whole(self.pixels, "pixels"), np.zeros(2, int)
         while not moves.any():
             moves = rng.integers(-most, most + 1, 2)
         for axis, move in enumerate(moves):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.validation import check_choice
 from baserate.errors import InputError
 from baserate.neighbors import Index
 from baserate.sampling import checks
@@ -81,7 +82,7 @@ class BorderlineSMOTE(BorderInterpolator, SMOTE):
     kind: str = "borderline-1"
 
     def _grow(self, problem: SamplingProblem, code: int, size: int) -> RowPlan:
-        checks.choice("kind", self.kind, ("borderline-1", "borderline-2"))
+        check_choice(self.kind, ("borderline-1", "borderline-2"), "kind")
         k, rows = (
             self._class_neighbours(problem.classes, code, "k_neighbors"),
             problem.classes.rows(code),

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.validation import check_whole
 from baserate.neighbors import Clusters, Points, k_means
 from baserate.sampling import checks
 from baserate.sampling.base import SamplingProblem, parameters
@@ -93,7 +94,7 @@ class KMeansSMOTE(SMOTE):
             self.kmeans_estimator_ = checks.seeded(chosen, problem.rng)
             labels = self.kmeans_estimator_.fit_predict(points.features())
             return np.unique(labels, return_inverse=True)[1]
-        k = min(checks.whole("kmeans_estimator", chosen), len(points))
+        k = min(check_whole(chosen, "kmeans_estimator"), len(points))
         if len(points) <= k * ROWS_PER_CLUSTER:
             return k_means(points, k, problem.rng, self.n_jobs).labels
         sample = points.take(problem.rng.choice(len(points), k * ROWS_PER_CLUSTER, replace=False))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.validation import check_choice
 from baserate.errors import InputError
 from baserate.neighbors import Clusters, Points, cluster_means, k_means
 from baserate.sampling import checks
@@ -57,7 +58,8 @@ class ClusterCentroids(DistanceSampler, UnderSampler):
 
     def _plan(self, problem: SamplingProblem) -> RowPlan:
         X, kept, new = problem.X, [], []
-        self.voting_ = checks.choice("voting", self.voting, ("auto", "hard", "soft"))
+        check_choice(self.voting, ("auto", "hard", "soft"), "voting")
+        self.voting_ = self.voting
         if self.voting == "auto":
             self.voting_ = "hard" if hasattr(problem.given[0], "tocsr") else "soft"
         for code, size in problem.targets.items():

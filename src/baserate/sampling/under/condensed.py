@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.validation import check_whole
 from baserate.neighbors import Index, Points
-from baserate.sampling import checks
 from baserate.sampling.base import Cleaner, SamplingProblem, parameters
 from baserate.sampling.distance import DistanceSampler
 from baserate.sampling.glossary import described
@@ -165,7 +165,7 @@ class CondensedNearestNeighbour(DistanceSampler, Cleaner):
     n_seeds_S: int = 1
 
     def _removed(self, problem: SamplingProblem) -> RowIndices:
-        seeds, classes = checks.whole("n_seeds_S", self.n_seeds_S, 0), problem.classes
+        seeds, classes = check_whole(self.n_seeds_S, "n_seeds_S", 0), problem.classes
         k = 1 if self.n_neighbors is None else self._voters(problem.classes, "n_neighbors", False)
         drawn = [
             problem.rng.choice(classes.rows(code), min(seeds, size), replace=False)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.validation import check_choice, check_whole
 from baserate.errors import BaserateWarning, InputError
 from baserate.neighbors import Index, Points
 from baserate.sampling import checks
@@ -43,8 +44,8 @@ class EditedNearestNeighbours(DistanceSampler, Cleaner):
         return self._editor(problem).outvoted(rule)
 
     def _rule(self, classes: Classes) -> VoteRule:
-        unanimous = checks.choice("kind_sel", self.kind_sel, ("all", "mode")) == "all"
-        return VoteRule(self._voters(classes, "n_neighbors"), unanimous)
+        check_choice(self.kind_sel, ("all", "mode"), "kind_sel")
+        return VoteRule(self._voters(classes, "n_neighbors"), self.kind_sel == "all")
 
     def _editor(self, problem: SamplingProblem, repeats: bool = False) -> Editor:
         points, codes = self._points(problem), problem.classes.codes
@@ -103,7 +104,7 @@ class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
 
     def _removed(self, problem: SamplingProblem) -> RowIndices:
         rule = self._rule(problem.classes)
-        rules = (rule for _ in range(checks.whole("max_iter", self.max_iter)))
+        rules = (rule for _ in range(check_whole(self.max_iter, "max_iter")))
         return self._in_rounds(problem, self._editor(problem, repeats=True), rules, keep_order=True)
 
 
@@ -132,8 +133,8 @@ class AllKNN(EditedNearestNeighbours):
     def _removed(self, problem: SamplingProblem) -> RowIndices:
         last = self._rule(problem.classes)
         rules = (VoteRule(k, last.unanimous) for k in range(1, last.k + 1))
-        allowed = checks.choice("allow_minority", self.allow_minority, (False, True))
-        return self._in_rounds(problem, self._editor(problem), rules, keep_order=not allowed)
+        check_choice(self.allow_minority, (False, True), "allow_minority")
+        return self._in_rounds(problem, self._editor(problem), rules, not self.allow_minority)
 
 
 def misleading_neighbours(

@@ -11,6 +11,7 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from baserate._utils.threads import map_threads
+from baserate._utils.validation import check_whole
 from baserate.errors import InputError
 from baserate.sampling import checks
 from baserate.sampling.base import SamplingProblem, UnderSampler, parameters
@@ -89,7 +90,7 @@ class InstanceHardnessThreshold(DistanceSampler, UnderSampler):
         return RowPlan(problem.with_only(chosen))
 
     def _own_class_probabilities(self, problem: SamplingProblem) -> NDArray[np.float64]:
-        classes, cv = problem.classes, checks.whole("cv", self.cv, 2)
+        classes, cv = problem.classes, check_whole(self.cv, "cv", 2)
         if classes.counts.min() < 2:
             raise checks.SamplerError(
                 f"InstanceHardnessThreshold needs 2 rows of class "

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.validation import check_choice
 from baserate.errors import BaserateWarning
 from baserate.neighbors import Index, Points, farthest
 from baserate.sampling import checks
@@ -108,7 +109,7 @@ class NearMiss(DistanceSampler, UnderSampler):
 
     def _rare_neighbours(self, classes: Classes) -> int:
         """Check the settings, and that the minority has `n_neighbors` rows."""
-        checks.choice("version", self.version, (1, 2, 3))
+        check_choice(self.version, (1, 2, 3), "version")
         k = checks.neighbour_count("n_neighbors", self.n_neighbors, counts_itself=False)
         self._require_rows(classes, classes.minority, "n_neighbors", k, needed=k)
         return k
