@@ -18,7 +18,7 @@ from baserate.sampling.random import RandomUnderSampler
 def resampled(data: TrainingData, sampler: Any) -> TrainingData:
     """Run a sampler. Weights, groups and times follow their rows, and new rows their seeds."""
     X, y = sampler.fit_resample(data.X, data.y)
-    followers = [data.weights, data.groups, data.times]
+    followers: list[Any] = [data.weights, data.groups, data.times]
     if any(values is not None for values in followers):
         source = getattr(sampler, "sample_indices_", ())
         if len(source) != len(y):
