@@ -107,3 +107,18 @@ def test_help_imports_no_heavy_library():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint({"sklearn", "numba", "numpy", "polars", "matplotlib"})
+
+
+@pytest.mark.parametrize(
+    ("twice", "said"),
+    [
+        ("--entity a --entity b", "--history"),
+        ("--time a --time=b", "--time"),
+        ("-o a -o b", "Keep"),
+    ],
+)
+def test_an_option_that_takes_one_value_is_given_once(twice, said):
+    result = CliRunner().invoke(app, ["fit", "absent.csv", "--target", "y", *twice.split()])
+    assert result.exit_code == 2
+    assert "2 times" in result.output
+    assert said in result.output

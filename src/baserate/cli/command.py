@@ -1,12 +1,14 @@
 """Turn a function and its option groups into a command."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from baserate import __version__
 from baserate.cli.console import Terminal
@@ -36,6 +38,22 @@ ReportFolder = Annotated[
 ]
 
 Body = Callable[..., None]
+
+
+class _Command(TyperCommand):
+    """Refuse a second value for an option that takes one: the last would win in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(args=list(args))
+        switches = {one.name for one in self.params if isinstance(one, TyperOption) and one.is_flag}
+        for parameter, count in Counter(given).items():
+            if count > 1 and not parameter.multiple and parameter.name not in switches:
+                way_out = " To learn from the past of another key, name it with --history."
+                ctx.fail(
+                    f"{max(parameter.opts, key=len)} was given {count} times, and takes one value. "
+                    "Keep one." + way_out * (parameter.name == "entity")
+                )
+        return super().parse_args(ctx, args)
 
 
 def _print_version(asked: bool) -> None:
@@ -80,7 +98,7 @@ def command(kind: type[Options], group: typer.Typer = app) -> Callable[[Body], B
                 body(terminal, options, **arguments)
 
         run.__signature__ = inspect.Signature([*own, *_parameters(kind)])  # type: ignore[attr-defined]
-        group.command(body.__name__, help=inspect.getdoc(body))(run)
+        group.command(body.__name__, help=inspect.getdoc(body), cls=_Command)(run)
         return body
 
     return register

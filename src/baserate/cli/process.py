@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 
 from baserate.errors import INTERRUPTED
@@ -17,6 +18,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    # A scheduler ends a job this way. Unwinding removes the drafts of its outputs.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         from baserate.cli.command import COMMANDS, with_commands
 

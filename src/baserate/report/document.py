@@ -14,7 +14,20 @@ from baserate.report.render.json import plain
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """Shows itself in a notebook, prints as a summary, and saves as HTML or JSON."""
+    """Present a result: as a page in a notebook, as a printed summary, or as HTML or JSON.
+
+    Attributes:
+        title: What the report is about.
+        subtitle: The table and its size.
+        sections: The parts of the page, in order.
+        figures: The results behind the page, by their keys in the JSON.
+
+    Examples:
+        >>> import baserate as br
+        >>> report = br.evaluate([0, 1, 0, 0, 1, 0], [0.1, 0.9, 0.3, 0.6, 0.5, 0.2]).report
+        >>> report.to_dict()["metrics"]["roc_auc"]["value"]
+        0.875
+    """
 
     title: str
     subtitle: str
@@ -22,30 +35,53 @@ class Report:
     figures: Mapping[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
-        """The figures as plain Python. An undefined figure is None."""
+        """Give the figures as plain Python.
+
+        Returns:
+            Nested dicts and lists, in which an undefined figure is None.
+        """
         return plain(self.figures)
 
     def to_json(self) -> str:
-        """Indented, unless it is too long for a person to read: indenting is slow."""
+        """Write the figures as JSON.
+
+        Returns:
+            One document. It is indented, unless it is too long for a person to read.
+        """
         figures = self.to_dict()
         compact = json.dumps(figures, allow_nan=False)
         return (compact if len(compact) > 1_000_000 else json.dumps(figures, indent=2)) + "\n"
 
     def to_html(self) -> str:
-        """One page that needs no network and runs no script."""
+        """Write the report as a web page.
+
+        Returns:
+            One page that needs no network and runs no script.
+        """
         from baserate.report.render.html import render_page
 
         return render_page(self.title, self.subtitle, self.sections)
 
     def rendered_for(self, path: str | PathLike[str]) -> bytes:
-        """The contents of a file of that name: HTML or JSON, by its extension."""
+        """Render the report for a file, without writing it.
+
+        Parameters:
+            path: A name that ends in .html or .json, which decides the format.
+
+        Returns:
+            The contents of such a file.
+        """
         renderers = {".html": self.to_html, ".htm": self.to_html, ".json": self.to_json}
         if (render := renderers.get(Path(path).suffix.lower())) is None:
             raise InputError(f"Cannot save a report as {path}. End the name in .html or .json.")
         return render().encode(errors="replace")  # An option may hold bytes of another encoding.
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the report as HTML or JSON, by the extension of `path`."""
+        """Write the report to a file, whole or not at all.
+
+        Parameters:
+            path: A name that ends in .html or .json, which decides the format.
+        """
         from baserate.tables import atomic_path
 
         contents = self.rendered_for(path)

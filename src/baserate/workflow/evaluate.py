@@ -7,21 +7,31 @@ from typing import Any
 from baserate.errors import InputError
 from baserate.metrics.evaluation import Evaluation
 from baserate.options.commands import ArrayOptions, EvaluateOptions
-from baserate.options.config import choose
+from baserate.options.config import choose, forwards
 from baserate.workflow.evaluation_result import Evaluated, EvaluatedArrays
 
 
+@forwards(EvaluateOptions, ArrayOptions)
 def evaluate(data: Any, scores: Any = None, /, **options: Any) -> Evaluated:
-    """Judge scores from a model that did not train on these rows. Figures are computed on demand.
+    """Measure the scores of a model that did not train on these rows.
 
     `evaluate(y, scores)` takes arrays, and the keywords `sample_weight`, `groups`, `amounts`,
     `times`, `positive`, `against` (a second model's scores) and the decision options.
     `evaluate(table, target=..., score=...)` takes a path or a frame, and the options of
     `baserate evaluate`.
 
-    >>> result = evaluate([0, 1, 0, 0, 1, 0], [0.1, 0.9, 0.3, 0.6, 0.5, 0.2])
-    >>> result.roc_auc.value, result.at_cutoff(0.5).precision.count
-    (0.875, 2)
+    Parameters:
+        data: The labels, or a table that holds both labels and scores.
+        scores: Each row's score, higher for the event. With a table, the name of the target.
+
+    Returns:
+        Every figure of `baserate.metrics.Evaluation`, each computed when first asked for, and a
+        `report`.
+
+    Examples:
+        >>> result = evaluate([0, 1, 0, 0, 1, 0], [0.1, 0.9, 0.3, 0.6, 0.5, 0.2])
+        >>> result.roc_auc.value, result.at_cutoff(0.5).precision.count
+        (0.875, 2)
     """
     is_table = isinstance(data, str | os.PathLike | Mapping) or "target" in options
     if is_table or isinstance(scores, str) or (scores is None and "config" in options):

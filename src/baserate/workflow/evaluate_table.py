@@ -28,7 +28,7 @@ from baserate.workflow.subsampling.uniform import first_sample
 
 class EvaluatedTable(Evaluated):
     def __init__(self, measured: Measurement, against: Any, names: list[str], run: Provenance):
-        super().__init__(measured.ranking, against, (names[0], names[-1]))
+        super().__init__(measured.ranking, against, (names[0], names[-1]), measured.sample.times)
         self._second = self._second and measured.for_table(self._second, score=1)
         self.measured, self._run = measured, run
 
@@ -48,6 +48,7 @@ class EvaluatedTable(Evaluated):
             [labels_section(measured, [])],
             [*evidence_sections(measured), provenance_section(self._run, table.notes)],
             label_figures(measured) | {"run": self._run},
+            measured.sample.names.get(role.TIME),
         )
 
 

@@ -1,12 +1,10 @@
 """`fit`: from a table to a validated model and its decision rule."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from baserate._utils import progress
 from baserate.challenge.fingerprints import Fingerprints
@@ -14,12 +12,12 @@ from baserate.decisions import Rule, choose_rule
 from baserate.decisions.rule_evaluation import in_proportion
 from baserate.errors import BaserateWarning, InputError
 from baserate.evidence.provenance import provenance
-from baserate.evidence.validation.design import NEARLY_ALL_KNOWN
 from baserate.features.encoding import Column
 from baserate.features.schema_checks import profile_columns
 from baserate.metrics.row_costs import take
 from baserate.metrics.top import fill
 from baserate.models.candidates import build_candidate
+from baserate.models.frame_classifier import FrameClassifier
 from baserate.options.commands import CompareOptions, FitOptions
 from baserate.options.config import takes
 from baserate.tables import role
@@ -28,7 +26,8 @@ from baserate.workflow.model import Model
 from baserate.workflow.pipeline import Schema
 from baserate.workflow.preparation import Prepared, prepare
 from baserate.workflow.reports.fit import FitRecord
-from baserate.workflow.trials import Trial, known_share
+from baserate.workflow.trials import Trial
+from baserate.workflow.validation import validate
 
 if TYPE_CHECKING:
     from baserate.workflow.compare import Comparison
@@ -41,13 +40,17 @@ _PLENTY_OF_POSITIVES = 1_000
 def fit(table: Any, options: FitOptions) -> Model:
     """Validate a learner on held-out rows, choose its rule, and train it on every usable row.
 
-    `table` is a path or a frame. The keywords are the options of `baserate fit`, with underscores.
+    The keywords are the options of `baserate fit`, with underscores.
 
-    >>> from baserate.datasets import card_transactions
-    >>> cards = card_transactions(4_000, rate=0.03, fully_labelled=True).table
-    >>> model = fit(cards, "fraud", entity="customer", miss_cost="amount", review_cost=5)
-    >>> model.rule.describe()
-    'Flag a row when probability × amount is above 5.'
+    Returns:
+        The model, with its decision rule and its `report`.
+
+    Examples:
+        >>> from baserate.datasets import card_transactions
+        >>> cards = card_transactions(4_000, rate=0.03, fully_labelled=True).table
+        >>> model = fit(cards, "fraud", entity="customer", miss_cost="amount", review_cost=5)
+        >>> model.rule.describe()
+        'Flag a row when probability × amount is above 5.'
     """
     if options.cutoff is not None and not 0 <= options.cutoff <= 1:
         raise InputError(
@@ -57,29 +60,31 @@ def fit(table: Any, options: FitOptions) -> Model:
     prepared = prepare(table, options)
     sample = prepared.sample
 
-    def train(trial: Trial | None) -> Any:
-        learner = build_candidate(
-            options.learner, options.remedy, sample.objective, options.seed, options.jobs
-        )
-        return prepared.train(learner.set_params(screen=False), trial)
-
     few = sample.times is None and sample.y.sum() < _PLENTY_OF_POSITIVES
     trials = prepared.trials(5 if few else 3, seed=options.seed)
     with progress.task("Training and testing", len(trials) + 1) as advance:
-        tested, scores = _held_out(prepared, trials, train, advance, options.jobs)
-        measured = Measurement(sample, tested, scores, options, cross_validated=True)
+
+        def train(trial: Trial | None) -> FrameClassifier:
+            learner = build_candidate(
+                options.learner, options.remedy, sample.objective, options.seed, options.jobs
+            )
+            prepared.train(learner.set_params(screen=False), trial)
+            advance(1)
+            return learner
+
+        validation = validate(prepared, trials, lambda trial: train(trial).predictor_, options)
         learner = train(None)
     if learner.obstacle_:
         warnings.warn(learner.obstacle_, BaserateWarning, stacklevel=3)
-    basis = measured
-    if known_share(sample, trials) < NEARLY_ALL_KNOWN:
+    basis = validation.headline
+    if validation.split.lacks_late_labels:
         # Models that knew fewer events score lower, so their cutoff would not suit the saved one.
         every_row = np.arange(len(sample.y))
         basis = Measurement(sample, every_row, learner.out_of_fold_, options, cross_validated=True)
     predictor, rule = learner.predictor_, _rule(basis)
     run = provenance("fit", table, sample.table, options)
     comparison = _comparison(prepared, options) if options.compare else None
-    record = FitRecord(prepared, trials, measured, predictor, rule, comparison, run, options)
+    record = FitRecord(validation, predictor, rule, comparison, run, options)
     return _model(record, basis, options)
 
 
@@ -111,23 +116,6 @@ def _model(record: FitRecord, measured: Measurement, options: FitOptions) -> Mod
         figures=record.main_figures(),
         record=record,
     )
-
-
-def _held_out(
-    prepared: Prepared,
-    trials: list[Trial],
-    train: Callable[[Trial], Any],
-    advance: progress.Advance,
-    jobs: int | None,
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """The rows that some fold tested, in order, and their probabilities."""
-    scores = np.full(len(prepared.sample.y), np.nan)
-    for trial in trials:
-        test = trial.fold.test
-        scores[test] = train(trial).predictor_.probabilities(prepared.X[test], jobs)
-        advance(1)
-    tested = np.flatnonzero(~np.isnan(scores))
-    return tested, scores[tested]
 
 
 def _comparison(prepared: Prepared, options: FitOptions) -> "Comparison":

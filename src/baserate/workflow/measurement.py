@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -55,8 +54,17 @@ class Measurement:
         share, labelled = self.frequency.value, self.sample.y[self.tested]
         hidden = correction.hidden_probabilities(self._label_chances, share)
         weights = self._of_labels.scored.weigh(np.where(labelled, 1 / share, 1 - hidden))
-        ours = correction.event_probabilities(self.scores, share) if self.cross_validated else None
-        return self._evaluate(self.scores if ours is None else ours, weights)
+        return self._evaluate(self.as_event_scores(self.scores), weights)
+
+    def as_event_scores(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Turn our probabilities of a label into those of the event. Others' scores stay."""
+        if self.frequency is None or not self.cross_validated:
+            return scores
+        return correction.event_probabilities(scores, self.frequency.value)
+
+    def subset(self, rows: NDArray[np.bool_]) -> Self:
+        """Measure only some of the tested rows."""
+        return replace(self, tested=self.tested[rows], scores=self.scores[rows])
 
     @cached_property
     def _of_labels(self) -> Evaluation:
@@ -179,8 +187,7 @@ class Measurement:
             return None
         rows, weight = self._flagged_rows, sample.case_weight
         if weight is not None:
-            counts = nw.col(role.REVIEWED) if sample.only_reviewed_rows else nw.lit(True)
-            rows = rows.with_columns(nw.when(counts).then(weight).otherwise(0.0).alias(role.WEIGHT))
+            rows = rows.with_columns(weight.alias(role.WEIGHT))
         scored: Any = {
             "flag": self.rule_evaluation and _FLAG,
             "sampling_weight": sample.reduction and SAMPLING_WEIGHT,

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from baserate.stats import Estimate
 
-NEARLY_ALL_KNOWN = 0.9
+_NEARLY_ALL_KNOWN = 0.9
 """With a smaller share of their events reported, the tested models score unlike the saved one."""
 
 
@@ -32,13 +32,14 @@ class Split:
     unit: str | None
     found: dict[str, str]
     gap: timedelta | float | None
+    label_delay: timedelta | float | None
     labels_as_known: bool
     known_share: float
     folds: list[FoldSummary]
 
     @property
     def lacks_late_labels(self) -> bool:
-        return self.known_share < NEARLY_ALL_KNOWN
+        return self.known_share < _NEARLY_ALL_KNOWN
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any
 from baserate._utils.formatting import count, decimal, interval, number, percent, plural
 from baserate.decisions import Rule
 from baserate.decisions.rule_evaluation import RuleOutcome
+from baserate.evidence.validation.verdict import level_is_off, slope_is_off
 from baserate.metrics.costing import CostSummary
 from baserate.metrics.evaluation import Evaluation
 from baserate.metrics.operating import OperatingPoint
@@ -149,13 +150,13 @@ def curves_section(ranking: Evaluation, outcome: RuleOutcome | None) -> Section:
 def _calibration_faults(ranking: Evaluation) -> list[str]:
     ratio, slope = ranking.observed_over_expected, ranking.calibration_slope
     faults = []
-    if ratio.low > 1 or ratio.high < 1:
+    if level_is_off(ranking):
         side = "low" if ratio.value > 1 else "high"
         faults.append(
             f"The probabilities run {side}: {number(ratio.value, 2)} events came for "
             "each one predicted."
         )
-    if ranking.skill.shown and (slope.low > 1.1 or slope.high < 0.9):
+    if slope_is_off(ranking):
         side = "timid" if slope.value > 1 else "extreme"
         faults.append(f"The probabilities are too {side}: the slope is {number(slope.value, 2)}.")
     return faults

@@ -1,13 +1,13 @@
 """Sections on how a model was trained: its split and its columns."""
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from baserate._utils.formatting import count, decimal, listed, moment, number, percent, plural
+from baserate._utils.formatting import count, decimal, listed, percent, plural
 from baserate.evidence.validation.design import Split
 from baserate.report.blocks import Block, Bullets, Cell, Grid, Plot, Section, Text, cell
 from baserate.report.render.plotting import BLUE, RED, label_ticks, shortened
+from baserate.report.sections.backtest import duration
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,10 +26,8 @@ def split_section(split: Split) -> Section:
         ]
         for position, fold in enumerate(split.folds, 1)
     ]
-    for row, fold in zip(rows, split.folds, strict=True):
-        if fold.test_from is not None and fold.test_to is not None:
-            row[0] = f"{moment(fold.test_from)} to {moment(fold.test_to)}"
-            headers[0] = "Test period"
+    if split.kind == "time":  # The periods have a section of their own.
+        headers, rows = headers[:-1], [row[:-1] for row in rows]
     caption = "Each fold trained its own model. The saved model is trained on every usable row."
     late = (
         f"Only {percent(split.known_share)} of the training events had been reported by the cuts, "
@@ -56,26 +54,19 @@ def found_remark(found: Mapping[str, str]) -> str:
 def _describe(split: Split) -> str:
     folds = len(split.folds)
     if split.kind == "time":
-        text = f"Tested forward in {split.time}, over {plural(folds, 'period')}, by models that "
+        axis = split.time or "the order of the file"
+        text = f"Tested forward in {axis}, over {plural(folds, 'period')}, by models that "
         text += "saw only earlier rows"
         text += " and the labels known by then." if split.labels_as_known else "."
-        if split.unit is not None:
-            gap = f"A gap of {_length(split.gap)} precedes each, and no" if split.gap else "No"
-            text += f" {gap} burst of one {split.unit} straddles a cut."
-        return text
+        if gaps := [gap for gap in (split.gap, split.label_delay) if gap]:
+            text += f" Training stops {duration(max(gaps), split.time)} before each."
+        return text + f" No burst of one {split.unit} straddles a cut." * (split.unit is not None)
     if split.kind == "entity":
         return f"Tested in {folds} folds, with each {split.unit} wholly on one side."
     return (
         f"Tested in {folds} shuffled folds, which takes the rows to be independent. If they have "
         "a time or share a customer, name those with --time and --entity."
     )
-
-
-def _length(gap: timedelta | float) -> str:
-    if not isinstance(gap, timedelta):
-        return number(gap)
-    hours = gap / timedelta(hours=1)
-    return f"{number(hours / 24, 2)} days" if hours >= 48 else f"{number(hours, 2)} hours"
 
 
 def features_section(
@@ -97,7 +88,8 @@ def features_section(
         draw = lambda axes: _draw_importance(axes, top, suspects)  # noqa: E731
         blocks.append(Plot("What the model relies on", draw, caption, True, height))
         leading = listed([f"{name} ({percent(share)})" for name, share in [*top.items()][:4]])
-        blocks.append(Text(f"Relies most on {leading}.", brief=True, page=False))
+        question = "Is each of these known before the decision? If not, leave it out with --ignore."
+        blocks.append(Text(f"Relies most on {leading}. {question}", brief=True))
     if dates:
         used = "only the hour, the weekday and gaps between dates are used"
         blocks.append(Text(f"The raw times in {listed(dates)} are left out: {used}."))

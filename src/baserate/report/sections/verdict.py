@@ -1,66 +1,82 @@
 """The first section of a report on scores: the conclusion and the rule, in plain words."""
 
-from collections.abc import Mapping
-
 from baserate._utils.formatting import count, decimal, listed, number, plural
 from baserate.decisions.rule_evaluation import RuleOutcome
+from baserate.evidence.validation.verdict import Conclusion, Findings
 from baserate.metrics.evaluation import Evaluation
 from baserate.report.blocks import Cell, Facts, Grid, Section, Text, Tone, Verdict, cell
+from baserate.report.sections import backtest
 
-_RANKS_WELL: tuple[str, Tone] = "The scores rank events better than chance", "good"
+_HEADLINES: dict[Conclusion, tuple[str, Tone]] = {
+    Conclusion.SKILL_GONE: ("The skill is gone", "bad"),
+    Conclusion.NO_SKILL: ("No evidence of skill", "bad"),
+    Conclusion.SUSPECT_COLUMNS: ("Check {suspects} before you trust these figures", "caution"),
+    Conclusion.DEARER_THAN_NO_FLAGS: ("The rule costs more than flagging nothing", "bad"),
+    Conclusion.DEARER_THAN_ALL_FLAGS: ("The rule costs more than flagging everything", "bad"),
+    Conclusion.FLOOR_MISSED: ("No cutoff reaches {floors}", "caution"),
+    Conclusion.FLAGS_NOTHING: ("The rule flags no row", "caution"),
+    Conclusion.FLAGS_EVERYTHING: ("The rule flags every row", "caution"),
+    Conclusion.SKILL_DECAYS: ("The skill decays: retrain within {due}", "caution"),
+    Conclusion.DELAY_UNTESTED: ("The table is too short to test with late labels", "caution"),
+    Conclusion.SAVING_NOT_SHOWN: ("The scores beat chance, but a saving is not shown", "caution"),
+    Conclusion.SAVING: ("The rule pays for itself", "good"),
+    Conclusion.SKILL: ("The scores rank events better than chance", "good"),
+}
 
 
-def conclusion(
-    ranking: Evaluation, outcome: RuleOutcome | None, suspects: Mapping[str, str]
-) -> Verdict:
-    """The gravest doubt leads."""
-    areas = (
+def describe_verdict(findings: Findings, time: str | None = None) -> Verdict:
+    """Put the conclusion into words. `time` names the column in which ages are counted."""
+    conclusion, ranking = findings.conclusion, findings.ranking
+    headline, tone = _HEADLINES[conclusion]
+    over_time = backtest.remarks(findings, time)
+    if conclusion is Conclusion.SKILL_GONE:
+        return Verdict(
+            headline, " ".join([*over_time, "Do not act on these scores."]), tone, brief=True
+        )
+    if conclusion is Conclusion.NO_SKILL:
+        return Verdict(headline, _without_skill(findings), tone, brief=True)
+    sentences = [
         f"Average precision is {decimal(ranking.average_precision.value)}, where guessing "
         f"gives {decimal(ranking.prevalence.value)}."
-    )
-    if outcome is not None and outcome.cost is not None:
-        cost = outcome.cost
-        areas = (
+    ]
+    if (outcome := findings.outcome) is not None and (cost := outcome.cost) is not None:
+        sentences.insert(
+            0,
             f"On the rows tested the rule costs {number(cost.total.value)} in all, against "
             f"{number(cost.flag_nothing.value)} for flagging nothing and "
-            f"{number(cost.flag_everything.value)} for flagging everything. {areas}"
+            f"{number(cost.flag_everything.value)} for flagging everything.",
         )
-    if not ranking.skill.shown:
-        reversed_ = " They rank events last: are they reversed?" * (ranking.roc_auc.high < 0.4)
-        text = (
-            f"With {plural(ranking.positives, 'positive')} to test on, there is no evidence of "
-            f"skill: chance alone could explain the figures.{reversed_} Do not act on them."
-        )
-        return Verdict("No evidence of skill", text, "bad", brief=True)
-    if suspects:
-        areas += (
-            f" But {'that column predicts' if len(suspects) == 1 else 'those columns predict'} "
+    if suspects := [*findings.suspects]:
+        sentences.append(
+            f"But {'that column predicts' if len(suspects) == 1 else 'those columns predict'} "
             "the target suspiciously well. If one is filled in only after the outcome, leave it "
             "out with --ignore."
         )
-        headline = f"Check {listed([*suspects], 3)} before you trust these figures"
-        return Verdict(headline, areas, "caution", brief=True)
-    headline, tone = _RANKS_WELL if outcome is None else _of_rule(outcome)
-    return Verdict(headline, areas, tone, brief=True)
+    due = findings.ageing and findings.ageing.retrain_within
+    headline = headline.format(
+        suspects=listed(suspects, 3),
+        floors=outcome and outcome.rule.objective.describe_floors(),
+        due=due and backtest.duration(due, time),
+    )
+    return Verdict(headline, " ".join([*sentences, *over_time]), tone, brief=True)
 
 
-def _of_rule(outcome: RuleOutcome) -> tuple[str, Tone]:
-    cost, objective = outcome.cost, outcome.rule.objective
-    savings = {} if cost is None else {"nothing": cost.saving_over_nothing}
-    if cost is not None and objective.capacity is None:  # A capacity rules out flagging everything.
-        savings["everything"] = cost.saving_over_everything
-    for baseline, saving in savings.items():
-        if saving.high < 0:
-            return f"The rule costs more than flagging {baseline}", "bad"
-    if not outcome.rule.floors_met:
-        return f"No cutoff reaches {objective.describe_floors()}", "caution"
-    if outcome.point.flag_rate.value in (0, 1):
-        return f"The rule flags {'every' if outcome.point.flag_rate.value else 'no'} row", "caution"
-    if not savings:
-        return _RANKS_WELL
-    if all(saving.low > 0 for saving in savings.values()):
-        return "The rule pays for itself", "good"
-    return "The scores beat chance, but a saving is not shown", "caution"
+def _without_skill(findings: Findings) -> str:
+    ranking = findings.ranking
+    text = (
+        f"With {plural(ranking.positives, 'positive')} to test on, there is no evidence of "
+        "skill: chance alone could explain the figures."
+    )
+    if findings.looks_reversed:
+        text += " They rank events last: are they reversed?"
+    if findings.above_chance:
+        allows = " and for folds that share training rows" * ranking.out_of_fold
+        text += (
+            f" The interval for {listed(findings.above_chance)} excludes chance, but the test of "
+            f"skill is stricter, as it allows for looking at two figures{allows} "
+            f"(p = {number(ranking.skill.p_value, 2)}). More positives would settle it."
+        )
+    return text + " Do not act on these scores."
 
 
 def verdict_section(verdict: Verdict, ranking: Evaluation, outcome: RuleOutcome | None) -> Section:

@@ -4,13 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from baserate._utils.formatting import plural
 from baserate.decisions import Rule
 from baserate.decisions.rule_evaluation import RuleOutcome
 from baserate.evidence.provenance import Provenance
-from baserate.evidence.validation.design import FoldSummary, Split
+from baserate.evidence.validation.verdict import Findings
 from baserate.models.candidates import Recipe
 from baserate.models.inference.predictor import Predictor
 from baserate.options.commands import FitOptions
@@ -18,9 +16,10 @@ from baserate.report.blocks import Verdict
 from baserate.report.document import Report
 from baserate.report.render.json import plain
 from baserate.report.sections import performance
+from baserate.report.sections.backtest import backtest_section
 from baserate.report.sections.provenance import provenance_section
 from baserate.report.sections.training import features_section, split_section
-from baserate.report.sections.verdict import conclusion, verdict_section
+from baserate.report.sections.verdict import describe_verdict, verdict_section
 from baserate.tables import role
 from baserate.workflow.measurement import Measurement
 from baserate.workflow.preparation import Prepared
@@ -30,7 +29,7 @@ from baserate.workflow.reports.measurement import (
     labels_section,
     subtitle,
 )
-from baserate.workflow.trials import Trial, known_share
+from baserate.workflow.validation import Validation
 
 if TYPE_CHECKING:
     from baserate.workflow.compare import Comparison
@@ -38,14 +37,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FitRecord:
-    prepared: Prepared
-    trials: list[Trial]
-    measured: Measurement
+    validation: Validation
     predictor: Predictor
     rule: Rule
     comparison: "Comparison | None"
     run: Provenance
     options: FitOptions
+
+    @property
+    def prepared(self) -> Prepared:
+        return self.validation.prepared
+
+    @property
+    def measured(self) -> Measurement:
+        return self.validation.headline
 
     @property
     def positive(self) -> Any:
@@ -63,37 +68,20 @@ class FitRecord:
 
     @cached_property
     def verdict(self) -> Verdict:
-        return conclusion(self.measured.ranking, self.outcome, self.prepared.suspects)
+        tested = self.validation
+        findings = Findings(
+            self.measured.ranking,
+            self.outcome,
+            self.prepared.suspects,
+            tested.periods,
+            tested.ageing,
+            tested.trials[0].hindsight,
+        )
+        return describe_verdict(findings, tested.split.time)
 
     @cached_property
     def importance(self) -> dict[str, float]:
         return self.predictor.importance(self.prepared.X, self.prepared.sample.weights)
-
-    @cached_property
-    def split(self) -> Split:
-        sample = self.prepared.sample
-        names, grouped = sample.names, sample.groups is not None
-        return Split(
-            kind="time" if sample.times is not None else "entity" if grouped else "rows",
-            time=names.get(role.TIME),
-            unit=names.get(role.ENTITY, "case and its copies") if grouped else None,
-            found=self.prepared.found,
-            gap=self.trials[0].fold.gap,
-            labels_as_known=role.KNOWN_AT in names or sample.states.labelling.window is not None,
-            known_share=known_share(sample, self.trials),
-            folds=[self._summarise(trial) for trial in self.trials],
-        )
-
-    def _summarise(self, trial: Trial) -> FoldSummary:
-        fold, times = trial.fold, self.prepared.sample.times
-        tested = self.measured.ranking.subset(np.searchsorted(self.measured.tested, fold.test))
-        period = (
-            (None, None)
-            if times is None
-            else (times[fold.test].min().item(), times[fold.test].max().item())
-        )
-        sizes = len(fold.train), int(trial.labels.sum()), tested.rows, tested.positives
-        return FoldSummary(*sizes, tested.average_precision, *period)
 
     def main_figures(self) -> dict[str, Any]:
         """What the model file keeps."""
@@ -105,6 +93,7 @@ class FitRecord:
                 "verdict": self.verdict.headline,
                 "metrics": performance.metric_figures(self.measured.ranking),
                 "operating_point": self.measured.outcome and self.measured.outcome.point,
+                "ageing": self.validation.ageing,
                 "left_out": self.prepared.left_out,
                 "run": self.run,
             }
@@ -114,13 +103,19 @@ class FitRecord:
     def report(self) -> Report:
         prepared, measured = self.prepared, self.measured
         ranking, outcome, table = measured.ranking, self.outcome, prepared.sample.table
+        split, periods, ageing = (
+            self.validation.split,
+            self.validation.periods,
+            self.validation.ageing,
+        )
         dates = [column.name for column in self.predictor.features.columns if column.kind == "date"]
         held_back = [f"{plural(prepared.held_back, 'row')} of the challenge set stayed out."]
         notes = [note for note in table.notes if note not in table.parse_errors.values()]
         sections = [
             verdict_section(self.verdict, ranking, outcome),
             labels_section(measured, held_back if self.options.challenge else []),
-            split_section(self.split),
+            split_section(split),
+            *([backtest_section(periods, ageing, split.time)] if periods else []),
             *([performance.operating_section(outcome)] if outcome else []),
             performance.curves_section(ranking, outcome),
             *evidence_sections(measured),
@@ -132,7 +127,9 @@ class FitRecord:
             "verdict": self.verdict.headline,
             **label_figures(measured),
             **performance.performance_figures(ranking, outcome),
-            "split": self.split,
+            "split": split,
+            "periods": periods,
+            "ageing": ageing,
             "features": self.importance,
             "left_out": prepared.left_out,
             "suspicious": prepared.suspects,

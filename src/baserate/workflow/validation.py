@@ -1,0 +1,107 @@
+"""Train on each fold, and measure the scores of the rows that it held out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baserate.evidence.validation.backtest import Ageing, Periods, by_age, by_period
+from baserate.evidence.validation.design import FoldSummary, Split
+from baserate.models.inference.predictor import Predictor
+from baserate.options.commands import MeasurementOptions
+from baserate.tables import role
+from baserate.workflow.measurement import Measurement
+from baserate.workflow.preparation import Prepared
+from baserate.workflow.trials import Trial, known_share
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`pooled` measures every tested row, and `fold` says which fold tested each.
+
+    `scores` has a line for each fold's model. Forward in time, it covers the later folds too.
+    """
+
+    prepared: Prepared
+    trials: list[Trial]
+    pooled: Measurement
+    fold: NDArray[np.intp]
+    scores: NDArray[np.float64]
+
+    @cached_property
+    def headline(self) -> Measurement:
+        """What new rows should bring: where periods differ, the latest ones alone."""
+        pooled, periods = self.pooled, self.periods
+        if periods is None or periods.recent == len(self.trials):
+            return pooled
+        return pooled.subset(self.fold >= len(self.trials) - periods.recent)
+
+    @cached_property
+    def periods(self) -> Periods | None:
+        times = self._times
+        return None if times is None else by_period(self.pooled.ranking, times, self.fold)
+
+    @cached_property
+    def ageing(self) -> Ageing | None:
+        if self._times is None or self.periods is None:
+            return None
+        cuts = [trial.fold.cut for trial in self.trials if trial.fold.cut is not None]
+        scores = self.pooled.as_event_scores(self.scores)
+        return by_age(
+            self.pooled.ranking, self._times, self.fold, cuts, scores, self.periods.recent
+        )
+
+    @property
+    def _times(self) -> NDArray[Any] | None:
+        times = self.prepared.sample.times
+        return None if times is None else times[self.pooled.tested]
+
+    @cached_property
+    def split(self) -> Split:
+        sample, first = self.prepared.sample, self.trials[0]
+        names, grouped = sample.names, sample.groups is not None
+        labelling = sample.states.labelling
+        waits = role.KNOWN_AT in names or bool(labelling.window or labelling.delay)
+        return Split(
+            kind="time" if sample.times is not None else "entity" if grouped else "rows",
+            time=names.get(role.TIME),
+            unit=names.get(role.ENTITY, "case and its copies") if grouped else None,
+            found=self.prepared.found,
+            gap=first.fold.gap,
+            label_delay=None if first.hindsight else labelling.delay,
+            labels_as_known=waits and not first.hindsight,
+            known_share=known_share(sample, self.trials),
+            folds=[self._summary(number, trial) for number, trial in enumerate(self.trials)],
+        )
+
+    def _summary(self, number: int, trial: Trial) -> FoldSummary:
+        tested, times = self.pooled.ranking.subset(self.fold == number), self.prepared.sample.times
+        span = (None, None)
+        if times is not None:
+            span = times[trial.fold.test].min().item(), times[trial.fold.test].max().item()
+        sizes = len(trial.fold.train), int(trial.labels.sum()), tested.rows, tested.positives
+        return FoldSummary(*sizes, tested.average_precision, *span)
+
+
+def validate(
+    prepared: Prepared,
+    trials: list[Trial],
+    train: Callable[[Trial], Predictor],
+    options: MeasurementOptions,
+) -> Validation:
+    """Score each fold's test rows with a model from `train`."""
+    sample = prepared.sample
+    fold = np.full(len(sample.y), -1)
+    for number, trial in enumerate(trials):
+        fold[trial.fold.test] = number
+    tested = np.flatnonzero(fold >= 0)
+    fold, scores = fold[tested], np.zeros((len(trials), len(tested)))
+    for number, trial in enumerate(trials):
+        rows = fold == number if sample.times is None else fold >= number
+        scores[number, rows] = train(trial).probabilities(prepared.X[tested[rows]], options.jobs)
+    own = scores[fold, np.arange(len(tested))]
+    pooled = Measurement(sample, tested, own, options, cross_validated=True)
+    return Validation(prepared, trials, pooled, fold, scores)
