@@ -12,9 +12,9 @@ from baserate import models
 from baserate.datasets import gaussian_classes
 from baserate.errors import BaserateWarning, InputError
 from baserate.metrics import roc_auc
-from baserate.models.data import checked_data
 from baserate.models.ensembles.schemes import boost
 from baserate.models.ensembles.trainers import TreeShape, TreeTrainer
+from baserate.models.wrapping import checked_data
 from baserate.sampling import SMOTE
 
 EVERY_KIND = [

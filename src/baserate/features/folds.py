@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from baserate.errors import InputError
-from baserate.features.inputs import as_column, as_dates
+from baserate.features.inputs import as_dates, as_series
 
 BinaryLabels = NDArray[np.bool_]
 Numbers = NDArray[np.integer[Any]]
@@ -21,7 +21,7 @@ LONGEST_BURST = 0.10
 
 def entity_numbers(groups: Any, rows: int) -> Numbers:
     """Number the entities in order of appearance. A row without an entity is one of its own."""
-    column = as_column(groups, rows, "groups").alias("entity")
+    column = as_series(groups, rows, "groups").alias("entity")
     first = pl.col("row").first().over("entity")
     own = pl.when(pl.col("entity").is_null()).then("row").otherwise(first)
     first_rows = column.to_frame().with_row_index("row").select(own).to_series().to_numpy()
@@ -37,7 +37,7 @@ class TimeAxis:
 
     @classmethod
     def read(cls, times: Any, rows: int) -> "TimeAxis":
-        column = as_column(times, rows, "times")
+        column = as_series(times, rows, "times")
         if column.null_count():
             raise InputError(
                 f"The time at position {column.is_null().arg_max()} is blank. "

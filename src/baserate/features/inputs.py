@@ -55,7 +55,7 @@ def blocks(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(rows, 1), step))
 
 
-def as_column(values: Any, rows: int, name: str) -> pl.Series:
+def as_series(values: Any, rows: int, name: str) -> pl.Series:
     """One value for each row, with NaN as null. `name` is the parameter, for the message."""
     if isinstance(values, pl.Series):
         column = values

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from baserate.features.encoding import column_kind, words_of
 from baserate.features.folds import TimeAxis
-from baserate.features.inputs import as_column, as_frame
+from baserate.features.inputs import as_frame, as_series
 
 SAMPLE_ROWS = 50_000
 FEWEST_TO_JUDGE = 20
@@ -31,7 +31,7 @@ def screen_columns(X: Any, *, times: Any = None, groups: Any = None) -> dict[str
     if frame.height > SAMPLE_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(frame.height, SAMPLE_ROWS, replace=False))
     ticks = None if times is None else TimeAxis.read(times, frame.height).ticks[rows]
-    entity = None if groups is None else as_column(groups, frame.height, "groups")[rows]
+    entity = None if groups is None else as_series(groups, frame.height, "groups")[rows]
     reasons = {}
     for column in frame:
         sample = column[rows] if len(rows) < len(column) else column

@@ -17,7 +17,7 @@ from baserate.decisions import Calibration, Objective, choose_rule
 from baserate.errors import BaserateWarning, InputError
 from baserate.features.encoding import Column, Features, LevelCounts
 from baserate.features.folds import BinaryLabels
-from baserate.features.inputs import as_column, as_frame, is_frame, is_sparse
+from baserate.features.inputs import as_frame, as_series, is_frame, is_sparse
 from baserate.features.screening import screen_columns
 from baserate.metrics.inputs import as_weights
 from baserate.metrics.row_costs import RowCosts
@@ -125,8 +125,8 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
             frame,
             events,
             _checked_weights(weights, events),
-            None if groups is None else as_column(groups, frame.height, "groups"),
-            None if times is None else as_column(times, frame.height, "times"),
+            None if groups is None else as_series(groups, frame.height, "groups"),
+            None if times is None else as_series(times, frame.height, "times"),
             stated.resolve(frame) if costs is None and stated is not None else costs,
         )
 

@@ -9,7 +9,6 @@ from baserate.features.encoding import Matrix
 from baserate.features.folds import partition
 from baserate.models.candidates.catalogue import Recipe
 from baserate.models.candidates.learners import CLASSES, PlainLearner
-from baserate.models.data import fit_clone
 from baserate.models.ensembles.bagging import (
     BalancedBaggingClassifier,
     BalancedRandomForestClassifier,
@@ -24,6 +23,7 @@ from baserate.models.remedies.cost_sensitive import regrets
 from baserate.models.remedies.resampled import resampled
 from baserate.models.remedies.weighting import class_weights
 from baserate.models.training_data import TrainingData
+from baserate.models.wrapping import fit_clone
 from baserate.sampling import make_sampler
 from baserate.sampling.base import Cleaner, OverSampler
 

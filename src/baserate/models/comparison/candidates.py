@@ -14,10 +14,10 @@ from baserate.errors import InputError
 from baserate.models.candidates.catalogue import DEFAULT_LEARNER, REMEDIES, Recipe
 from baserate.models.candidates.training import for_recipes, resample, train
 from baserate.models.comparison.experiment import Experiment, ExperimentFold
-from baserate.models.data import class_scores
 from baserate.models.default import RareEventClassifier
 from baserate.models.frame_classifier import FrameClassifier
 from baserate.models.training_data import take_rows
+from baserate.models.wrapping import class_scores
 
 
 @dataclass(frozen=True)

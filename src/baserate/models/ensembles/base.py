@@ -12,7 +12,6 @@ from sklearn.utils.validation import validate_data
 from baserate._utils.validation import check_whole
 from baserate.errors import InputError
 from baserate.features.inputs import is_sparse
-from baserate.models.data import check_classifier, generator, indexable
 from baserate.models.ensembles.schemes import Draws, out_of_bag
 from baserate.models.ensembles.trainers import (
     EstimatorTrainer,
@@ -23,6 +22,7 @@ from baserate.models.ensembles.trainers import (
 from baserate.models.ensembles.votes import Vote
 from baserate.models.remedies.base import HeldOut, RemedyClassifier
 from baserate.models.training_data import TrainingData
+from baserate.models.wrapping import check_classifier, generator, indexable
 from baserate.sampling.classes import Classes, rows_to_keep
 
 # A rare row is in most draws, so its out-of-bag vote is noisier than the full one. With 4 voters

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import clone
 
 from baserate._utils.jit import read_only
-from baserate.models.data import fit_clone, take_columns
 from baserate.models.ensembles import kernels
 from baserate.models.ensembles.votes import ClassTrees, Hard, OnColumns
 from baserate.models.inference.trees import Trees
 from baserate.models.training_data import TrainingData
+from baserate.models.wrapping import fit_clone, take_columns
 
 _ROWS_FOR_EDGES = 5_000
 _BELOW_ANY_VALUE = -3e38

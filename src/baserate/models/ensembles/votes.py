@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from baserate._utils.threads import map_threads
-from baserate.models.data import take_columns
 from baserate.models.inference.trees import Trees
+from baserate.models.wrapping import take_columns
 
 _ROWS_PER_TASK = 16_384
 

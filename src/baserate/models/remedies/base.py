@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from baserate._utils.threads import map_threads
 from baserate.decisions import Calibration
 from baserate.errors import BaserateWarning, InputError
-from baserate.models.data import (
+from baserate.models.training_data import TrainingData, take_rows
+from baserate.models.wrapping import (
     Folds,
     check_classifier,
     checked_data,
@@ -23,7 +24,6 @@ from baserate.models.data import (
     cv_folds,
     indexable,
 )
-from baserate.models.training_data import TrainingData, take_rows
 from baserate.stats.checks import check_choice
 
 HeldOut = tuple[np.ndarray, np.ndarray]

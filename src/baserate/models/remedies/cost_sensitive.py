@@ -13,11 +13,11 @@ from baserate.decisions import Costs
 from baserate.errors import InputError
 from baserate.features.inputs import as_frame, is_frame, row_count
 from baserate.metrics import RowCosts
-from baserate.models.data import event_code, fit_clone, generator
 from baserate.models.inference.base import Member
 from baserate.models.remedies.base import RemedyClassifier, TwoClasses, WrappingRemedy
 from baserate.models.remedies.losses import ExpectedCost, FocalLoss, Loss, fit_boosted, fit_linear
 from baserate.models.training_data import TrainingData, take_rows
+from baserate.models.wrapping import event_code, fit_clone, generator
 from baserate.stats.checks import check_choice
 from baserate.stats.logistic import fit_logistic
 

@@ -8,9 +8,9 @@ import numpy as np
 from baserate.decisions import Costs, Objective, choose_rule
 from baserate.errors import InputError
 from baserate.features.inputs import as_frame, is_frame
-from baserate.models.data import cv_folds, event_code, fit_clone
 from baserate.models.remedies.base import HeldOut, TwoClasses, WrappingRemedy, by_class
 from baserate.models.training_data import TrainingData
+from baserate.models.wrapping import cv_folds, event_code, fit_clone
 
 RANKING_METRICS = ("average_precision", "roc_auc", "pr_auc")
 

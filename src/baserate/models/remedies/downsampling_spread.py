@@ -9,8 +9,8 @@ import polars as pl
 from baserate import metrics
 from baserate._utils.threads import map_threads
 from baserate.errors import InputError
-from baserate.models.data import checked_data, event_code, fit_clone, generator, indexable
 from baserate.models.remedies.resampled import ResampledClassifier
+from baserate.models.wrapping import checked_data, event_code, fit_clone, generator, indexable
 from baserate.sampling.random import RandomUnderSampler
 
 

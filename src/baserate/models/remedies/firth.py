@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from baserate.errors import BaserateWarning, InputError
-from baserate.models.data import checked_data, event_code
 from baserate.models.remedies.base import TwoClasses
 from baserate.models.remedies.penalised_likelihood import PenalisedLikelihood
+from baserate.models.wrapping import checked_data, event_code
 from baserate.stats.checks import check_open_share
 
 MOST_COLUMNS = 1_000

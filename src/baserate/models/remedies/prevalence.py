@@ -12,10 +12,10 @@ from baserate.decisions.calibration import check_probabilities
 from baserate.errors import InputError
 from baserate.metrics.inputs import as_numbers
 from baserate.metrics.scored import ScoredRows
-from baserate.models.data import cv_folds, event_code
 from baserate.models.remedies.base import HeldOut, TwoClasses
 from baserate.models.remedies.cutoffs import UntouchedRemedy
 from baserate.models.training_data import TrainingData
+from baserate.models.wrapping import cv_folds, event_code
 from baserate.stats import Estimate
 from baserate.stats.checks import check_choice, check_open_share
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from baserate.errors import InputError
-from baserate.models.data import fit_clone
 from baserate.models.remedies.base import WrappingRemedy, by_class, tilted
 from baserate.models.training_data import TrainingData
+from baserate.models.wrapping import fit_clone
 
 
 @dataclass(eq=False, repr=False)

@@ -9,9 +9,9 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from baserate.errors import InputError
-from baserate.models.data import fit_clone
 from baserate.models.remedies.base import WrappingRemedy
 from baserate.models.training_data import TrainingData
+from baserate.models.wrapping import fit_clone
 from baserate.sampling.random import RandomUnderSampler
 
 

@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from baserate import metrics
 from baserate.decisions import Objective, Rule, choose_rule
 from baserate.errors import InputError
-from baserate.models.data import checked_data, cv_folds, event_code, indexable
 from baserate.models.measures import Measure, over_folds, within
 from baserate.models.remedies.base import RemedyClassifier, TwoClasses
 from baserate.models.remedies.cutoffs import RANKING_METRICS, CutoffClassifier, cost_table
 from baserate.models.remedies.resampled import ResampledClassifier
 from baserate.models.training_data import TrainingData
+from baserate.models.wrapping import checked_data, cv_folds, event_code, indexable
 
 _INNER = "estimator__"
 

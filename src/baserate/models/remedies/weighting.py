@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from baserate.errors import InputError
-from baserate.models.data import fit_clone
 from baserate.models.remedies.base import WrappingRemedy, by_class
 from baserate.models.training_data import TrainingData
+from baserate.models.wrapping import fit_clone
 
 
 def class_weights(data: TrainingData, weights: Any, beta: float | None = None) -> np.ndarray:

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from baserate._utils.threads import map_threads
-from baserate.models.data import check_whole
 from baserate.models.splitters import EntitySplit, PositiveSplit
 from baserate.models.training_data import take_rows
 from baserate.models.unlabelled.base import Marks, UnlabelledClassifier, positive_scores
+from baserate.models.wrapping import check_whole
 from baserate.stats.checks import Floats
 
 _HELD_OUT_ONE_IN = 5

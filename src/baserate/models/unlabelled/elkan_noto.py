@@ -11,11 +11,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from baserate._utils.threads import map_threads
 from baserate.errors import InputError
-from baserate.models.data import fit_clone
 from baserate.models.splitters import EntitySplit, PositiveSplit
 from baserate.models.training_data import TrainingData, take_rows
 from baserate.models.unlabelled.base import Marks, UnlabelledClassifier, positive_scores
 from baserate.models.unlabelled.correction import as_weighted_rows
+from baserate.models.wrapping import fit_clone
 from baserate.stats.checks import Floats
 
 

@@ -16,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from baserate.errors import InputError
 from baserate.features.folds import entity_numbers, partition
-from baserate.features.inputs import as_column, is_frame, row_count
+from baserate.features.inputs import as_series, is_frame, row_count
 from baserate.metrics.inputs import as_weights
 from baserate.models.training_data import TrainingData
 from baserate.models.training_data import take_rows as take_rows
@@ -37,7 +37,7 @@ def checked_data(
     if len(labels) != rows:
         raise InputError(f"y holds {len(labels):,} labels for {rows:,} rows. Pass one a row.")
     entities = None if groups is None else entity_numbers(groups, rows)
-    moments = None if times is None else as_column(times, rows, "times").to_numpy()
+    moments = None if times is None else as_series(times, rows, "times").to_numpy()
     weights, classes = as_weights(sample_weight, rows), np.unique(labels)
     data = TrainingData(X, labels, weights, entities, moments, classes=classes)
     if len(classes) < 2 or not data.totals.all():
