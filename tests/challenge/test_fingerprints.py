@@ -8,6 +8,7 @@ from baserate.challenge.fingerprints import Fingerprints
 from baserate.challenge.hashing import hash_cells, hash_keys, hash_rows
 from baserate.datasets import card_transactions
 from baserate.errors import InputError
+from baserate.tables import role
 
 FEATURES = ["amount", "category", "distance_km", "device_age_days", "reviewed", "ts"]
 TRAINING = card_transactions(3_000, seed=1).table
@@ -92,3 +93,16 @@ def test_state_is_small_checked_and_complete():
     for damaged in (None, {"id": {}}, {"id": state["id"] | {"bits": 99}}, {"x": state["id"]}):
         with pytest.raises(InputError, match="damaged"):
             Fingerprints.from_state(damaged)
+
+
+def test_a_run_of_monthly_rows_is_one_burst_and_a_much_later_event_is_not():
+    month = pl.date_range(date(2022, 1, 1), date(2023, 12, 1), "1mo", eager=True)
+    panel = pl.DataFrame({"loan": range(40)}).join(month.to_frame(role.TIME), how="cross")
+    panel = panel.with_columns(
+        ((pl.col("loan") < 8) & (pl.col(role.TIME) > date(2023, 3, 1))).alias(role.LABEL)
+    )
+    trained = Fingerprints.from_state(Fingerprints.of(panel, entity="loan").state())
+    days = [date(2024, 1, 1), date(2024, 2, 1), date(2024, 11, 1), date(2024, 1, 1), None]
+    cases = pl.DataFrame({"loan": [0, 0, 1, 30, 30], "day": days})
+    found = trained.find(cases, time="day", events=np.ones(5, dtype=bool))
+    assert found.mask.tolist() == [True, True, False, False, True]

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from baserate.challenge.database import decode_cells, encode_cells, stack_cells
+from baserate.challenge.hashing import hash_rows
 from baserate.challenge.holdout import challenge_rows
 from baserate.errors import InputError
 from baserate.workflow.challenge import ChallengeSet
@@ -217,7 +218,7 @@ def test_all_that_an_add_lacks_is_named_at_once(tmp_path):
 
 def test_the_options_of_every_command_are_taken(tmp_path):
     made = new_set(tmp_path, seed=1, jobs=1)
-    assert made.run(answers(90, 5), flag="flag", seed=1, jobs=1).passed
+    assert made.run(answers(90, 5), flag="flag", min_recall=0.5, seed=1, jobs=1).passed
     assert (
         made.refresh(seed=1, jobs=1).standing.looks_left == made.status(seed=1).standing.looks_left
     )
@@ -226,3 +227,33 @@ def test_the_options_of_every_command_are_taken(tmp_path):
 def test_scores_for_a_set_without_ids_point_to_export(tmp_path):
     with pytest.raises(InputError, match=r"made without --id.*challenge export"):
         new_set(tmp_path, id=None).run(answers(90, 5), flag="flag")
+
+
+@pytest.mark.parametrize(
+    "close",
+    [
+        900_000_001 + ID,
+        2**60 + ID,
+        1_234_567 + ID / 100,
+        (900_000_001 + ID).cast(pl.String),
+        datetime(2024, 5, 1) + pl.duration(milliseconds=ID),
+    ],
+)
+def test_rows_that_differ_only_in_close_values_are_different_cases(tmp_path, close):
+    cases = some_cases(20).select("y", close=close)
+    made = new_set(tmp_path, cases.head(12), id=None)
+    again = made.add(cases.reverse(), **VERIFIED).changes
+    assert (again["added"], again["already_there"]) == (8, 12)
+    cases.write_csv(tmp_path / "same.csv")
+    assert made.add(tmp_path / "same.csv", **VERIFIED).changes["already_there"] == 20
+    exported = made.cases()
+    assert exported["baserate_case"].n_unique() == exported["close"].n_unique() == 20
+    assert made.run(exported.with_columns(flag=True)).judgement.recall.total == 10
+
+
+def test_a_case_without_a_lookalike_keeps_its_format_1_key(tmp_path):
+    cases = some_cases(10).drop("id")
+    made = new_set(tmp_path, cases, id=None)
+    keys = [f"{key:016x}" for key in hash_rows(cases, ["region", "x"])]
+    assert made.cases()["baserate_case"].to_list() == keys
+    assert made.add(cases.cast({"x": pl.Float32}), **VERIFIED).changes["added"] == 0

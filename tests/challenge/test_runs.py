@@ -168,6 +168,53 @@ def test_a_fitted_model_knows_its_training_cases_unless_they_were_kept_out(tmp_p
     assert not any(made.run(br.fit(training, **roles, challenge=made.path)).left_out.values())
 
 
+@pytest.mark.parametrize(
+    ("cases", "options", "gate"),
+    [
+        (some_cases(2), {}, {"min_recall": 0.9}),
+        (some_cases(38), {}, {"min_recall": 0.9}),
+        (some_cases().filter(ID % 20 < 2, y=0), {"positive": 1}, {"max_false_alarm_rate": 0.1}),
+        (some_cases().with_columns(who=ID % 6), {"entity": "who"}, {"min_recall": 0.9}),
+        (some_cases(), {}, {"min_recall": 0.9, "trained_on": some_cases(120)}),
+        (some_cases(20), {}, {"against": answers(100, 0)}),
+    ],
+)
+def test_too_few_cases_never_pass_even_a_perfect_model(tmp_path, cases, options, gate):
+    run = new_set(tmp_path, cases, **options).run(answers(100, 0), **gate)
+    assert (run.passed, run.outcome, run.verdict) == (False, "cannot tell", "cannot tell")
+    assert "Cannot tell" in repr(run) and not run.report.to_dict()["accepted"]
+
+
+def test_with_no_limit_and_no_earlier_model_there_is_no_gate_to_pass(tmp_path):
+    made = new_set(tmp_path)
+    first, second = (made.run(answers(caught, 5), name=str(caught)) for caught in (70, 71))
+    assert (first.passed, first.outcome) == (False, "no gate")
+    assert second.passed and second.judgement.comparison.model == "70"
+
+
+def test_later_cases_of_known_customers_count_unless_they_continue_a_burst(tmp_path):
+    cards = card_transactions(6_000, rate=0.08, burst=4, days=120, fully_labelled=True)
+    table = cards.table.select("id", "ts", "customer", "amount", "distance_km", "fraud")
+    table = table.with_columns(cards.truth["episode"])
+    # Half of the positives of the first bursts become cases, and so does a later month.
+    split = (pl.col("episode") < 10).fill_null(False) & (ID % 2 == 0)
+    early, late = pl.col("ts") < cards.scenario.moment(80 * 86_400), pl.col("ts").dt.month() == 4
+    cases, training = table.filter((split & early) | late), table.filter(early, ~split)
+    continued = cases.filter(pl.col("episode").is_in(training["episode"].implode()))
+    cases, episodes, training = cases.drop("episode"), training["episode"], training.drop("episode")
+    made = new_set(tmp_path, cases, target="fraud", entity="customer", size=5_000)
+    roles = {"target": "fraud", "id": "id", "time": "ts", "entity": "customer"}
+    br.fit(training, **roles, learner="logistic").save(tmp_path / "model")
+    scores = {"model": cases.with_columns(flag=True), "trained_on": training, "target": "fraud"}
+    for run in (made.run(tmp_path / "model", min_recall=0.01), made.run(**scores)):
+        assert 0 < continued.height <= run.left_out["entity"] <= continued.height + 4
+        assert run.judgement.false_alarm_rate.total == (cases["fraud"] == 0).sum()
+    careful = br.fit(training, **roles, learner="logistic", challenge=made.path)
+    in_bursts = episodes.is_in(continued["episode"].implode()).sum()
+    assert in_bursts <= careful.report.to_dict()["challenge_rows"] <= in_bursts + 8
+    assert not any(made.run(careful).left_out.values())
+
+
 def test_the_commands(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     some_cases().with_columns(region=pl.lit("<b>=x")).write_csv("cases.csv")
@@ -184,6 +231,7 @@ def test_the_commands(tmp_path, monkeypatch):
     failed = challenge("run set.db scores.csv --score s --cutoff -10 --min-recall 0.9 -o run", 1)
     assert failed["recall"]["value"] == 0.5
     assert "<b>=x" not in (tmp_path / "run" / "report.html").read_text()
+    assert challenge("run set.db scores.csv --score s --cutoff -9", 1)["outcome"] == "no gate"
     challenge("inspect set.db --mistakes 3 -o set.db", 2)
     challenge("inspect set.db --mistakes 3 -o seen.what", 2)
     assert challenge("inspect set.db --mistakes 3 -o seen.csv")["cases"] == 3

@@ -7,7 +7,7 @@ import numpy as np
 from baserate.stats import Estimate, clustered_total
 
 ALPHA = 0.05
-FEWEST_TO_RULE_OUT_HARM = 10
+FEWEST_CASES, FEWEST_ENTITIES, FEWEST_TO_RULE_OUT_HARM = 20, 10, 10
 IMPROVED, WORSE, TRADE_OFF = "improved", "worse", "trade-off"
 WITHIN_NOISE, CANNOT_TELL = "within noise", "cannot tell"
 
@@ -35,6 +35,11 @@ class PairedComparison:
     needed: float
     worse_in: tuple[str, ...]
     picked: int = 0
+
+
+def enough_cases(units: np.ndarray) -> bool:
+    """Whether cases of one class, given by their entities, are enough to pass a model on."""
+    return len(units) >= FEWEST_CASES and len(np.unique(units)) >= FEWEST_ENTITIES
 
 
 def change(new: np.ndarray, old: np.ndarray, units: np.ndarray, *, flag_is_right: bool) -> Change:
@@ -91,9 +96,10 @@ def compare(
     doubt = ALPHA if better else ALPHA / 2
     worse_in = tuple(name for name, one in measures.items() if one.p_worse <= doubt)
     fewest = min(recall.cases, alarms.cases)
+    judged_on = units[positive] if positive.any() else units
     if worse_in:
         verdict = TRADE_OFF if better else WORSE
-    elif (better and fewest < FEWEST_TO_RULE_OUT_HARM) or not len(new):
+    elif (better and fewest < FEWEST_TO_RULE_OUT_HARM) or not enough_cases(judged_on):
         verdict = CANNOT_TELL
     else:
         verdict = IMPROVED if better else WITHIN_NOISE

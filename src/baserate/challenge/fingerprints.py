@@ -1,14 +1,16 @@
 """Recognise the rows that a model was trained on, without keeping them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from baserate.challenge.bursts import Buckets
 from baserate.challenge.hashing import BLANK, hash_cells, hash_keys, hash_rows
 from baserate.errors import InputError
+from baserate.tables import role
 
 KINDS = ("id", "entity", "content")
 SPARE_BITS = 24  # An unseen row matches by accident once in 16 million.
@@ -57,6 +59,13 @@ class HashSet:
         wanted = hashes >> (64 - self.bits)
         return (members[np.searchsorted(members, wanted)] == wanted) & (hashes != BLANK)
 
+    def state(self) -> dict[str, Any]:
+        return {"columns": list(self.columns), "bits": self.bits, "gaps": self.gaps}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        return cls(tuple(state["columns"]), state["bits"], state["gaps"])
+
 
 @dataclass(frozen=True, eq=False)
 class Fingerprints:
@@ -68,6 +77,7 @@ class Fingerprints:
     """
 
     sets: Mapping[str, HashSet]
+    bursts: tuple[Buckets, HashSet] | None = None
 
     @classmethod
     def of(
@@ -78,19 +88,35 @@ class Fingerprints:
         entity: str | None = None,
         features: Sequence[str] = (),
     ) -> Self:
-        """Take the fingerprints of `frame`. The contents of a row are its `features`."""
+        """Take the fingerprints of `frame`. The contents of a row are its `features`.
+
+        Where the frame has the roles of time and label, the bursts of its events are kept too.
+        """
         keys = {"id": id, "entity": entity}
         sets = {
             kind: HashSet.of([name], hash_keys(frame[name])) for kind, name in keys.items() if name
         }
         if tells_rows_apart(frame, features):
             sets["content"] = HashSet.of(features, hash_rows(frame, features))
-        return cls(sets)
+        if not (entity and {role.TIME, role.LABEL} <= set(frame.columns)):
+            return cls(sets)
+        rows = frame[entity], frame[role.TIME], frame[role.LABEL].fill_null(False).to_numpy()
+        buckets = Buckets.measured(*rows)
+        return cls(sets, (buckets, HashSet.of([entity], buckets.hashes(*rows))))
 
     def find(
-        self, frame: pl.DataFrame, *, id: str | None = None, entity: str | None = None
+        self,
+        frame: pl.DataFrame,
+        *,
+        id: str | None = None,
+        entity: str | None = None,
+        time: str | None = None,
+        events: np.ndarray | None = None,
     ) -> Overlap:
-        """Recognise rows of `frame`. `id` and `entity` name its columns, if they were renamed."""
+        """Recognise rows of `frame`. `id` and `entity` name its columns, if they were renamed.
+
+        Given its `time` column and its `events`, a known entity counts only within a known burst.
+        """
         renamed, matches = {"id": id, "entity": entity}, {}
         for kind, known in self.sets.items():
             columns = same_columns(known.columns, frame) or same_columns([renamed.get(kind)], frame)
@@ -98,24 +124,27 @@ class Fingerprints:
                 matches[kind] = known.holds(hash_rows(frame, columns))
             elif columns:
                 matches[kind] = known.holds(hash_keys(frame[columns[0]]))
+            if columns and kind == "entity" and self.bursts and events is not None:
+                buckets, bursts = self.bursts
+                for times in map(frame.get_column, same_columns([time], frame)):
+                    joined = buckets.joined(bursts.holds, frame[columns[0]], times, events)
+                    matches[kind] &= joined | buckets.undated(times)
         return Overlap.of(frame.height, matches)
 
     def state(self) -> dict[str, Any]:
-        return {
-            kind: {"columns": list(known.columns), "bits": known.bits, "gaps": known.gaps}
-            for kind, known in self.sets.items()
-        }
+        state = {kind: known.state() for kind, known in self.sets.items()}
+        if self.bursts:
+            state["entity"]["bursts"] = asdict(self.bursts[0]) | self.bursts[1].state()
+        return state
 
     @classmethod
     def from_state(cls, state: Any) -> Self:
         if not (isinstance(state, Mapping) and all(map(_is_sound, state.items()))):
             raise InputError("The fingerprints of the training rows are damaged. Fit again.")
-        return cls(
-            {
-                kind: HashSet(tuple(known["columns"]), known["bits"], known["gaps"])
-                for kind, known in state.items()
-            }
-        )
+        sets = {kind: HashSet.from_state(known) for kind, known in state.items()}
+        if not (bursts := state.get("entity", {}).get("bursts")):
+            return cls(sets)
+        return cls(sets, (Buckets(bursts["width"], bursts["dated"]), HashSet.from_state(bursts)))
 
 
 def same_columns(names: Sequence[str | None], frame: pl.DataFrame) -> list[str]:
@@ -154,6 +183,10 @@ def _distinct(hashes: np.ndarray) -> np.ndarray:
 
 def _is_sound(entry: tuple[Any, Any]) -> bool:
     match entry:
+        case kind, {"bursts": {"width": float(width), "dated": bool(), **bursts}, **own}:
+            return 0 < width < np.inf and _is_sound((kind, own)) and _is_sound((kind, bursts))
+        case _, {"bursts": _}:
+            return False
         case kind, {"columns": [_, *_] as columns, "bits": int(bits), "gaps": np.ndarray() as gaps}:
             named = kind in KINDS and all(isinstance(column, str) for column in columns)
             return named and SPARE_BITS <= bits < 64 and gaps.dtype == np.uint32 and gaps.ndim == 1

@@ -5,13 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from baserate._utils.formatting import plural
 from baserate.challenge.comparison import (
     ALPHA,
+    CANNOT_TELL,
+    FEWEST_CASES,
+    FEWEST_ENTITIES,
     TRADE_OFF,
     Change,
     PairedComparison,
     change,
     compare,
+    enough_cases,
 )
 from baserate.challenge.contents import ACTIVE, Contents
 from baserate.challenge.store import ANSWER_TYPES
@@ -46,19 +51,24 @@ class SliceResult:
 
 @dataclass(frozen=True)
 class GateResult:
-    """`failures` names each part of the gate that was missed."""
+    """`failures` names each part of the gate that was missed, and `doubts` each left untested."""
 
     recall: Estimate
     false_alarm_rate: Estimate
     slices: list[SliceResult]
     comparison: PairedComparison | None
     failures: list[str]
+    doubts: list[str]
 
 
 def check_gate(
-    contents: Contents, answers: Answers, previous: Answers | None, options: ChallengeRunOptions
+    in_use: Contents,
+    contents: Contents,
+    answers: Answers,
+    previous: Answers | None,
+    options: ChallengeRunOptions,
 ) -> GateResult:
-    """Judge `answers`, which cover every case of `contents`."""
+    """Judge `answers`, which cover `contents`: those of the cases `in_use` that are a fair test."""
     paired = _PairedAnswers.of(contents, answers, previous)
     recall, alarms = paired.rates(np.ones_like(paired.positive))
     comparison = None
@@ -69,7 +79,30 @@ def check_gate(
         comparison = replace(comparison, picked=paired.picked)
     slices = _slices(contents, paired, options, compared=previous is not None)
     failures = _floors_missed(recall, alarms, options) + _harms(comparison, slices, options)
-    return GateResult(recall, alarms, slices, comparison, failures)
+    doubts = _too_few(in_use, paired, options)
+    if comparison and comparison.verdict == CANNOT_TELL and not doubts:
+        doubts.append(f"Too few cases can be fairly compared with {comparison.model}.")
+    return GateResult(recall, alarms, slices, comparison, failures, doubts)
+
+
+def _too_few(in_use: Contents, paired: "_PairedAnswers", options: ChallengeRunOptions) -> list[str]:
+    """Check the classes that a limit is set on. With no limit, check the positives."""
+    on_negatives = options.max_false_alarm_rate is not None
+    classes = {"positive": True} if options.min_recall is not None or not on_negatives else {}
+    doubts = []
+    for noun, side in (classes | ({"hard negative": False} if on_negatives else {})).items():
+        units, held = paired.units[paired.positive == side], in_use.cases.filter(positive=side)
+        if 2 * len(units) < held.height:
+            doubts.append(
+                f"Only {len(units):,} of the {plural(held.height, noun)} could be used, and those "
+                "may not be typical. Fit with --time, --entity and --challenge, or add newer cases."
+            )
+        elif not enough_cases(units):
+            doubts.append(
+                f"The gate needs {FEWEST_CASES} {noun}s on {FEWEST_ENTITIES} entities, and has "
+                f"{len(units):,} on {len(np.unique(units)):,}. Add more cases."
+            )
+    return doubts
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,13 +180,11 @@ def _slice_verdict(
 
 
 def _floors_missed(recall: Estimate, alarms: Estimate, options: ChallengeRunOptions) -> list[str]:
-    if not (recall.defined or alarms.defined):
-        return ["No case is left to test the model on."]
     lowest, highest = (recall.low, alarms.high) if options.confident else (recall, alarms)
-    unsure, missed = options.confident or not (recall.defined and alarms.defined), []
-    if (floor := options.min_recall) is not None and not float(lowest) >= floor:
+    unsure, missed = options.confident, []
+    if (floor := options.min_recall) is not None and float(lowest) < floor:
         missed.append(f"Recall is {'not shown to reach' if unsure else 'under'} {100 * floor:g}%.")
-    if (ceiling := options.max_false_alarm_rate) is not None and not float(highest) <= ceiling:
+    if (ceiling := options.max_false_alarm_rate) is not None and float(highest) > ceiling:
         side = "not shown to be within" if unsure else "over"
         missed.append(f"The false-alarm rate is {side} {100 * ceiling:g}%.")
     return missed

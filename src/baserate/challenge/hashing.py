@@ -40,6 +40,33 @@ def hash_rows(frame: pl.DataFrame, columns: Sequence[str]) -> np.ndarray:
     return total
 
 
+def hash_details(frame: pl.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    """Hash what `hash_rows` rounds away: the further digits of numbers, and parts of a second."""
+    names = _hash_text(_tidy(pl.Series(columns, dtype=pl.String)))
+    total = np.zeros(frame.height, dtype=np.uint64)
+    for column, name in zip(columns, names, strict=True):
+        total += _mix(_hash_text(_digits(frame[column])) ^ name)
+    return total
+
+
+def hash_pairs(hashes: np.ndarray, whole_numbers: np.ndarray) -> np.ndarray:
+    return _mix(_mix(hashes) ^ whole_numbers.astype(np.int64).view(np.uint64))
+
+
+def _digits(cells: pl.Series) -> pl.Series:
+    """Spell a number one way however it is stored. A spreadsheet keeps 15 digits of a fraction."""
+    if cells.dtype in (pl.Datetime, pl.Duration):
+        cells = cells.dt.cast_time_unit("us").to_physical() % 1_000_000
+    elif cells.dtype.is_temporal() or cells.dtype.is_nested() or cells.dtype == pl.Binary:
+        cells = pl.Series([None] * len(cells), dtype=pl.String)
+    words = key_text(cells)
+    numbers = words.cast(pl.Float64, strict=False).fill_nan(None)
+    rounded = numbers.round_sig_figs(15).cast(pl.String).str.strip_suffix(".0")
+    digits = words.zip_with(words.str.contains(r"^-?\d+$").fill_null(False), rounded)
+    # 0 and 1 may be stored as words.
+    return digits.set(numbers.is_in([0.0, 1.0]).fill_null(False), None)
+
+
 def hash_cells(cells: pl.Series) -> np.ndarray:
     """Numbers agree to single precision, moments to the second, and text in any letter case."""
     if cells.dtype in (pl.Date, pl.Datetime):

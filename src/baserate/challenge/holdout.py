@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from baserate.challenge.bursts import Buckets
 from baserate.challenge.contents import RETIRED, Contents
 from baserate.challenge.database import PathLike
 from baserate.challenge.fingerprints import KINDS, Overlap, same_columns, tells_rows_apart
@@ -17,6 +19,8 @@ from baserate.tables import Rows, Table, collect, role
 from baserate.tables.engines.operations import reduce_batches
 
 _GLANCE = 50_000
+_Events = tuple[pl.Series, pl.Series, np.ndarray]
+"""The entity and the time of each row, and whether it is an event."""
 
 
 def challenge_rows(
@@ -25,41 +29,94 @@ def challenge_rows(
     *,
     id: str | None = None,
     entity: str | None = None,
+    time: str | None = None,
     features: Sequence[str] = (),
     drawn_from: Rows | None = None,
 ) -> Overlap:
-    """The rows of `frame` that share an id, an entity or their `features` with a case.
+    """Find the rows of `frame` that share an id, a burst or their `features` with a case.
 
-    Retired cases test nothing any more, so they may be trained on. The set's own id and entity
-    columns are looked for even where `id` and `entity` are not given. Where `frame` is a sample,
-    the counts are those of the rows that it was `drawn_from`.
+    Where there are no times to tell bursts by, every row of a case's entity is found. Retired cases
+    test nothing any more, so they may be trained on. The set's own id and entity columns are looked
+    for even where `id` and `entity` are not given. Where `frame` is a sample, the counts are those
+    of the rows that it was `drawn_from`.
     """
     with open_store(path) as store:
         contents = store.contents().where(pl.col("state") != RETIRED)
-    search = _CaseMatcher.of(contents, frame, id, entity, features)
-    found = search.overlap(frame)
-    if drawn_from is None:
-        return found
-    totals = reduce_batches(
-        drawn_from.select(search.needs), search.counts, _added, dict.fromkeys(KINDS, pl.Int64)
-    )
-    return replace(found, counts=_added(totals).row(0, named=True))
+    matcher = _CaseMatcher.of(contents, frame, id, entity, features)
+    in_bursts = np.zeros(frame.height, dtype=bool)
+    timed = role.TIME in frame and role.LABEL in frame and "entity" in matcher.columns
+    if timed and (cases := _case_events(contents, entity, time or _sole_date(contents, frame))):
+        rows = frame[matcher.columns["entity"][0]], frame[role.TIME], _events(frame)
+        buckets = Buckets.measured(*rows)
+        in_bursts = buckets.joined(partial(_among, known=buckets.hashes(*cases)), *rows)
+        undated = matcher.hashes["entity"][buckets.undated(cases[1])]
+        matcher = replace(matcher, hashes={**matcher.hashes, "entity": undated})
+    direct = matcher.overlap(frame)
+    counts = direct.counts
+    if drawn_from is not None:
+        schema = dict.fromkeys(KINDS, pl.Int64)
+        totals = reduce_batches(drawn_from.select(matcher.needs), matcher.counts, _added, schema)
+        counts = _added(totals).row(0, named=True)
+    counts["entity"] += int((in_bursts & ~direct.mask).sum())
+    return replace(direct, mask=direct.mask | in_bursts, counts=counts)
 
 
-def cases_in(contents: Contents, training: Table) -> Overlap:
-    """The cases that share an id, an entity or all their other shared columns with `training`."""
-    rows, settings = training.rows.drop(role.ROW), contents.settings
-    glance = collect(rows.head(_GLANCE))
+def cases_in(contents: Contents, training: Table, rows: Rows, time: str | None) -> Overlap:
+    """Find the cases that share an id, a burst or all other shared columns with `training`.
+
+    `rows` are its rows, with `role.LABEL` if its outcomes are known.
+    """
+    settings, glance = contents.settings, collect(training.rows.drop(role.ROW).head(_GLANCE))
     keys = [*same_columns([settings.id], glance), *same_columns([settings.entity], glance)]
     others = [name for name in glance.columns if name not in keys]
-    search = _CaseMatcher.of(contents, glance, None, None, others, training.height)
+    matcher = _CaseMatcher.of(contents, glance, None, None, others, training.height)
     schema = {"kind": pl.String, "hash": pl.UInt64}
-    met = reduce_batches(rows.select(search.needs), search.hashes_met, _distinct, schema)
+    met = reduce_batches(rows.select(matcher.needs), matcher.hashes_met, _distinct, schema)
     matches = {
         kind: _among(hashes, met.filter(kind=kind)["hash"].to_numpy())
-        for kind, hashes in search.hashes.items()
+        for kind, hashes in matcher.hashes.items()
     }
+    time = training.column(time, "time") if time else _sole_date(contents, glance)
+    if time and "entity" in matches and (cases := _case_events(contents, None, time)):
+        earlier = _rows_of_entities(rows, matcher.columns["entity"][0], time, matcher)
+        # With no outcomes, any row may be an event, and only the cases show how long a burst is.
+        buckets = Buckets.measured(*(earlier if role.LABEL in rows.collect_schema() else cases))
+        if not buckets.undated(earlier[1]).any():
+            joined = buckets.joined(partial(_among, known=buckets.hashes(*earlier)), *cases)
+            matches["entity"] &= joined | buckets.undated(cases[1])
     return Overlap.of(contents.cases.height, matches)
+
+
+def _sole_date(contents: Contents, frame: pl.DataFrame) -> str | None:
+    dates = [cells.name for cells in frame if cells.dtype in (pl.Date, pl.Datetime)]
+    shared = [name for name in dates if same_columns([name], contents.cells)]
+    return shared[0] if len(shared) == 1 else None
+
+
+def _case_events(contents: Contents, entity: str | None, time: str | None) -> _Events | None:
+    cells = contents.cells
+    who = same_columns([contents.settings.entity], cells) or same_columns([entity], cells)
+    if not (who and (when := same_columns([time], cells))):
+        return None
+    return cells[who[0]], cells[when[0]], contents.cases["positive"].to_numpy()
+
+
+def _rows_of_entities(rows: Rows, entity: str, time: str, matcher: "_CaseMatcher") -> _Events:
+    """Collect the training rows of the cases' entities."""
+    rows = rows.select(name for name in (entity, time, role.LABEL) if name in rows.collect_schema())
+    wanted = partial(_of_entities, entity, matcher.hashes["entity"])
+    frame = reduce_batches(rows, wanted, _distinct, dict(collect(rows.head(0)).schema))
+    return frame[entity], frame[time], _events(frame)
+
+
+def _of_entities(entity: str, hashes: np.ndarray, frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.filter(_among(hash_keys(frame[entity]), hashes))
+
+
+def _events(frame: pl.DataFrame) -> np.ndarray:
+    if role.LABEL not in frame:
+        return np.ones(frame.height, dtype=bool)
+    return frame[role.LABEL].fill_null(False).to_numpy()
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import polars as pl
 
 from baserate.challenge.contents import RETIRED, Contents, Settings
 from baserate.challenge.fingerprints import same_columns
-from baserate.challenge.hashing import hash_rows, key_text
+from baserate.challenge.hashing import hash_details, hash_rows, key_text
 from baserate.errors import InputError
 from baserate.evidence.score_columns import FLAG, SCORE, with_answers
 from baserate.options.base import flag
@@ -36,12 +36,14 @@ class VerifiedCases:
     cases: pl.DataFrame
     cells: pl.DataFrame
     unverified: int
+    keyed_by_content: bool
 
     def new_to(self, contents: Contents | None) -> Self:
         """Drop repeats. A retired case comes back only to correct its outcome."""
-        known = contents.cases if contents else self.cases.clear()
+        cases = self.cases.with_columns(key=self._distinct_keys(contents))
+        known = contents.cases if contents else cases.clear()
         standing = known.filter(pl.col("state") != RETIRED) if contents else known
-        both = pl.concat([part.select("key", "positive") for part in (self.cases, standing)])
+        both = pl.concat([part.select("key", "positive") for part in (cases, standing)])
         clashes = both.unique().filter(pl.col("key").is_duplicated())["key"]
         if len(clashes):
             raise InputError(
@@ -50,10 +52,29 @@ class VerifiedCases:
             )
         pair = pl.struct("key", "positive")
         fresh = pair.is_first_distinct() & ~pair.is_in(known.select(pair).to_series().implode())
-        keep = self.cases.select(fresh).to_series()
+        keep = cases.select(fresh).to_series()
         spelling = {} if contents is None else _spellings(self.cells, contents.cells)
         cells = self.cells.filter(keep).rename(spelling)
-        return replace(self, cases=self.cases.filter(keep), cells=cells)
+        return replace(self, cases=cases.filter(keep), cells=cells)
+
+    def _distinct_keys(self, contents: Contents | None) -> pl.Series:
+        """Add a suffix where a content key is that of an earlier case with other exact values."""
+        if not self.keyed_by_content:
+            return self.cases["key"]
+        keyed = self.cases.select("key", detail=hash_details(self.cells, self.cells.columns))
+        if contents and (names := same_columns(self.cells.columns, contents.cells)):
+            stored = [
+                contents.cells[name].cast(pl.Float32, strict=False)
+                if offered.dtype == pl.Float32
+                else contents.cells[name]
+                for name, offered in zip(names, self.cells, strict=True)
+            ]
+            details = hash_details(pl.DataFrame(stored), names)
+            keyed = pl.concat([contents.cases.select("key", detail=details), keyed])
+        detail = pl.col("detail")
+        suffixed = pl.format("{}-{}", "key", detail)
+        keys = pl.when(detail == detail.first().over("key")).then("key").otherwise(suffixed)
+        return keyed.select(keys).to_series().tail(self.cases.height)
 
 
 def settings_for(options: ChallengeAddOptions, stored: Settings | None) -> Settings:
@@ -105,7 +126,7 @@ def verified_rows(table: Cases, options: ChallengeAddOptions) -> VerifiedCases:
     unverified = collect(rows.select(nw.len())).item() - int(keep.sum())
     if not keep.any() or (unverified and not options.skip_unverified):
         raise InputError(_refusal(table, frame[role.ROW].filter(keep), unverified))
-    return VerifiedCases(cases.filter(keep), cells.filter(keep), unverified)
+    return VerifiedCases(cases.filter(keep), cells.filter(keep), unverified, not table.has(role.ID))
 
 
 def _refusal(table: Cases, verified: pl.Series, unverified: int) -> str:

@@ -7,7 +7,7 @@ from datetime import date
 
 import polars as pl
 
-from baserate.challenge.comparison import IMPROVED
+from baserate.challenge.comparison import CANNOT_TELL, IMPROVED
 from baserate.challenge.contents import STATES, Contents, Settings
 from baserate.challenge.gate import Answers, GateResult, check_gate
 from baserate.challenge.rotation import coverage, too_old
@@ -16,28 +16,29 @@ from baserate.errors import InputError
 from baserate.options.monitoring import ChallengeRunOptions
 
 FIRST = "no previous model"
+PASSED, FAILED, NO_GATE = "passed", "failed", "no gate"
 
 
 @dataclass(frozen=True)
 class LoggedRun:
-    """`charged` is false for a repeat. Later runs are compared with an `accepted` one.
-
-    A run is `gated` if there was a limit or a previous model to hold it to.
-    """
+    """`charged` is false for a repeat. Later runs are compared with an `accepted` one."""
 
     run: int
     judgement: GateResult
     verdict: str
-    passed: bool
+    outcome: str
     charged: bool
     accepted: bool
-    gated: bool
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == PASSED
 
 
 def log_run(
     store: Store,
+    in_use: Contents,
     unseen: Contents,
-    looks_left: int,
     answers: Answers,
     rival: Answers | None,
     options: ChallengeRunOptions,
@@ -51,29 +52,43 @@ def log_run(
     alike = runs.filter(digest=digest)["against"].to_list()
     repeat = bool(alike) and (against == digest or against in alike)
     charged = not (repeat or answers.table.is_empty())
-    if charged and not looks_left:
+    if charged and not in_use.looks_left:
         raise InputError(
             f"{store.name} has used its {unseen.settings.budget} looks, so a further result could "
             "be luck. Add new cases, then run: challenge refresh"
         )
+    again = incumbent is not None and _same_model(answers, incumbent)
     if previous and previous.model == answers.model:
         previous = replace(previous, model=f"the earlier {previous.model}")
-    judgement = check_gate(unseen, answers, previous, options)
+    judgement = check_gate(in_use, unseen, answers, previous, options)
+    if again and rival is None and judgement.doubts:
+        # The accepted model is answering new cases, and need not be compared with itself.
+        judgement = check_gate(in_use, unseen, answers, None, options)
+    outcome = _outcome(judgement, options)
     verdict = judgement.comparison.verdict if judgement.comparison else FIRST
-    passed = not judgement.failures
-    succeeds = incumbent is None or verdict == IMPROVED or _same_model(answers, incumbent)
-    accepted = options.accept or (passed and succeeds)
+    verdict = CANNOT_TELL if outcome == CANNOT_TELL else verdict
+    succeeds = incumbent is None or verdict == IMPROVED or again
+    accepted = options.accept or (outcome in (PASSED, NO_GATE) and succeeds)
     figures = {
         name: [int(rate.count or 0), int(rate.total or 0)]
         for name, rate in (("caught", judgement.recall), ("flagged", judgement.false_alarm_rate))
     }
     record = {
         "model": answers.model, "digest": digest, "against": against, "charged": charged,
-        "passed": passed, "accepted": accepted, "verdict": verdict, "figures": json.dumps(figures),
+        "passed": outcome == PASSED, "accepted": accepted, "verdict": verdict,
+        "figures": json.dumps(figures),
     }  # fmt: skip
-    gated = (options.min_recall, options.max_false_alarm_rate, previous) != (None, None, None)
     run = store.log_run(record, answers.table)
-    return LoggedRun(run, judgement, verdict, passed, charged, accepted, gated)
+    return LoggedRun(run, judgement, verdict, outcome, charged, accepted)
+
+
+def _outcome(judgement: GateResult, options: ChallengeRunOptions) -> str:
+    if judgement.doubts:
+        return CANNOT_TELL
+    if judgement.failures:
+        return FAILED
+    limits = options.min_recall, options.max_false_alarm_rate
+    return NO_GATE if limits == (None, None) and judgement.comparison is None else PASSED
 
 
 def last_accepted(store: Store, runs: pl.DataFrame) -> Answers | None:

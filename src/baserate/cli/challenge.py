@@ -52,11 +52,11 @@ def run(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file or a score file.")],
     output: ReportFolder = None,
 ) -> None:
-    """Test a model against a gate and the previous model. Exits with 1 if it fails."""
+    """Test a model against a gate and the previous model. Exits with 1 unless it passes."""
     folder = Folder(output, [path, model, options.get("against"), options.get("trained_on")])
     result = _open(path).run(model, **options)
     folder.deliver(terminal, result)
-    if not result.passed:
+    if not (result.passed or (result.outcome == "no gate" and options.get("accept"))):
         raise typer.Exit(FAILED_GATE)
 
 

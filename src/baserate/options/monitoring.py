@@ -68,6 +68,11 @@ class AsOfOptions(Run):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CaseColumns(Columns, Reading):
+    """The part of the options that opens a table."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ChallengeAddOptions(ScoreColumns, SetOptions, Reading, Run):
     target: str | None = option("The outcome.", "COL")
     positive: object = option("The target's value for the event.", "VALUE", as_given)
@@ -114,6 +119,9 @@ class ChallengeRunOptions(ScoreColumns, Reading, Run):
     trained_on: object = option(
         "The table behind a score file, so that its cases can be left out.", "FILE", as_given
     )
+    target: str | None = option("The outcome in --trained-on, to find its bursts by.", "COL")
+    positive: object = option("That column's value for the event.", "VALUE", as_given)
+    time: str | None = option("The time in --trained-on. Default: the cases' one date.", "COL")
     by: tuple[str, ...] = option("A further column to slice by. Repeats.", "COL", texts, ())
 
 

@@ -1,7 +1,7 @@
 """The `challenge` commands, as methods of the set."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -16,10 +16,10 @@ from baserate.challenge.hashing import key_text
 from baserate.challenge.run_log import SetStatus, log_run, set_status
 from baserate.challenge.store import Store, open_store
 from baserate.errors import InputError
-from baserate.options.config import choose
-from baserate.options.data import Columns
+from baserate.options.config import choose, forwards
 from baserate.options.monitoring import (
     AsOfOptions,
+    CaseColumns,
     ChallengeAddOptions,
     ChallengeRefreshOptions,
     ChallengeRunOptions,
@@ -52,6 +52,8 @@ class ChallengeRun(Reported):
 
     Attributes:
         passed: Whether the model passed the gate.
+        outcome: "passed", "failed", "cannot tell", or "no gate" if there was no limit and no
+            previous model. Only the first is a pass.
         verdict: How it compares with the previous model, such as "improved" or "within noise".
         judgement: Recall and the false-alarm rate, overall and by slice, and any `failures`.
         left_out: The cases that the model was trained on, counted by how they were recognised.
@@ -60,6 +62,7 @@ class ChallengeRun(Reported):
     """
 
     passed: bool
+    outcome: str
     verdict: str
     judgement: GateResult
     left_out: Mapping[str, int]
@@ -89,7 +92,8 @@ class ChallengeSet:
 
     path: PathLike
 
-    def add(self, table: Any, **options: Any) -> ChallengeStatus:
+    @forwards(ChallengeAddOptions)
+    def add(self, table: Any, **options: object) -> ChallengeStatus:
         """Add verified cases. Needs `target`, `verified`, `source` and `verified_on`.
 
         Parameters:
@@ -126,7 +130,8 @@ class ChallengeSet:
             }
             return _status(store, date.today(), changes)
 
-    def propose(self, table: Any, count: int = 50, **options: Any) -> pl.DataFrame:
+    @forwards(ChallengeAddOptions)
+    def propose(self, table: Any, count: int = 50, **options: object) -> pl.DataFrame:
         """Pick the hard negatives and missed positives of a scored table, to verify and `add`.
 
         Parameters:
@@ -144,7 +149,8 @@ class ChallengeSet:
         cases = _open(table, chosen, intake.settings_for(chosen, stored))
         return intake.propose(cases, chosen, chosen.propose or count, known)
 
-    def run(self, model: object, **options: Any) -> ChallengeRun:
+    @forwards(ChallengeRunOptions)
+    def run(self, model: object, **options: object) -> ChallengeRun:
         """Test a model against the gate and the previous model, and log the run.
 
         Parameters:
@@ -164,16 +170,23 @@ class ChallengeSet:
             incomplete = used.lacking([*tested.needs, *(rival.needs if rival else ())])
             unseen, answers, seen = _answer(tested, used.where(~incomplete))
             earlier = _answer(rival, unseen)[1] if rival else None
-            entry = log_run(store, unseen, used.looks_left, answers, earlier, chosen)
+            entry = log_run(store, used, unseen, answers, earlier, chosen)
             looks_left = store.contents().looks_left
         report = reports.run_report(
             store.name, used.version, tested.name, entry, seen, int(incomplete.sum()), looks_left
         )
         return ChallengeRun(
-            entry.passed, entry.verdict, entry.judgement, seen.counts, looks_left, report
+            entry.passed,
+            entry.outcome,
+            entry.verdict,
+            entry.judgement,
+            seen.counts,
+            looks_left,
+            report,
         )
 
-    def refresh(self, **options: Any) -> ChallengeStatus:
+    @forwards(ChallengeRefreshOptions)
+    def refresh(self, **options: object) -> ChallengeStatus:
         """Rotate worn and old cases out and waiting ones in, keeping critical slices covered.
 
         Returns:
@@ -194,7 +207,8 @@ class ChallengeSet:
             }
             return _status(store, _today(chosen), changes)
 
-    def status(self, **options: Any) -> ChallengeStatus:
+    @forwards(AsOfOptions)
+    def status(self, **options: object) -> ChallengeStatus:
         """Describe the set, without changing it.
 
         Returns:
@@ -245,16 +259,17 @@ class ChallengeSet:
             return store.settings()
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Roles(Columns, Reading):
-    """The part of the options that opens the table."""
-
-
 def _open(table: Any, options: ChallengeAddOptions, settings: Settings) -> Cases:
     if options.target is None:
         raise InputError("Name the column that holds the outcome with --target.")
-    shared = {name: getattr(options, name) for name in ("target", "positive", *asdict(Reading()))}
-    cases = open_cases(table, _Roles(**shared, id=settings.id, entity=settings.entity))
+    roles = CaseColumns(
+        target=options.target,
+        positive=options.positive,
+        id=settings.id,
+        entity=settings.entity,
+        **options.values_of(Reading),
+    )
+    cases = open_cases(table, roles)
     refuse_synthetic(cases.table)
     return cases
 

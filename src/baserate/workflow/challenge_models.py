@@ -17,8 +17,9 @@ from baserate.challenge.hashing import key_text
 from baserate.challenge.holdout import cases_in
 from baserate.errors import InputError
 from baserate.evidence.score_columns import FLAG, SCORE, with_answers
-from baserate.options.monitoring import ChallengeRunOptions
-from baserate.tables import collect, open_table
+from baserate.options.monitoring import CaseColumns, ChallengeRunOptions
+from baserate.options.reading import Reading
+from baserate.tables import collect, open_cases, open_table
 from baserate.tables.engines.operations import reduce_batches
 from baserate.tables.io.paths import is_table_file
 
@@ -74,7 +75,13 @@ class FittedModel:
 
     def trained_on(self, contents: Contents) -> Overlap:
         keys = contents.settings
-        return self.model.fingerprints.find(contents.cells, id=keys.id, entity=keys.entity)
+        return self.model.fingerprints.find(
+            contents.cells,
+            id=keys.id,
+            entity=keys.entity,
+            time=self.model.schema.time,
+            events=contents.cases["positive"].to_numpy(),
+        )
 
     def answer(self, contents: Contents) -> Answers:
         # Hard cases are unlike the training rows on purpose, and are no queue for a cap to cut.
@@ -94,8 +101,13 @@ class ScoreFile:
     def trained_on(self, contents: Contents) -> Overlap:
         if self.options.trained_on is None:
             return Overlap.of(contents.cases.height, {})
-        keys = [name for name in (contents.settings.id, contents.settings.entity) if name]
-        return cases_in(contents, open_table(self.options.trained_on, self.options, text=keys))
+        options, keys = self.options, contents.settings
+        roles = CaseColumns(
+            target=options.target, positive=options.positive, **options.values_of(Reading)
+        )
+        text = [name for name in (keys.id, keys.entity) if name]
+        training = open_cases(options.trained_on, roles, text=text)
+        return cases_in(contents, training.table, training.rows, options.time)
 
     def answer(self, contents: Contents) -> Answers:
         key = contents.settings.id or CASE_KEY
@@ -110,8 +122,9 @@ class ScoreFile:
             raise InputError(f"{table.name} has no flags. Pass --flag, or --score and --cutoff.")
         rows = rows.select(SCORE, FLAG, key=nw.col(table.column(key, "id")))
         schema = {SCORE: pl.Float64, FLAG: pl.Boolean, "key": pl.String}
-        given = reduce_batches(rows, partial(_of_cases, contents.cases["key"]), _stacked, schema)
-        found = contents.cases.select("key").join(
+        keys = key_text(contents.cases["key"])
+        given = reduce_batches(rows, partial(_of_cases, keys), _stacked, schema)
+        found = keys.to_frame().join(
             given.unique(["key", FLAG]), on="key", how="left", maintain_order="left"
         )
         if found.height > contents.cases.height:

@@ -1,7 +1,7 @@
 """`monitor`: what has changed since a date, and why."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -156,7 +156,7 @@ def _add_columns(cases: Cases, source: Any, options: MonitorOptions, model: "Mod
         lacking = [name for name, named in given.items() if not named]
         cases.rows = with_answers(cases.table, cases.rows, options).drop(lacking)
     elif model is not None:
-        reading = {one.name: getattr(options, one.name) for one in fields(Reading)}
+        reading = options.values_of(Reading)
         decided = unchecked_scoring(model, source, **reading | {"time_zone": None}).decided
         answers = {SCORE: nw.col("probability"), FLAG: nw.col("flag") == 1}
         cases.rows = hstack(cases.rows, decided.select(role.ROW, **answers))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from baserate._utils.formatting import count, listed, number, plural, signed
 from baserate.challenge import comparison as compared
+from baserate.challenge import run_log
 from baserate.challenge.comparison import Change, PairedComparison
 from baserate.challenge.fingerprints import Overlap
 from baserate.challenge.gate import SliceResult
@@ -30,6 +31,17 @@ _AGAINST: dict[str, tuple[str, Tone]] = {
     compared.WITHIN_NOISE: ("No difference from {} beyond noise.", "plain"),
     compared.CANNOT_TELL: ("Too few cases can be fairly compared with {}.", "caution"),
 }
+_OUTCOMES: dict[str, tuple[str, str, Tone]] = {
+    run_log.PASSED: ("Passed the gate.", "", "good"),
+    run_log.FAILED: ("Failed the gate.", "", "bad"),
+    compared.CANNOT_TELL: ("Cannot tell, which fails the gate.", "", "bad"),
+    run_log.NO_GATE: (
+        "There is no gate to pass.",
+        "No limit is set, and there is no previous model to compare with. "
+        "Pass --min-recall, --max-false-alarm-rate or --against.",
+        "caution",
+    ),
+}
 _SLICE_TONES: dict[str | None, Tone] = {verdicts.WORSE: "bad", verdicts.ACCEPTABLE: "good"}
 _CHANGES = {
     "added": "Added",
@@ -41,6 +53,7 @@ _CHANGES = {
     "rotated_in": "Rotated in",
     "kept_for_coverage": "Worn, and kept to cover a critical slice",
 }
+_MATCHES = {"id": "by id", "entity": "by entity or its burst", "content": "by content"}
 _LATEST_RUNS = 10
 
 
@@ -55,13 +68,10 @@ def run_report(
 ) -> Report:
     result = entry.judgement
     rates = [("Recall", result.recall), ("Hard negatives flagged", result.false_alarm_rate)]
-    headline = "Passed the gate." if entry.passed else "Failed the gate."
-    tone: Tone = "good" if entry.passed else "bad"
-    if entry.passed and not entry.gated:
-        headline, tone = "Passed, with no gate set and no previous model to beat.", "plain"
+    headline, text, tone = _OUTCOMES[entry.outcome]
     verdict = [
-        Verdict(headline, tone=tone, brief=True),
-        Bullets(result.failures, brief=True),
+        Verdict(headline, text, tone, brief=True),
+        Bullets([*result.doubts, *result.failures], brief=True),
         Facts([(label, cell(rate)) for label, rate in rates], tiles=True, brief=True),
         Bullets(list(_run_notes(entry, seen, incomplete, looks_left)), brief=True),
         Text("The set is enriched on purpose, so it shows neither precision nor prevalence."),
@@ -74,8 +84,9 @@ def run_report(
         sections.append(Section("Slices", [_slice_grid(result.slices)]))
     figures = {
         "run": entry.run, "version": version, "model": model, "passed": entry.passed,
-        "verdict": entry.verdict, "accepted": entry.accepted, "charged": entry.charged,
-        "looks_left": looks_left, "left_out": seen.counts | {"total": seen.total},
+        "outcome": entry.outcome, "verdict": entry.verdict, "accepted": entry.accepted,
+        "charged": entry.charged, "looks_left": looks_left,
+        "left_out": seen.counts | {"total": seen.total},
         "unchecked": seen.unchecked, "incomplete": incomplete, **vars(result),
     }  # fmt: skip
     return Report(
@@ -85,7 +96,7 @@ def run_report(
 
 def _run_notes(entry: LoggedRun, seen: Overlap, incomplete: int, looks_left: int) -> Iterator[str]:
     if seen.total:
-        kinds = listed([f"{count(n)} by {kind}" for kind, n in seen.counts.items() if n])
+        kinds = listed([f"{count(n)} {_MATCHES[kind]}" for kind, n in seen.counts.items() if n])
         yield f"Left out {plural(seen.total, 'case')} that the model was trained on: {kinds}."
     if incomplete:
         yield f"Left out {plural(incomplete, 'case')} added without a column that the model needs."
@@ -209,7 +220,7 @@ def _runs_grid(now: SetStatus, brief: bool) -> Grid:
             run["model"],
             f"{run['caught']} of {run['positives']}",
             f"{run['false_alarms']} of {run['negatives']}",
-            "passed" if run["passed"] else "failed",
+            "passed" if run["passed"] else "not passed",
             run["verdict"] + ", accepted" * run["accepted"],
         ]
         for run in now.runs.tail(_LATEST_RUNS).to_dicts()
