@@ -149,3 +149,46 @@ def test_impossible_splits_say_why(splitter, groups, message):
 def test_one_positive_cannot_be_split():
     with pytest.raises(InputError, match="found 1"):
         PositiveSplit().folds([0, 0, 0, 1])
+
+
+def snapshots(turns):
+    """Ten rows for each of 300 entities. One in five is positive from the month `turns` gives."""
+    entity, month = np.tile(np.arange(300), 10), np.repeat(np.arange(10), 300)
+    return (entity % 5 == 0) & (month >= turns(entity)), entity, month
+
+
+def test_a_constant_label_is_tested_on_later_rows_of_other_entities():
+    y, entity, month = snapshots(lambda entity: 0)
+    folds = ForwardSplit(times=month).folds(y, entity)
+    for fold in folds:
+        assert month[fold.train].max() < month[fold.test].min()
+        assert not set(entity[fold.train]) & set(entity[fold.test])
+    assert len(set(entity[np.concatenate([fold.test for fold in folds])])) == 300
+
+
+def test_entities_that_have_turned_positive_for_good_are_set_apart():
+    y, entity, month = snapshots(lambda entity: 1 + entity // 5 % 9)
+    for fold in ForwardSplit(times=month).folds(y, entity):
+        turned = set(entity[fold.train[y[fold.train]]])
+        assert set(entity[fold.test]) == set(range(300)) - turned
+        assert fold.set_apart == len(turned) * len(set(month[fold.test]))
+
+
+def test_on_noise_the_other_folds_say_nothing_about_a_row():
+    rng = np.random.default_rng(0)
+    entity, times, y = (
+        rng.integers(9_000, size=20_000),
+        rng.random(20_000),
+        rng.random(20_000) < 0.12,
+    )
+    fold = partition(y, 8, groups=entity, times=times)
+    events = np.zeros((9_000, 8))
+    np.add.at(events, (entity, fold), y)
+    elsewhere = events.sum(axis=1)[entity] > events[entity, fold]
+    assert y[elsewhere].mean() == pytest.approx(0.12, abs=0.015)
+
+
+def test_training_rows_do_not_depend_on_later_labels():
+    y, entity, times = bursty()
+    for fold in ForwardSplit(times=times).folds(y, entity):
+        assert fold.train.tolist() == np.flatnonzero(times < fold.cut - fold.gap).tolist()

@@ -2,7 +2,7 @@
 
 import heapq
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,9 @@ Numbers = NDArray[np.integer[Any]]
 # As shares of the time that the table covers.
 LONGEST_PAUSE = 0.05
 LONGEST_BURST = 0.10
+# Of the rows long after their entity's first positive: the share that is positive, and their share
+# of all positives.
+_STAYS_POSITIVE, _FEWEST_REPEATED = 0.8, 0.2
 
 
 def entity_numbers(groups: Any, rows: int) -> Numbers:
@@ -120,28 +123,43 @@ def time_cuts(
 
 
 @dataclass(frozen=True)
-class EntityBursts:
-    """For each positive row, when the run of its entity's positives begins and ends."""
+class EntityRuns:
+    """For each of `rows`, when the run of its entity's rows begins and ends."""
 
     rows: Numbers
     begins: NDArray[Any]
     ends: NDArray[Any]
 
     @classmethod
-    def find(
-        cls, y: BinaryLabels, entity: Numbers, ticks: NDArray[Any], pause: float
-    ) -> "EntityBursts":
-        """A run ends where an entity goes longer than `pause` without a positive."""
-        rows = np.flatnonzero(y)
-        rows = rows[np.lexsort((ticks[rows], entity[rows]))]
-        times = ticks[rows]
-        breaks = (np.diff(entity[rows]) != 0) | (np.diff(times) > pause)
-        burst = np.cumsum(np.r_[False, breaks])
-        return cls(rows, times[np.r_[True, breaks]][burst], times[np.r_[breaks, True]][burst])
+    def find(cls, rows: Numbers, entity: Numbers, clock: TimeAxis) -> "EntityRuns":
+        """Find the short runs among `rows`. One that never lets up is a high rate, not a burst."""
+        rows = rows[np.lexsort((clock.ticks[rows], entity[rows]))]
+        times = clock.ticks[rows]
+        breaks = (np.diff(entity[rows]) != 0) | (np.diff(times) > LONGEST_PAUSE * clock.span)
+        run = np.cumsum(np.r_[False, breaks])
+        begins, ends = times[np.r_[True, breaks]][run], times[np.r_[breaks, True]][run]
+        short = ends - begins <= LONGEST_BURST * clock.span
+        return cls(rows[short], begins[short], ends[short])
 
     @property
     def lengths(self) -> NDArray[Any]:
         return self.ends - self.begins
+
+
+def panel_label(
+    y: BinaryLabels, entity: Numbers, clock: TimeAxis
+) -> Literal["constant", "absorbing"] | None:
+    """Tell whether entities stay positive for good: from their first row, or once they turn."""
+    first_row, first_event = np.full((2, entity.max() + 1), np.inf)
+    ticks = (clock.ticks - clock.ticks.min()).astype(float)
+    np.minimum.at(first_row, entity, ticks)
+    np.minimum.at(first_event, entity[y], ticks[y])
+    long_after = ticks > first_event[entity] + LONGEST_PAUSE * clock.span
+    repeated = np.count_nonzero(y & long_after)
+    if repeated < max(_STAYS_POSITIVE * long_after.sum(), _FEWEST_REPEATED * y.sum()):
+        return None
+    from_the_start = (first_event == first_row)[np.isfinite(first_event)]
+    return "constant" if from_the_start.mean() >= 0.5 else "absorbing"
 
 
 def partition(
@@ -149,24 +167,21 @@ def partition(
 ) -> Numbers:
     """Number each row's fold, such that no fold learns from a near copy of another's positives.
 
-    With `times` the folds are stretches of time, and with `groups` an entity's positives share a
-    fold. There are fewer folds if the positives cannot fill them. Positives that all share one
-    entity and one time cannot be kept apart, and are dealt out row by row.
+    With `times` the folds are stretches of time. With only `groups`, or with a panel label, each
+    entity stays whole. There are fewer folds if the positives cannot fill them. Positives that all
+    share one entity and one time cannot be kept apart, and are dealt out row by row.
     """
     rng = np.random.default_rng(seed)
     entity = None if groups is None else entity_numbers(groups, len(y))
     clock = None if times is None else TimeAxis.read(times, len(y))
     affected = 0 if entity is None else len(np.unique(entity[y]))
     fold: Numbers
-    if clock is not None:
-        ticks = clock.ticks if entity is None else _with_entities_joined(y, entity, clock)
-        if ticks is None and affected < folds:
-            ticks = clock.ticks
-        if ticks is not None:
-            cuts = time_cuts(ticks[y], np.arange(1, folds) / folds, slack=0.2 / folds)
-            fold = np.searchsorted(cuts, ticks, "right")
-            if _can_learn(y, fold):
-                return fold
+    if clock is not None and not (entity is not None and panel_label(y, entity, clock)):
+        ticks = clock.ticks if entity is None else _with_runs_joined(entity, clock)
+        cuts = time_cuts(ticks[y], np.arange(1, folds) / folds, slack=0.2 / folds)
+        fold = np.searchsorted(cuts, ticks, "right")
+        if _can_learn(y, fold):
+            return fold
     if entity is not None and affected > 1:
         fold = by_entity(y, entity, min(folds, affected), rng)
         if _can_learn(y, fold):
@@ -174,19 +189,15 @@ def partition(
     return by_class(y, max(2, min(folds, int(y.sum()), int((~y).sum()))), rng)
 
 
-def _with_entities_joined(y: BinaryLabels, entity: Numbers, clock: TimeAxis) -> NDArray[Any] | None:
-    """Move each entity's rows, from its first positive to its last, to the time of the first.
+def _with_runs_joined(entity: Numbers, clock: TimeAxis) -> NDArray[Any]:
+    """Move each short run of an entity's rows to the time of its first.
 
-    None if positives recur over long stretches, as that would empty the later folds of them.
+    The labels have no say. If only positives were joined, no other fold would hold a positive of
+    a positive's entity, and a target encoding would read the label from that.
     """
-    runs = EntityBursts.find(y, entity, clock.ticks, pause=np.inf)
-    if np.mean(runs.lengths > LONGEST_BURST * clock.span) > 0.25:
-        return None
-    begins = np.full(entity.max() + 1, clock.ticks.max())
-    ends = np.full(entity.max() + 1, clock.ticks.min())
-    begins[entity[runs.rows]], ends[entity[runs.rows]] = runs.begins, runs.ends
-    inside = (clock.ticks >= begins[entity]) & (clock.ticks <= ends[entity])
-    return np.where(inside, begins[entity], clock.ticks)
+    runs, ticks = EntityRuns.find(np.arange(len(entity)), entity, clock), clock.ticks.copy()
+    ticks[runs.rows] = runs.begins
+    return ticks
 
 
 def _can_learn(y: BinaryLabels, fold: Numbers) -> bool:

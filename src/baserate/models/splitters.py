@@ -1,39 +1,62 @@
 """Cross-validation for rare events. Each splitter works as `cv=` in scikit-learn."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from sklearn.model_selection import BaseCrossValidator
 
+from baserate._utils.docstrings import documented
 from baserate.errors import InputError
 from baserate.features import folds
-from baserate.features.folds import BinaryLabels, EntityBursts, Numbers, TimeAxis
+from baserate.features.folds import BinaryLabels, EntityRuns, Numbers, TimeAxis
 from baserate.features.inputs import as_frame
 from baserate.tables import binary_labels
 
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
+_GLOSSARY = {
+    "X": "The rows. They are read only if `times` names one of their columns.",
+    "y": "The labels.",
+    "n_splits": "The most folds to make. There are fewer if the positives cannot fill them.",
+    "n_repeats": "How many times to deal the rows afresh.",
+    "min_positives": "The fewest positives that a fold should hold.",
+    "random_state": "The same seed gives the same folds.",
+}
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Row positions to train on and to test on.
+    """Hold the positions of the rows to train on and to test on.
 
-    In a forward split, testing starts at `cut`, and training stops `gap` before it. A backtest
-    should train only on the labels that were known at `cut`, which is in UTC if times had a zone.
+    Attributes:
+        train: The rows to train on.
+        test: The rows to test on.
+        cut: In a forward split, when testing starts, in UTC if the times had a zone. A backtest
+            should train only on the labels that were known by then.
+        gap: How long before `cut` training stops.
+        set_apart: How many rows of the period are not tested, because their entity is already
+            positive in training.
+        new_entities: Whether a forward fold tests only entities that it did not train on. It may
+            then have trained on those that another fold tests.
+
+    Examples:
+        >>> fold = ForwardSplit(1).folds([0, 1, 0, 0, 1, 0])[0]
+        >>> fold.train.tolist(), fold.test.tolist(), fold.cut
+        ([0, 1, 2], [3, 4, 5], 2.5)
     """
 
     train: Numbers
     test: Numbers
     cut: datetime | float | None = None
     gap: timedelta | float | None = None
+    set_apart: int = 0
+    new_entities: bool = False
 
 
 class Splitter(BaseCrossValidator):
@@ -42,8 +65,13 @@ class Splitter(BaseCrossValidator):
     n_splits: int
     positive: Any
 
+    @documented(_GLOSSARY)
     def folds(self, y: Any, groups: Any = None, X: Any = None) -> list[Fold]:
-        """The folds for these labels. There are fewer than `n_splits` if positives are few."""
+        """Make the folds for these labels.
+
+        Returns:
+            The folds, which are fewer than `n_splits` if positives are few.
+        """
         if not isinstance(self.n_splits, Integral) or self.n_splits < self._fewest_splits:
             raise InputError(
                 f"n_splits must be {self._fewest_splits} or more, and is {self.n_splits!r}."
@@ -59,11 +87,22 @@ class Splitter(BaseCrossValidator):
                 )
         return self._folds(events, groups, X)
 
+    @documented(_GLOSSARY)
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Numbers, Numbers]]:
+        """Make the folds in the form that scikit-learn takes.
+
+        Returns:
+            For each fold, the positions of its training rows and of its test rows.
+        """
         return ((fold.train, fold.test) for fold in self.folds(y, groups, X))
 
+    @documented(_GLOSSARY)
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of folds for these labels, or the most there can be if `y` is not given."""
+        """Count the folds.
+
+        Returns:
+            The number of folds for these labels, or the most there can be if `y` is not given.
+        """
         if y is None:
             return self.n_splits * getattr(self, "n_repeats", 1)
         return len(self.folds(y, groups, X))
@@ -96,7 +135,9 @@ class _ShuffledSplitter(Splitter):
                 raise InputError(f"{name} must be 1 or more, and is {getattr(self, name)!r}.")
         return max(2, min(self.n_splits, int(y.sum()) // self.min_positives, *limits))
 
-    def _repeat(self, deal: Any, count: int) -> list[Fold]:
+    def _repeat(
+        self, deal: Callable[[int, np.random.Generator], Numbers], count: int
+    ) -> list[Fold]:
         rng = np.random.default_rng(self.random_state)
         return [
             Fold(np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold))
@@ -105,12 +146,14 @@ class _ShuffledSplitter(Splitter):
         ]
 
 
+@documented(_GLOSSARY)
 class PositiveSplit(_ShuffledSplitter):
-    """Stratified folds, optionally repeated, and only as many as hold `min_positives` each.
+    """Make stratified folds, and only as many as hold `min_positives` each.
 
-    >>> y = [1] * 6 + [0] * 94
-    >>> [sum(y[i] for i in test) for _, test in PositiveSplit(5).split(None, y)]
-    [2, 2, 2]
+    Examples:
+        >>> y = [1] * 6 + [0] * 94
+        >>> [sum(y[i] for i in test) for _, test in PositiveSplit(5).split(None, y)]
+        [2, 2, 2]
     """
 
     def _folds(self, y: BinaryLabels, groups: Any, X: Any) -> list[Fold]:
@@ -118,12 +161,14 @@ class PositiveSplit(_ShuffledSplitter):
         return self._repeat(lambda count, rng: folds.by_class(y, count, rng), count)
 
 
+@documented(_GLOSSARY)
 class EntitySplit(_ShuffledSplitter):
-    """Folds that keep each entity in `groups` on one side, and share the positives evenly.
+    """Make folds that keep each entity in `groups` on one side, and share the positives evenly.
 
-    >>> y, customer = [1, 1, 0, 0, 1, 0, 1, 0], ["a", "a", "a", "b", "c", "c", "d", "e"]
-    >>> [sum(y[i] for i in test) for _, test in EntitySplit(2).split(None, y, customer)]
-    [2, 2]
+    Examples:
+        >>> y, customer = [1, 1, 0, 0, 1, 0, 1, 0], ["a", "a", "a", "b", "c", "c", "d", "e"]
+        >>> [sum(y[i] for i in test) for _, test in EntitySplit(2).split(None, y, customer)]
+        [2, 2]
     """
 
     __metadata_request__split: ClassVar = {"groups": True}
@@ -142,20 +187,27 @@ class EntitySplit(_ShuffledSplitter):
         return self._repeat(lambda count, rng: folds.by_entity(y, entity, count, rng), count)
 
 
+@documented(_GLOSSARY)
 class ForwardSplit(Splitter):
-    """Train on the past and test on what follows. Rows with equal times stay together.
+    """Train on the past, and test on what follows. Rows with equal times stay together.
 
-    The first `warm_up` share of the positives is only trained on. The rest are tested in
-    `n_splits` blocks of about equal numbers of positives. `times` is one value a row or a column
-    of X; without it the rows are taken to be in order.
+    With `groups`, a test period leaves out the rows that only continue a burst of their entity's
+    positives from training. If entities stay positive once they turn, it leaves out all that have
+    turned. If each entity has one label throughout, it tests only on new entities.
 
-    Training stops `gap` before each block: a `timedelta`, or a number if times are numbers. With
-    `groups` the default gap is the length of a long burst of one entity's positives, and a burst
-    that still reaches the block is left out of training.
+    Parameters:
+        n_splits: The most test periods. They hold about equal numbers of positives.
+        times: Each row's time, or the name of a column of X. By default the rows are in order.
+        gap: How long before each period training stops: a `timedelta`, or a number if the times
+            are numbers. By default none, or with `groups` the length of a long burst.
+        warm_up: The share of the positives, from the start, that is only trained on.
+        new_entities: Test only on entities that were not trained on, whatever the labels. Each
+            period then holds out a third of the entities that it shares with the past.
 
-    >>> y = [0, 1, 0, 1, 0, 0, 1, 0, 1, 0]
-    >>> [(f.train.tolist(), f.test.tolist()) for f in ForwardSplit(2, gap=1).folds(y)]
-    [([0, 1, 2, 3], [5, 6]), ([0, 1, 2, 3, 4, 5], [7, 8, 9])]
+    Examples:
+        >>> y = [0, 1, 0, 1, 0, 0, 1, 0, 1, 0]
+        >>> [(f.train.tolist(), f.test.tolist()) for f in ForwardSplit(2, gap=1).folds(y)]
+        [([0, 1, 2, 3], [5, 6]), ([0, 1, 2, 3, 4, 5], [7, 8, 9])]
     """
 
     __metadata_request__split: ClassVar = {"groups": True}
@@ -168,12 +220,14 @@ class ForwardSplit(Splitter):
         times: Any = None,
         gap: Any = None,
         warm_up: float = 0.4,
+        new_entities: bool = False,
         positive: Any = None,
     ) -> None:
         self.n_splits = n_splits
         self.times = times
         self.gap = gap
         self.warm_up = warm_up
+        self.new_entities = new_entities
         self.positive = positive
 
     def _folds(self, y: BinaryLabels, groups: Any, X: Any) -> list[Fold]:
@@ -187,17 +241,17 @@ class ForwardSplit(Splitter):
                 f"All {y.sum():,} positives share one time, so none can be tested after another "
                 "is trained on. Use a finer time, or split without it."
             )
-        bursts = None if groups is None else _short_bursts(y, groups, clock)
-        gap = self._gap(clock, bursts)
+        entities = None if groups is None else _Entities(y, groups, clock, self.new_entities)
+        gap = self._gap(clock, entities.usual_burst if entities else 0.0)
         made = []
-        for cut, end in zip(cuts, [*cuts[1:], np.inf], strict=True):
-            past = clock.ticks < cut - gap
-            if bursts is not None:
-                past[bursts.rows[bursts.ends >= cut]] = False
-            if 0 < np.count_nonzero(y & past) < np.count_nonzero(past):
-                block = (clock.ticks >= cut) & (clock.ticks < end)
-                when = (_EPOCH + cut * _MICROSECOND, gap * _MICROSECOND) if clock.dated else ()
-                made.append(Fold(np.flatnonzero(past), np.flatnonzero(block), *when or (cut, gap)))
+        for turn, (cut, end) in enumerate(zip(cuts, [*cuts[1:], np.inf], strict=True)):
+            past, period = clock.ticks < cut - gap, (clock.ticks >= cut) & (clock.ticks < end)
+            fold = Fold(np.flatnonzero(past), np.flatnonzero(period), cut, gap)
+            fold = entities.separate(fold, turn) if entities else fold
+            if clock.dated:
+                fold = replace(fold, cut=_EPOCH + cut * _MICROSECOND, gap=gap * _MICROSECOND)
+            if 0 < y[fold.train].sum() < len(fold.train) and y[fold.test].any():
+                made.append(fold)
         if not made:
             raise InputError(
                 "No cut in time leaves both classes to train on before the gap, and a positive to "
@@ -213,11 +267,9 @@ class ForwardSplit(Splitter):
             raise InputError(f"X has no column {self.times!r}. Its columns are {frame.columns}.")
         return frame[self.times]
 
-    def _gap(self, clock: TimeAxis, bursts: EntityBursts | None) -> float:
+    def _gap(self, clock: TimeAxis, default: float) -> float:
         if self.gap is None:
-            lengths = bursts.lengths if bursts is not None and len(bursts.rows) else [0]
-            usual = np.quantile(lengths, 0.9, method="lower")
-            return float(min(usual, folds.LONGEST_PAUSE * clock.span))
+            return default
         is_duration = isinstance(self.gap, timedelta | np.timedelta64)
         if clock.dated and is_duration:
             gap = float(np.timedelta64(self.gap) / np.timedelta64(1, "us"))
@@ -231,20 +283,52 @@ class ForwardSplit(Splitter):
         return gap
 
 
-def _short_bursts(y: BinaryLabels, groups: Any, clock: TimeAxis) -> EntityBursts:
-    """An entity whose positives never let up has a high rate, not a burst: time decides there."""
-    entity = folds.entity_numbers(groups, len(y))
-    bursts = EntityBursts.find(y, entity, clock.ticks, folds.LONGEST_PAUSE * clock.span)
-    short: NDArray[np.bool_] = bursts.lengths <= folds.LONGEST_BURST * clock.span
-    return EntityBursts(bursts.rows[short], bursts.begins[short], bursts.ends[short])
+class _Entities:
+    """Keeps a forward fold from being tested on what it knows about an entity already.
+
+    Only the test rows depend on the training labels. Were training rows dropped for what their
+    entity does later, the model would be tested against its own encodings.
+    """
+
+    def __init__(self, y: BinaryLabels, groups: Any, clock: TimeAxis, new_only: bool) -> None:
+        self.y, self.ticks, self.entity = y, clock.ticks, folds.entity_numbers(groups, len(y))
+        panel = folds.panel_label(y, self.entity, clock)
+        lengths = EntityRuns.find(np.flatnonzero(y), self.entity, clock).lengths
+        lengths = np.minimum(lengths if len(lengths) else [0], folds.LONGEST_PAUSE * clock.span)
+        self.usual_burst = 0.0 if panel else float(np.quantile(lengths, 0.9, method="lower"))
+        self.reach = np.inf if panel else float(lengths.max())
+        self.third: Numbers | None = None
+        if new_only or panel == "constant":
+            self.third = folds.by_entity(y, self.entity, 3, np.random.default_rng(0))
+
+    def separate(self, fold: Fold, turn: int) -> Fold:
+        train, test, entity = fold.train, fold.test, self.entity
+        if self.third is not None and (shared := np.isin(entity[test], entity[train])).any():
+            held_out = self.third == turn % 3
+            train = train[~(held_out[train] & np.isin(entity[train], entity[test]))]
+            test = test[held_out[test] | ~shared]
+            return replace(fold, train=train, test=test, new_entities=True)
+        events = train[self.y[train]]
+        latest = np.full(entity.max() + 1, np.nan)
+        np.fmax.at(latest, entity[events], self.ticks[events])
+        known = self.ticks[test] - latest[entity[test]] <= self.reach
+        return replace(fold, test=test[~known], set_apart=int(known.sum()))
 
 
+@documented(_GLOSSARY)
 def choose_splitter(
     *, times: Any = None, groups: Any = None, n_splits: int = 3, n_repeats: int = 1, seed: Any = 0
 ) -> Splitter:
     """Split forward if there are times, by entity if there are groups, and otherwise by class.
 
     Pass the same `groups` when splitting. A forward split has no randomness, so is not repeated.
+
+    Returns:
+        A `ForwardSplit`, an `EntitySplit` or a `PositiveSplit`.
+
+    Examples:
+        >>> type(choose_splitter(groups=["a", "a", "b"])).__name__
+        'EntitySplit'
     """
     if times is not None:
         return ForwardSplit(n_splits, times=times)

@@ -10,9 +10,9 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from baserate._utils.validation import Floats
 from baserate.evidence.labels.timeline import Clock
 from baserate.evidence.tallies import collect_sums, ratio, roll_up, sum_by
-from baserate.stats.checks import Floats
 from baserate.tables import Rows, role, with_uniform
 
 WIDTHS = (1, 7)
