@@ -12,8 +12,8 @@ from baserate.errors import BaserateWarning, InputError
 from baserate.features.encoding import Column
 from baserate.features.leakage import find_leaks
 from baserate.features.screening import screen_columns
-from baserate.metrics.row_costs import take
 from baserate.models.splitters import Fold, ForwardSplit, choose_splitter
+from baserate.models.training_data import TrainingData
 from baserate.options.commands import PreparationOptions
 from baserate.report.sections.training import found_remark
 from baserate.tables import role
@@ -61,6 +61,13 @@ class Prepared:
     def X(self) -> pl.DataFrame:
         return self.sample.rows.select(self.features)
 
+    @property
+    def data(self) -> TrainingData:
+        sample = self.sample
+        return TrainingData(
+            self.X, sample.y, sample.weights, sample.groups, sample.times, sample.costs
+        )
+
     def trials(self, n_splits: int, seed: int = 0) -> list[Trial]:
         """Cut the folds, and give each the labels that were known at its cut."""
         return plan_trials(self.sample, partial(self._folds, n_splits, seed))
@@ -76,19 +83,10 @@ class Prepared:
 
     def train(self, estimator: Any, trial: Trial | None = None) -> Any:
         """Fit a learner without choosing its rule: on a trial, or on every row."""
-        sample = self.sample
-        rows, labels = (
-            (slice(None), sample.y) if trial is None else (trial.fold.train, trial.labels)
-        )
-        return estimator.fit_probabilities(
-            self.X[rows],
-            labels,
-            sample_weight=take(sample.weights, rows),
-            groups=take(sample.groups, rows),
-            times=take(sample.times, rows),
-            row_costs=take(sample.costs, rows),
-            known_columns=self.known_columns,
-        )
+        data = self.data
+        if trial is not None:
+            data = replace(data.take(trial.fold.train), y=trial.labels)
+        return estimator.fit_probabilities(data, known_columns=self.known_columns)
 
 
 def prepare(table: Any, options: PreparationOptions) -> Prepared:
