@@ -21,12 +21,17 @@ plugins:
         python:
           paths: [src]
           options:
-            docstring_style: null
+            extensions: [docs/reference.py]
+            docstring_section_style: list
             filters: ["!^_"]
+            heading_level: 1
+            members_order: alphabetical
             merge_init_into_class: true
             separate_signature: true
             show_root_heading: true
+            show_root_members_full_path: true
             show_source: false
+            show_symbol_type_toc: true
 
 validation:
   anchors: warn
@@ -50,7 +55,18 @@ nav:
       - metrics.md
       - simulator.md
       - architecture.md
+  - API:
       - api.md
+      - baserate: api/baserate.md
+      - baserate.models: api/models.md
+      - baserate.sampling: api/sampling.md
+      - baserate.decisions: api/decisions.md
+      - baserate.metrics: api/metrics.md
+      - baserate.evidence: api/evidence.md
+      - baserate.stats: api/stats.md
+      - baserate.datasets: api/datasets.md
+      - baserate.tables: api/tables.md
+      - baserate.neighbors: api/neighbors.md
   - Methods:
       - methods/statistics.md
       - methods/learner.md

@@ -15,6 +15,8 @@ SHARED = {
     "groups": "Each row's entity, such as a card or a patient. Its rows are not independent.",
     "times": "Each row's time, as dates or numbers.",
     "positive": "The label of the event. By default 1, true or yes, or else the rarer label.",
+    "prevalence": "The true event rate, where the rows were made more balanced.",
+    "level": "The confidence level of the intervals.",
     "random_state": "A seed. The same seed gives the same result, whatever `n_jobs`.",
     "seed": "The same seed gives the same result.",
     "n_jobs": "Threads to use. By default, every core.",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from baserate._utils.docstrings import documented
 from baserate.datasets.features import draw_features
 from baserate.datasets.labelling import SOURCES, draw_labelling
 from baserate.datasets.scenario import CHANNELS, COUNTRIES, Scenario
@@ -16,10 +17,17 @@ from baserate.errors import InputError
 
 @dataclass(frozen=True)
 class Simulation:
-    """What an analyst would see on `as_of`, and what really happened.
+    """Hold a simulated table, beside the truth that a real one never has.
 
-    `truth` has one row for each row of `table`: its `id`, the true `fraud`, its `episode`, and
-    when (`reported_at`) and how (`source`) the fraud is labelled in the end, if ever.
+    Attributes:
+        table: What an analyst would see on `as_of`.
+        truth: For each row of `table`, its `id`, the true `fraud`, its `episode`, and when
+            (`reported_at`) and how (`source`) the fraud is labelled in the end, if ever.
+        scenario: The settings.
+
+    Examples:
+        >>> card_transactions(100).truth.columns
+        ['id', 'fraud', 'episode', 'reported_at', 'source']
     """
 
     table: pl.DataFrame
@@ -37,15 +45,24 @@ class Simulation:
         return self.scenario.moment(self.scenario.change)
 
 
+@documented()
 def card_transactions(rows: int = 50_000, *, seed: int = 0, **settings: Any) -> Simulation:
-    """Simulate `rows` card payments in time order. `Scenario` lists the settings.
+    """Simulate card payments in time order, with labels that come late or never.
 
-    Fraud comes in bursts on one customer. A rule sends the riskiest rows to review, beside a
-    thin random audit. Other fraud is reported late or never, and until then reads as 0.
+    Fraud comes in bursts on one customer. A rule sends the riskiest rows to review, beside a thin
+    random audit. Other fraud is reported late or never, and until then reads as 0.
 
-    >>> simulated = card_transactions(20_000, seed=1, rise=4, rise_in="FR")
-    >>> simulated.table["fraud"].sum() < simulated.truth["fraud"].sum()
-    True
+    Parameters:
+        rows: The number of payments.
+        **settings: The fields of `Scenario`.
+
+    Returns:
+        The table and its truth.
+
+    Examples:
+        >>> simulated = card_transactions(20_000, seed=1, rise=4, rise_in="FR")
+        >>> simulated.table["fraud"].sum() < simulated.truth["fraud"].sum()
+        True
     """
     if rows < 1:
         raise InputError(f"rows must be 1 or more, and got {rows}.")

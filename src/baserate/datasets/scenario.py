@@ -17,12 +17,14 @@ class Scenario:
     Attributes:
         rate: True share of rows that are fraud, before any change.
         burst: Mean number of fraudulent rows in one episode on one customer.
-        start, days: The span of the rows.
+        start: The first day.
+        days: How many days the rows span.
         missing: Share of blank cells in `distance_km` and `device_age_days`.
         alert_rate: Share of rows that the rule sends to review.
         audit_rate: Chance that any other row is reviewed.
         report_rate: Share of episodes that the customer ever reports.
-        delay, longest_delay: Median and largest days until that report.
+        delay: Median days until that report.
+        longest_delay: Most days until that report.
         wait: Days between the last row and the date on which the labels were read.
         fully_labelled: Every label is true and known at once.
         change_day: Day on which the changes below begin. Default: half way.
@@ -34,6 +36,10 @@ class Scenario:
         pace: How many times sooner customers report the episodes that begin from then on.
         late_batch: Share of the unreported episodes so far that are labelled on a single day,
             half way between the change and the end.
+
+    Examples:
+        >>> Scenario(days=10).moment(Scenario(days=10).change)
+        datetime.datetime(2024, 1, 6, 0, 0)
     """
 
     rate: float = 0.009
@@ -73,18 +79,28 @@ class Scenario:
         if not holds:
             raise InputError(f"{name} must be {wanted}, and got {getattr(self, name)!r}.")
 
-    # The simulator keeps time in seconds from the start.
     @property
     def end(self) -> int:
+        """The end of the last day, in seconds from the start."""
         return self.days * DAY
 
     @property
     def change(self) -> int:
+        """When the changes begin, in seconds from the start."""
         return (self.days // 2 if self.change_day is None else self.change_day) * DAY
 
     @property
     def read_at(self) -> int:
+        """When the labels are read, in seconds from the start."""
         return self.end + round(self.wait * DAY) - 1
 
     def moment(self, seconds: int) -> datetime:
+        """Turn the simulator's time into a date and time.
+
+        Parameters:
+            seconds: The seconds from the start.
+
+        Returns:
+            That moment.
+        """
         return datetime.fromisoformat(self.start) + timedelta(seconds=seconds)

@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_choice, check_open_share, restoring
 from baserate.errors import InputError
-from baserate.metrics.inputs import as_numbers, check_probabilities
+from baserate.metrics.inputs import GLOSSARY, as_numbers, check_probabilities
 from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
 from baserate.stats.logistic import binned, fit_logistic
@@ -21,12 +22,21 @@ _NOISE = 1e-4  # Log odds that differ by less are a solver's rounding, and must 
 
 
 def shift_prevalence(probabilities: Any, old: float, new: float) -> Floats:
-    """Move probabilities that hold at the prevalence `old` to the prevalence `new`.
+    """Move probabilities from one event rate to another (prior shift).
 
-    Exact when only the mix of the two classes has changed.
+    This is exact when only the mix of the two classes has changed.
 
-    >>> shift_prevalence([0.5, 0.9], old=0.5, new=0.01).round(4).tolist()
-    [0.01, 0.0833]
+    Parameters:
+        probabilities: The probabilities, which hold at the old rate.
+        old: The event rate that they were made for.
+        new: The event rate to move them to.
+
+    Returns:
+        The moved probabilities.
+
+    Examples:
+        >>> shift_prevalence([0.5, 0.9], old=0.5, new=0.01).round(4).tolist()
+        [0.01, 0.0833]
     """
     old, new = check_open_share(old, "The old prevalence"), check_open_share(new, "prevalence")
     chance = np.asarray(probabilities, dtype=np.float64)
@@ -64,15 +74,22 @@ def _links_for(scores: Floats) -> list[_Link]:
 
 @dataclass(frozen=True)
 class Calibration:
-    """A continuous, strictly increasing map from any model's scores to probabilities.
+    """Map any model's scores to probabilities, continuously and in the same order.
 
-    The log odds are a line in the transformed score (Platt), which may bend once for every 30
-    positives, up to five times. It keeps the ranking, and never gives exactly 0.
+    The log odds are a line in the transformed score (Platt scaling). The line may bend once for
+    every 30 positives, up to five times. No probability is exactly 0. Make one with
+    `Calibration.fit`.
 
-    >>> scores = np.arange(100.0)
-    >>> fitted = Calibration.fit((scores > 60) & (scores % 4 == 0), scores)
-    >>> round(float(fitted.apply(scores).mean()), 3)
-    0.09
+    Attributes:
+        link: The transform of the scores.
+        knots: The transformed scores at which the line begins, bends and ends.
+        log_odds: The log odds at each knot.
+
+    Examples:
+        >>> scores = np.arange(100.0)
+        >>> fitted = Calibration.fit((scores > 60) & (scores % 4 == 0), scores)
+        >>> round(float(fitted.apply(scores).mean()), 3)
+        0.09
     """
 
     link: _Link
@@ -80,12 +97,28 @@ class Calibration:
     log_odds: tuple[float, ...]
 
     @classmethod
+    @documented(GLOSSARY)
     def fit(cls, y: Any, scores: Any, sample_weight: Any = None, positive: Any = None) -> Self:
-        """Fit on rows that the model did not train on, weighted to the natural rate."""
+        """Fit the map, on rows that the model did not train on.
+
+        Parameters:
+            sample_weight: Weights that bring the rows to the true event rate.
+
+        Returns:
+            The fitted map.
+        """
         return cls.of_rows(ScoredRows.of(y, scores, sample_weight, positive=positive))
 
     @classmethod
     def of_rows(cls, rows: ScoredRows) -> Self:
+        """Fit the map on rows that are checked already.
+
+        Parameters:
+            rows: The `scored` rows of an `Evaluation`.
+
+        Returns:
+            The fitted map.
+        """
         rows = rows if rows.units is None else replace(rows, units=None)
         if not all(rows.class_totals):
             raise InputError("Calibration needs both classes, and these rows hold one class only.")
@@ -95,8 +128,13 @@ class Calibration:
         _, knots, log_odds, link = min(fits, key=lambda fit: fit[0])
         return cls(link, tuple(knots.tolist()), tuple(log_odds.tolist()))
 
+    @documented(GLOSSARY)
     def apply(self, scores: Any) -> Floats:
-        """The probability for each score."""
+        """Turn scores into probabilities.
+
+        Returns:
+            The probability of the event for each score.
+        """
         linked = self.link(as_numbers(scores, "scores"))
         slope, *bends = self._slope_changes
         margin = self.log_odds[0] + slope * (linked - self.knots[0])
@@ -109,11 +147,22 @@ class Calibration:
         return np.diff(np.diff(self.log_odds) / np.diff(self.knots), prepend=0).tolist()
 
     def state(self) -> dict[str, Any]:
+        """Export the map for a model file.
+
+        Returns:
+            Plain numbers and text.
+        """
         points = {"knots": list(self.knots), "log_odds": list(self.log_odds)}
         return {"link": dict(vars(self.link)), **points}
 
     @classmethod
+    @documented(GLOSSARY)
     def from_state(cls, state: Any) -> Self:
+        """Restore a map from a model file.
+
+        Returns:
+            The map.
+        """
         with restoring("calibration"):
             stored = state["link"]
             link = _Link(stored["name"], float(stored["centre"]), float(stored["scale"]))

@@ -18,13 +18,17 @@ from baserate.tables.names import match_names, shown
 
 @dataclass(frozen=True)
 class Costs:
-    """The cost of a `miss` (an unflagged positive), a `false_alarm` and a `review` (any flag).
+    """State what mistakes and reviews cost, each as a number or as the name of a column.
 
-    Each is a number or the name of a column. A number for `miss` alone counts in false alarms.
-    A negative cell in the `miss` column is a refund: missing it loses nothing.
+    Parameters:
+        miss: The cost of an event that is not flagged. Given alone as a number, it counts in false
+            alarms. A negative cell is a refund, so missing it loses nothing.
+        false_alarm: The cost of a flag on a non-event.
+        review: The cost of any flag, right or wrong.
 
-    >>> print(Costs(miss="amount", review=5))
-    a miss costs the row's amount and a review costs 5
+    Examples:
+        >>> print(Costs(miss="amount", review=5))
+        a miss costs the row's amount and a review costs 5
     """
 
     miss: float | str | None = None
@@ -63,9 +67,14 @@ class Costs:
         return float((costs.false_alarm + costs.review) / (costs.false_alarm + costs.miss))
 
     def resolve(self, table: Any = None, *, first_row: int = 1) -> RowCosts:
-        """Look up the columns in a frame, or in a mapping of names to arrays.
+        """Look up the columns that the costs name.
 
-        Messages number the rows from `first_row`.
+        Parameters:
+            table: A data frame, or a mapping of names to arrays.
+            first_row: The number that messages give the first row.
+
+        Returns:
+            The costs as numbers.
         """
         costs = {
             name: _read_costs(table, cost, name, first_row) if isinstance(cost, str) else cost

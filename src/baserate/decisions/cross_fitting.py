@@ -1,27 +1,41 @@
 """Decisions on rows that had no part in choosing the rule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import check_whole
-from baserate.decisions.rule import Decisions, Rule
+from baserate.decisions.objective import GLOSSARY
+from baserate.decisions.rule import Assessment, Decisions, Rule
 from baserate.decisions.threshold_search import ThresholdSearch
 from baserate.errors import InputError
 from baserate.metrics.inputs import Flags, as_times
 from baserate.metrics.scored import ScoredRows
 
 FoldIndices = tuple[Flags, Flags]
+NOT_LEARNED = "The rule follows from the objective, so no label had a part in choosing it."
 
 
 @dataclass(frozen=True)
 class CrossFit:
-    """`rule` was chosen on all rows, and is the one to use. `decisions` are the ones to report.
+    """Hold a rule, and decisions that were made without each row's own label.
 
-    They cover the rows marked in `judged`, in order: forward in time, the earliest rows only
-    choose. `method` says in words how the two were kept apart.
+    The decisions measure the way of choosing a rule. They come from several cutoffs, so their
+    recall need not be that of `rule`.
+
+    Attributes:
+        rule: The rule chosen on all rows, which is the one to use.
+        decisions: The cross-fitted decisions on the `judged` rows, in order.
+        judged: Which rows have one. Forward in time, the earliest rows only choose.
+        method: How choosing and judging were kept apart, in words.
+
+    Examples:
+        >>> crossed = cross_fit_rule([0, 0, 0, 1, 1, 1], [1, 2, 3, 7, 8, 9], folds=3)
+        >>> crossed.rule.cutoff, int(crossed.judged.sum())
+        (5.0, 6)
     """
 
     rule: Rule
@@ -30,6 +44,7 @@ class CrossFit:
     method: str
 
 
+@documented(GLOSSARY)
 def cross_fit_rule(
     y: Any,
     scores: Any,
@@ -48,23 +63,35 @@ def cross_fit_rule(
 ) -> CrossFit:
     """Choose a rule as `choose_rule` does, and decide each row by a rule chosen without it.
 
-    With `times`, each block is decided from the earlier ones; otherwise folds keep each of
-    `groups` whole. The capacity is applied once, over all the judged rows.
+    The capacity is applied once, over all the judged rows.
+
+    Parameters:
+        times: Each row's time. With it, each block of rows is decided from the earlier ones.
+        groups: Each row's entity, whose rows stay in one fold. A capacity may count these.
+        folds: The number of folds, or of blocks in time.
+
+    Returns:
+        The rule and the cross-fitted decisions.
+
+    Examples:
+        >>> cross_fit_rule([0, 0, 0, 1, 1, 1], [1, 2, 3, 7, 8, 9], folds=3).decisions.flag.tolist()
+        [False, False, False, True, True, True]
     """
     check_whole(folds, "folds", least=2)
     rows = ScoredRows.of(y, scores, sample_weight, groups, positive).restated(prevalence)
     problem = ThresholdSearch.of(objective, rows, table, times, calibrated)
     rule = problem.solve(strict)
-    saving_decides = rule.ranks_by_saving and (
-        problem.trusts_probabilities or problem.periods is not None
-    )
-    if not (problem.needs_sweep or (problem.needs_calibration and saving_decides)):
-        decisions = rule.apply(rows.scores, problem.costs, times=times, sample_weight=rows.weights)
-        method = "The rule follows from the objective, so no label had a part in choosing it."
-        return CrossFit(rule, decisions, np.ones(len(rows), bool), method)
+    if not problem.learns_from_labels(rule):
+        decisions = problem.cap(rule.assess(rows.scores, problem.costs))
+        return CrossFit(rule, decisions, np.ones(len(rows), bool), NOT_LEARNED)
     splits, method = _choose_splits(problem, times, folds, seed)
     judged = np.any([decided for _, decided in splits], axis=0)
-    return CrossFit(rule, _decide(problem, splits, judged), judged, method)
+    return CrossFit(rule, decide_by_fold([problem] * len(splits), splits), judged, method)
+
+
+def has_both_classes(rows: ScoredRows, chosen: Flags) -> bool:
+    counted = chosen if rows.weights is None else chosen & (rows.weights > 0)
+    return bool(0 < np.count_nonzero(counted & rows.labels) < np.count_nonzero(counted))
 
 
 def _choose_splits(
@@ -73,9 +100,7 @@ def _choose_splits(
     rows = problem.rows
 
     def teaches(split: FoldIndices) -> bool:
-        choosing = split[0] if rows.weights is None else split[0] & (rows.weights > 0)
-        events = np.count_nonzero(choosing & rows.labels)
-        return bool(split[1].any() and 0 < events < np.count_nonzero(choosing))
+        return bool(split[1].any()) and has_both_classes(rows, split[0])
 
     if times is not None:
         by_period = problem.objective.needs_times
@@ -84,7 +109,7 @@ def _choose_splits(
             blocks = f"each of {len(splits)} periods" if len(splits) > 1 else "the last period"
             return splits, f"The rule for {blocks} was chosen on earlier rows only."
     unit = "rows" if rows.units is None else "entities"
-    splits = [split for split in _unit_splits(rows, folds, seed) if split[1].any()]
+    splits = [split for split in unit_splits(rows, folds, seed) if split[1].any()]
     if not all(map(teaches, splits)):
         raise InputError(
             f"Judging a rule on rows that did not choose it needs at least 2 {unit} of each class. "
@@ -105,7 +130,7 @@ def _forward_splits(rows: ScoredRows, moments: Any, folds: int) -> Iterator[Fold
         yield earlier, decided
 
 
-def _unit_splits(rows: ScoredRows, folds: int, seed: int) -> Iterator[FoldIndices]:
+def unit_splits(rows: ScoredRows, folds: int, seed: int) -> Iterator[FoldIndices]:
     """Deal the units into folds at random, those with positives first."""
     units = np.arange(len(rows)) if rows.units is None else rows.units
     events, cases = rows.by_unit(rows.labels), rows.by_unit(1)
@@ -118,7 +143,7 @@ def _unit_splits(rows: ScoredRows, folds: int, seed: int) -> Iterator[FoldIndice
     return ((fold_of_row != fold, fold_of_row == fold) for fold in range(folds))
 
 
-def _at_full_volume(problem: ThresholdSearch, choosing: Flags, judged: Flags) -> ThresholdSearch:
+def at_full_volume(problem: ThresholdSearch, choosing: Flags, judged: Flags) -> ThresholdSearch:
     """Scale the choosing rows, so that they press on the capacity as the judged rows will."""
     part = problem.take(choosing)
     if problem.periods is None or part.periods is None:
@@ -130,24 +155,19 @@ def _at_full_volume(problem: ThresholdSearch, choosing: Flags, judged: Flags) ->
     return replace(part, rows=replace(part.rows, weights=scaled))
 
 
-def _decide(problem: ThresholdSearch, splits: list[FoldIndices], judged: Flags) -> Decisions:
+def decide_by_fold(problems: Sequence[ThresholdSearch], splits: Sequence[FoldIndices]) -> Decisions:
+    """Decide each split's rows by a rule chosen on its other rows, then apply the capacity once.
+
+    Each split has its own problem, for the same rows. The result covers the decided rows, in order.
+    """
+    judged = np.any([decided for _, decided in splits], axis=0)
     priority, saving, flag = np.zeros(len(judged)), np.zeros(len(judged)), np.zeros_like(judged)
-    for choosing, marked in splits:
-        rule = _at_full_volume(problem, choosing, judged).solve(strict=False)
+    for problem, (choosing, marked) in zip(problems, splits, strict=True):
+        rule = at_full_volume(problem, choosing, judged).solve(strict=False)
         decided = np.flatnonzero(marked)
         held_out = problem.take(decided)
         assessed = rule.assess(held_out.rows.scores, held_out.costs)
         priority[decided], flag[decided] = assessed.priority, assessed.eligible
         saving[decided] = 0 if assessed.expected_saving is None else assessed.expected_saving
-    priority, saving, flag, kept = (
-        priority[judged],
-        saving[judged],
-        flag[judged],
-        problem.take(judged),
-    )
-    share = flag.astype(np.float64)
-    if kept.periods is not None:
-        flag, share = problem.objective.capacity.cap(
-            priority, flag, kept.periods, kept.rows.weights
-        )
-    return Decisions(flag, share, priority, None if problem.costs is None else saving)
+    savings = None if problems[0].costs is None else saving[judged]
+    return problems[0].take(judged).cap(Assessment(priority[judged], flag[judged], savings))

@@ -3,12 +3,23 @@
 from dataclasses import KW_ONLY, asdict, dataclass, fields
 from typing import Any, Self
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import restoring
 from baserate.decisions.capacity import Capacity
 from baserate.decisions.costs import Costs
 from baserate.errors import InputError
+from baserate.metrics import inputs
 from baserate.options.decision import Decision
 
+GLOSSARY = inputs.GLOSSARY | {
+    "objective": "An `Objective`, `Costs` or the name of a goal. By default, the highest F1.",
+    "calibrated": "Whether the scores are probabilities at the true event rate.",
+    "times": "Each row's date and time, which a capacity per period needs.",
+    "entities": "Each row's entity, which a capacity in entities needs.",
+    "groups": "Each row's entity, whose rows are not independent. A capacity may count these.",
+    "strict": "Whether a floor out of reach is an error. If not, the nearest rule is given.",
+    "first_row": "The number that messages give the first row.",
+}
 _GOALS = {
     "cost": "for the least expected cost",
     "youden": "for the highest sum of recall and specificity (Youden)",
@@ -20,14 +31,28 @@ _GOALS = {
 
 @dataclass(frozen=True)
 class Objective:
-    """One goal, under any floors and a capacity.
+    """State what a decision rule should achieve: one goal, under any floors and a capacity.
 
-    The goal is the first that applies: a fixed `cutoff`; what `maximize` names ("f1", "f-beta"
-    with `beta`, "youden", "top-left"); the least cost; the best use of a floor; filling the
-    capacity; F1. With `confident`, floors are required of the lower 95% confidence limit.
+    The goal is the first of these that applies: a fixed `cutoff`, what `maximize` names, the least
+    cost, the best use of a floor, filling the capacity, and the highest F1.
 
-    >>> Objective(min_recall=0.8, capacity="50/day").describe()
-    'Chosen to raise the fewest false alarms, with recall of at least 80%.'
+    Parameters:
+        costs: What mistakes and reviews cost.
+        capacity: The most flags allowed, as a `Capacity` or as text such as "50/day".
+        min_recall: The least share of events to catch.
+        min_precision: The least share of flags that must be right.
+        min_specificity: The least share of non-events to leave unflagged.
+        confident: Whether the floors must hold at the lower 95% confidence limit.
+        maximize: "f1", "f-beta", "youden" or "top-left".
+        beta: For F-beta, how many times more recall matters than precision.
+        cutoff: A fixed score from which to flag.
+
+    Attributes:
+        needs_times: Whether there is a capacity per period.
+
+    Examples:
+        >>> Objective(min_recall=0.8, capacity="50/day").describe()
+        'Chosen to raise the fewest false alarms, with recall of at least 80%.'
     """
 
     costs: Costs | None = None
@@ -74,6 +99,14 @@ class Objective:
 
     @classmethod
     def from_options(cls, options: Decision) -> Self:
+        """Build the objective that a command's options describe.
+
+        Parameters:
+            options: The decision options.
+
+        Returns:
+            The objective.
+        """
         stated = options.miss_cost, options.false_alarm_cost, options.review_cost
         values = options.values_of(Decision)
         given = {declared.name: values[declared.name] for declared in fields(cls)}
@@ -84,8 +117,16 @@ class Objective:
         return cls(**given)
 
     @classmethod
+    @documented(GLOSSARY)
     def of(cls, objective: Any = None, costs: Costs | None = None) -> Self:
-        """Read an estimator's parameters: an Objective, Costs, a goal's name or None, and costs."""
+        """Build the objective that an estimator's parameters describe.
+
+        Parameters:
+            costs: Costs that were given beside the objective.
+
+        Returns:
+            The objective.
+        """
         if isinstance(objective, Costs):
             objective = cls(objective)
         elif isinstance(objective, str | None):
@@ -126,12 +167,26 @@ class Objective:
     def needs_times(self) -> bool:
         return self.capacity is not None and self.capacity.needs_times
 
+    @property
+    def needs_entities(self) -> bool:
+        """Whether there is a capacity in entities."""
+        return self.capacity is not None and self.capacity.entities
+
     def describe_floors(self) -> str:
+        """Put the floors into words.
+
+        Returns:
+            A phrase such as "recall of at least 80%".
+        """
         floors = " and ".join(f"{n} of at least {100 * f:g}%" for n, f in self.floors.items())
         return floors + " at the lower 95% confidence limit" * self.confident
 
     def describe(self) -> str:
-        """Why the rule is what it is, in a sentence."""
+        """Say why the rule is what it is.
+
+        Returns:
+            One sentence.
+        """
         if self == Objective():
             return "No costs were given, so the cutoff was chosen for the highest F1."
         if self.goal == "cutoff":
@@ -143,10 +198,24 @@ class Objective:
         return f"Chosen {aim}{costs}{f', with {self.describe_floors()}' if self.floors else ''}."
 
     def state(self) -> dict[str, Any]:
-        return asdict(self)
+        """Export the objective for a model file.
+
+        Returns:
+            Plain numbers and text.
+        """
+        state = asdict(self)
+        if self.capacity and not self.capacity.entities:
+            del state["capacity"]["entities"]  # As in format 1.
+        return state
 
     @classmethod
+    @documented(GLOSSARY)
     def from_state(cls, state: Any) -> Self:
+        """Restore an objective from a model file.
+
+        Returns:
+            The objective.
+        """
         with restoring("objective"):
             parts: dict[str, Any] = {"costs": Costs, "capacity": Capacity}
             built = {name: kind(**state[name]) for name, kind in parts.items() if state[name]}

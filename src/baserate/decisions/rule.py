@@ -7,16 +7,27 @@ from typing import Any, Self
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, restoring
 from baserate.decisions.calibration import Calibration
-from baserate.decisions.objective import Objective
+from baserate.decisions.objective import GLOSSARY, Objective
 from baserate.metrics.inputs import Codes, Flags, as_numbers, as_weights, check_probabilities
 from baserate.metrics.row_costs import RowCosts
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """What a rule says of each row alone, before any capacity. It can be made batch by batch."""
+    """Hold what a rule says of each row alone, before any capacity. Batches may be assessed apart.
+
+    Attributes:
+        priority: The score, or the expected saving where costs differ by row.
+        eligible: Whether the row passes the rule's thresholds.
+        expected_saving: What flagging the row should save, if there are costs.
+
+    Examples:
+        >>> Rule(Objective(), cutoff=0.5).assess([0.2, 0.7]).eligible.tolist()
+        [False, True]
+    """
 
     priority: Floats
     eligible: Flags
@@ -25,10 +36,19 @@ class Assessment:
 
 @dataclass(frozen=True)
 class Decisions:
-    """What a rule says of each row, in the order of the input.
+    """Hold what a rule decides for each row, in the order of the input.
 
-    `share` is the part of the row that was flagged, and is what figures should count. It differs
-    from `flag` only at the edge of a capacity, for tied rows and rows that stand for many cases.
+    Attributes:
+        flag: Whether the row is flagged.
+        share: The part of the row that is flagged, which figures should count. It differs from
+            `flag` only at the edge of a capacity, for ties and for weighted rows.
+        priority: The score, or the expected saving where costs differ by row.
+        expected_saving: What flagging the row should save, if there are costs.
+
+    Examples:
+        >>> decided = Rule(Objective(capacity=1)).apply([0.2, 0.7, 0.4])
+        >>> decided.flag.tolist(), decided.rank.tolist()
+        ([False, True, False], [3, 1, 2])
     """
 
     flag: Flags
@@ -46,16 +66,26 @@ class Decisions:
 
 @dataclass(frozen=True)
 class Rule:
-    """Flag a row whose score is at least `cutoff` and whose expected saving is above `min_saving`.
+    """Turn scores into flags. Make one with `choose_rule`.
 
-    Make one with `choose_rule`. `calibrated` says that scores are probabilities; otherwise
-    `calibration` makes them so where costs need it. `floors_met` is False for a nearest attempt.
-    A `bonus` is added to the value of each catch when a floor counts cases and the costs money.
+    A row is flagged if its score is at least `cutoff`, its expected saving is above `min_saving`,
+    and it fits in the capacity.
 
-    >>> from baserate.decisions import Costs
-    >>> rule = Rule(Objective(Costs("amount", review=5)), min_saving=0, calibrated=True)
-    >>> rule.apply([0.5, 0.02], {"amount": [8, 900]}).flag.tolist()
-    [False, True]
+    Attributes:
+        objective: What the rule was chosen for, with its costs and capacity.
+        cutoff: The lowest score that is flagged.
+        min_saving: The expected saving that a flagged row must exceed.
+        calibrated: Whether the scores are probabilities.
+        calibration: What makes them so, where they are not and the costs need it.
+        floors_met: False if no cutoff reached the floors, and this one came nearest.
+        bonus: What is added to the value of each catch, so that a floor on the number of catches is
+            met most cheaply.
+
+    Examples:
+        >>> from baserate.decisions import Costs
+        >>> rule = Rule(Objective(Costs("amount", review=5)), min_saving=0, calibrated=True)
+        >>> rule.apply([0.5, 0.02], {"amount": [8, 900]}).flag.tolist()
+        [False, True]
     """
 
     objective: Objective
@@ -66,8 +96,13 @@ class Rule:
     floors_met: bool = True
     bonus: float = 0.0
 
+    @documented(GLOSSARY)
     def assess(self, scores: Any, table: Any = None, *, first_row: int = 1) -> Assessment:
-        """Judge each row alone. `table` holds the cost columns, or is the resolved RowCosts."""
+        """Judge each row alone, before any capacity.
+
+        Returns:
+            Each row's priority, and whether it passes the thresholds.
+        """
         numbers = as_numbers(scores, "scores")
         eligible = numbers >= self.cutoff
         if self.objective.costs is None:
@@ -81,22 +116,47 @@ class Rule:
         priority = worth if self.ranks_by_saving else numbers
         return Assessment(priority, eligible & (worth > self.min_saving), saving)
 
-    def cap(self, assessed: Assessment, times: Any = None, sample_weight: Any = None) -> Decisions:
-        """Hold assessed rows to the capacity. Pass all the rows of a period together."""
+    @documented(GLOSSARY)
+    def cap(
+        self,
+        assessed: Assessment,
+        times: Any = None,
+        sample_weight: Any = None,
+        entities: Any = None,
+    ) -> Decisions:
+        """Hold assessed rows to the capacity.
+
+        Parameters:
+            assessed: What `assess` gave, for all the rows of a period together.
+
+        Returns:
+            The decisions.
+        """
         flag, share = assessed.eligible, assessed.eligible.astype(np.float64)
         if capacity := self.objective.capacity:
             periods, weights = (
                 capacity.periods(times, len(flag)),
                 as_weights(sample_weight, len(flag)),
             )
-            flag, share = capacity.cap(assessed.priority, flag, periods, weights)
+            flag, share = capacity.cap(assessed.priority, flag, periods, weights, entities)
         return Decisions(flag, share, assessed.priority, assessed.expected_saving)
 
+    @documented(GLOSSARY)
     def apply(
-        self, scores: Any, table: Any = None, *, times: Any = None, sample_weight: Any = None
+        self,
+        scores: Any,
+        table: Any = None,
+        *,
+        times: Any = None,
+        sample_weight: Any = None,
+        entities: Any = None,
     ) -> Decisions:
-        """Decide on every row. A capacity per period needs `times`, and counts weights as cases."""
-        return self.cap(self.assess(scores, table), times, sample_weight)
+        """Decide on every row. A capacity counts a row's weight as that many cases.
+
+        Returns:
+            The decisions.
+        """
+        return self.cap(self.assess(scores, table), times, sample_weight, entities)
 
     @property
     def ranks_by_saving(self) -> bool:
@@ -104,13 +164,24 @@ class Rule:
         return bool(self.objective.columns) and self.objective.goal in ("cost", "cutoff")
 
     def with_threshold(self, threshold: float) -> Self:
-        """The same rule, flagging from this priority up."""
+        """Copy the rule with another threshold.
+
+        Parameters:
+            threshold: The lowest priority to flag.
+
+        Returns:
+            The new rule.
+        """
         if self.ranks_by_saving:
             return replace(self, min_saving=math.nextafter(threshold, -math.inf))
         return replace(self, cutoff=threshold, min_saving=-math.inf)
 
     def describe(self) -> str:
-        """What the rule does, in plain words. `objective.describe()` says why."""
+        """Say what the rule does. `objective.describe()` says why.
+
+        Returns:
+            A sentence or two in plain words.
+        """
         score = "probability" if self.calibrated else "score"
         order = "expected saving" if self.ranks_by_saving else score
         capacity, costs = self.objective.capacity, self.objective.costs
@@ -149,6 +220,11 @@ class Rule:
         return f"{self.describe()} {self.objective.describe()}"
 
     def state(self) -> dict[str, Any]:
+        """Export the rule for a model file.
+
+        Returns:
+            Plain numbers, text and arrays.
+        """
         return {
             "objective": self.objective.state(),
             "thresholds": np.array([self.cutoff, self.min_saving]),  # JSON has no infinity.
@@ -159,7 +235,13 @@ class Rule:
         }
 
     @classmethod
+    @documented(GLOSSARY)
     def from_state(cls, state: Any) -> Self:
+        """Restore a rule from a model file.
+
+        Returns:
+            The rule.
+        """
         with restoring("rule"):
             cutoff, min_saving, bonus = map(float, [*state["thresholds"], state["bonus"]])
             calibrated, floors_met, stored = (

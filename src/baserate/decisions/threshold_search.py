@@ -6,14 +6,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats
 from baserate.decisions.calibration import Calibration
-from baserate.decisions.objective import Objective
-from baserate.decisions.rule import Rule
+from baserate.decisions.objective import GLOSSARY, Objective
+from baserate.decisions.rule import Assessment, Decisions, Rule
 from baserate.decisions.sweep import Sweep
 from baserate.errors import InputError
-from baserate.metrics.inputs import Codes, check_probabilities
-from baserate.metrics.row_costs import RowCosts
+from baserate.metrics.inputs import Codes, as_units, check_probabilities
+from baserate.metrics.row_costs import RowCosts, take
 from baserate.metrics.scored import ScoredRows
 
 _ROUNDING = 1e-12
@@ -39,9 +40,19 @@ class ThresholdSearch:
     costs: RowCosts | None
     periods: Codes | None
     calibrated: bool
+    entities: Codes | None = None
 
     @classmethod
-    def of(cls, objective: Any, rows: ScoredRows, table: Any, times: Any, calibrated: bool) -> Self:
+    def of(
+        cls,
+        objective: Any,
+        rows: ScoredRows,
+        table: Any,
+        times: Any,
+        calibrated: bool,
+        entities: Any = None,
+    ) -> Self:
+        """Check the inputs. A capacity counts `entities`, or else the rows' independent units."""
         objective, costs = Objective.of(objective), None
         if objective.costs is not None:
             costs = table if isinstance(table, RowCosts) else objective.costs.resolve(table)
@@ -50,12 +61,29 @@ class ThresholdSearch:
         if calibrated:
             check_probabilities(rows.scores)
         periods = objective.capacity and objective.capacity.periods(times, len(rows))
-        return cls(objective, rows, costs, periods, bool(calibrated))
+        codes = None
+        if objective.needs_entities:
+            codes = rows.units if entities is None else as_units(entities, len(rows))
+        return cls(objective, rows, costs, periods, bool(calibrated), codes)
 
     def take(self, rows: Any) -> Self:
         costs = self.costs and self.costs.take(rows)
-        periods = None if self.periods is None else self.periods[rows]
-        return replace(self, rows=self.rows.take(rows), costs=costs, periods=periods)
+        periods, entities = take(self.periods, rows), take(self.entities, rows)
+        kept = self.rows.take(rows)
+        return replace(self, rows=kept, costs=costs, periods=periods, entities=entities)
+
+    def cap(self, assessed: Assessment) -> Decisions:
+        """Hold an assessment of these rows to the capacity, if there is one."""
+        flag, share = assessed.eligible, assessed.eligible.astype(np.float64)
+        if self.periods is not None:
+            flag, share = self.objective.capacity.cap(
+                assessed.priority, flag, self.periods, self.rows.weights, self.entities
+            )
+        return Decisions(flag, share, assessed.priority, assessed.expected_saving)
+
+    def room(self, priority: Floats) -> Floats:
+        """Give the share of each row that the capacity admits, whatever the threshold."""
+        return self.cap(Assessment(priority, np.ones(len(priority), bool), None)).share
 
     @property
     def needs_calibration(self) -> bool:
@@ -71,6 +99,13 @@ class ThresholdSearch:
     @property
     def trusts_probabilities(self) -> bool:
         return self.objective.goal == "cost" and (self.calibrated or bool(self.objective.columns))
+
+    def learns_from_labels(self, rule: Rule) -> bool:
+        """Tell whether these rows' labels had a part in what `rule` flags."""
+        saving_decides = rule.ranks_by_saving and (
+            self.trusts_probabilities or self.periods is not None
+        )
+        return self.needs_sweep or (self.needs_calibration and saving_decides)
 
     def solve(self, strict: bool) -> Rule:
         rows, objective = self.rows, self.objective
@@ -107,12 +142,11 @@ class ThresholdSearch:
 
     def _sweep(self, priority: Floats, also: float) -> Sweep:
         """Only a positive's priority is worth trying: lower ones just add false alarms."""
-        rows, room = replace(self.rows, scores=priority), 1.0
+        rows = replace(self.rows, scores=priority)
+        room: Floats | float = 1.0
         # Whether a flag pays does not depend on the capacity, so there every row is evidence.
         if self.periods is not None and (self.objective.goal != "cost" or self.objective.floors):
-            room = self.objective.capacity.cap(
-                priority, np.ones(len(rows), bool), self.periods, rows.weights
-            )[1]
+            room = self.room(priority)
         reachable = priority[rows.weigh(rows.labels * room) > 0]
         return Sweep(rows, room, np.unique(np.r_[reachable, also, math.inf])[::-1])
 
@@ -168,6 +202,7 @@ def _halfway_down(threshold: float, priority: Floats) -> float:
     return halfway if below < halfway < threshold else threshold
 
 
+@documented(GLOSSARY)
 def choose_rule(
     y: Any,
     scores: Any,
@@ -182,15 +217,17 @@ def choose_rule(
     positive: Any = None,
     strict: bool = True,
 ) -> Rule:
-    """Find the best rule by an exact sweep, on scores from a model that did not see these rows.
+    """Find the rule that best serves an objective, by an exact search over all cutoffs.
 
-    `objective` is an Objective or Costs; the default is F1. `calibrated` says that the scores are
-    probabilities at the true prevalence. `table` holds the cost columns, and `times` the dates
-    for a capacity per period. A floor out of reach is an error, or with `strict=False` gives the
-    nearest rule. To report on the rule, use `cross_fit_rule`.
+    The scores must come from a model that did not train on these rows. The rule will look better on
+    them than on new rows, so report on it with `baserate.evaluate`.
 
-    >>> print(choose_rule([0, 0, 1, 0, 1], [1, 2, 6, 7, 9]).describe())
-    Flag a row when its score is at least 4.
+    Returns:
+        The rule.
+
+    Examples:
+        >>> print(choose_rule([0, 0, 1, 0, 1], [1, 2, 6, 7, 9]).describe())
+        Flag a row when its score is at least 4.
     """
     rows = ScoredRows.of(y, scores, sample_weight, groups, positive).restated(prevalence)
     return ThresholdSearch.of(objective, rows, table, times, calibrated).solve(strict)

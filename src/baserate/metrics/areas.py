@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_choice
 from baserate.errors import BaserateWarning, InputError
 from baserate.metrics.counts import ScoreCounts
+from baserate.metrics.inputs import GLOSSARY
 
 _MOST_STEPS = 50_000_000
 
@@ -77,16 +79,23 @@ def undefined(name: str, reason: str) -> float:
     return math.nan
 
 
+@documented(GLOSSARY)
 def roc_auc(y: Any, scores: Any, sample_weight: Any = None, *, positive: Any = None) -> float:
-    """The chance that a positive outscores a negative, with ties counting one half.
+    """Compute the area under the ROC curve.
 
-    >>> roc_auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
-    0.75
+    Returns:
+        The chance that a positive outscores a negative, with a tie counting one half. With one
+        class only, NaN and a warning.
+
+    Examples:
+        >>> roc_auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+        0.75
     """
     counts = ScoreCounts.of(y, scores, sample_weight, positive)
     return undefined("ROC AUC", counts.lacking) if counts.lacking else roc_area(counts)
 
 
+@documented(GLOSSARY)
 def average_precision(
     y: Any,
     scores: Any,
@@ -95,15 +104,20 @@ def average_precision(
     positive: Any = None,
     prevalence: float | None = None,
 ) -> float:
-    """The mean precision at the positives' scores, optionally restated at another prevalence.
+    """Compute the average precision, which is the mean precision at the scores of the positives.
 
-    >>> average_precision([1] + [0] * 99, [0.5] * 100)  # no skill: the prevalence
-    0.01
+    Returns:
+        A number up to 1, where no skill gives the event rate. With no positives, NaN and a warning.
+
+    Examples:
+        >>> average_precision([1] + [0] * 99, [0.5] * 100)  # no skill: the prevalence
+        0.01
     """
     method = "average-precision"
     return pr_auc(y, scores, method, sample_weight, positive=positive, prevalence=prevalence)
 
 
+@documented(GLOSSARY)
 def pr_auc(
     y: Any,
     scores: Any,
@@ -113,9 +127,20 @@ def pr_auc(
     positive: Any = None,
     prevalence: float | None = None,
 ) -> float:
-    """The area under the precision-recall curve, by "davis-goadrich" steps or as an "integral".
+    """Compute the area under the precision-recall curve.
 
-    Both interpolate true and false positives, and never precision itself.
+    Between two points it interpolates the true and false positives, and never precision itself.
+
+    Parameters:
+        method: "davis-goadrich" adds one positive at a time, "integral" is the limit of that, and
+            "average-precision" does not interpolate.
+
+    Returns:
+        The area. With no positives, NaN and a warning.
+
+    Examples:
+        >>> round(pr_auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]), 4)
+        0.7917
     """
     check_choice(method, PR_AREAS, "method")
     counts = ScoreCounts.of(y, scores, sample_weight, positive)

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, tail_share
 from baserate.metrics.areas import roc_gradient, step_gradient
 from baserate.metrics.curves import dominance
 from baserate.metrics.evaluation import Evaluation
+from baserate.metrics.inputs import GLOSSARY
 from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
 from baserate.stats.estimate import Estimate, paired_margin
@@ -17,9 +19,16 @@ from baserate.stats.estimate import Estimate, paired_margin
 
 @dataclass(frozen=True)
 class DeLong:
-    """The textbook test of two ROC areas (DeLong et al., 1988; Obuchowski, 1997, for entities).
+    """Hold DeLong's test of two ROC areas (DeLong et al., 1988; Obuchowski, 1997, for entities).
 
-    `z` and `p_value` are NaN when the difference has no variance.
+    Attributes:
+        difference: The first area minus the second, with the normal interval.
+        z: The test statistic, or NaN if the difference has no variance.
+        p_value: Its two-sided p-value.
+
+    Examples:
+        >>> round(compare_scores([1, 1, 0, 0], [4, 3, 2, 1], [4, 2, 3, 1]).delong.p_value, 2)
+        0.48
     """
 
     difference: Estimate
@@ -29,11 +38,21 @@ class DeLong:
 
 @dataclass(frozen=True)
 class ScoreComparison:
-    """Differences are first minus second.
+    """Hold the paired differences between two models on the same rows.
 
-    `dominance` names the curve that is nowhere below the other in these rows, "first" or "second",
-    or is "cross" or "identical". `areas_disagree` says that ROC AUC prefers one model and average
-    precision the other.
+    Attributes:
+        first: The evaluation of the first model.
+        second: The evaluation of the second.
+        roc_auc_difference: The first ROC AUC minus the second.
+        average_precision_difference: The first average precision minus the second.
+        delong: DeLong's test of the difference in ROC AUC.
+        dominance: The curve that is nowhere below the other in these rows, "first" or "second", or
+            else "cross" or "identical".
+        areas_disagree: Whether ROC AUC prefers one model and average precision the other.
+
+    Examples:
+        >>> compare_scores([1, 1, 0, 0], [4, 3, 2, 1], [4, 2, 3, 1]).roc_auc_difference.value
+        0.25
     """
 
     first: Evaluation
@@ -55,18 +74,40 @@ class ScoreComparison:
         return None if ahead == behind else "first" if ahead else "second"
 
 
+@documented(GLOSSARY)
 def compare_scores(y: Any, first: Any, second: Any, **options: Any) -> ScoreComparison:
-    """Compare two models' scores for the same rows. The options are those of `Evaluation`.
+    """Compare two models' scores for the same rows.
 
-    >>> compare_scores([1, 1, 0, 0], [4, 3, 2, 1], [4, 2, 3, 1]).dominance
-    'first'
+    Parameters:
+        first: The first model's scores.
+        second: The second model's scores.
+
+    Returns:
+        The paired differences, first minus second.
+
+    Examples:
+        >>> compare_scores([1, 1, 0, 0], [4, 3, 2, 1], [4, 2, 3, 1]).dominance
+        'first'
     """
     one = Evaluation(y, first, **options)
     return compare_evaluations(one, one.rescored(second))
 
 
 def compare_evaluations(first: Evaluation, second: Evaluation) -> ScoreComparison:
-    """The same, for an evaluation and one that was `rescored` from it."""
+    """Compare two evaluations of the same rows.
+
+    Parameters:
+        first: The evaluation of one model.
+        second: What `first.rescored` gave for the other.
+
+    Returns:
+        The paired differences, first minus second.
+
+    Examples:
+        >>> first = Evaluation([1, 1, 0, 0], [4, 3, 2, 1])
+        >>> compare_evaluations(first, first.rescored([4, 2, 3, 1])).dominance
+        'first'
+    """
     if reason := first.counts.lacking:
         unknown = Estimate.undefined(reason)
         test = DeLong(unknown, math.nan, math.nan)

@@ -19,7 +19,23 @@ _COSTLY = 0.975
 
 @dataclass(frozen=True)
 class CostSummary:
-    """Totals over the rows. `total` is what was `missed` plus what was `spent` on flags."""
+    """Hold what a set of flags costs over all the rows, beside the two trivial policies.
+
+    Attributes:
+        total: `missed` plus `spent`.
+        missed: The cost of the events that were not flagged.
+        spent: The cost of the reviews and false alarms.
+        flag_nothing: The total if no row is flagged.
+        flag_everything: The total if every row is flagged.
+        saving_over_nothing: `flag_nothing` minus `total`.
+        saving_over_everything: `flag_everything` minus `total`.
+
+    Examples:
+        >>> from baserate.metrics import Evaluation
+        >>> scored = Evaluation([1, 1, 0, 0], [4, 2, 3, 1])
+        >>> scored.cost([1, 0, 1, 0], RowCosts(miss=10, review=1)).total.value
+        12.0
+    """
 
     total: Estimate
     missed: float
@@ -32,7 +48,19 @@ class CostSummary:
 
 @dataclass(frozen=True)
 class CostCurve:
-    """The total cost of flagging from each threshold up, from nothing to everything."""
+    """Hold the total cost at each threshold, from flagging nothing to flagging everything.
+
+    Attributes:
+        threshold: The lowest priority that is flagged, in descending order.
+        flag_rate: The share of cases flagged.
+        cost: The total cost.
+
+    Examples:
+        >>> from baserate.metrics import Evaluation
+        >>> scored = Evaluation([1, 1, 0, 0], [4, 2, 3, 1])
+        >>> scored.cost_curve(RowCosts(miss=10, review=1)).cost.tolist()
+        [20.0, 11.0, 12.0, 3.0, 4.0]
+    """
 
     threshold: Floats
     flag_rate: Floats

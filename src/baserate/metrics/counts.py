@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_counts
-from baserate.metrics.inputs import Codes, as_numbers, sum_by
+from baserate.metrics.inputs import GLOSSARY, Codes, as_numbers, sum_by
 from baserate.metrics.scored import ScoredRows, restating_factor
 
 # Above this many thresholds a binary search leaves the cache, and sorting the rows first is faster.
@@ -16,15 +17,23 @@ _CACHED_THRESHOLDS = 256
 
 @dataclass(frozen=True)
 class ScoreCounts:
-    """All that a ranking metric needs, in a size that grows with the positives and not the rows.
+    """Count the positives and negatives by score, which is all that a ranking metric needs.
 
-    K descending `thresholds` make 2K + 1 cells, best first: cell 2i + 1 holds the rows that score
-    exactly `thresholds[i]`, and the even cells the negatives between. `positives` and `negatives`
-    hold each cell's weight, and the squares the sum of its rows' squared weights.
-    `fixed_prevalence` says that the ratio of the classes was given, and has no sampling error.
+    The size grows with the positives and not with the rows. K thresholds make 2K + 1 cells, best
+    first. Cell 2i + 1 holds the rows that score exactly `thresholds[i]`, and the even cells hold
+    the negatives in between.
 
-    >>> ScoreCounts.of([1, 0, 1, 0, 0], [9, 7, 5, 5, 1]).negatives.tolist()
-    [0.0, 0.0, 1.0, 1.0, 1.0]
+    Attributes:
+        thresholds: The distinct scores of the positives, in descending order.
+        positives: The weight of the positives in each cell.
+        negatives: The weight of the negatives in each cell.
+        positive_squares: The sum of the squared weights of the positives in each cell.
+        negative_squares: The same for the negatives.
+        fixed_prevalence: Whether the event rate was given, and so has no sampling error.
+
+    Examples:
+        >>> ScoreCounts.of([1, 0, 1, 0, 0], [9, 7, 5, 5, 1]).negatives.tolist()
+        [0.0, 0.0, 1.0, 1.0, 1.0]
     """
 
     thresholds: Floats
@@ -35,12 +44,25 @@ class ScoreCounts:
     fixed_prevalence: bool = False
 
     @classmethod
+    @documented(GLOSSARY)
     def of(cls, y: Any, scores: Any, sample_weight: Any = None, positive: Any = None) -> Self:
-        """Count labelled rows. Weights are sampling weights: a row is one piece of evidence."""
+        """Count labelled rows. Whatever its weight, a row is one piece of evidence.
+
+        Returns:
+            The counts.
+        """
         return cls.of_rows(ScoredRows.of(y, scores, sample_weight, positive=positive))
 
     @classmethod
     def of_rows(cls, rows: ScoredRows) -> Self:
+        """Count rows that are checked already.
+
+        Parameters:
+            rows: The `scored` rows of an `Evaluation`.
+
+        Returns:
+            The counts.
+        """
         if rows.weights is None:
             return cls._by_sorting(rows.events.scores, rows.scores)
         events = rows.events
@@ -75,10 +97,18 @@ class ScoreCounts:
         positive_squares: Any = None,
         negative_squares: Any = None,
     ) -> Self:
-        """Build from a query's counts of independent rows for each score, in any order.
+        """Build the counts from a query that groups independent rows by score.
 
-        Scores may repeat, and the negatives of a gap may be filed under any score inside it.
-        When the counts are sums of weights, pass the sums of the squared weights too.
+        Parameters:
+            scores: The score of each group, in any order. Scores may repeat, and the negatives
+                between two positives may be filed under any score in that gap.
+            positives: The number or weight of the positives in each group.
+            negatives: The same for the negatives.
+            positive_squares: With weights, the sum of the squared weights of the positives.
+            negative_squares: The same for the negatives.
+
+        Returns:
+            The counts.
         """
         at = as_numbers(scores, "scores")
         given = {"positives": positives, "negatives": negatives}
@@ -91,7 +121,14 @@ class ScoreCounts:
         return cls(thresholds, tallies[0], tallies[1], tallies[2], tallies[3])
 
     def restated(self, prevalence: float) -> Self:
-        """Reweight the negatives so that the positives are this share of all cases."""
+        """Reweight the negatives to another event rate.
+
+        Parameters:
+            prevalence: The share of all cases that the positives should be.
+
+        Returns:
+            The reweighted counts.
+        """
         factor = restating_factor(*self.totals, prevalence)
         negatives, squares = self.negatives * factor, self.negative_squares * factor**2
         return replace(self, negatives=negatives, negative_squares=squares, fixed_prevalence=True)

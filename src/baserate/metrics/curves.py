@@ -4,22 +4,44 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats
 from baserate.metrics.counts import ScoreCounts
-from baserate.metrics.inputs import Codes
+from baserate.metrics.inputs import GLOSSARY, Codes
 
 POINTS = 500
 
 
 @dataclass(frozen=True)
 class RocCurve:
+    """Hold the points of a ROC curve, to be joined by straight lines.
+
+    Attributes:
+        false_positive_rate: The share of non-events flagged, in ascending order.
+        recall: The share of events flagged.
+
+    Examples:
+        >>> roc_points(ScoreCounts.of([1, 0, 1], [3, 2, 1])).recall.tolist()
+        [0.0, 0.5, 0.5, 1.0]
+    """
+
     false_positive_rate: Floats
     recall: Floats
 
 
 @dataclass(frozen=True)
 class PrCurve:
-    """`chance` is the precision of a ranking without skill: the prevalence."""
+    """Hold the points of a precision-recall curve, to be joined by straight lines.
+
+    Attributes:
+        recall: The share of events flagged, in ascending order.
+        precision: The share of flags that are right.
+        chance: The precision of a ranking without skill, which is the event rate.
+
+    Examples:
+        >>> pr_points(ScoreCounts.of([1, 0, 0, 0], [4, 3, 2, 1])).chance
+        0.25
+    """
 
     recall: Floats
     precision: Floats
@@ -38,8 +60,17 @@ def thinned(*coordinates: Floats, points: int = POINTS) -> Codes:
     return np.unique(np.r_[0, np.maximum(marks - 1, 0), marks, len(length) - 1])
 
 
+@documented(GLOSSARY)
 def roc_points(counts: ScoreCounts, points: int = POINTS) -> RocCurve:
-    """The ROC curve, with detail kept at the low false-positive rates where rare events live."""
+    """Compute the ROC curve, with its detail kept at low false-positive rates.
+
+    Returns:
+        The curve, which is empty if a class is absent.
+
+    Examples:
+        >>> roc_points(ScoreCounts.of([1, 0, 1], [3, 2, 1])).false_positive_rate.tolist()
+        [0.0, 0.0, 1.0, 1.0]
+    """
     if counts.lacking:
         return RocCurve(np.empty(0), np.empty(0))
     caught, wrong = counts.corners
@@ -48,8 +79,17 @@ def roc_points(counts: ScoreCounts, points: int = POINTS) -> RocCurve:
     return RocCurve(false_positive_rate[kept], recall[kept])
 
 
+@documented(GLOSSARY)
 def pr_points(counts: ScoreCounts, points: int = POINTS) -> PrCurve:
-    """The precision-recall curve. Within tied scores it follows the counts, so it sags."""
+    """Compute the precision-recall curve. Within tied scores it follows the counts, so it sags.
+
+    Returns:
+        The curve, which is empty if there are no positives.
+
+    Examples:
+        >>> pr_points(ScoreCounts.of([1, 0, 1], [3, 2, 1])).precision.round(2).tolist()
+        [1.0, 1.0, 0.5, 0.67]
+    """
     positives, negatives = counts.totals
     if not positives:
         return PrCurve(np.empty(0), np.empty(0), 0.0)

@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_counts, check_open_share
 from baserate.errors import InputError
 from baserate.metrics import probabilities
 from baserate.metrics.costing import CostCurve, CostSummary, Ledger, cost_points
 from baserate.metrics.counts import ScoreCounts
 from baserate.metrics.curves import PrCurve, RocCurve, pr_points, roc_points
-from baserate.metrics.inputs import as_column, as_numbers, as_shares, check_sizes
+from baserate.metrics.inputs import GLOSSARY, as_column, as_numbers, as_shares, check_sizes
 from baserate.metrics.operating import FlagCounts, OperatingPoint
 from baserate.metrics.probabilities import CalibrationBin
 from baserate.metrics.ranking import Ranking, Skill
@@ -32,24 +33,53 @@ _OUT_OF_FOLD_INFLATION = 2.0
 
 @dataclass(frozen=True)
 class TradeOff:
-    """Flagging the scores from `cutoff` up."""
+    """Hold what one cutoff achieves.
+
+    Attributes:
+        cutoff: The lowest score that is flagged.
+        point: Recall, precision and the other rates.
+        cost: What the flags cost, if costs were given.
+
+    Examples:
+        >>> (line,) = Evaluation([1, 0, 1, 0], [4, 3, 2, 1]).trade_off([3])
+        >>> line.cutoff, line.point.recall.value
+        (3.0, 0.5)
+    """
 
     cutoff: float
     point: OperatingPoint
     cost: CostSummary | None
 
 
+@documented(GLOSSARY)
 class Evaluation:
-    """Judge any model's scores. Rates and areas are Estimates, with intervals at `level`.
+    """Evaluate any model's scores. Each figure is an `Estimate`, computed when first asked for.
 
-    `sample_weight` says how many cases a row stands for; it is still one piece of evidence.
-    With `groups`, the entity is the independent unit. `amounts` gives the share of money caught.
-    `prevalence` restates the figures at the true event rate. Say `out_of_fold` for scores from
-    cross-validation, whose luck the test of skill must allow for.
+    Parameters:
+        sample_weight: How many cases each row stands for. It is still one piece of evidence.
+        groups: Each row's entity. The intervals are then cluster-robust.
+        amounts: The money at stake in each row, for the share of money caught.
+        out_of_fold: Whether the scores come from cross-validation, whose luck the test of skill
+            must allow for.
 
-    >>> result = Evaluation([1, 0, 1, 0, 0, 0], [0.9, 0.8, 0.7, 0.3, 0.2, 0.1])
-    >>> result.roc_auc.value, result.at_cutoff(0.7).recall.count, result.skill.shown
-    (0.875, 2, False)
+    Attributes:
+        rows: The number of rows.
+        counts: The `ScoreCounts` of the rows.
+        ranking: The `Ranking` that gives the areas.
+        average_precision: The mean precision at the scores of the positives.
+        roc_auc: The area under the ROC curve.
+        pr_integral: The area under the precision-recall curve, as an integral.
+        pr_davis_goadrich: The same area by Davis and Goadrich's steps.
+        roc_curve: The points of the ROC curve.
+        pr_curve: The points of the precision-recall curve.
+        brier: The Brier score, which is the mean squared error of the probabilities.
+        log_loss: The mean of minus the log of the probability given to what happened.
+        calibration_curve: The predicted and the observed rate, in bins of probability.
+
+    Examples:
+        >>> result = Evaluation([1, 0, 1, 0, 0, 0], [0.9, 0.8, 0.7, 0.3, 0.2, 0.1])
+        >>> result.roc_auc.value, result.at_cutoff(0.7).recall.count, result.skill.shown
+        (0.875, 2, False)
     """
 
     def __init__(
@@ -79,7 +109,14 @@ class Evaluation:
         return other
 
     def subset(self, rows: Any) -> Self:
-        """The evaluation of some rows, by mask or position. Restated rows keep their weights."""
+        """Evaluate some of the rows. Restated rows keep their weights.
+
+        Parameters:
+            rows: A mask, or positions.
+
+        Returns:
+            The evaluation of those rows.
+        """
         try:
             picked = np.arange(len(self.scored))[as_column(rows, "The subset")]
         except IndexError as error:
@@ -89,16 +126,26 @@ class Evaluation:
         amounts = None if self._amounts is None else self._amounts[picked]
         return self._with(self._given.take(picked), self.scored.take(picked), amounts)
 
+    @documented(GLOSSARY)
     def rescored(self, scores: Any) -> Self:
-        """The evaluation of another model's scores for the same rows."""
+        """Evaluate another model's scores for the same rows.
+
+        Returns:
+            An evaluation that `compare_evaluations` can pair with this one.
+        """
         numbers = as_numbers(scores, "scores", len(self.scored))
         given, scored = (replace(rows, scores=numbers) for rows in (self._given, self.scored))
         return self._with(given, scored, self._amounts)
 
     def standing_for(self, copies: Floats, counts: ScoreCounts | None = None) -> Self:
-        """The same rows as a sample of a table, each for `copies` of its rows.
+        """Treat the rows as a sample of a larger table. The weights must allow for that already.
 
-        The weights must allow for that already. With the table's own `counts`, areas are exact.
+        Parameters:
+            copies: How many of the table's rows each row stands for.
+            counts: The whole table's `ScoreCounts`, which make the areas exact.
+
+        Returns:
+            An evaluation whose counts of rows are the table's.
         """
         given, scored = (replace(rows, copies=copies) for rows in (self._given, self.scored))
         other = self._with(given, scored, self._amounts)
@@ -218,29 +265,59 @@ class Evaluation:
     def _tally(self) -> FlagCounts:
         return FlagCounts(self.scored, self.level, self._amounts)
 
+    @documented(GLOSSARY)
     def operating_point(self, flags: Any) -> OperatingPoint:
-        """What these flags achieve. They may be booleans, or the Decisions of a rule."""
+        """Measure what a set of flags achieves.
+
+        Returns:
+            Recall, precision and the other rates.
+        """
         return self._tally.point(as_shares(flags, len(self.scored)))
 
     def at_cutoff(self, cutoff: float) -> OperatingPoint:
-        """Flagging the scores from `cutoff` up."""
+        """Measure what flagging the scores from a cutoff up achieves.
+
+        Parameters:
+            cutoff: The lowest score that is flagged.
+
+        Returns:
+            Recall, precision and the other rates.
+        """
         if not isinstance(cutoff, Real) or math.isnan(cutoff):
             raise InputError(f"cutoff must be a number, and got {cutoff!r}.")
         return self.operating_point(self.scored.scores >= cutoff)
 
+    @documented(GLOSSARY)
     def at_top(self, k: float) -> OperatingPoint:
-        """Flagging the k cases of highest score. Rows tied at the edge count in proportion."""
+        """Measure what flagging the k cases of highest score achieves.
+
+        Returns:
+            Recall, precision and the other rates.
+        """
         room = float(check_counts(k, "k"))
         return self._tally.point(fill(self.scored.scores, self.scored.weigh(1), room)[1])
 
+    @documented(GLOSSARY)
     def cost(self, flags: Any, costs: Any) -> CostSummary:
-        """The cost of these flags, and the saving. `costs` is RowCosts, or Costs of numbers."""
+        """Price a set of flags.
+
+        Returns:
+            Their cost, and the saving over flagging nothing or everything.
+        """
         return Ledger(self.scored, RowCosts.of(costs), self.level).summary(
             as_shares(flags, len(self.scored))
         )
 
+    @documented(GLOSSARY)
     def cost_curve(self, costs: Any, priority: Any = None) -> CostCurve:
-        """The total cost as rows are flagged in order of `priority`, or else of score."""
+        """Compute the total cost as more and more rows are flagged.
+
+        Parameters:
+            priority: The order in which rows are flagged, highest first. By default, the scores.
+
+        Returns:
+            The curve, which holds the exact minimum.
+        """
         order = (
             self.scored.scores
             if priority is None
@@ -248,8 +325,16 @@ class Evaluation:
         )
         return cost_points(self.scored, RowCosts.of(costs), order)
 
+    @documented(GLOSSARY)
     def trade_off(self, cutoffs: Any = None, costs: Any = None) -> list[TradeOff]:
-        """One line for each cutoff, highest first. By default they catch from 10% to 95%."""
+        """Measure several cutoffs side by side.
+
+        Parameters:
+            cutoffs: The cutoffs. By default, eight that catch from 10% to 95% of the events.
+
+        Returns:
+            One line for each cutoff, highest first.
+        """
         chosen = self._spread_cutoffs() if cutoffs is None else as_numbers(cutoffs, "cutoffs")
         ledger = None if costs is None else Ledger(self.scored, RowCosts.of(costs), self.level)
         lines = []

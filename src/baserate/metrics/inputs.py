@@ -12,6 +12,23 @@ from baserate.errors import InputError
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.intp]
 
+GLOSSARY = {
+    "y": "Each row's true label.",
+    "scores": "Each row's score. Higher means that the event is more likely.",
+    "flags": "Whether each row is flagged, or the `Decisions` of a rule.",
+    "costs": "`Costs`, or the `RowCosts` that they resolve to.",
+    "table": "A data frame, or a mapping of names to arrays, with the columns that the costs name.",
+    "entities": "Each row's entity, such as a card or a machine. A blank one stands alone.",
+    "amounts": "The money at stake in each row.",
+    "k": "How many cases are flagged. Rows that tie at the edge count in proportion.",
+    "counts": "The `ScoreCounts` of the rows.",
+    "points": "About how many points to keep.",
+    "classes": "The class of each column of `scores`. By default, the labels in sorted order.",
+    "options": "The keywords of `Evaluation`.",
+    "state": "What `state()` gave. One that is damaged raises `InputError`.",
+}
+
+PERIOD_UNITS = {"hour": "h", "day": "D", "week": "D", "month": "M"}
 LARGEST_SIZE = 1e30
 """Intervals cube the product of a weight and a cost, which must stay a finite number."""
 
@@ -154,3 +171,9 @@ def _without_zone(times: Any) -> Any:
     if isinstance(series, nw.Series) and getattr(series.dtype, "time_zone", None):
         return series.dt.replace_time_zone(None).to_numpy()
     return times
+
+
+def calendar_periods(moments: NDArray[np.datetime64], per: str) -> Codes:
+    """Number the hour, day, week (from Monday) or month of each moment."""
+    periods = moments.astype(f"datetime64[{PERIOD_UNITS[per]}]").astype(np.intp)
+    return (periods + 3) // 7 if per == "week" else periods  # Day 0 was a Thursday.

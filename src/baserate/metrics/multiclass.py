@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import check_choice
 from baserate.errors import InputError
 from baserate.metrics.classes import average_classes, encode_labels
 from baserate.metrics.evaluation import Evaluation
-from baserate.metrics.inputs import Flags, as_column, as_weights
+from baserate.metrics.inputs import GLOSSARY, Flags, as_column, as_weights
 
 
 def _each_class(y: Any, scores: Any, classes: Any) -> Iterator[tuple[Any, Flags, Any]]:
@@ -27,16 +28,29 @@ def _each_class(y: Any, scores: Any, classes: Any) -> Iterator[tuple[Any, Flags,
         yield label, codes == (seen.index(label) if label in seen else -1), column
 
 
+@documented(GLOSSARY)
 def evaluate_classes(
     y: Any, scores: Any, classes: Any = None, **options: Any
 ) -> dict[Any, Evaluation]:
-    """An Evaluation for each class. The columns of `scores` follow `classes`, by default sorted."""
+    """Evaluate each class against the rest.
+
+    Parameters:
+        scores: A column of scores for each class, as `predict_proba` gives.
+
+    Returns:
+        An `Evaluation` for each class.
+
+    Examples:
+        >>> evaluate_classes(["a", "b", "c"], np.eye(3))["b"].roc_auc.value
+        1.0
+    """
     return {
         label: Evaluation(is_class, column, **options)
         for label, is_class, column in _each_class(y, scores, classes)
     }
 
 
+@documented(GLOSSARY)
 def one_vs_rest(
     metric: Callable[..., float],
     y: Any,
@@ -47,11 +61,21 @@ def one_vs_rest(
     sample_weight: Any = None,
     **options: Any,
 ) -> Any:
-    """A metric of scores for each class (`average=None`), or its "macro" or "weighted" mean.
+    """Apply a two-class metric to each class against the rest.
 
-    >>> from baserate.metrics import roc_auc
-    >>> one_vs_rest(roc_auc, ["a", "b", "c"], np.eye(3))
-    1.0
+    Parameters:
+        metric: A function of labels and scores, such as `roc_auc`.
+        scores: A column of scores for each class, as `predict_proba` gives.
+        average: "macro", "weighted" by the size of each class, or None.
+        **options: Passed on to the metric.
+
+    Returns:
+        The mean over the classes, or with `average=None` an array with a figure for each.
+
+    Examples:
+        >>> from baserate.metrics import roc_auc
+        >>> one_vs_rest(roc_auc, ["a", "b", "c"], np.eye(3))
+        1.0
     """
     check_choice(average, (None, "macro", "weighted"), "average")
     weights, values, support = as_weights(sample_weight, len(y)), [], []

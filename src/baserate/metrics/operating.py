@@ -20,7 +20,28 @@ _FN, _TN, _ALL = _POSITIVES - _TP, _NEGATIVES - _FP, _POSITIVES + _NEGATIVES
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """`counts` are weighted and restated, as the rates are; `row_counts` are rows as they stand."""
+    """Hold the rates that a set of flags achieves, each with its counts and interval.
+
+    Attributes:
+        counts: The confusion matrix, weighted and restated as the rates are.
+        row_counts: The confusion matrix in rows as they stand.
+        recall: The share of events that are flagged (sensitivity).
+        precision: The share of flags that are right (positive predictive value).
+        specificity: The share of non-events that are not flagged.
+        false_positive_rate: The share of non-events that are flagged.
+        negative_predictive_value: The share of unflagged cases that are non-events.
+        flag_rate: The share of cases that are flagged.
+        lift: Precision divided by the event rate.
+        f1: The harmonic mean of precision and recall.
+        accuracy: The share of cases that are decided rightly.
+        always_negative_accuracy: The accuracy of flagging nothing.
+        money_recall: The share of the events' money that is flagged, if amounts were given.
+
+    Examples:
+        >>> from baserate.metrics import Evaluation
+        >>> print(Evaluation([1, 0, 1, 0], [4, 3, 2, 1]).at_cutoff(2).precision)
+        0.6667 (0.0943 to 0.9916)
+    """
 
     counts: Confusion
     row_counts: Confusion

@@ -20,7 +20,21 @@ _EPSILON = float(np.finfo(np.float64).eps)
 
 @dataclass(frozen=True)
 class CalibrationBin:
-    """The rows with probabilities from `lowest` to `highest`: their mean, and the rate observed."""
+    """Hold one point of a calibration curve.
+
+    Attributes:
+        lowest: The lowest probability in the bin.
+        highest: The highest probability in the bin.
+        rows: The number of rows.
+        predicted: Their mean probability.
+        observed: The share of them that are events.
+
+    Examples:
+        >>> from baserate.metrics import Evaluation
+        >>> (only,) = Evaluation([1, 0, 0, 0], [0.5] * 4).calibration_curve
+        >>> only.predicted, only.observed.value
+        (0.5, 0.25)
+    """
 
     lowest: float
     highest: float

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, tail_share
 from baserate.metrics import areas
 from baserate.metrics.areas import Area, Gradient, integral_gradient, roc_gradient, step_gradient
 from baserate.metrics.counts import ScoreCounts, find_cells
-from baserate.metrics.inputs import Codes
+from baserate.metrics.inputs import GLOSSARY, Codes
 from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
 from baserate.stats.estimate import Estimate
@@ -32,19 +33,40 @@ class Moments(NamedTuple):
 
 @dataclass(frozen=True)
 class Skill:
-    """Whether the ranking is `shown` to beat chance, in ROC AUC or in average precision."""
+    """Hold the test of whether a ranking beats chance, in ROC AUC or in average precision.
+
+    Attributes:
+        shown: Whether it does, at the confidence level.
+        p_value: The p-value, corrected for looking at both areas.
+        reason: Why there is no test, if a class is absent.
+
+    Examples:
+        >>> Ranking(ScoreCounts.of([1, 0, 0], [3, 2, 1])).skill().shown
+        False
+    """
 
     shown: bool
     p_value: float
     reason: str | None = None
 
 
+@documented(GLOSSARY)
 class Ranking:
-    """The areas of a ScoreCounts, as Estimates. `rows` is needed only to resample entities.
+    """Estimate the areas under the curves, with intervals, from counts by score.
 
-    >>> counts = ScoreCounts.from_counts([0.9, 0.1], positives=[40, 10], negatives=[60, 9000])
-    >>> print(Ranking(counts).roc_auc)
-    0.8967 (0.8214 to 0.9456)
+    Parameters:
+        rows: The scored rows, which only cluster-robust intervals need.
+
+    Attributes:
+        roc_auc: The area under the ROC curve.
+        average_precision: The mean precision at the scores of the positives.
+        pr_integral: The area under the precision-recall curve, as an integral.
+        pr_davis_goadrich: The same area by Davis and Goadrich's steps.
+
+    Examples:
+        >>> counts = ScoreCounts.from_counts([0.9, 0.1], positives=[40, 10], negatives=[60, 9000])
+        >>> print(Ranking(counts).roc_auc)
+        0.8967 (0.8214 to 0.9456)
     """
 
     def __init__(self, counts: ScoreCounts, level: float = 0.95, rows: ScoredRows | None = None):
@@ -69,7 +91,14 @@ class Ranking:
         return self._estimate(areas.davis_goadrich_area, integral_gradient)
 
     def skill(self, inflation: float = 1.0) -> Skill:
-        """Two one-sided tests, which share the error rate. `inflation` multiplies the variance."""
+        """Test whether the ranking beats chance, by two one-sided tests that share the error rate.
+
+        Parameters:
+            inflation: A factor on the variance, for scores that are not independent.
+
+        Returns:
+            The result of the test.
+        """
         if self.counts.lacking:
             return Skill(False, math.nan, self.counts.lacking)
         prevalence = self.counts.totals[0] / sum(self.counts.totals)
@@ -126,7 +155,14 @@ class Ranking:
         return float(events.sum() + (self.counts.negative_squares * gradient.by_negative**2).sum())
 
     def row_influence(self, area: Area) -> Floats:
-        """How far each row moves the area, for each unit of its weight."""
+        """Compute the influence function of an area.
+
+        Parameters:
+            area: A function that gives an area and its gradient in the counts.
+
+        Returns:
+            How far each row moves the area, for each unit of its weight.
+        """
         counts = self.counts
         return self._by_row(self._gradient(area, counts.positives, counts.negatives, self._single))
 

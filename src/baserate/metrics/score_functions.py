@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import check_counts
 from baserate.errors import InputError
 from baserate.metrics.areas import undefined
 from baserate.metrics.confusion import ratio
 from baserate.metrics.counts import ScoreCounts
-from baserate.metrics.inputs import as_shares, check_probabilities
+from baserate.metrics.inputs import GLOSSARY, as_shares, check_probabilities
 from baserate.metrics.probabilities import log_losses, squared_errors
 from baserate.metrics.row_costs import RowCosts
 from baserate.metrics.scored import ScoredRows
@@ -22,22 +23,36 @@ def _caught_in_top(counts: ScoreCounts, k: float) -> tuple[float, float]:
     return float(np.interp(flagged, caught + wrong, caught)), flagged
 
 
+@documented(GLOSSARY)
 def precision_at_k(
     y: Any, scores: Any, k: float, sample_weight: Any = None, *, positive: Any = None
 ) -> float:
-    """The share of positives among the k cases of highest score.
+    """Compute the precision among the k cases of highest score.
 
-    >>> precision_at_k([1, 0, 1, 0], [9, 5, 5, 1], k=2)  # one of the two tied rows
-    0.75
+    Returns:
+        The share of those cases that are events.
+
+    Examples:
+        >>> precision_at_k([1, 0, 1, 0], [9, 5, 5, 1], k=2)  # one of the two tied rows
+        0.75
     """
     caught, flagged = _caught_in_top(ScoreCounts.of(y, scores, sample_weight, positive), k)
     return caught / flagged if flagged else undefined("Precision", "nothing is flagged")
 
 
+@documented(GLOSSARY)
 def recall_at_k(
     y: Any, scores: Any, k: float, sample_weight: Any = None, *, positive: Any = None
 ) -> float:
-    """The share of the positives that are among the k cases of highest score."""
+    """Compute the recall among the k cases of highest score.
+
+    Returns:
+        The share of the events that are among those cases.
+
+    Examples:
+        >>> recall_at_k([1, 0, 1, 0], [9, 7, 5, 1], k=2)
+        0.5
+    """
     counts = ScoreCounts.of(y, scores, sample_weight, positive)
     if not counts.totals[0]:
         return undefined("Recall", "no positives")
@@ -54,18 +69,42 @@ def _best_recall(counts: ScoreCounts, floor: float, name: str) -> float:
     return float(caught.max(where=reached >= floor - 1e-12, initial=0) / caught[-1])
 
 
+@documented(GLOSSARY)
 def sensitivity_at_specificity(
     y: Any, scores: Any, min_specificity: float, sample_weight: Any = None, *, positive: Any = None
 ) -> float:
-    """The highest recall of any cutoff with at least this specificity."""
+    """Find the highest recall of any cutoff that keeps a given specificity.
+
+    Parameters:
+        min_specificity: The least share of non-events to leave unflagged.
+
+    Returns:
+        That recall.
+
+    Examples:
+        >>> sensitivity_at_specificity([1, 0, 1, 0], [9, 7, 5, 1], min_specificity=0.9)
+        0.5
+    """
     counts = ScoreCounts.of(y, scores, sample_weight, positive)
     return _best_recall(counts, min_specificity, "specificity")
 
 
+@documented(GLOSSARY)
 def recall_at_precision(
     y: Any, scores: Any, min_precision: float, sample_weight: Any = None, *, positive: Any = None
 ) -> float:
-    """The highest recall of any cutoff with at least this precision."""
+    """Find the highest recall of any cutoff that keeps a given precision.
+
+    Parameters:
+        min_precision: The least share of flags that must be right.
+
+    Returns:
+        That recall, or 0 if no cutoff is so precise.
+
+    Examples:
+        >>> recall_at_precision([1, 0, 1, 0], [9, 7, 5, 1], min_precision=0.6)
+        1.0
+    """
     counts = ScoreCounts.of(y, scores, sample_weight, positive)
     return _best_recall(counts, min_precision, "precision")
 
@@ -76,18 +115,43 @@ def _probabilities(y: Any, scores: Any, sample_weight: Any, positive: Any) -> Sc
     return rows
 
 
+@documented(GLOSSARY)
 def brier_score(y: Any, scores: Any, sample_weight: Any = None, *, positive: Any = None) -> float:
-    """The mean squared error of probabilities."""
+    """Compute the Brier score. Lower is better.
+
+    Parameters:
+        scores: Each row's probability of the event.
+
+    Returns:
+        The mean squared error of the probabilities.
+
+    Examples:
+        >>> brier_score([1, 0], [0.5, 0.0])
+        0.125
+    """
     rows = _probabilities(y, scores, sample_weight, positive)
     return float(np.average(squared_errors(rows), weights=rows.weights))
 
 
+@documented(GLOSSARY)
 def log_loss(y: Any, scores: Any, sample_weight: Any = None, *, positive: Any = None) -> float:
-    """The mean of minus the log of the probability given to what happened."""
+    """Compute the log loss (cross-entropy). Lower is better.
+
+    Parameters:
+        scores: Each row's probability of the event.
+
+    Returns:
+        The mean of minus the log of the probability given to what happened.
+
+    Examples:
+        >>> round(log_loss([1, 0], [0.5, 0.5]), 4)
+        0.6931
+    """
     rows = _probabilities(y, scores, sample_weight, positive)
     return float(np.average(log_losses(rows), weights=rows.weights))
 
 
+@documented(GLOSSARY)
 def expected_cost(
     y: Any,
     flags: Any,
@@ -97,10 +161,17 @@ def expected_cost(
     table: Any = None,
     positive: Any = None,
 ) -> float:
-    """The mean cost for each case of these flags. `table` holds any columns that the costs name.
+    """Compute what a set of flags costs.
 
-    >>> expected_cost([1, 1, 0, 0], [True, False, True, False], RowCosts(miss=10, review=1))
-    3.0
+    Parameters:
+        flags: Whether each row is flagged.
+
+    Returns:
+        The mean cost of a case.
+
+    Examples:
+        >>> expected_cost([1, 1, 0, 0], [True, False, True, False], RowCosts(miss=10, review=1))
+        3.0
     """
     rows = ScoredRows.of(y, flags, sample_weight, positive=positive)
     shares = as_shares(rows.scores, len(rows))

@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_open_share
 from baserate.errors import InputError
-from baserate.metrics.inputs import Codes, Flags, as_numbers, as_units, as_weights, sum_by
+from baserate.metrics.inputs import GLOSSARY, Codes, Flags, as_numbers, as_units, as_weights, sum_by
 from baserate.stats.totals import next_record, usual_size
 
 _TOP_NEGATIVES = 10
@@ -145,13 +146,21 @@ def restating_factor(positives: float, negatives: float, prevalence: float) -> f
     return positives / negatives * (1 - prevalence) / prevalence
 
 
+@documented(GLOSSARY)
 def restated_weights(
     y: Any, prevalence: float, sample_weight: Any = None, positive: Any = None
 ) -> Floats:
-    """Weights under which the positives are the share `prevalence`. Only negatives change.
+    """Compute the weights that move the rows to another event rate. Only the negatives change.
 
-    >>> restated_weights([1, 0, 0], prevalence=0.2).tolist()
-    [1.0, 2.0, 2.0]
+    Parameters:
+        prevalence: The share of all cases that the positives should be.
+
+    Returns:
+        A weight for each row.
+
+    Examples:
+        >>> restated_weights([1, 0, 0], prevalence=0.2).tolist()
+        [1.0, 2.0, 2.0]
     """
     rows = ScoredRows.of(y, np.zeros(len(y)), sample_weight, positive=positive)
     return rows.restated(prevalence).weigh(1)

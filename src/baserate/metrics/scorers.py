@@ -82,10 +82,21 @@ class Scorer:
 
 
 def scorer(name: str, **options: Any) -> Scorer:
-    """A `scoring=` argument for the metric of this name. Options go to the metric.
+    """Make a `scoring=` argument for scikit-learn's searches and cross-validation.
 
-    >>> scorer("sensitivity_at_specificity", min_specificity=0.99).name
-    'sensitivity_at_specificity'
+    Parameters:
+        name: average_precision, roc_auc, pr_auc, precision_at_k, recall_at_k,
+            sensitivity_at_specificity, recall_at_precision, brier, log_loss, expected_cost,
+            sensitivity, specificity, precision, lift, f1, f_beta, geometric_mean,
+            index_balanced_accuracy or mcc.
+        **options: Passed on to the metric.
+
+    Returns:
+        A scorer for which higher is better, so losses and costs are negated.
+
+    Examples:
+        >>> scorer("sensitivity_at_specificity", min_specificity=0.99).name
+        'sensitivity_at_specificity'
     """
     if name not in _METRICS:
         known = sorted(_METRICS)

@@ -1,9 +1,12 @@
-"""The rows of highest priority that fit in a given room."""
+"""The rows, or the entities, of highest priority that fit in a given room."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from baserate._utils.validation import Floats
-from baserate.metrics.inputs import Flags
+from baserate.metrics.inputs import Codes, Flags
 
 ROUNDING = 1 + 1e-12
 
@@ -26,3 +29,34 @@ def fill(priority: Floats, weight: Floats, room: float) -> tuple[Flags, Floats]:
     share[tied] = min(left / (weight[tied].sum() or 1), 1)
     flag[tied] = np.cumsum(weight[tied]) <= left * ROUNDING
     return flag, share
+
+
+@dataclass(frozen=True)
+class EntityPeriods:
+    """The rows of each entity in each period, as one case with the priority of its top row.
+
+    `case` numbers the case of each row. `top` gives each case's top row, in ascending order, so
+    that the earlier row still wins a tie.
+    """
+
+    case: Codes
+    top: Codes
+
+    @classmethod
+    def of(cls, entities: Codes, periods: Codes, priority: Floats) -> Self:
+        keys = periods * (entities.max(initial=0) + 1) + entities
+        distinct, case = np.unique(keys, return_inverse=True)
+        best, top = np.full(len(distinct), -np.inf), np.full(len(distinct), len(case))
+        np.maximum.at(best, case, priority)
+        leading = np.flatnonzero(priority == best[case])
+        np.minimum.at(top, case[leading], leading)
+        ordered, place = np.unique(top, return_inverse=True)
+        return cls(place[case], ordered)
+
+    def weights(self, row_weights: Floats | None) -> Floats:
+        """Weigh each case as its lightest row: one row that is surely sampled brings its entity."""
+        if row_weights is None:
+            return np.ones(len(self.top))
+        lightest = np.full(len(self.top), np.inf)
+        np.minimum.at(lightest, self.case, row_weights)
+        return lightest

@@ -48,17 +48,23 @@ def _capacity(value: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Decision(Options):
-    """Decision"""
+class CostOptions(Options):
+    """Costs"""
 
     miss_cost: float | str | None = option("Cost of an event that is not flagged.", "N|COL", cost)
     false_alarm_cost: float | str | None = option("Cost of a flag on a non-event.", "N|COL", cost)
     review_cost: float | str | None = option("Cost of any flag, right or wrong.", "N|COL", cost)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decision(CostOptions):
+    """Decision"""
+
     costs: "Costs | None" = option(
         "The three costs as one Costs object.", parse=as_given, shell=False
     )
     capacity: "str | int | Capacity | None" = option(
-        "Most flags allowed: 50/day, 300/week, 500 or 2%.", "CAP", _capacity
+        'Most flags allowed: 50/day, 300/week, 500, 2% or "100 entities/day".', "CAP", _capacity
     )
     min_recall: float | None = option("Catch at least this share of events.", "SHARE", share)
     min_precision: float | None = option("Least share of flags that are right.", "SHARE", share)

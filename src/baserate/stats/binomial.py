@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import (
     Floats,
     check_choice,
@@ -37,10 +38,25 @@ def _wilson(k: Floats, n: Floats, tail: float) -> tuple[Floats, Floats]:
 _METHODS = {"clopper-pearson": _clopper_pearson, "wilson": _wilson, "jeffreys": _jeffreys}
 
 
+@documented()
 def proportion_limits(
     k: ArrayLike, n: ArrayLike, method: str = "clopper-pearson", level: float = 0.95
 ) -> tuple[Floats, Floats]:
-    """The lower and upper limits of `proportion`, for arrays of counts. No cases gives 0 and 1."""
+    """Compute the confidence limits of many proportions at once.
+
+    Parameters:
+        k: The number of events in each group.
+        n: The number of independent cases in each group.
+        method: "clopper-pearson" (exact), "wilson" or "jeffreys".
+
+    Returns:
+        The lower limits and the upper limits. A group with no cases gets 0 and 1.
+
+    Examples:
+        >>> low, high = proportion_limits([0, 5], [10, 10])
+        >>> high.round(3).tolist()
+        [0.308, 0.813]
+    """
     check_choice(method, _METHODS, "method")
     events, cases = np.broadcast_arrays(check_counts(k, "k"), check_counts(n, "n"))
     if (excess := events > cases).any():
@@ -52,13 +68,23 @@ def proportion_limits(
     return np.where(events == 0, 0.0, low), np.where(events == cases, 1.0, high)
 
 
+@documented()
 def proportion(
     k: float, n: float, method: str = "clopper-pearson", level: float = 0.95
 ) -> Estimate:
-    """The share k / n with an exact interval, or a "wilson" or "jeffreys" one.
+    """Estimate a proportion with its confidence interval.
 
-    >>> print(proportion(0, 10))
-    0 (0 to 0.3085)
+    Parameters:
+        k: The number of events.
+        n: The number of independent cases.
+        method: "clopper-pearson" (exact), "wilson" or "jeffreys".
+
+    Returns:
+        The share k / n, which is undefined if there are no cases.
+
+    Examples:
+        >>> print(proportion(0, 10))
+        0 (0 to 0.3085)
     """
     low, high = proportion_limits(k, n, method, level)
     if low.ndim:
@@ -69,26 +95,54 @@ def proportion(
     return Estimate(count / total, float(low), float(high), method, level, count, total)
 
 
+@documented()
 def zero_event_bound(n: float, level: float = 0.95) -> float:
-    """The exact one-sided upper limit on a proportion after no events in n cases.
+    """Compute the exact one-sided upper limit of a proportion, when no event was seen.
 
-    >>> round(zero_event_bound(200), 5), rule_of_three(200)
-    (0.01487, 0.015)
+    Parameters:
+        n: The number of independent cases.
+
+    Returns:
+        The highest proportion that the cases leave plausible.
+
+    Examples:
+        >>> round(zero_event_bound(200), 5), rule_of_three(200)
+        (0.01487, 0.015)
     """
     risk = 1 - check_open_share(level, "level")
     return -math.expm1(math.log(risk) / n) if check_counts(n, "n") else 1.0
 
 
 def rule_of_three(n: float) -> float:
-    """3 / n, the usual approximation to `zero_event_bound` at 95%, and never above 1."""
+    """Approximate the 95% `zero_event_bound` by 3 / n.
+
+    Parameters:
+        n: The number of independent cases, none of them an event.
+
+    Returns:
+        The approximate upper limit, and never more than 1.
+
+    Examples:
+        >>> rule_of_three(300)
+        0.01
+    """
     return 3 / max(float(check_counts(n, "n")), 3)
 
 
+@documented()
 def cases_needed(rate: float, level: float = 0.95, events: int = 0) -> int:
-    """How many cases, with at most `events` events, show that a proportion is below `rate`.
+    """Find the sample size that shows a proportion to be below a limit.
 
-    >>> cases_needed(0.01), cases_needed(0.01, events=1)
-    (299, 473)
+    Parameters:
+        rate: The limit.
+        events: The most events that the sample may hold.
+
+    Returns:
+        The number of independent cases.
+
+    Examples:
+        >>> cases_needed(0.01), cases_needed(0.01, events=1)
+        (299, 473)
     """
     rate, level = check_open_share(rate, "rate"), check_open_share(level, "level")
     allowed = int(check_counts(events, "events"))

@@ -7,10 +7,22 @@ from typing import Self
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with its confidence interval.
+    """Hold a figure with its confidence interval and the counts behind it.
 
-    A rate also carries its counts: `count` events out of `total` cases or units of exposure.
-    An undefined figure has a NaN value and says why in `reason`.
+    Attributes:
+        value: The figure, or NaN if it is undefined.
+        low: The lower confidence limit.
+        high: The upper confidence limit.
+        method: The name of the interval.
+        level: The confidence level.
+        count: For a rate, the number of events.
+        total: For a rate, the number of cases or the units of exposure.
+        reason: Why the figure is undefined, if it is.
+        defined: Whether there is a value.
+
+    Examples:
+        >>> print(Estimate(0.25, 0.1, 0.45))
+        0.25 (0.1 to 0.45)
     """
 
     value: float
@@ -24,6 +36,16 @@ class Estimate:
 
     @classmethod
     def undefined(cls, reason: str, count: float | None = None, total: float | None = None) -> Self:
+        """Make an estimate that has no value, and says why.
+
+        Parameters:
+            reason: Why there is no value, such as "no positives".
+            count: The number of events, if known.
+            total: The number of cases, if known.
+
+        Returns:
+            An estimate whose value and limits are NaN.
+        """
         return cls(math.nan, math.nan, math.nan, count=count, total=total, reason=reason)
 
     @property

@@ -8,12 +8,19 @@ from baserate.errors import InputError
 
 
 def adjust_p_values(p_values: ArrayLike, method: str = "holm") -> Floats:
-    """Adjust by "holm", "bonferroni", "bh" (Benjamini-Hochberg) or "by" (Benjamini-Yekutieli).
+    """Adjust p-values for multiple testing.
 
-    A NaN stands for a test that could not be made: it stays NaN and is not counted.
+    Parameters:
+        p_values: One for each test. NaN marks a test that could not be made, and is not counted.
+        method: "holm" or "bonferroni" control the family-wise error rate. "bh" (Benjamini-Hochberg)
+            and "by" (Benjamini-Yekutieli) control the false discovery rate.
 
-    >>> adjust_p_values([0.01, 0.04, 0.03]).tolist()
-    [0.03, 0.06, 0.06]
+    Returns:
+        The adjusted p-values, in the order and shape given.
+
+    Examples:
+        >>> adjust_p_values([0.01, 0.04, 0.03]).tolist()
+        [0.03, 0.06, 0.06]
     """
     check_choice(method, ("holm", "bonferroni", "bh", "by"), "method")
     given = np.asarray(p_values, dtype=np.float64)

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_counts, plain_count, tail_share
 from baserate.errors import InputError
 from baserate.stats import special
@@ -34,9 +35,21 @@ def _divide(top: Any, bottom: Any) -> Floats:
 
 @dataclass(frozen=True)
 class ShareSums:
-    """Five sums over independent units, which any query engine can produce.
+    """Hold the five sums from which a cluster-robust interval for a share follows.
 
-    Each field is a number, or an array with one entry for each slice or cutoff.
+    Any query engine can produce them. Each is a number, or an array with one entry for each slice
+    or cutoff.
+
+    Attributes:
+        part: The sum of the units' numerators.
+        whole: The sum of the units' denominators.
+        part_squares: The sum of the squared numerators.
+        products: The sum of each numerator times its denominator.
+        whole_squares: The sum of the squared denominators.
+
+    Examples:
+        >>> print(ShareSums.of([1, 0, 2], [1, 1, 2]).estimate())
+        0.75 (0.1319 to 0.9961)
     """
 
     part: Any
@@ -47,7 +60,15 @@ class ShareSums:
 
     @classmethod
     def of(cls, parts: ArrayLike, wholes: ArrayLike) -> Self:
-        """From each unit's part and whole."""
+        """Add up the sums over independent units.
+
+        Parameters:
+            parts: Each unit's numerator.
+            wholes: Each unit's denominator, which is at least as large.
+
+        Returns:
+            The five sums.
+        """
         part, whole = check_counts(parts, "parts"), check_counts(wholes, "wholes")
         if part.shape != whole.shape or (part > whole * (1 + 1e-9)).any():
             raise InputError("Each unit needs one part and one whole that is at least as large.")
@@ -56,30 +77,73 @@ class ShareSums:
 
     @classmethod
     def of_rows(cls, hits: Any, misses: Any, hit_squares: Any, miss_squares: Any) -> Self:
-        """From the weights, and squared weights, of independent rows that hit or missed."""
+        """Build the sums for independent weighted rows, each of which is a hit or a miss.
+
+        Parameters:
+            hits: The total weight of the hits.
+            misses: The total weight of the misses.
+            hit_squares: The sum of the squared weights of the hits.
+            miss_squares: The sum of the squared weights of the misses.
+
+        Returns:
+            The five sums.
+        """
         return cls(hits, hits + misses, hit_squares, hit_squares, hit_squares + miss_squares)
 
+    @documented()
     def lower_limit(self, level: float = 0.95, unseen_miss: Any = None) -> Floats:
-        """The lower end of the two-sided interval."""
+        """Compute the lower end of the two-sided interval.
+
+        Parameters:
+            unseen_miss: The size of a miss that the sample may lack. By default, a usual one.
+
+        Returns:
+            The limit, in the shape of the sums.
+        """
         shapes = self._padded(hit=0.0, miss=self._unseen(unseen_miss, *self._misses))
         limit = special.betaincinv(*shapes, tail_share(level))
         return np.minimum(limit, _divide(self.part, self.whole))
 
+    @documented()
     def upper_limit(self, level: float = 0.95, unseen_hit: Any = None) -> Floats:
-        """The upper end of the two-sided interval."""
+        """Compute the upper end of the two-sided interval.
+
+        Parameters:
+            unseen_hit: The size of a hit that the sample may lack. By default, a usual one.
+
+        Returns:
+            The limit, in the shape of the sums.
+        """
         shapes = self._padded(hit=self._unseen(unseen_hit, self.part, self.part_squares), miss=0.0)
         limit = special.betaincinv(*shapes, 1 - tail_share(level))
         limit = np.maximum(limit, _divide(self.part, self.whole))
         return np.where(self.part >= self.whole, 1.0, limit)
 
+    @documented()
     def limits(self, level: float = 0.95, unseen: Unseen = (None, None)) -> tuple[Floats, Floats]:
-        """Both ends. An empty whole gives 0 and 1."""
+        """Compute both ends of the interval.
+
+        Parameters:
+            unseen: The sizes of a hit and of a miss that the sample may lack.
+
+        Returns:
+            The lower limit and the upper limit. An empty denominator gives 0 and 1.
+        """
         return self.lower_limit(level, unseen[1]), self.upper_limit(level, unseen[0])
 
+    @documented()
     def estimate(
         self, level: float = 0.95, unseen: Unseen = (None, None), empty: str = "no cases"
     ) -> Estimate:
-        """The share, for sums that are numbers. `empty` is the reason given when the whole is 0."""
+        """Estimate the share, for sums that are single numbers.
+
+        Parameters:
+            unseen: The sizes of a hit and of a miss that the sample may lack.
+            empty: The reason to give if the denominator is 0.
+
+        Returns:
+            The share with its interval and counts.
+        """
         if self.whole <= 0:
             return Estimate.undefined(empty, 0, 0)
         low, high = map(float, self.limits(level, unseen))
@@ -113,15 +177,23 @@ class ShareSums:
         return matched_beta(mean, _divide(spread, whole**2))
 
 
+@documented()
 def clustered_share(
     parts: ArrayLike, wholes: ArrayLike, level: float = 0.95, unseen: Unseen = (None, None)
 ) -> Estimate:
-    """sum(parts) / sum(wholes), where each entry is one independent entity or weighted row.
+    """Estimate a share with a cluster-robust interval.
 
-    `unseen` gives the size of a hit and of a miss that the sample may lack, where the design tells
-    you: under a 1% audit a missed positive weighs 100, even if none was found.
+    Parameters:
+        parts: The numerator of each independent entity or weighted row.
+        wholes: Its denominator.
+        unseen: The sizes of a hit and of a miss that the sample may lack, where the design tells
+            you. Under a 1% audit a missed positive weighs 100, even if none was found.
 
-    >>> print(clustered_share([5, 0, 4, 3], [5, 6, 4, 3]))  # 12 of 18, in four bursts
-    0.6667 (0.1233 to 0.9883)
+    Returns:
+        The sum of the parts over the sum of the wholes.
+
+    Examples:
+        >>> print(clustered_share([5, 0, 4, 3], [5, 6, 4, 3]))  # 12 of 18, in four bursts
+        0.6667 (0.1233 to 0.9883)
     """
     return ShareSums.of(parts, wholes).estimate(level, unseen)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, tail_share
 from baserate.stats import special
 from baserate.stats.estimate import Estimate
@@ -31,18 +32,30 @@ def _skewed_quantile(second: float, third: float, chance: float) -> float:
     return scale * (float(special.gammaincinv(shape, chance if scale > 0 else 1 - chance)) - shape)
 
 
+@documented()
 def clustered_total(
     values: ArrayLike,
     sizes: ArrayLike | None = None,
     level: float = 0.95,
     unseen: tuple[float, float] | None = None,
 ) -> Estimate:
-    """The sum of one value for each independent unit, with an interval that allows for skew.
+    """Estimate a total over independent units, with an interval that allows for skew.
 
-    The interval is for the expected total over as many cases; `sizes` holds the cases in each unit.
-    Each limit allows for one more unit than was seen. `unseen` says how far such a unit could
-    move the total down and up, and defaults to the `next_record` on each side. For rare events of
-    equal value this is the exact Poisson interval.
+    The interval is for the expected total over as many cases. Each limit allows for one more unit
+    than was seen. For rare events of equal value, this is the exact Poisson interval.
+
+    Parameters:
+        values: One value for each independent unit, such as the money lost on each card.
+        sizes: The number of cases in each unit. By default, one.
+        unseen: How far one more unit could move the total down, and up. By default, as far beyond
+            the largest value on that side as the largest is beyond the mean.
+
+    Returns:
+        The sum of the values.
+
+    Examples:
+        >>> print(clustered_total([0] * 97 + [40, 250, 90]))
+        380 (80.82 to 1,910)
     """
     value = np.asarray(values, dtype=np.float64)
     if not value.size:

@@ -138,11 +138,16 @@ class Audit(Reported):
 def audit(table: Any, options: AuditOptions) -> Audit:
     """Count the label states, find what makes the event rare, and plan what to collect.
 
-    >>> from baserate.datasets import card_transactions
-    >>> cards = card_transactions(5_000).table
-    >>> found = audit(cards, target="fraud", time="ts", known_at="known_at", maturity="60d")
-    >>> sum(found.states.values()), found.rarity["outcome"].shown
-    (5000, True)
+    Returns:
+        The findings. They print as a summary, and have `report`, `states`, `rates`, `slices`,
+        `review_sample()`, `problem_rows()` and `row_states()`.
+
+    Examples:
+        >>> from baserate.datasets import card_transactions
+        >>> cards = card_transactions(5_000).table
+        >>> found = audit(cards, target="fraud", time="ts", known_at="known_at", maturity="60d")
+        >>> sum(found.states.values()), found.rarity["outcome"].shown
+        (5000, True)
     """
     needed = [*options.critical_columns(), *filter(None, [options.score])]
     cases, join = open_labelled(table, options, needed=needed)

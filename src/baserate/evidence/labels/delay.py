@@ -23,10 +23,20 @@ _ROUNDS = 2_000
 
 @dataclass(frozen=True)
 class DelayCurve:
-    """The share of events reported within 0, 1, 2, ... days, out of those within `longest`.
+    """Hold the distribution of the reporting delay, in whole days.
 
-    `log_variance` is that of the share's logarithm, and `naive` is the uncorrected share.
-    `span` is the longest delay that the data could have shown.
+    Attributes:
+        reported: The share of events reported within 0, 1, 2, ... days, out of those reported
+            within `longest`.
+        log_variance: The variance of the logarithm of each share.
+        naive: The same shares, not corrected for reports that are still to come.
+        events: The number of events behind the curve.
+        span: The longest delay that the data could have shown.
+        longest: The last day of the curve.
+
+    Examples:
+        >>> delay_curve(delays=[0, 1, 2, 1], ages=[9, 9, 9, 9]).days_to(0.75)
+        1
     """
 
     reported: Floats
@@ -45,16 +55,37 @@ class DelayCurve:
         return self.days_to(0.95) <= 0.6 * self.span
 
     def share(self, age: ArrayLike) -> Floats:
-        """The share that has been reported at each age."""
+        """Read the curve at some ages.
+
+        Parameters:
+            age: The days since the event.
+
+        Returns:
+            The share of events that has been reported by each age.
+        """
         days = np.asarray(age, np.int64)
         return np.where(days < 0, 0.0, self.reported[np.clip(days, 0, self.longest)])
 
     def days_to(self, share: float) -> int:
-        """The shortest window that catches `share` of the events."""
+        """Find the shortest window that catches a share of the events.
+
+        Parameters:
+            share: The share to catch.
+
+        Returns:
+            The length of the window in days.
+        """
         return int(np.searchsorted(self.reported, share - 1e-12))
 
     def limits(self, design_effect: float = 1.0) -> tuple[Floats, Floats]:
-        """Pointwise 95% limits, from the independent events that would give this variance."""
+        """Compute pointwise 95% confidence limits.
+
+        Parameters:
+            design_effect: How many events act as one, where they come in bursts.
+
+        Returns:
+            The lower limits and the upper limits.
+        """
         share, variance = self.reported, self.log_variance * design_effect
         most = self.events / design_effect
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -63,12 +94,21 @@ class DelayCurve:
 
 
 def delay_curve(delays: ArrayLike, ages: ArrayLike, shortest: ArrayLike = 0) -> DelayCurve:
-    """Estimate the curve from reported events, in whole days.
+    """Estimate the distribution of the reporting delay, corrected for truncation.
 
     An event is on file only if its delay lies between its `shortest` and its age.
 
-    >>> delay_curve(delays=[0, 1, 0, 0], ages=[1, 1, 0, 0]).reported
-    array([0.5, 1. ])
+    Parameters:
+        delays: The days from each reported event to its report.
+        ages: The days from each of them to the date of the data.
+        shortest: The shortest delay that could be on file, where the records began later.
+
+    Returns:
+        The curve.
+
+    Examples:
+        >>> delay_curve(delays=[0, 1, 0, 0], ages=[1, 1, 0, 0]).reported
+        array([0.5, 1. ])
     """
     delay, age = np.asarray(delays, np.int64), np.asarray(ages, np.int64)
     floor = np.broadcast_to(np.maximum(np.asarray(shortest, np.int64), 0), delay.shape)
@@ -134,9 +174,23 @@ class Survival:
 def kaplan_meier(
     days: ArrayLike, reported: ArrayLike, rows: ArrayLike = 1, design_effect: float = 1.0
 ) -> Survival:
-    """Follow every row until its report, or until its age if it has had none.
+    """Estimate the share of rows that are still unreported over time (Kaplan-Meier).
 
-    Each entry stands for `rows` rows. At a tie, reports come before the end of follow-up.
+    At a tie, reports come before the end of follow-up.
+
+    Parameters:
+        days: The days until each row's report, or its age if it has had none.
+        reported: Whether each row was reported.
+        rows: How many rows each entry stands for.
+        design_effect: How many events act as one, where they come in bursts.
+
+    Returns:
+        For each of the `days` with a report, the rows `at_risk`, the `events` and the share
+        `unreported`, with its limits `low` and `high`.
+
+    Examples:
+        >>> kaplan_meier([1, 2, 3, 4], [True, False, True, False]).unreported.tolist()
+        [0.75, 0.375]
     """
     times, position = np.unique(np.asarray(days, float), return_inverse=True)
     weight = np.broadcast_to(np.asarray(rows, float), position.shape)

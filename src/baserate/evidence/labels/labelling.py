@@ -7,16 +7,32 @@ from enum import IntEnum
 
 import narwhals as nw
 
+from baserate._utils.docstrings import documented
 from baserate.evidence.labels.maturity import Window
 from baserate.tables import role
 from baserate.tables.engines.operations import time_literal
 
 AsOf = datetime | float | nw.Expr | None
 """The last instant that is known: one for all rows, one for each row, or None for no limit."""
+GLOSSARY = {"as_of": "The last instant that is known, or None for no limit."}
 
 
 class State(IntEnum):
-    """What a row's label means. Queries hold the number, and reports show `key`."""
+    """Say what a row's label means. Queries hold the number, and reports show `key`.
+
+    Attributes:
+        POSITIVE: The event happened, and is known.
+        CONFIRMED_NEGATIVE: The row was reviewed, and found negative.
+        PRESUMED_NEGATIVE: No event is on record, and any window has closed.
+        PENDING: An event could still be reported.
+        UNKNOWN: The target is blank.
+        UNEXPOSED: The row had no chance to show the event.
+        key: The name in lower case.
+
+    Examples:
+        >>> State(3).key
+        'pending'
+    """
 
     POSITIVE = 0
     CONFIRMED_NEGATIVE = 1
@@ -54,8 +70,13 @@ class Labelling:
     statement_lag: int | None = None
     delay: timedelta | float | None = None
 
+    @documented(GLOSSARY)
     def state(self, as_of: AsOf) -> nw.Expr:
-        """The `State` of each row. The first that matches wins."""
+        """Give each row its `State`. The first that matches wins.
+
+        Returns:
+            An expression for the number of the state.
+        """
         matches = {
             State.UNEXPOSED: ~self.exposed(),
             State.UNKNOWN: nw.col(role.LABEL).is_null(),
@@ -68,30 +89,55 @@ class Labelling:
             chosen = nw.when(match).then(nw.lit(state.value, nw.Int8)).otherwise(chosen)
         return chosen
 
+    @documented(GLOSSARY)
     def label(self, as_of: AsOf) -> nw.Expr:
-        """The label as it read at `as_of`: an event learned of later is not one yet."""
+        """Give the label as it read at the time. An event that was learned of later is not one yet.
+
+        Returns:
+            A Boolean expression, null where the target is blank.
+        """
         label = nw.col(role.LABEL)
         if as_of is None:
             return label
         return nw.when(~label.is_null()).then(label & self.known(as_of))
 
+    @documented(GLOSSARY)
     def usable(self, as_of: AsOf) -> nw.Expr:
-        """Whether training and evaluation may use the row.
+        """Tell which rows training and evaluation may use.
 
-        An immature row goes whatever its label: keeping its early positives would inflate the rate.
+        An immature row goes whatever its label: keeping early positives would inflate the rate.
+
+        Returns:
+            A Boolean expression.
         """
         return ~nw.col(role.LABEL).is_null() & self.exposed() & self.mature(as_of)
 
     def exposed(self) -> nw.Expr:
+        """Tell which rows had a chance to show the event.
+
+        Returns:
+            A Boolean expression.
+        """
         return self._column(role.EXPOSED, True)
 
+    @documented(GLOSSARY)
     def happened(self, as_of: AsOf) -> nw.Expr:
+        """Tell which rows had happened.
+
+        Returns:
+            A Boolean expression.
+        """
         if as_of is None or role.TIME not in self.roles:
             return nw.lit(True)
         return nw.col(role.TIME) <= time_literal(as_of)
 
+    @documented(GLOSSARY)
     def known(self, as_of: AsOf) -> nw.Expr:
-        """Whether the outcome had arrived. One without a date is known once its row happened."""
+        """Tell which outcomes had arrived. One without a date is known once its row happened.
+
+        Returns:
+            A Boolean expression.
+        """
         if as_of is None or role.KNOWN_AT not in self.roles:
             return self.happened(as_of)
         return self.happened(as_of) & (nw.col(role.KNOWN_AT) <= time_literal(as_of)).fill_null(True)
@@ -118,8 +164,13 @@ class Labelling:
         arrival, earliest = nw.col(role.KNOWN_AT), self.usable_from()
         return nw.when(arrival > earliest).then(arrival).otherwise(earliest)
 
+    @documented(GLOSSARY)
     def mature(self, as_of: AsOf) -> nw.Expr:
-        """Whether the row's window has closed. Without a window, whether it has happened."""
+        """Tell which rows' windows had closed or, without a window, which rows had happened.
+
+        Returns:
+            A Boolean expression.
+        """
         if self.window is None or as_of is None:
             return self.happened(as_of)
         if isinstance(as_of, datetime):
@@ -131,7 +182,11 @@ class Labelling:
         return closed.fill_null(False) & self.happened(as_of)
 
     def matures_on(self) -> nw.Expr:
-        """When the row first counts as mature. Null while a statement is still to be sent."""
+        """Give the time at which each row first counts as mature.
+
+        Returns:
+            An expression that is null while a statement is still to be sent.
+        """
         return self.window.maturity(self._start()) if self.window else nw.col(role.TIME)
 
     def _start(self) -> nw.Expr:

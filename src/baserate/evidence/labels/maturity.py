@@ -58,10 +58,17 @@ def midnight(moment: nw.Expr) -> nw.Expr:
 
 @dataclass(frozen=True)
 class Window:
-    """A number of days or of calendar months. Its last day is still open.
+    """State how long an event may take to be reported. The window's last day is still open.
 
-    >>> Window.parse("uk-psr").matures_on(date(2023, 1, 31))
-    datetime.date(2024, 3, 1)
+    Attributes:
+        days: The length in days.
+        months: The length in calendar months.
+        preset: "reg-e" or "uk-psr", if the length came from one.
+        from_statement: Whether the window counts from the statement, and not from the row.
+
+    Examples:
+        >>> Window.parse("uk-psr").matures_on(date(2023, 1, 31))
+        datetime.date(2024, 3, 1)
     """
 
     days: int = 0
@@ -70,6 +77,14 @@ class Window:
 
     @classmethod
     def parse(cls, written: str) -> "Window":
+        """Read a window as `--maturity` takes it.
+
+        Parameters:
+            written: Text such as "90d", "13m", "reg-e" or "uk-psr".
+
+        Returns:
+            The window.
+        """
         word = written.strip().casefold()
         match = _WRITTEN.fullmatch(_PRESETS.get(word, word))
         if match is None:
@@ -94,22 +109,42 @@ class Window:
         return min((self.matures_on(start) - start).days - 1 for start in starts)
 
     def matures_on(self, start: date) -> date:
-        """The day after the window's last day. Months are added in one step and clamped."""
+        """Find the day on which a row is first mature. Months are added in one step and clamped.
+
+        Parameters:
+            start: The day from which the window counts.
+
+        Returns:
+            The day after the window's last day.
+        """
         year, month = divmod(start.year * 12 + start.month - 1 + self.months, 12)
         day = min(start.day, calendar.monthrange(year, month + 1)[1])
         return date(year, month + 1, day) + timedelta(self.days + 1)
 
     def maturity(self, start: nw.Expr) -> nw.Expr:
-        """`matures_on` for a column, as a time at midnight."""
+        """Apply `matures_on` to a column.
+
+        Parameters:
+            start: An expression for the times from which the window counts.
+
+        Returns:
+            An expression for the midnight at which each row is mature.
+        """
         day = midnight(start)
         if self.months:
             day = day.dt.offset_by(f"{self.months}mo")
         return day.dt.offset_by(f"{self.days + 1}d")
 
     def first_open_start(self, as_of: date) -> date:
-        """The earliest start whose window is open on `as_of`.
+        """Find the earliest start whose window is still open.
 
         Subtracting months does not undo adding them, so this searches.
+
+        Parameters:
+            as_of: The date of the data.
+
+        Returns:
+            The first day whose rows are not mature.
         """
         as_of = min(max(as_of, _EARLIEST), _LATEST)
         start = as_of - timedelta(self.days + 31 * self.months + 1)

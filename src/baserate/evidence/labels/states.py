@@ -27,10 +27,23 @@ _COUNT = role.PREFIX + "count"
 
 @dataclass(frozen=True)
 class LabelStates:
-    """What was known on `as_of`.
+    """Hold a table's rows with what was known of their labels on one date.
 
-    `rows` holds every row, with `STATE`, `MATURE` and `USABLE`, and with `role.LABEL` as it read
-    on that date. Nothing is computed until it is asked for.
+    Nothing is computed until it is asked for.
+
+    Attributes:
+        rows: Every row, with the columns `STATE`, `MATURE` and `USABLE`, and with its label as it
+            read on that date.
+        labelling: When labels become known.
+        as_of: The date, or None if the labels are taken as they stand.
+        as_of_given: Whether the date was given, or is the latest in the table.
+        weighted: Whether the rows have weights.
+        usable_counts: The number of usable rows in each state.
+
+    Examples:
+        >>> import baserate as br
+        >>> br.audit(pl.DataFrame({"y": [1, 0, None]}), "y").labels.counts["unknown"]
+        1
     """
 
     rows: Rows
@@ -71,13 +84,21 @@ class LabelStates:
         )
 
     def positives(self) -> pl.DataFrame:
-        """The role columns of the rare class."""
+        """Collect the known events.
+
+        Returns:
+            Their role columns, in the order of the table.
+        """
         added = [name for name in self.rows.collect_schema() if name.startswith(role.PREFIX)]
         found = self.rows.select(added).filter(nw.col(STATE) == State.POSITIVE.value)
         return collect(found.drop(role.ID, strict=False)).sort(role.ROW)
 
     def listing(self) -> Rows:
-        """For users: each row's position from 1, id, state and maturity date."""
+        """List each row's state, for users.
+
+        Returns:
+            A lazy frame of each row's position from 1, id, state and maturity date.
+        """
         roles = self.labelling.roles
         columns = {"row": nw.col(role.ROW) + 1}
         if role.ID in roles:
@@ -91,9 +112,14 @@ class LabelStates:
     def at_cut(
         self, frame: pl.DataFrame, cut: datetime | float
     ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Which rows of `frame` a model trained just before `cut` could use, and their labels.
+        """Find what a model that was trained just before a cut in time could have used.
 
-        `frame` holds some of `rows`, with their role columns.
+        Parameters:
+            frame: Some of `rows`, with their role columns.
+            cut: The time of the first test row.
+
+        Returns:
+            Whether each row was mature and past the label delay, and its label at the time.
         """
         as_of = just_before(cut)
         usable = self.labelling.usable(as_of)
@@ -111,10 +137,23 @@ def _count_states(tally: pl.DataFrame) -> dict[str, int]:
 
 
 def label_states(cases: Cases, options: Labels) -> LabelStates:
-    """Give each row its state on the as-of date.
+    """Give each row its label state on the as-of date.
 
-    Without `--as-of`, that is the latest date in the table. Today's date would pass the open
-    windows of an old extract as closed.
+    By default that is the latest date in the table. Today's date would pass the open windows of an
+    old extract as closed.
+
+    Parameters:
+        cases: An open table with its roles. `baserate.audit(...).cases` is one.
+        options: The label options, such as `maturity` and `as_of`.
+
+    Returns:
+        The rows with their states.
+
+    Examples:
+        >>> import baserate as br
+        >>> cases = br.audit(pl.DataFrame({"y": [1, 0, 0]}), "y").cases
+        >>> label_states(cases, Labels()).counts["presumed_negative"]
+        2
     """
     if not cases.has(role.LABEL):
         raise InputError("Name the column that holds the outcome with --target.")

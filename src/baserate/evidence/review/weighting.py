@@ -21,11 +21,30 @@ _METHOD = "inverse review probability"
 
 @dataclass(frozen=True)
 class ReviewWeighted:
-    """What the reviews say about the mature, exposed rows, labelled or not.
+    """Hold what the reviews say about the mature, exposed rows, labelled or not.
 
-    The estimates are for the rows that could have been reviewed. Where `unreachable` rows could
-    not, the bounds are for all rows, and allow anything to be true of those that are unchecked.
-    Without review probabilities nothing is `weighted`, and only the bounds mean much.
+    The estimates are for the rows that could have been reviewed. The bounds are for all rows, and
+    allow anything to be true of those that could not.
+
+    Attributes:
+        weighted: Whether review probabilities were given. If not, only the bounds mean much.
+        rows: The number of mature, exposed rows.
+        reviewed: How many of them were reviewed.
+        unreachable: How many had no chance of review.
+        labelled_rate: The share of rows that are labelled positive.
+        prevalence: The true event rate.
+        label_frequency: The share of events that have a label.
+        prevalence_bounds: The least and the greatest event rate, if some rows are unreachable.
+        bands: The rows, reviews and positives for each band of review probability.
+        recall: The true recall of the flags, if there are any.
+        precision: Their true precision.
+        recall_bounds: The least and the greatest recall, if some rows are unreachable.
+
+    Examples:
+        >>> import baserate as br
+        >>> rows = pl.DataFrame({"y": [1, 0, 0, 0], "seen": [1, 1, 0, 0]})
+        >>> br.audit(rows, "y", reviewed="seen").review.unreachable
+        2.0
     """
 
     weighted: bool
@@ -43,10 +62,23 @@ class ReviewWeighted:
 
 
 def review_weighted(rows: Rows | pl.DataFrame, *, flag: str | None = None) -> ReviewWeighted | None:
-    """Estimate from the rows of `LabelStates`, or None if they say nothing about review.
+    """Estimate the true event rate from reviewed rows, by inverse probability weighting.
 
-    Pass the rows with a blank target too, as those may be the unreviewed ones. `flag` names a
-    Boolean column, and rows where it is null are left out.
+    Parameters:
+        rows: The `rows` of `LabelStates`. Keep those with a blank target, as they may be the
+            unreviewed ones.
+        flag: A Boolean column of a model's flags, for its true recall and precision. Rows where it
+            is null are left out.
+
+    Returns:
+        The estimates, or None if the rows say nothing about review.
+
+    Examples:
+        >>> import baserate as br
+        >>> rows = pl.DataFrame({"y": [1, 0, None, None], "chance": [0.5] * 4})
+        >>> states = br.audit(rows, "y", review_probability="chance").labels
+        >>> review_weighted(states.rows).prevalence.value
+        0.5
     """
     rows = nw.from_native(rows.lazy()) if isinstance(rows, pl.DataFrame) else rows
     present = rows.collect_schema().names()

@@ -32,13 +32,27 @@ _EMPTY = {"rate": "no usable rows", "recall": "no positives", "precision": "noth
 
 @dataclass(frozen=True)
 class Slices:
-    """One row of `table` for each slice: critical ones first, then those shown worse.
+    """Hold the figures and the verdict of each slice (subgroup).
 
-    Each figure has its value, `_low`, `_high`, `_count` and `_total`. `overall` holds the same
-    figures for all rows, `levels` lists each column's values (commonest first),
-    `spellings` the strays merged into them, and `design_effect` how many positives act as one.
-    `bursts` is what stood in for the entity, where none was named. With no time either and
-    nothing to stand in, the rows are taken as `independent`.
+    Attributes:
+        table: One row for each slice, the critical ones first and then those shown worse. Each
+            figure has its value, `_low`, `_high`, `_count` and `_total`.
+        levels: The values of each slicing column, commonest first.
+        spellings: The stray spellings that were merged into those values.
+        overall: The same figures for all rows.
+        standards: What each figure is held to.
+        min_evidence: The independent positives that a verdict needs.
+        per_exposure: Whether rates are events per unit of exposure.
+        design_effect: How many positives act as one.
+        bursts: What stood in for the entity, where none was named.
+        independent: Whether each row was taken as separate evidence.
+        columns: The names of the slicing columns.
+
+    Examples:
+        >>> import baserate as br
+        >>> rows = pl.DataFrame({"y": [1, 0, 0, 0], "shop": list("aabb")})
+        >>> br.audit(rows, "y", by="shop").slices.table["slice"].to_list()
+        ['shop=a', 'shop=b']
     """
 
     table: pl.DataFrame
@@ -63,7 +77,15 @@ class Slices:
 
     @staticmethod
     def estimate(row: dict[str, Any], figure: str) -> Estimate:
-        """One figure from a named row of `table`."""
+        """Read one figure of a slice.
+
+        Parameters:
+            row: A row of `table`, as a dict.
+            figure: "rate", "recall" or "precision".
+
+        Returns:
+            The figure with its interval and counts.
+        """
         if row[figure] is None:
             return Estimate.undefined(_EMPTY[figure], 0, 0)
         value, low, high, count, total = (
@@ -80,12 +102,25 @@ def slices(
     flag: str | None = None,
     sampling_weight: str | None = None,
 ) -> Slices:
-    """Judge each value of the `by` columns, their crossings, and the critical slices.
+    """Judge each value of some columns, their crossings, and the critical slices.
 
-    `rows` has `role.LABEL`, and whichever of the state, review, exposure, weight and entity roles
-    apply. Without `flag`, slices are judged on their rate. With it (a Boolean column, null where
-    a row was not scored) they are judged on recall and precision. Where only a sample of the
-    negatives was scored, the column `sampling_weight` weights the scored rows for precision.
+    Parameters:
+        rows: The `rows` of `LabelStates`.
+        by: The columns to slice by.
+        options: The slicing options, such as `critical` and `max_rate`.
+        flag: A Boolean column of a model's flags, null where a row was not scored. With it, slices
+            are judged on recall and precision, and without it on their rate.
+        sampling_weight: The column that weights the scored rows, where only a sample of the
+            negatives was scored.
+
+    Returns:
+        The figures and verdicts, corrected for the number of slices.
+
+    Examples:
+        >>> import baserate as br
+        >>> rows = pl.DataFrame({"y": [1, 0, 0, 0], "shop": list("aabb")})
+        >>> slices(br.audit(rows, "y").labels.rows, ["shop"]).table["rate"].to_list()
+        [0.5, 0.0]
     """
     options = options or Slicing()
     rows = nw.from_native(rows.lazy()) if isinstance(rows, pl.DataFrame) else rows
