@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_choice, check_open_share, restoring
@@ -21,7 +22,7 @@ _LEAST_SLOPE = 1e-3
 _NOISE = 1e-4  # Log odds that differ by less are a solver's rounding, and must not be stretched.
 
 
-def shift_prevalence(probabilities: Any, old: float, new: float) -> Floats:
+def shift_prevalence(probabilities: ArrayLike, old: float, new: float) -> Floats:
     """Move probabilities from one event rate to another (prior shift).
 
     This is exact when only the mix of the two classes has changed.
@@ -98,7 +99,13 @@ class Calibration:
 
     @classmethod
     @documented(GLOSSARY)
-    def fit(cls, y: Any, scores: Any, sample_weight: Any = None, positive: Any = None) -> Self:
+    def fit(
+        cls,
+        y: ArrayLike,
+        scores: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        positive: object = None,
+    ) -> Self:
         """Fit the map, on rows that the model did not train on.
 
         Parameters:
@@ -129,7 +136,7 @@ class Calibration:
         return cls(link, tuple(knots.tolist()), tuple(log_odds.tolist()))
 
     @documented(GLOSSARY)
-    def apply(self, scores: Any) -> Floats:
+    def apply(self, scores: ArrayLike) -> Floats:
         """Turn scores into probabilities.
 
         Returns:

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.formatting import count, plural
 from baserate._utils.validation import Floats, check_choice
@@ -96,7 +97,7 @@ class Capacity:
         """
         return math.floor(cases * self.limit / 100 * ROUNDING if self.percent else self.limit)
 
-    def periods(self, times: Any, rows: int) -> Codes:
+    def periods(self, times: ArrayLike | None, rows: int) -> Codes:
         """Number the calendar period of each row.
 
         Parameters:
@@ -123,7 +124,7 @@ class Capacity:
         eligible: Flags,
         periods: Codes,
         weights: Floats | None = None,
-        entities: Any = None,
+        entities: ArrayLike | None = None,
     ) -> tuple[Flags, Floats]:
         """Keep the eligible rows of highest priority in each period. The earlier row wins a tie.
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import check_whole
-from baserate.decisions.objective import GLOSSARY
+from baserate.decisions.objective import GLOSSARY, ObjectiveLike
 from baserate.decisions.rule import Assessment, Decisions, Rule
 from baserate.decisions.threshold_search import ThresholdSearch
 from baserate.errors import InputError
@@ -46,17 +47,17 @@ class CrossFit:
 
 @documented(GLOSSARY)
 def cross_fit_rule(
-    y: Any,
-    scores: Any,
-    objective: Any = None,
+    y: ArrayLike,
+    scores: ArrayLike,
+    objective: ObjectiveLike = None,
     *,
     calibrated: bool = False,
     table: Any = None,
-    times: Any = None,
-    sample_weight: Any = None,
-    groups: Any = None,
+    times: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     prevalence: float | None = None,
-    positive: Any = None,
+    positive: object = None,
     strict: bool = True,
     folds: int = 5,
     seed: int = 0,
@@ -95,7 +96,7 @@ def has_both_classes(rows: ScoredRows, chosen: Flags) -> bool:
 
 
 def _choose_splits(
-    problem: ThresholdSearch, times: Any, folds: int, seed: int
+    problem: ThresholdSearch, times: ArrayLike | None, folds: int, seed: int
 ) -> tuple[list[FoldIndices], str]:
     rows = problem.rows
 

@@ -118,7 +118,7 @@ class Objective:
 
     @classmethod
     @documented(GLOSSARY)
-    def of(cls, objective: Any = None, costs: Costs | None = None) -> Self:
+    def of(cls, objective: "ObjectiveLike" = None, costs: Costs | None = None) -> Self:
         """Build the objective that an estimator's parameters describe.
 
         Parameters:
@@ -223,3 +223,6 @@ class Objective:
             if restored.state() != state:
                 raise ValueError("a part is missing")
             return restored
+
+
+ObjectiveLike = Objective | Costs | str | None

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, restoring
@@ -97,7 +98,7 @@ class Rule:
     bonus: float = 0.0
 
     @documented(GLOSSARY)
-    def assess(self, scores: Any, table: Any = None, *, first_row: int = 1) -> Assessment:
+    def assess(self, scores: ArrayLike, table: Any = None, *, first_row: int = 1) -> Assessment:
         """Judge each row alone, before any capacity.
 
         Returns:
@@ -120,9 +121,9 @@ class Rule:
     def cap(
         self,
         assessed: Assessment,
-        times: Any = None,
-        sample_weight: Any = None,
-        entities: Any = None,
+        times: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        entities: ArrayLike | None = None,
     ) -> Decisions:
         """Hold assessed rows to the capacity.
 
@@ -144,12 +145,12 @@ class Rule:
     @documented(GLOSSARY)
     def apply(
         self,
-        scores: Any,
+        scores: ArrayLike,
         table: Any = None,
         *,
-        times: Any = None,
-        sample_weight: Any = None,
-        entities: Any = None,
+        times: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        entities: ArrayLike | None = None,
     ) -> Decisions:
         """Decide on every row. A capacity counts a row's weight as that many cases.
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from baserate.decisions.capacity import Capacity
 from baserate.decisions.cross_fitting import cross_fit_rule
@@ -60,7 +60,7 @@ def evaluate_rule(
     ranking: Evaluation,
     objective: Objective,
     costs: RowCosts | None,
-    times: Any,
+    times: ArrayLike | None,
     *,
     calibrated: bool,
     seed: int,

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats
 from baserate.decisions.calibration import Calibration
-from baserate.decisions.objective import GLOSSARY, Objective
+from baserate.decisions.objective import GLOSSARY, Objective, ObjectiveLike
 from baserate.decisions.rule import Assessment, Decisions, Rule
 from baserate.decisions.sweep import Sweep
 from baserate.errors import InputError
@@ -45,12 +46,12 @@ class ThresholdSearch:
     @classmethod
     def of(
         cls,
-        objective: Any,
+        objective: ObjectiveLike,
         rows: ScoredRows,
         table: Any,
-        times: Any,
+        times: ArrayLike | None,
         calibrated: bool,
-        entities: Any = None,
+        entities: ArrayLike | None = None,
     ) -> Self:
         """Check the inputs. A capacity counts `entities`, or else the rows' independent units."""
         objective, costs = Objective.of(objective), None
@@ -204,17 +205,17 @@ def _halfway_down(threshold: float, priority: Floats) -> float:
 
 @documented(GLOSSARY)
 def choose_rule(
-    y: Any,
-    scores: Any,
-    objective: Any = None,
+    y: ArrayLike,
+    scores: ArrayLike,
+    objective: ObjectiveLike = None,
     *,
     calibrated: bool = False,
     table: Any = None,
-    times: Any = None,
-    sample_weight: Any = None,
-    groups: Any = None,
+    times: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     prevalence: float | None = None,
-    positive: Any = None,
+    positive: object = None,
     strict: bool = True,
 ) -> Rule:
     """Find the rule that best serves an objective, by an exact search over all cutoffs.

@@ -6,9 +6,10 @@ Davis and Goadrich (2006); Keilwagen, Grosse and Grau (2014) for the integral.
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_choice
@@ -80,7 +81,13 @@ def undefined(name: str, reason: str) -> float:
 
 
 @documented(GLOSSARY)
-def roc_auc(y: Any, scores: Any, sample_weight: Any = None, *, positive: Any = None) -> float:
+def roc_auc(
+    y: ArrayLike,
+    scores: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    positive: object = None,
+) -> float:
     """Compute the area under the ROC curve.
 
     Returns:
@@ -97,11 +104,11 @@ def roc_auc(y: Any, scores: Any, sample_weight: Any = None, *, positive: Any = N
 
 @documented(GLOSSARY)
 def average_precision(
-    y: Any,
-    scores: Any,
-    sample_weight: Any = None,
+    y: ArrayLike,
+    scores: ArrayLike,
+    sample_weight: ArrayLike | None = None,
     *,
-    positive: Any = None,
+    positive: object = None,
     prevalence: float | None = None,
 ) -> float:
     """Compute the average precision, which is the mean precision at the scores of the positives.
@@ -119,12 +126,12 @@ def average_precision(
 
 @documented(GLOSSARY)
 def pr_auc(
-    y: Any,
-    scores: Any,
+    y: ArrayLike,
+    scores: ArrayLike,
     method: str = "davis-goadrich",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     *,
-    positive: Any = None,
+    positive: object = None,
     prevalence: float | None = None,
 ) -> float:
     """Compute the area under the precision-recall curve.

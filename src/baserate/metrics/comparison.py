@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, tail_share
@@ -75,7 +76,9 @@ class ScoreComparison:
 
 
 @documented(GLOSSARY)
-def compare_scores(y: Any, first: Any, second: Any, **options: Any) -> ScoreComparison:
+def compare_scores(
+    y: ArrayLike, first: ArrayLike, second: ArrayLike, **options: Any
+) -> ScoreComparison:
     """Compare two models' scores for the same rows.
 
     Parameters:

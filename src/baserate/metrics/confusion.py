@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.validation import check_open_share
 
@@ -14,7 +15,7 @@ def ratio(top: Any, bottom: Any) -> Any:
     return quotient if quotient.ndim else float(quotient)
 
 
-def precision_at_prevalence(recall: Any, specificity: Any, prevalence: float) -> Any:
+def precision_at_prevalence(recall: ArrayLike, specificity: ArrayLike, prevalence: float) -> Any:
     """Compute the precision that a test would have at another event rate.
 
     Parameters:

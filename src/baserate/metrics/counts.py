@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_counts
@@ -45,7 +46,13 @@ class ScoreCounts:
 
     @classmethod
     @documented(GLOSSARY)
-    def of(cls, y: Any, scores: Any, sample_weight: Any = None, positive: Any = None) -> Self:
+    def of(
+        cls,
+        y: ArrayLike,
+        scores: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        positive: object = None,
+    ) -> Self:
         """Count labelled rows. Whatever its weight, a row is one piece of evidence.
 
         Returns:
@@ -91,11 +98,11 @@ class ScoreCounts:
     @classmethod
     def from_counts(
         cls,
-        scores: Any,
-        positives: Any,
-        negatives: Any,
-        positive_squares: Any = None,
-        negative_squares: Any = None,
+        scores: ArrayLike,
+        positives: ArrayLike,
+        negatives: ArrayLike,
+        positive_squares: ArrayLike | None = None,
+        negative_squares: ArrayLike | None = None,
     ) -> Self:
         """Build the counts from a query that groups independent rows by score.
 

@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_counts, check_open_share
@@ -84,14 +85,14 @@ class Evaluation:
 
     def __init__(
         self,
-        y: Any,
-        scores: Any,
+        y: ArrayLike,
+        scores: ArrayLike,
         *,
-        sample_weight: Any = None,
-        groups: Any = None,
-        amounts: Any = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        amounts: ArrayLike | None = None,
         prevalence: float | None = None,
-        positive: Any = None,
+        positive: object = None,
         level: float = 0.95,
         out_of_fold: bool = False,
     ):
@@ -127,7 +128,7 @@ class Evaluation:
         return self._with(self._given.take(picked), self.scored.take(picked), amounts)
 
     @documented(GLOSSARY)
-    def rescored(self, scores: Any) -> Self:
+    def rescored(self, scores: ArrayLike) -> Self:
         """Evaluate another model's scores for the same rows.
 
         Returns:
@@ -309,7 +310,7 @@ class Evaluation:
         )
 
     @documented(GLOSSARY)
-    def cost_curve(self, costs: Any, priority: Any = None) -> CostCurve:
+    def cost_curve(self, costs: Any, priority: ArrayLike | None = None) -> CostCurve:
         """Compute the total cost as more and more rows are flagged.
 
         Parameters:
@@ -326,7 +327,7 @@ class Evaluation:
         return cost_points(self.scored, RowCosts.of(costs), order)
 
     @documented(GLOSSARY)
-    def trade_off(self, cutoffs: Any = None, costs: Any = None) -> list[TradeOff]:
+    def trade_off(self, cutoffs: ArrayLike | None = None, costs: Any = None) -> list[TradeOff]:
         """Measure several cutoffs side by side.
 
         Parameters:

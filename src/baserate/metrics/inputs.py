@@ -4,7 +4,7 @@ import itertools
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from baserate._utils.validation import Floats
 from baserate.errors import InputError
@@ -98,7 +98,7 @@ def as_shares(flags: Any, rows: int) -> Floats:
     return shares
 
 
-def as_weights(sample_weight: Any, rows: int) -> Floats | None:
+def as_weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
     if sample_weight is None:
         return None
     weights = as_numbers(sample_weight, "sample_weight", rows)
@@ -112,7 +112,7 @@ def as_weights(sample_weight: Any, rows: int) -> Floats | None:
     return check_sizes(weights, "A weight")
 
 
-def as_units(groups: Any, rows: int) -> Codes | None:
+def as_units(groups: ArrayLike | None, rows: int) -> Codes | None:
     """Give the rows of one entity one code, below 2 × rows. A row without an entity is its own."""
     if groups is None:
         return None

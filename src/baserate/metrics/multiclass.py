@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import check_choice
@@ -13,7 +14,9 @@ from baserate.metrics.evaluation import Evaluation
 from baserate.metrics.inputs import GLOSSARY, Flags, as_column, as_weights
 
 
-def _each_class(y: Any, scores: Any, classes: Any) -> Iterator[tuple[Any, Flags, Any]]:
+def _each_class(
+    y: ArrayLike, scores: ArrayLike, classes: ArrayLike | None
+) -> Iterator[tuple[Any, Flags, Any]]:
     seen, codes = encode_labels(as_column(y, "y"), "y")
     order, columns = (
         sorted(seen) if classes is None else np.asarray(classes).tolist(),
@@ -30,7 +33,7 @@ def _each_class(y: Any, scores: Any, classes: Any) -> Iterator[tuple[Any, Flags,
 
 @documented(GLOSSARY)
 def evaluate_classes(
-    y: Any, scores: Any, classes: Any = None, **options: Any
+    y: ArrayLike, scores: ArrayLike, classes: ArrayLike | None = None, **options: Any
 ) -> dict[Any, Evaluation]:
     """Evaluate each class against the rest.
 
@@ -53,12 +56,12 @@ def evaluate_classes(
 @documented(GLOSSARY)
 def one_vs_rest(
     metric: Callable[..., float],
-    y: Any,
-    scores: Any,
+    y: ArrayLike,
+    scores: ArrayLike,
     *,
-    classes: Any = None,
+    classes: ArrayLike | None = None,
     average: str | None = "macro",
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     **options: Any,
 ) -> Any:
     """Apply a two-class metric to each class against the rest.
@@ -78,7 +81,7 @@ def one_vs_rest(
         1.0
     """
     check_choice(average, (None, "macro", "weighted"), "average")
-    weights, values, support = as_weights(sample_weight, len(y)), [], []
+    weights, values, support = as_weights(sample_weight, np.size(y)), [], []
     for _, is_class, column in _each_class(y, scores, classes):
         values.append(metric(is_class, column, sample_weight=weights, **options))
         support.append(np.average(is_class, weights=weights))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import check_counts
@@ -25,7 +26,12 @@ def _caught_in_top(counts: ScoreCounts, k: float) -> tuple[float, float]:
 
 @documented(GLOSSARY)
 def precision_at_k(
-    y: Any, scores: Any, k: float, sample_weight: Any = None, *, positive: Any = None
+    y: ArrayLike,
+    scores: ArrayLike,
+    k: float,
+    sample_weight: ArrayLike | None = None,
+    *,
+    positive: object = None,
 ) -> float:
     """Compute the precision among the k cases of highest score.
 
@@ -42,7 +48,12 @@ def precision_at_k(
 
 @documented(GLOSSARY)
 def recall_at_k(
-    y: Any, scores: Any, k: float, sample_weight: Any = None, *, positive: Any = None
+    y: ArrayLike,
+    scores: ArrayLike,
+    k: float,
+    sample_weight: ArrayLike | None = None,
+    *,
+    positive: object = None,
 ) -> float:
     """Compute the recall among the k cases of highest score.
 
@@ -71,7 +82,12 @@ def _best_recall(counts: ScoreCounts, floor: float, name: str) -> float:
 
 @documented(GLOSSARY)
 def sensitivity_at_specificity(
-    y: Any, scores: Any, min_specificity: float, sample_weight: Any = None, *, positive: Any = None
+    y: ArrayLike,
+    scores: ArrayLike,
+    min_specificity: float,
+    sample_weight: ArrayLike | None = None,
+    *,
+    positive: object = None,
 ) -> float:
     """Find the highest recall of any cutoff that keeps a given specificity.
 
@@ -91,7 +107,12 @@ def sensitivity_at_specificity(
 
 @documented(GLOSSARY)
 def recall_at_precision(
-    y: Any, scores: Any, min_precision: float, sample_weight: Any = None, *, positive: Any = None
+    y: ArrayLike,
+    scores: ArrayLike,
+    min_precision: float,
+    sample_weight: ArrayLike | None = None,
+    *,
+    positive: object = None,
 ) -> float:
     """Find the highest recall of any cutoff that keeps a given precision.
 
@@ -109,14 +130,22 @@ def recall_at_precision(
     return _best_recall(counts, min_precision, "precision")
 
 
-def _probabilities(y: Any, scores: Any, sample_weight: Any, positive: Any) -> ScoredRows:
+def _probabilities(
+    y: ArrayLike, scores: ArrayLike, sample_weight: ArrayLike | None, positive: object
+) -> ScoredRows:
     rows = ScoredRows.of(y, scores, sample_weight, positive=positive)
     check_probabilities(rows.scores)
     return rows
 
 
 @documented(GLOSSARY)
-def brier_score(y: Any, scores: Any, sample_weight: Any = None, *, positive: Any = None) -> float:
+def brier_score(
+    y: ArrayLike,
+    scores: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    positive: object = None,
+) -> float:
     """Compute the Brier score. Lower is better.
 
     Parameters:
@@ -134,7 +163,13 @@ def brier_score(y: Any, scores: Any, sample_weight: Any = None, *, positive: Any
 
 
 @documented(GLOSSARY)
-def log_loss(y: Any, scores: Any, sample_weight: Any = None, *, positive: Any = None) -> float:
+def log_loss(
+    y: ArrayLike,
+    scores: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    positive: object = None,
+) -> float:
     """Compute the log loss (cross-entropy). Lower is better.
 
     Parameters:
@@ -153,13 +188,13 @@ def log_loss(y: Any, scores: Any, sample_weight: Any = None, *, positive: Any = 
 
 @documented(GLOSSARY)
 def expected_cost(
-    y: Any,
+    y: ArrayLike,
     flags: Any,
     costs: Any,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     *,
     table: Any = None,
-    positive: Any = None,
+    positive: object = None,
 ) -> float:
     """Compute what a set of flags costs.
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_open_share
@@ -45,11 +46,11 @@ class ScoredRows:
     @classmethod
     def of(
         cls,
-        y: Any,
-        scores: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-        positive: Any = None,
+        y: ArrayLike,
+        scores: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        positive: object = None,
     ) -> Self:
         from baserate.tables import binary_labels
 
@@ -148,7 +149,7 @@ def restating_factor(positives: float, negatives: float, prevalence: float) -> f
 
 @documented(GLOSSARY)
 def restated_weights(
-    y: Any, prevalence: float, sample_weight: Any = None, positive: Any = None
+    y: ArrayLike, prevalence: float, sample_weight: ArrayLike | None = None, positive: object = None
 ) -> Floats:
     """Compute the weights that move the rows to another event rate. Only the negatives change.
 
@@ -162,5 +163,5 @@ def restated_weights(
         >>> restated_weights([1, 0, 0], prevalence=0.2).tolist()
         [1.0, 2.0, 2.0]
     """
-    rows = ScoredRows.of(y, np.zeros(len(y)), sample_weight, positive=positive)
+    rows = ScoredRows.of(y, np.zeros(np.size(y)), sample_weight, positive=positive)
     return rows.restated(prevalence).weigh(1)
