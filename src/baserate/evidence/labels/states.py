@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.evidence.labels.labelling import Labelling, State, end_of_day, just_before
-from baserate.evidence.labels.maturity import LONGEST_YEARS, Window, parse_delay
+from baserate.evidence.labels.maturity import Window
+from baserate.options.delays import LONGEST_YEARS, parse_delay
 from baserate.options.labels import Labels
 from baserate.tables import Cases, Rows, collect, role
 from baserate.tables.engines.operations import time_literal
