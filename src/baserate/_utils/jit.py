@@ -2,22 +2,48 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from importlib import import_module
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 from numba import njit
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
+
+
+class _DiskCache(FunctionCache):
+    """Numba's cache, which only saves time: if it cannot be read or written, the kernel runs."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first load its whole compiler and SciPy's BLAS, which takes longer than a
+        # small job. Compiled code needs only the runtime, and the symbols that hashing defines.
+        import_module("numba.cpython.hashing")
+        rtsys.initialize(target_context)
+        try:
+            return self._load_overload(sig, target_context)
+        except (OSError, EOFError, UnpicklingError):
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except (OSError, EOFError, UnpicklingError):
+            with suppress(OSError):
+                self.flush()  # or the index would stay damaged, or name a file that is not there
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, release the GIL, and cache on disk if there is somewhere to write."""
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename).parent)
-    try:
-        return njit(function, nogil=True, cache=True, error_model="numpy")
-    except RuntimeError:
-        return njit(function, nogil=True, error_model="numpy")
+    compiled = njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    with suppress(RuntimeError):  # no folder can be written
+        compiled._cache = _DiskCache(function)
+    return compiled
 
 
 @cache
