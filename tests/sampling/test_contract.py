@@ -12,6 +12,8 @@ from imblearn.ensemble import BalancedBaggingClassifier
 from imblearn.pipeline import make_pipeline
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.cluster import KMeans
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.naive_bayes import GaussianNB
@@ -274,3 +276,69 @@ def test_samplers_work_inside_the_peers_bagging(method, strategy, rows):
     settings = {"sampler": make_sampler(method), "sampling_strategy": strategy, "bootstrap": False}
     member = BalancedBaggingClassifier(n_estimators=1, **settings).fit(X, y).estimators_[0]
     assert len(member[0].sample_indices_) == rows
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("peer", [*PEERS, FunctionSampler])
+def test_a_pandas_result_is_numbered_as_imbalanced_learn_numbers_it(peer, blobs):
+    X = pd.DataFrame(blobs[0].round(1), np.arange(1119, 999, -1), ["a", "b"])
+    y = pd.Series(blobs[1], X.index)
+    settings = {
+        "SMOTENC": {"categorical_features": [0]},
+        "KMeansSMOTE": {"cluster_balance_threshold": 0.01, "kmeans_estimator": 1},
+        "InstanceHardnessThreshold": {"estimator": GaussianNB()},
+        "CondensedNearestNeighbour": {"n_seeds_S": 95},
+    }.get(peer.__name__, {})
+    for given in (X, X.to_numpy()):
+        ours, theirs = (
+            kind(**settings).fit_resample(given, y)
+            for kind in (getattr(sampling, peer.__name__), peer)
+        )
+        assert (ours[1].index.min() >= 1000) == (theirs[1].index.min() >= 1000)
+        assert ours[1].index.min() >= 1000 or ours[1].index.equals(pd.RangeIndex(len(ours[1])))
+        assert given is not X or ours[0].index.equals(ours[1].index)
+    assert X.index[0] == y.index[0] == 1119
+
+
+def test_the_names_of_the_columns_are_checked(blobs):
+    named, unnamed = SMOTE().fit(pd.DataFrame(blobs[0], columns=["a", "b"]), blobs[1]), SMOTE()
+    assert named.get_feature_names_out().tolist() == ["a", "b"]
+    with pytest.raises(NotFittedError):
+        unnamed.get_feature_names_out(["a"])
+    assert unnamed.fit(*blobs).get_feature_names_out().tolist() == ["x0", "x1"]
+    for sampler, names in ((named, ["b", "a"]), (unnamed, ["a"])):
+        with pytest.raises(InputError, match="input_features"):
+            sampler.get_feature_names_out(names)
+
+
+def test_the_seed_of_a_sampler_overrides_that_of_its_estimator(blobs):
+    def centres(own, outer):
+        clusterer = KMeans(n_init=1, random_state=own)
+        sampler = sampling.ClusterCentroids(estimator=clusterer, random_state=outer)
+        return sampler.fit_resample(*blobs)[0].tolist()
+
+    assert centres(1, 0) == centres(2, 0) != centres(1, 5)
+    assert centres(1, None) == centres(1, None) != centres(2, None)
+
+
+def test_parameters_follow_scikit_learns_conventions():
+    sampler = sampling.SMOTEENN().set_params(smote__k_neighbors=2, smote=SMOTE(), scale="range")
+    assert repr(clone(sampler)) == "SMOTEENN(scale='range', smote=SMOTE(k_neighbors=2))"
+    assert sampler.get_params()["smote__k_neighbors"] == 2
+    for name in ("k_neighbors", "enn__n_neighbors"):
+        with pytest.raises(InputError, match="Invalid parameter"):
+            sampler.set_params(**{name: 1})
+
+
+def test_the_fitted_attributes_that_scripts_read(blobs):
+    X, y = np.column_stack([blobs[0][:, 0] > 0, blobs[0]]), blobs[1]
+    for name, given, attribute in (
+        ("BorderlineSMOTE", (), "in_danger_indices"),
+        ("SMOTENC", ([0],), "median_std_"),
+    ):
+        ours, theirs = (getattr(home, name)(*given) for home in (sampling, over_sampling))
+        ours.fit_resample(X, y), theirs.fit_resample(X, y)
+        np.testing.assert_allclose(getattr(ours, attribute)[1], getattr(theirs, attribute)[1])
+    nearest = NearestNeighbors(n_neighbors=1).fit(X).kneighbors(return_distance=False)[:, 0]
+    removed = TomekLinks().resample(X, y).origin.removed
+    assert np.flatnonzero(TomekLinks.is_tomek(y, nearest, [0])).tolist() == removed.tolist() != []

@@ -80,10 +80,12 @@ def linked(D, y, chosen):
 
 def in_rounds(D, y, ks, kind, chosen, keep_order=True):
     alive, minority = np.arange(len(y)), np.bincount(y).argmin()
-    for k in ks:
+    for turn, k in enumerate(ks):
         after = np.delete(alive, edited(D[np.ix_(alive, alive)], y[alive], k, kind, chosen))
         counts = np.bincount(y[after], minlength=y.max() + 1)
         if counts.min() == 0 or (keep_order and counts.min() < counts[minority]):
+            if not turn and counts.all() and np.delete(counts, minority).max() >= counts[minority]:
+                alive = after
             break
         alive = after
     return np.setdiff1d(np.arange(len(y)), alive)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -70,6 +71,14 @@ def test_a_round_that_trips_the_stop_rule_is_discarded(name):
     X, y = np.random.default_rng(0).normal(size=(100, 2)), np.repeat([0, 1], [60, 40])
     with pytest.warns(BaserateWarning, match="removed nothing"):
         assert removed(make_sampler(name), X, y) == []
+
+
+@pytest.mark.parametrize(("name", "k"), [("repeated-enn", 3), ("all-knn", 1)])
+def test_the_first_round_stands_though_a_middle_class_falls_below_the_minority(name, k):
+    shares = [0.2, 0.3, 0.5]
+    X, y = make_classification(1000, n_classes=3, n_informative=4, weights=shares, random_state=0)
+    first = removed(make_sampler("enn", n_neighbors=k), X, y)
+    assert len(first) > 100 and removed(make_sampler(name), X, y) == first
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -5,7 +5,7 @@ An undefined value is NaN, with a warning that says why. Averages leave it out.
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,13 @@ _RESULT = "One number, or with `average=None` an array. It is NaN where it is un
 
 
 def averaged(
-    name: str, figure: Figure, tally: ClassCounts, labels: Any, pos_label: Any, average: str | None
+    name: str,
+    figure: Figure,
+    tally: ClassCounts,
+    labels: Any,
+    pos_label: Any,
+    average: str | None,
+    warn: bool = True,
 ) -> Any:
     check_choice(average, _AVERAGES, "average")
     chosen = tally.select([tally.event(pos_label)] if average == "binary" else labels)
@@ -43,7 +49,7 @@ def averaged(
     if average == "micro":
         counts = Confusion(*(cell.sum(keepdims=True) for cell in vars(counts).values()))
     values = figure(counts)
-    if (unknown := np.isnan(values)).any():
+    if warn and (unknown := np.isnan(values)).any():
         which = ", ".join(repr(chosen.classes[at]) for at in np.flatnonzero(unknown)[:5])
         undefined(name, f"its denominator holds no rows for the class {which}")
     return average_classes(values, counts.positives, average)
@@ -133,9 +139,13 @@ def sensitivity_specificity_support(
     labels: Any = None,
     pos_label: Any = None,
     average: str | None = None,
+    warn_for: Collection[str] = ("sensitivity", "specificity"),
     sample_weight: Any = None,
 ) -> tuple[Any, Any, Any]:
     """Compute recall, specificity and the size of each class.
+
+    Parameters:
+        warn_for: The rates that give a warning where they are undefined.
 
     Returns:
         The two rates, and the total weight of each class, which is None if the rates are averaged.
@@ -148,8 +158,8 @@ def sensitivity_specificity_support(
     tally = ClassCounts.of(y_true, y_pred, sample_weight)
     options = tally, labels, pos_label, average
     return (
-        averaged("sensitivity", lambda c: c.recall, *options),
-        averaged("specificity", lambda c: c.specificity, *options),
+        averaged("sensitivity", lambda c: c.recall, *options, "sensitivity" in warn_for),
+        averaged("specificity", lambda c: c.specificity, *options, "specificity" in warn_for),
         tally.select(labels).counts.positives if average is None else None,
     )
 

@@ -1,17 +1,16 @@
 """What all samplers share. A sampler only has to turn a `SamplingProblem` into a `RowPlan`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from baserate._utils.docstrings import documented
+from baserate._utils.estimators import HasParameters
 from baserate.errors import InputError
 from baserate.sampling import checks
 from baserate.sampling.classes import (
@@ -84,6 +83,15 @@ class SamplingProblem:
     def every_row(self) -> RowIndices:
         return np.arange(len(self.X))
 
+    def seeded(self, estimator: Any) -> Any:
+        """Copy an estimator and seed it. Its own seeds stand only if the sampler has none."""
+        copy = checks.copy_of(estimator)
+        own = {
+            name: seed for name, seed in copy.get_params().items() if name.endswith("random_state")
+        }
+        names = [name for name in own if own[name] is None or self.random_state is not None]
+        return copy.set_params(**{name: int(self.rng.integers(2**31)) for name in names})
+
     def with_only(self, chosen: Sequence[RowIndices]) -> RowIndices:
         """The rows of untouched classes and the `chosen` rows, in the order of the input."""
         untouched = np.ones(len(self.classes.labels), bool)
@@ -95,8 +103,10 @@ class SamplingProblem:
         return Resampled(rows, origin.carry(self.given[1]), origin)
 
 
-class Sampler(BaseEstimator, ABC):
+class Sampler(HasParameters, ABC):
     """Remove or add rows to change the balance of the classes. This is the base of every sampler.
+
+    A sampler follows scikit-learn's conventions, so it can be cloned and tuned.
 
     Examples:
         >>> from baserate.sampling import RandomOverSampler
@@ -106,8 +116,6 @@ class Sampler(BaseEstimator, ABC):
 
     # imbalanced-learn's BalancedBaggingClassifier reads this from the sampler that it is given.
     _sampling_type = "bypass"
-    # A pipeline that routes these to a splitter or a classifier expects only X and y back.
-    __metadata_request__fit_resample = dict.fromkeys(("sample_weight", "groups", "times"), False)
     _streams_as: ClassVar[StreamingMethod | None] = None
 
     @property
@@ -136,12 +144,16 @@ class Sampler(BaseEstimator, ABC):
     ) -> tuple[Any, ...]:
         """Resample the rows. A new row takes the weight, group and time of its seed.
 
+        A pandas result is numbered afresh from 0, as in imbalanced-learn. Only `RandomUnderSampler`
+        keeps a frame's index. To keep it with any sampler, call `resample`.
+
         Returns:
             The new `X` and `y`, and then each of the other arguments that was given.
         """
         new = self.resample(X, y, sample_weight=sample_weight, groups=groups, times=times)
         followers = (new.sample_weight, new.groups, new.times)
-        return new.X, new.y, *(values for values in followers if values is not None)
+        parts = new.X, new.y, *(values for values in followers if values is not None)
+        return tuple(map(self._indexer(new), parts))
 
     @documented(GLOSSARY)
     def resample(
@@ -175,11 +187,38 @@ class Sampler(BaseEstimator, ABC):
         Returns:
             An array of names.
         """
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(self, "n_features_in_")
+        seen = getattr(self, "feature_names_in_", None)
         if input_features is None:
-            check_is_fitted(self, "n_features_in_")
-            unnamed = [f"x{position}" for position in range(self.n_features_in_)]
-            input_features = getattr(self, "feature_names_in_", unnamed)
-        return np.asarray(input_features, dtype=object)
+            input_features = [f"x{j}" for j in range(self.n_features_in_)] if seen is None else seen
+        names = np.array(input_features, dtype=object)
+        if seen is not None and not np.array_equal(names, seen):
+            raise InputError(f"input_features is not equal to feature_names_in_, {seen.tolist()}.")
+        if len(names) != self.n_features_in_:
+            raise InputError(
+                f"input_features should have length equal to the {self.n_features_in_} columns "
+                f"that were seen, and has {len(names)}."
+            )
+        return names
+
+    @property
+    def _keeps_index(self) -> bool:
+        return False
+
+    def _indexer(self, new: Resampled) -> Callable[[Any], Any]:
+        """Choose how `fit_resample` labels the rows of each pandas result, so that all align."""
+        index = new.X.index if self._keeps_index and hasattr(new.X, "iloc") else None
+
+        def relabel(part: Any) -> Any:
+            if not hasattr(part, "iloc"):
+                return part
+            part = part.copy(deep=False)
+            part.index = range(len(part)) if index is None else index
+            return part
+
+        return relabel
 
     @abstractmethod
     def _resample(self, X: Any, y: Any) -> Resampled: ...
@@ -216,11 +255,10 @@ class Sampler(BaseEstimator, ABC):
         return {}
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = "sampler"
-        tags.target_tags.required = True
-        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        taken = InputTags(sparse=True, allow_nan=True, string=True)
+        return Tags("sampler", TargetTags(required=True), input_tags=taken)
 
 
 class Planner(Sampler):

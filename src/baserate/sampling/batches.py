@@ -27,6 +27,7 @@ class BalancedBatches:
     Parameters:
         batch_size: The rows in a batch.
         batches: The batches in a pass. By default, enough to show the whole of the largest class.
+        random_state: A seed for the shuffles.
 
     Attributes:
         batch_size: The rows in a batch.

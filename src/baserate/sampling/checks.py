@@ -5,8 +5,8 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
+from baserate._utils.estimators import is_estimator, unfitted_copy
 from baserate._utils.validation import check_whole
 from baserate.errors import InputError
 from baserate.options.base import suggestion
@@ -70,17 +70,9 @@ def _position(name: str, item: Any, X: Container) -> int:
 
 
 def copy_of(estimator: Any) -> Any:
-    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+    if not is_estimator(estimator):
         raise InputError(f"Expected an estimator, such as SVC() or SMOTE(), and got {estimator!r}.")
-    return clone(estimator)
-
-
-def seeded(estimator: Any, rng: np.random.Generator) -> Any:
-    """A copy of `estimator`, in which every `random_state` that was left open has a seed."""
-    copy = copy_of(estimator)
-    names = [name for name, value in copy.get_params().items() if value is None]
-    seeds = {name: int(rng.integers(2**31)) for name in names if name.endswith("random_state")}
-    return copy.set_params(**seeds)
+    return unfitted_copy(estimator)
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -10,8 +10,7 @@ from dataclasses import field
 from functools import reduce
 from typing import Any, Self
 
-from sklearn.base import clone
-
+from baserate._utils.estimators import unfitted_copy
 from baserate.errors import InputError
 from baserate.sampling.base import Cleaner, OverSampler, Resampled, Sampler, parameters
 from baserate.sampling.classes import Strategy
@@ -53,7 +52,8 @@ class InSequence(Sampler):
 def _in_turn(steps: list[Sampler], X: Any, y: Any) -> Resampled:
     new = X, y
     for step in steps:
-        new = step.fit_resample(*new)
+        result = step.resample(*new)
+        new = result.X, result.y
     origin = reduce(Origin.then, [step.origin_ for step in steps])
     return Resampled(_relabelled(new[0], X, origin), _relabelled(new[1], y, origin), origin)
 
@@ -115,6 +115,10 @@ class Chain(InSequence):
         """Whether any step reads the values in `X`."""
         return any(step.reads_features for step in self._named().values())
 
+    @property
+    def _keeps_index(self) -> bool:
+        return all(step._keeps_index for step in self._named().values())
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters.
 
@@ -161,7 +165,7 @@ class Chain(InSequence):
     def _steps(self) -> list[Sampler]:
         if not isinstance(self.samplers, Sequence) or not self.samplers:
             raise InputError(f"Chain needs a list of samplers, and got {self.samplers!r}.")
-        steps = [clone(_ours(sampler)) for sampler in self.samplers]
+        steps = [unfitted_copy(_ours(sampler)) for sampler in self.samplers]
         for step in steps:
             if getattr(step, "random_state", 0) is None:
                 step.set_params(random_state=self.random_state)

@@ -42,6 +42,9 @@ class FunctionSampler(Sampler):
             raise InputError("X is sparse, and accept_sparse is False. Pass X.toarray().")
         return super().fit(X, y) if self.validate else self
 
+    def _indexer(self, new: Resampled) -> Callable[[Any], Any]:
+        return super()._indexer(new) if self.validate else lambda part: part
+
     def _resample(self, X: Any, y: Any) -> Resampled:
         self.fit(X, y)
         count = np.shape(X)[0] if hasattr(X, "shape") else len(X)

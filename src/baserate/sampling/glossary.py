@@ -8,6 +8,8 @@ from baserate._utils.docstrings import documented
 Described = TypeVar("Described", bound=type[Any])
 
 GLOSSARY = {
+    "random_state": """A seed. The same seed gives the same result, whatever `n_jobs`. It overrides
+        the seed of an estimator that the sampler is given.""",
     "X": "The rows: an array, a list, a sparse matrix, or a pandas, Polars or Arrow frame.",
     "y": "The class of each row, as one column or one-hot.",
     "scale": """What each column is divided by for distances: its "standard" deviation, its

@@ -50,6 +50,10 @@ class RandomUnderSampler(Planner):
         """How this sampler streams. A draw with replacement does not."""
         return None if self.replacement else super().streaming_method
 
+    @property
+    def _keeps_index(self) -> bool:
+        return True
+
     def _targets(self, strategy: Any, classes: Classes) -> Targets:
         check_choice(self.replacement, (False, True), "replacement")
         return rows_to_keep(strategy, classes, self.replacement)

@@ -72,6 +72,9 @@ class BorderlineSMOTE(BorderInterpolator, SMOTE):
         kind: With "borderline-1", partners are of the seed's class. With "borderline-2", the
             nearest row of another class is one too, and new rows go at most half of the way to it.
 
+    Attributes:
+        in_danger_indices: For each class that gained rows, the positions of its rows in danger.
+
     Examples:
         >>> X, y = [[x] for x in range(12)], [0, 0, 0, 0, 0, 0, 0, 1, 0, 1, 1, 1]
         >>> BorderlineSMOTE(k_neighbors=2, m_neighbors=4).fit_resample(X, y)[1].count(1)
@@ -81,6 +84,10 @@ class BorderlineSMOTE(BorderInterpolator, SMOTE):
     m_neighbors: Any = 10
     kind: str = "borderline-1"
 
+    def _plan(self, problem: SamplingProblem) -> RowPlan:
+        self.in_danger_indices: dict[Any, RowIndices] = {}
+        return super()._plan(problem)
+
     def _grow(self, problem: SamplingProblem, code: int, size: int) -> RowPlan:
         check_choice(self.kind, ("borderline-1", "borderline-2"), "kind")
         k, rows = (
@@ -88,7 +95,9 @@ class BorderlineSMOTE(BorderInterpolator, SMOTE):
             problem.classes.rows(code),
         )
         own, around = self._surroundings(problem, rows, "m_neighbors")
-        shares = self._shares(problem, code, size, (own > 0) & (own <= 0.5), "borderline row")
+        in_danger = (own > 0) & (own <= 0.5)
+        self.in_danger_indices[problem.classes.labels[code]] = rows[in_danger]
+        shares = self._shares(problem, code, size, in_danger, "borderline row")
         seeds, foreign = self._seeds(problem, code, k, shares), problem.classes.codes != code
         if self.kind == "borderline-1":
             return seeds.interpolate(problem.rng)
@@ -157,7 +166,7 @@ class SVMSMOTE(BorderInterpolator, SMOTE):
         features, labels = self._points(problem).features(), problem.classes.by_row()
         if self.svm_estimator is None:
             return _default_machine(features, labels)
-        machine = checks.seeded(self.svm_estimator, problem.rng).fit(features, labels)
+        machine = problem.seeded(self.svm_estimator).fit(features, labels)
         if not hasattr(machine, "support_"):
             raise InputError(f"svm_estimator must give support_; {self.svm_estimator!r} does not.")
         return machine

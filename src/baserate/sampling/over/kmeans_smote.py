@@ -91,7 +91,7 @@ class KMeansSMOTE(SMOTE):
     def _cluster(self, problem: SamplingProblem, points: Points) -> RowIndices:
         chosen = DEFAULT_CLUSTERS if self.kmeans_estimator is None else self.kmeans_estimator
         if hasattr(chosen, "fit_predict"):
-            self.kmeans_estimator_ = checks.seeded(chosen, problem.rng)
+            self.kmeans_estimator_ = problem.seeded(chosen)
             labels = self.kmeans_estimator_.fit_predict(points.features())
             return np.unique(labels, return_inverse=True)[1]
         k = min(check_whole(chosen, "kmeans_estimator"), len(points))

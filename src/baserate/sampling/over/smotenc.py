@@ -63,6 +63,8 @@ class SMOTENC(SMOTE):
     Attributes:
         categorical_features_: The positions of the columns of categories.
         continuous_features_: The positions of the others.
+        median_std_: For each class that gained rows, the distance that a mismatch counts as.
+        n_features_: The same as `n_features_in_`.
 
     Examples:
         >>> X, y = [[1.0, 3], [2.0, 3], [3.0, 5], [8.0, 7], [9.0, 7]], [0, 0, 0, 1, 1]
@@ -81,11 +83,17 @@ class SMOTENC(SMOTE):
         categorical[listed] = True
         self.categorical_features_ = np.flatnonzero(categorical)
         self.continuous_features_ = np.flatnonzero(~categorical)
+        self.n_features_ = self.n_features_in_
+        self.median_std_: dict[Any, float] = {}
         return problem
 
     def _points(self, problem: SamplingProblem, rows: RowIndices | None = None) -> Points:
         categories = self.categorical_features_.tolist()
-        return place(problem.X, self._columns(problem.X), self.scale, rows, categories)
+        points = place(problem.X, self._columns(problem.X), self.scale, rows, categories)
+        if rows is not None and points.categorical.any():
+            label = problem.classes.labels[problem.classes.codes[rows[0]]]
+            self.median_std_[label] = float(points.weights[points.categorical][0])
+        return points
 
     def _grow(self, problem: SamplingProblem, code: int, size: int) -> RowPlan:
         seeds, rng = self._equal_seeds(problem, code, size), problem.rng

@@ -7,7 +7,6 @@ import numpy as np
 from baserate._utils.validation import check_choice
 from baserate.errors import InputError
 from baserate.neighbors import Clusters, Points, cluster_means, k_means
-from baserate.sampling import checks
 from baserate.sampling.base import SamplingProblem, UnderSampler, parameters
 from baserate.sampling.distance import DistanceSampler
 from baserate.sampling.glossary import described
@@ -79,7 +78,7 @@ class ClusterCentroids(DistanceSampler, UnderSampler):
     def _clusters(self, problem: SamplingProblem, points: Points, k: int) -> Clusters:
         if self.estimator is None:
             return k_means(points, k, problem.rng, self.n_jobs)
-        self.estimator_ = checks.seeded(self.estimator, problem.rng)
+        self.estimator_ = problem.seeded(self.estimator)
         if "n_clusters" not in self.estimator_.get_params():
             raise InputError(f"estimator needs n_clusters, and {self.estimator!r} has none.")
         features = points.features()

@@ -57,7 +57,8 @@ class EditedNearestNeighbours(DistanceSampler, Cleaner):
         """Edit by each rule in turn, until a rule that has removed nothing comes up again.
 
         A round that would empty a class ends the editing and is discarded. With `keep_order`, so
-        is one that would leave another class smaller than the minority.
+        is one that would leave another class smaller than the minority. A first round that does
+        so still stands, unless it would make the minority the largest class.
         """
         classes = problem.classes
         counts, spent, self.n_iter_ = classes.counts, None, 0
@@ -66,7 +67,12 @@ class EditedNearestNeighbours(DistanceSampler, Cleaner):
                 break
             losers = editor.outvoted(rule)
             counts = counts - np.bincount(classes.codes[losers], minlength=len(counts))
-            if counts.min() < max(1, counts[classes.minority] * keep_order):
+            least, others = (
+                max(1, counts[classes.minority] * keep_order),
+                np.delete(counts, classes.minority),
+            )
+            stands_anyway = not self.n_iter_ and counts.all() and others.max() >= least
+            if (is_last := counts.min() < least) and not stands_anyway:
                 if editor.alive.all():
                     warnings.warn(
                         f"{type(self).__name__} removed nothing: a first round would leave only "
@@ -78,6 +84,8 @@ class EditedNearestNeighbours(DistanceSampler, Cleaner):
                 break
             editor.alive[losers] = False
             spent, self.n_iter_ = None if len(losers) else rule, self.n_iter_ + 1
+            if is_last:
+                break
         return np.flatnonzero(~editor.alive)
 
 
@@ -86,7 +94,8 @@ class EditedNearestNeighbours(DistanceSampler, Cleaner):
 class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
     """Apply edited nearest neighbours again and again, until no row goes.
 
-    It stops before a round that would leave another class smaller than the minority.
+    It stops before a round that would leave another class smaller than the minority. The first
+    round always stands, unless it would make the minority the largest class.
 
     Parameters:
         max_iter: The most rounds.
@@ -113,7 +122,8 @@ class RepeatedEditedNearestNeighbours(EditedNearestNeighbours):
 class AllKNN(EditedNearestNeighbours):
     """Apply edited nearest neighbours with 1 neighbour, then 2, and so on.
 
-    It stops before a round that would leave another class smaller than the minority.
+    It stops before a round that would leave another class smaller than the minority. The first
+    round always stands, unless it would make the minority the largest class.
 
     Parameters:
         n_neighbors: The neighbours in the last round.

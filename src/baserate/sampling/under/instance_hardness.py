@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import config_context
-from sklearn.base import clone
 
+from baserate._utils.estimators import unfitted_copy
 from baserate._utils.threads import map_threads
 from baserate._utils.validation import check_whole
 from baserate.errors import InputError
@@ -29,6 +28,7 @@ def forest_shares(train: Any, codes: RowIndices, test: Any, seed: int) -> NDArra
 
     Squared error on indicators of the classes is the Gini impurity, and needs no checks of labels.
     """
+    from sklearn import config_context
     from sklearn.tree import DecisionTreeRegressor
 
     train, test = _for_trees(train, "csc"), _for_trees(test, "csr")
@@ -80,7 +80,7 @@ class InstanceHardnessThreshold(DistanceSampler, UnderSampler):
         if self.estimator is not None:
             if not hasattr(self.estimator, "predict_proba"):
                 raise InputError(f"estimator needs predict_proba, and {self.estimator!r} has none.")
-            self.estimator_ = checks.seeded(self.estimator, problem.rng)
+            self.estimator_ = problem.seeded(self.estimator)
         if all(size == classes.counts[code] for code, size in problem.targets.items()):
             return RowPlan(problem.every_row)
         ease, chosen = self._own_class_probabilities(problem), []
@@ -110,7 +110,7 @@ class InstanceHardnessThreshold(DistanceSampler, UnderSampler):
                 codes = classes.codes[train]
                 probabilities = forest_shares(features[train], codes, features[test], seed + fold)
             else:
-                model = clone(self.estimator_).fit(features[train], labels[train])
+                model = unfitted_copy(self.estimator_).fit(features[train], labels[train])
                 probabilities = model.predict_proba(features[test])
             ease[test] = probabilities[np.arange(len(test)), classes.codes[test]]
 

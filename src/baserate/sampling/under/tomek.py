@@ -6,6 +6,7 @@ Tomek (1976), "Two modifications of CNN".
 from collections.abc import Collection
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from baserate.neighbors import Index, Points
 from baserate.sampling.base import Cleaner, SamplingProblem, parameters
@@ -70,6 +71,24 @@ class TomekLinks(DistanceSampler, Cleaner):
     """
 
     _streams_as = "tomek"
+
+    @staticmethod
+    def is_tomek(
+        y: ArrayLike, nn_index: ArrayLike, class_type: Collection[object]
+    ) -> NDArray[np.bool_]:
+        """Mark the ends of Tomek links, given each row's nearest neighbour.
+
+        Parameters:
+            y: The class of each row.
+            nn_index: The position of each row's nearest other row.
+            class_type: The classes whose rows can be marked.
+
+        Returns:
+            For each row, whether it is of those classes and in a link.
+        """
+        labels, nearest = np.asarray(y), np.asarray(nn_index)
+        linked = (nearest[nearest] == np.arange(len(labels))) & (labels[nearest] != labels)
+        return linked & np.isin(labels, np.array(list(class_type)))
 
     def _removed(self, problem: SamplingProblem) -> RowIndices:
         codes = problem.classes.codes
