@@ -46,7 +46,7 @@ def test_numbers(values, expected):
 
 def test_text_where_numbers_were_is_read_or_refused():
     assert encoded([True, False], ["YES", "false", "1"])[:, 0].tolist() == [1, 0, 1]
-    with pytest.raises(InputError, match="'x' held numbers in training, and now holds 'ten'"):
+    with pytest.raises(InputError, match="'x' holds 'ten' at row 1"):
         encoded([1.5], ["2", "ten"])
 
 
@@ -66,10 +66,13 @@ def test_the_hour_is_on_the_clock_of_the_training_data():
         assert encoded(paris, same).tolist() == [[1, 0]]
 
 
-def test_text_with_an_offset_keeps_its_own_clock():
-    assert encoded(["2024-07-01T01:00:00+02:00"], ["2024-12-02T01:00:00+01:00"]).tolist() == [
-        [1, 0]
-    ]
+def test_text_with_an_offset_keeps_its_own_clock_where_training_had_none():
+    assert encoded([datetime(2024, 7, 1)], ["2024-12-02T01:00:00+01:00"]).tolist() == [[1, 0]]
+
+
+def test_text_is_read_later_as_it_was_written_in_training():
+    assert encoded(["1.234,50", "7,25"], ["1.234"]).tolist() == [[1234]]
+    assert encoded(["13/04/2025"], ["01/02/2025"]).tolist() == [[0, 5]]
 
 
 @pytest.mark.parametrize("training", [[1.5], ["a", "a"], [date(2024, 1, 1)]])

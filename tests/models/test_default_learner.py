@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from baserate.decisions import Costs, Objective
 from baserate.errors import BaserateWarning, InputError
 from baserate.models import RareEventClassifier
-from baserate.models.default.importance_sampling import thin
+from baserate.models.default.importance_sampling import importance_sample
 from baserate.models.training_data import TrainingData
 
 EXPECTED_FAILURES = {
@@ -130,7 +130,7 @@ def test_sampled_negatives_give_probabilities_at_the_weighted_rate():
 
 def test_a_large_table_is_thinned_and_stays_calibrated():
     X, y, truth = simulate(60_000, level=-6)
-    kept, weights = thin(TrainingData(X.astype("f"), y), 0, 1)
+    kept, weights = importance_sample(TrainingData(X.astype("f"), y), 0, 1)
     assert len(kept) < 20_000
     assert y[kept].sum() == y.sum()
     assert weights.sum() == pytest.approx(len(y), rel=0.03)
@@ -193,7 +193,7 @@ def test_constant_columns_that_are_kept_give_the_base_rate():
 def test_a_level_that_only_a_burst_repeats_is_not_mistaken_for_skill():
     customer = np.r_[np.repeat(np.arange(40), 5), np.arange(40, 1_840)]
     table, y = (
-        pl.DataFrame({"customer": customer.astype(str), "x": np.sin(customer)}),
+        pl.DataFrame({"customer": [f"c{n}" for n in customer], "x": np.sin(customer)}),
         customer < 40,
     )
     model = learner(screen=False).fit(table, y, np.where(y, 1, 50), times=np.sin(customer * 7.7))
@@ -246,7 +246,7 @@ def test_with_nothing_to_learn_every_row_gets_the_base_rate(X, positives, messag
         ({"y": np.arange(20) % 3}, "Only binary"),
         ({"y": [1, 0, np.nan, 0] * 5}, "position 2 is blank"),
         ({"y": [0, 1]}, "20 rows and y has 2"),
-        ({"groups": [1, 2]}, "groups holds 2 values for 20 rows"),
+        ({"groups": [1, 2]}, "groups has 2 values for 20 rows"),
         ({"times": ["soon"] * 20}, "'soon'"),
         ({"sample_weight": np.arange(20) % 2}, "one class is zero"),
     ],
@@ -287,3 +287,15 @@ def test_training_data_fits_as_its_parts_do():
     assert np.array_equal(whole.predict_proba(X), parts.predict_proba(X))
     with pytest.raises(InputError, match="Pass it alone"):
         whole.fit(TrainingData(X, y), y)
+
+
+def test_numbers_held_as_text_are_numbers_as_they_are_for_the_commands():
+    rng = np.random.default_rng(0)
+    amount = rng.uniform(1, 5_000, 400).round(2)
+    y = amount + rng.normal(0, 500, 400) > 4_300
+    typed = pl.DataFrame({"amount": amount})
+    written = pl.DataFrame({"amount": [f"{value:,.2f}" for value in amount]})
+    models = [RareEventClassifier(Costs(miss="amount", review=50)) for _ in range(2)]
+    models[0].fit(typed, y), models[1].fit(written, y)
+    assert np.array_equal(models[0].predict_proba(typed), models[1].predict_proba(written))
+    assert np.array_equal(models[0].predict(typed), models[1].predict(written))

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from baserate._utils.threads import map_threads
 from baserate.errors import InputError
-from baserate.features.inputs import as_dates, as_frame, blocks
+from baserate.features.inputs import as_dates, as_frame, as_numbers, blocks, type_text_columns
+from baserate.tables import TRUTH_WORDS
 
 Matrix = NDArray[np.float32]
 LevelCounts = NDArray[np.int64]
@@ -23,7 +24,6 @@ KINDS = ("number", "category", "date")
 MOST_LEVELS = 50_000
 MOST_GAPS = 15
 LARGEST = 1e30  # infinities become this, so that they still sort beyond every other value
-_TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0", "": None}
 _MICROSECOND, _DAY = np.timedelta64(1, "us"), 86_400e6
 _SHORT = 256  # rows, below which a call to Polars costs more than a loop
 _PLAIN = {pl.Float32, pl.Float64, pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8}
@@ -55,30 +55,31 @@ def column_kind(column: pl.Series) -> str:
         return "category"
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Duration, pl.Time):
         return "number"
-    if dtype == pl.String and re.match(r"\s*[-+.\d]", column.drop_nulls().head(1).str.join()[0]):
-        text = column.filter(column.str.strip_chars() != "").str.strip_chars()
-        if not as_dates(text.head(20)).null_count() and not as_dates(text).null_count():
-            return "date"
-        numbers = text.cast(pl.Float64, strict=False)
-        if not numbers.null_count() and (numbers != numbers.round()).any():
-            return "number"
     return "category"
 
 
 @dataclass(frozen=True)
 class Column:
-    """An input column. `levels` are a category's values, commonest first; `zone` is a date's."""
+    """An input column. `levels` are a category's values, commonest first.
+
+    `zone` is a date's clock. `decimal` and `date_order` say how its training cells were written.
+    """
 
     name: str
     kind: str
     levels: tuple[str, ...] = ()
     zone: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
 
     @classmethod
-    def learn(cls, column: pl.Series) -> "Column":
+    def learn(cls, column: pl.Series, written: Mapping[str, str] | None = None) -> "Column":
+        """Describe typed cells. `written` is their kind from `type_columns`, if they were text."""
         kind = column_kind(column)
         if kind != "category":
-            return cls(column.name, kind, zone=getattr(column.dtype, "time_zone", None))
+            style = (written or {}).get
+            zone = getattr(column.dtype, "time_zone", None) or style("time_zone")
+            return cls(column.name, kind, (), zone, style("decimal"), style("date_order"))
         counts: Counter[Any] = Counter()
         for value, count in column.alias("value").value_counts().iter_rows():
             counts[level_key(value)] += count
@@ -92,31 +93,9 @@ class Column:
         if self.kind == "category":
             return self._codes(column)
         if self.kind == "number":
-            return self._numbers(column).to_numpy()
-        dates = self._checked(as_dates(column, self.zone), column, "dates")
+            return as_numbers(column, self.decimal).cast(pl.Float64).to_numpy()
+        dates = as_dates(column, self.zone, self.date_order)
         return (dates.to_numpy().astype("M8[us]") - np.datetime64(0, "us")) / _MICROSECOND / _DAY
-
-    def _numbers(self, column: pl.Series) -> pl.Series:
-        if column.dtype.is_float():
-            return column
-        if column.dtype == pl.Duration:
-            return column.dt.total_microseconds() / 1e6
-        if column.dtype == pl.Time:
-            return column.to_physical() / 3_600e9
-        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-            return column.cast(pl.Float64)
-        text = column.cast(pl.String).str.strip_chars().str.to_lowercase().replace(_TRUTH)
-        return self._checked(text.cast(pl.Float64, strict=False), column, "numbers")
-
-    def _checked(self, parsed: pl.Series, written: pl.Series, kind: str) -> pl.Series:
-        if parsed.null_count() > written.null_count():
-            lost = written.filter(parsed.is_null()).drop_nulls().cast(pl.String)
-            if len(lost := lost.filter(~lost.str.strip_chars().is_in(["", "NaN"]))):
-                raise InputError(
-                    f"Column {self.name!r} held {kind} in training, and now holds {lost[0]!r}. "
-                    "Correct such cells, or leave them blank."
-                )
-        return parsed
 
     def _codes(self, column: pl.Series) -> NDArray[Any]:
         short = len(column) <= _SHORT
@@ -151,22 +130,29 @@ class Column:
 
 
 def _meaning(key: str) -> float | None:
-    written = _TRUTH.get(key) or key
+    if key in TRUTH_WORDS:
+        return float(TRUTH_WORDS[key])
     # Beyond 15 digits, different codes would be the same float.
-    return float(written) if re.fullmatch(r"-?\d{1,15}(\.\d*)?", written) else None
+    return float(key) if re.fullmatch(r"-?\d{1,15}(\.\d*)?", key) else None
 
 
 @dataclass(frozen=True)
 class Features:
-    """The columns that a model reads, and how they become its matrix.
+    """Turn a model's input columns into a matrix of numbers.
 
     A number stays a number. A category becomes the position of its level, with one more code for
     rare and unseen levels. A date gives only what recurs: its hour, its weekday, and the days
     between it and other dates. Blanks become NaN.
 
-    >>> frame = pl.DataFrame({"amount": [1.5, None, 4.0], "shop": ["Web", "web ", "till"]})
-    >>> Features.learn(frame).encode(frame).tolist()
-    [[1.5, 0.0], [nan, 0.0], [4.0, 1.0]]
+    Attributes:
+        columns: The description of each input column.
+        names: Their names.
+        width: The number of columns in the matrix.
+
+    Examples:
+        >>> frame = pl.DataFrame({"amount": [1.5, None, 4.0], "shop": ["Web", "web ", "till"]})
+        >>> Features.learn(frame).encode(frame).tolist()
+        [[1.5, 0.0], [nan, 0.0], [4.0, 1.0]]
     """
 
     columns: tuple[Column, ...]
@@ -177,10 +163,25 @@ class Features:
         frame: pl.DataFrame,
         skip: Container[str] = (),
         known: Mapping[str, Column] | None = None,
+        kinds: Mapping[str, Mapping[str, str]] | None = None,
     ) -> "Features":
-        """Describe each column from its cells, unless it is `known` already."""
+        """Describe each column of a frame from its cells.
+
+        Parameters:
+            frame: The training rows.
+            skip: The names of columns to leave out.
+            known: Descriptions to take as they are, by name.
+            kinds: How the cells were written, if the frame is typed already. Without it, numbers
+                and dates that are held as text are read as such.
+
+        Returns:
+            The features.
+        """
+        if kinds is None:
+            frame, kinds, _ = type_text_columns(frame)
         kept = (column for column in frame if column.name not in skip)
-        return cls(tuple((known or {}).get(one.name) or Column.learn(one) for one in kept))
+        columns = ((known or {}).get(c.name) or Column.learn(c, kinds.get(c.name)) for c in kept)
+        return cls(tuple(columns))
 
     @cached_property
     def names(self) -> list[str]:
@@ -208,7 +209,15 @@ class Features:
         return np.array(counts, np.int64)
 
     def encode(self, frame: pl.DataFrame, jobs: int | None = 1) -> Matrix:
-        """The matrix for these rows. Columns are matched by name, and others are ignored."""
+        """Make the matrix for some rows.
+
+        Parameters:
+            frame: The rows. Columns are matched by name, and others are ignored.
+            jobs: Threads to use. None means every core.
+
+        Returns:
+            A row of 32-bit numbers for each row.
+        """
         matrix = np.empty((frame.height, self.width), np.float32)
 
         def fill(rows: slice) -> None:
@@ -218,7 +227,14 @@ class Features:
         return matrix
 
     def encode_block(self, X: Any) -> Matrix:
-        """The matrix for a modest number of rows, laid out by column as members read it."""
+        """Make the matrix for a modest number of rows, on one thread.
+
+        Parameters:
+            X: A frame, an array or a sparse matrix.
+
+        Returns:
+            The matrix, laid out by column as members read it.
+        """
         with np.errstate(over="ignore"):
             if self._is_plain_array(X):
                 cells = np.ascontiguousarray(X.T[self._positions], np.float32)
@@ -278,13 +294,27 @@ class Features:
         return np.flatnonzero(is_number), names, np.flatnonzero(~is_number).tolist()
 
     def state(self) -> dict[str, Any]:
+        """Describe the features in dicts, lists and arrays.
+
+        Returns:
+            What `from_state` takes.
+        """
         return {"columns": [asdict(c) | {"levels": list(c.levels)} for c in self.columns]}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Features":
+        """Rebuild stored features.
+
+        Parameters:
+            state: What `state` gave.
+
+        Returns:
+            The features.
+        """
         columns = [Column(**c | {"levels": tuple(c["levels"])}) for c in state["columns"]]
         for column in columns:
-            texts = (column.name, column.zone or "", *column.levels)
+            styles = (column.zone, column.decimal, column.date_order)
+            texts = (column.name, *(style or "" for style in styles), *column.levels)
             if column.kind not in KINDS or not all(isinstance(text, str) for text in texts):
                 raise InputError(f"The description of column {column.name!r} is damaged.")
             if column.zone:

@@ -19,9 +19,9 @@ from .remedies.downsampling_spread import downsampling_spread as downsampling_sp
 from .remedies.firth import FirthLogisticRegression as FirthLogisticRegression
 from .remedies.prevalence import PrevalenceClassifier as PrevalenceClassifier
 from .remedies.prevalence import estimate_prevalence as estimate_prevalence
-from .remedies.priors import PriorClassifier as PriorClassifier
 from .remedies.resampled import ResampledClassifier as ResampledClassifier
 from .remedies.tuning import TunedClassifier as TunedClassifier
+from .remedies.weighting import PriorClassifier as PriorClassifier
 from .remedies.weighting import WeightedClassifier as WeightedClassifier
 from .splitters import EntitySplit as EntitySplit
 from .splitters import Fold as Fold

@@ -13,18 +13,27 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from baserate._utils.docstrings import documented
 from baserate.decisions import Calibration, Objective, choose_rule
 from baserate.errors import BaserateWarning, InputError
 from baserate.features.encoding import Column, Features, LevelCounts
 from baserate.features.folds import BinaryLabels
-from baserate.features.inputs import as_frame, as_series, is_frame, is_sparse
+from baserate.features.inputs import (
+    as_frame,
+    as_numbers,
+    as_series,
+    is_frame,
+    is_sparse,
+    type_text_columns,
+)
 from baserate.features.screening import screen_columns
 from baserate.metrics.inputs import as_weights
 from baserate.metrics.row_costs import RowCosts
+from baserate.models.glossary import GLOSSARY
 from baserate.models.inference.base import Blend, Member, Scores
 from baserate.models.inference.predictor import PlainPredictor
 from baserate.models.training_data import TrainingData
-from baserate.tables import binary_labels, label_key, to_polars
+from baserate.tables import TypedFrame, binary_labels, label_key, to_polars
 
 
 class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -52,6 +61,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _calibrate(self, data: TrainingData, held_out: Scores) -> Calibration:
         return Calibration.fit(data.y, held_out, data.weights_or_ones)
 
+    @documented(GLOSSARY)
     def fit(
         self,
         X: Any,
@@ -63,15 +73,19 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         row_costs: RowCosts | None = None,
         known_columns: Mapping[str, Column] | None = None,
     ) -> Self:
-        """Learn from `X`, a pandas, Polars or Arrow frame, an array or a sparse matrix.
+        """Learn the probabilities, and choose the decision rule.
 
-        `sample_weight` says how many cases each row stands for. `groups` gives each row's entity
-        and `times` its time, so that no part of the model is judged on a burst that it has seen.
-        `row_costs`, from `Costs.resolve`, stands in for cost columns that are not in `X`.
-        `known_columns` gives the levels of categories where `X` is an uneven sample of a table.
+        Parameters:
+            X: The features: a pandas, Polars or Arrow frame, an array or a sparse matrix. Or a
+                `TrainingData`, alone, whose columns are typed already.
+
+        Returns:
+            This estimator, fitted.
         """
         data = self._training_data(X, y, sample_weight, groups, times, row_costs)
         self._fit_predictor(data, known_columns)
+        for why in self._parse_errors.values() if self.screen else ():
+            warnings.warn(f"{why} The column is left out.", BaserateWarning, 2)
         if self.obstacle_:
             warnings.warn(self.obstacle_, BaserateWarning, 2)
         self.rule_ = choose_rule(
@@ -89,6 +103,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
             warnings.warn(self.rule_.describe(), BaserateWarning, 2)
         return self
 
+    @documented(GLOSSARY)
     def fit_probabilities(
         self,
         X: Any,
@@ -100,9 +115,16 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         row_costs: RowCosts | None = None,
         known_columns: Mapping[str, Column] | None = None,
     ) -> Self:
-        """`fit` for a caller who chooses the rule: `predict_proba` works, and `predict` does not.
+        """Learn the probabilities only, so that `predict_proba` works and `predict` does not.
 
         It never warns. If nothing could be learned, `obstacle_` says why.
+
+        Parameters:
+            X: The features: a pandas, Polars or Arrow frame, an array or a sparse matrix. Or a
+                `TrainingData`, alone, whose columns are typed already.
+
+        Returns:
+            This estimator, fitted.
         """
         if hasattr(self, "rule_"):
             del self.rule_
@@ -114,12 +136,15 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         self, X: Any, y: Any, weights: Any, groups: Any, times: Any, costs: RowCosts | None
     ) -> TrainingData:
         """Check the arguments of `fit`. X becomes a Polars frame, and y True for the event."""
-        if isinstance(X, TrainingData):
+        is_typed = isinstance(X, TrainingData)
+        if is_typed:
             if any(given is not None for given in (y, weights, groups, times, costs)):
                 raise InputError("A TrainingData holds the labels and the rest. Pass it alone.")
             X, y, weights, groups, times, costs = X.X, X.y, X.weights, X.groups, X.times, X.costs
         stated = Objective.of(self.objective, self.costs).costs
         frame = self._training_frame(X)
+        typed = TypedFrame(frame, {}, {}) if is_typed else type_text_columns(frame)
+        frame, self._kinds, self._parse_errors = typed
         events = self._learn_classes(y, frame.height)
         return TrainingData(
             frame,
@@ -148,7 +173,8 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.left_out_ = {}
         if self.screen:
             self.left_out_ = screen_columns(data.X, times=data.times, groups=data.groups)
-        features = Features.learn(data.X, self.left_out_, known)
+            self.left_out_ |= {n: f"unreadable: {why}" for n, why in self._parse_errors.items()}
+        features = Features.learn(data.X, self.left_out_, known, self._kinds)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         encoded = replace(data, X=features.encode(data.X, self.n_jobs))
         self.obstacle_ = _obstacle(encoded)
@@ -160,23 +186,40 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.predictor_ = PlainPredictor(features, member, self._calibrate(encoded, held_out))
         return self.predictor_.calibration.apply(held_out)
 
+    @documented(GLOSSARY)
     def predict_proba(self, X: Any) -> Scores:
-        """The probability of each class, in the order of `classes_`, at the natural rate."""
+        """Predict the probability of each class at the natural rate.
+
+        Returns:
+            A row for each row of X, and a column for each of `classes_`.
+        """
         rows = self._scoring_rows(X)
         chance = self.predictor_.probabilities(rows, self.n_jobs)
         return np.column_stack([1 - chance, chance] if self._event else [chance, 1 - chance])
 
+    @documented(GLOSSARY)
     def predict(self, X: Any, times: Any = None) -> NDArray[Any]:
-        """The positive class where `rule_` flags the row, which need not be the likelier class.
+        """Predict the positive class where `rule_` flags the row, even if it is the less likely.
 
-        A capacity per period needs each row's `times`.
+        Parameters:
+            times: Each row's time, which a capacity per day or week needs.
+
+        Returns:
+            One of `classes_` for each row.
         """
         check_is_fitted(self, "rule_")
         rows = self._scoring_rows(X)
         chance = self.predictor_.probabilities(rows, self.n_jobs)
-        table = as_frame(rows) if self.rule_.objective.columns else None
+        table = self._cost_columns(as_frame(rows)) if self.rule_.objective.columns else None
         flags = self.rule_.apply(chance, table, times=times).flag
         return self.classes_[np.where(flags, self._event, 1 - self._event)]
+
+    def _cost_columns(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Read the costs as they were read in training, if they were text then."""
+        names = set(self.rule_.objective.columns).intersection(self._kinds, frame.columns)
+        return frame.with_columns(
+            as_numbers(frame[name], self._kinds[name].get("decimal")).alias(name) for name in names
+        )
 
     def _training_frame(self, X: Any) -> pl.DataFrame:
         rows = _checked_rows(X)

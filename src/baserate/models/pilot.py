@@ -10,21 +10,33 @@ from baserate.features.encoding import Features
 from baserate.features.folds import BinaryLabels
 from baserate.models.inference.base import Scores
 from baserate.models.inference.trees import Trees
+from baserate.models.training_data import TrainingData
 from baserate.stats import special
 
-_ROUNDS, _ROWS_AT_ONCE = 20, 25_000
+_ROUNDS, _ROWS_AT_ONCE = 12, 25_000
 _SETTINGS = {
-    "num_leaves": 16,
+    "num_leaves": 12,
     "max_depth": 4,
     "max_bin": 63,
-    "learning_rate": 0.4,
+    "learning_rate": 0.5,
     "min_data_in_leaf": 20,
 }
 
 
+def pilot_trees(data: TrainingData, seed: int) -> Trees:
+    """Grow a few rough trees on a matrix, enough to tell the easy rows from the hard ones."""
+    import lightgbm
+
+    from baserate.models.default.boosting import SETTINGS
+
+    rows = lightgbm.Dataset(data.X, data.y.astype(np.float32), weight=data.weights)
+    booster = lightgbm.train(SETTINGS | _SETTINGS | {"seed": seed % 2**31}, rows, _ROUNDS)
+    return Trees.from_lightgbm(booster.model_to_string())
+
+
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """It only decides which rows deserve a closer look, so its errors bias nothing."""
+    """Score raw rows roughly. It only decides which deserve a closer look, so it biases nothing."""
 
     features: Features
     trees: Trees
@@ -35,15 +47,9 @@ class Pilot:
         cls, features: Features, X: pl.DataFrame, y: BinaryLabels, weights: Scores, seed: int
     ) -> Self:
         """Train with each class at a mean weight of 1, and shift the odds back."""
-        import lightgbm
-
-        from baserate.models.default.boosting import SETTINGS
-
         positive, negative = (weights[side].mean() or 1 for side in (y, ~y))
         eased = weights / np.where(y, positive, negative)
-        data = lightgbm.Dataset(features.encode(X), y.astype(np.float32), weight=eased)
-        booster = lightgbm.train(SETTINGS | _SETTINGS | {"seed": seed % 2**31}, data, _ROUNDS)
-        trees = Trees.from_lightgbm(booster.model_to_string())
+        trees = pilot_trees(TrainingData(features.encode(X), y, eased), seed)
         return cls(features, trees, float(np.log(positive / negative)))
 
     def probabilities(self, X: pl.DataFrame) -> Scores:

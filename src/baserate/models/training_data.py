@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from baserate._utils.validation import Floats
 from baserate.features.inputs import is_frame
 from baserate.metrics.row_costs import RowCosts
-from baserate.stats.checks import Floats
 
 Positions = NDArray[np.integer[Any]]
 RowValues = NDArray[Any] | pl.Series

@@ -19,7 +19,6 @@ from baserate.features.folds import entity_numbers, partition
 from baserate.features.inputs import as_series, is_frame, row_count
 from baserate.metrics.inputs import as_weights
 from baserate.models.training_data import TrainingData
-from baserate.models.training_data import take_rows as take_rows
 from baserate.tables import binary_labels
 
 Folds = list[tuple[np.ndarray, np.ndarray]]
@@ -69,10 +68,10 @@ def cv_folds(data: TrainingData, cv: Any, random_state: Any) -> Folds:
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
-def fit_clone(estimator: Any, data: TrainingData) -> Any:
+def fit_clone(estimator: Any, data: TrainingData, **fit_params: Any) -> Any:
     """Fit a copy of `estimator` on these rows."""
     fitted = clone(estimator)
-    fitted.fit(data.X, data.y, **_fit_parameters(fitted, data))
+    fitted.fit(data.X, data.y, **_fit_parameters(fitted, data) | fit_params)
     return fitted
 
 
@@ -105,17 +104,12 @@ def check_classifier(estimator: Any) -> None:
         )
 
 
-def check_whole(value: Any, name: str, least: int = 1) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number from {least} up, and is {value!r}.")
-
-
 def _takes_any_keyword(estimator: Any) -> bool:
     return any(has_fit_parameter(estimator, name) for name in ("params", "fit_params", "kwargs"))
 
 
 def indexable(X: Any) -> Any:
-    """A frame as it is, and anything else as an array or a sparse matrix that can give rows."""
+    """Leave a frame as it is, and make anything else an array or a sparse matrix of rows."""
     if is_frame(X):
         return X
     return check_array(
@@ -130,7 +124,7 @@ def take_columns(X: Any, columns: np.ndarray) -> Any:
 
 
 def class_scores(estimator: Any, X: Any) -> np.ndarray:
-    """A classifier's probabilities, or else its margins squeezed into shares that sum to 1."""
+    """Get a classifier's probabilities, or else squeeze its margins into shares that sum to 1."""
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X), dtype=float)
     margins = np.asarray(estimator.decision_function(X), dtype=float)
@@ -142,16 +136,3 @@ def generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.Generator):
         return random_state
     return np.random.default_rng(check_random_state(random_state).randint(2**31))
-
-
-class _Examples:
-    """The constructors that the ensembles and `resampled` still call."""
-
-    of = staticmethod(checked_data)
-
-    def __call__(self, X: Any, codes: Any, classes: Any, *others: Any) -> TrainingData:
-        return TrainingData(X, classes[codes], *others, classes=classes)
-
-
-Examples: Any = _Examples()
-TrainingData.fit = lambda self, estimator: fit_clone(estimator, self)  # type: ignore[attr-defined]

@@ -18,7 +18,13 @@ from baserate.metrics.row_costs import take
 from baserate.models.candidates import catalogue
 from baserate.models.comparison.candidates import group_candidates
 from baserate.models.comparison.experiment import Experiment
-from baserate.models.comparison.leaderboard import Leaderboard, LeaderboardRow, rank
+from baserate.models.comparison.leaderboard import (
+    ComparisonDesign,
+    Leaderboard,
+    LeaderboardRow,
+    SplitKind,
+    rank,
+)
 from baserate.models.comparison.runner import run
 from baserate.models.splitters import Fold
 from baserate.models.training_data import TrainingData
@@ -43,7 +49,7 @@ class Comparison(Reported):
 
     leaderboard: Leaderboard
     prepared: Prepared
-    setting: sections.Setting
+    design: ComparisonDesign
     run: Provenance | None = None
 
     @property
@@ -69,11 +75,11 @@ class Comparison(Reported):
 
     @property
     def sections(self) -> list[Section]:
-        return sections.comparison_sections(self.leaderboard, self.setting)
+        return sections.comparison_sections(self.leaderboard, self.design)
 
     @property
     def figures(self) -> dict[str, Any]:
-        return sections.comparison_figures(self.leaderboard, self.setting)
+        return sections.comparison_figures(self.leaderboard, self.design)
 
     @cached_property
     def report(self) -> Report:  # type: ignore[override]
@@ -105,11 +111,15 @@ def compare(table: Any, options: CompareOptions) -> Comparison:
     Rows, columns and folds are chosen as `fit` chooses them. Pass `estimators=` to try the remedies
     on your own classifiers instead of the usual learners.
 
-    >>> from baserate.datasets import card_transactions
-    >>> table = card_transactions(4000, rate=0.03).table.select("amount", "attempts", "fraud")
-    >>> result = compare(table, "fraud", miss_cost=20, learner="logistic", remedy="smote")
-    >>> result.recommended.recipe.name, result.table["verdict"][-1]
-    ('logistic', 'tie')
+    Returns:
+        The comparison, with `recommended`, `winners`, a `table` of candidates and a `report`.
+
+    Examples:
+        >>> from baserate.datasets import card_transactions
+        >>> table = card_transactions(4000, rate=0.03).table.select("amount", "attempts", "fraud")
+        >>> result = compare(table, "fraud", miss_cost=20, learner="logistic", remedy="smote")
+        >>> result.recommended.recipe.name, result.table["verdict"][-1]
+        ('logistic', 'tie')
     """
     _candidates(options)  # A wrong name is refused before the table is read.
     prepared = prepare(table, options)
@@ -143,10 +153,14 @@ def compare_prepared(
     leaderboard = rank(
         run(experiment, groups, options.budget, options.jobs), experiment.measure, refused
     )
-    split = "time" if sample.times is not None else "class" if sample.groups is None else "entity"
+    split: SplitKind = (
+        "time" if sample.times is not None else "class" if sample.groups is None else "entity"
+    )
     own = tuple(name for name, estimator in learners.items() if estimator is not None)
-    setting = sections.Setting(sample.objective, split, len(experiment.repeats), own, options.seed)
-    return Comparison(leaderboard, prepared, setting)
+    design = ComparisonDesign(
+        sample.objective, split, len(repeats), own, options.seed, repeats[0][0].hindsight
+    )
+    return Comparison(leaderboard, prepared, design)
 
 
 def _repeats(prepared: Prepared, options: CompareOptions) -> list[list[Trial]]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from baserate.decisions import Objective
 from baserate.errors import InputError
 from baserate.models.candidates.catalogue import Recipe
 from baserate.models.comparison.fold_metrics import Figures
@@ -15,8 +16,24 @@ from baserate.models.measures import Measure, over_folds, reach, within
 from baserate.stats import Estimate
 
 ComparisonVerdict = Literal["baseline", "better", "tie", "worse"]
+SplitKind = Literal["time", "entity", "class"]
 COMPARED = ("objective", "average_precision", "log_loss")
 _FOLDS_TO_TRUST = 10
+
+
+@dataclass(frozen=True)
+class ComparisonDesign:
+    """How a comparison was run. `own` names the caller's estimators.
+
+    With `hindsight`, the folds trained on labels that were not yet known at their cuts.
+    """
+
+    objective: Objective
+    split: SplitKind
+    planned_repeats: int
+    own: tuple[str, ...]
+    seed: int
+    hindsight: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,9 +132,9 @@ def rank(record: CandidateRun, measure: Measure, refused: Mapping[Recipe, str]) 
     learners = [recipe.learner for recipe in ran if not recipe.remedies]
     tuned = {recipe: _entry(record, recipe, "tuned", tests, skill) for recipe in ran}
 
-    def simplest(field: list[Recipe]) -> LeaderboardRow:
+    def simplest(rivals: list[Recipe]) -> LeaderboardRow:
         unbeaten = [
-            r for r in field if not (skill and any(tests.beats(ran[o], ran[r]) for o in field))
+            r for r in rivals if not (skill and any(tests.beats(ran[o], ran[r]) for o in rivals))
         ]
         return tuned[min(unbeaten, key=lambda recipe: (recipe.effort, loss(recipe)))]
 

@@ -11,7 +11,7 @@ from baserate.features.folds import BinaryLabels, partition
 from baserate.models.default.boosting import boost
 from baserate.models.default.fold_data import FittedMember, FoldData
 from baserate.models.default.forest import grow_forest
-from baserate.models.default.importance_sampling import thin
+from baserate.models.default.importance_sampling import importance_sample
 from baserate.models.default.network import train_network
 from baserate.models.default.target_encoding import TargetEncoder
 from baserate.models.inference.base import (
@@ -65,7 +65,7 @@ def train_blend(
     count = 8 if np.bincount(y).min() <= MANY_EVENTS and len(y) <= 30_000 else 4
     fold = partition(y, count, groups=data.groups, times=data.times, seed=seed)
     encoder = TargetEncoder(data, level_counts, fold)
-    kept, weights = thin(data, seed, jobs)
+    kept, weights = importance_sample(data, seed, jobs)
     matrices = encoder.matrices(data.X[kept], fold[kept])
     folded = FoldData(matrices, y[kept], _eased(y[kept], weights), fold[kept], seed, jobs)
     scores = np.full(len(y), np.nan)

@@ -3,29 +3,27 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from baserate._utils.docstrings import documented
 from baserate.decisions import Calibration
 from baserate.features.encoding import LevelCounts
 from baserate.models.default.blending import train_blend
 from baserate.models.default.calibration_shrinkage import cautious_calibration
 from baserate.models.frame_classifier import FrameClassifier
+from baserate.models.glossary import GLOSSARY
 from baserate.models.inference.base import Member, Scores
 from baserate.models.training_data import TrainingData
 
 
+@documented(GLOSSARY)
 @dataclass(eq=False, repr=False)
 class RareEventClassifier(FrameClassifier):
-    """Calibrated probabilities and a decision rule for a rare event, straight from a raw table.
+    """Learn calibrated probabilities and a decision rule for a rare event, from a raw table.
 
-    It takes blanks, infinities, text, dates and booleans as they are, and has nothing to tune.
+    It takes blanks, infinities, categories, dates and booleans as they are, and has nothing to
+    tune. The model is a blend of boosted trees, a random forest and a small neural network.
 
     Parameters:
-        costs: A `Costs`. Costs that differ by row name columns of X.
-        objective: An `Objective`, for floors, a capacity or another goal. With neither, `predict`
-            uses the cutoff with the best F1.
-        positive: The label of the event. By default 1, true or yes, or else the rarer label.
-        screen: Leave out ids, row counters, raw times, free text and constant columns.
-        random_state: The same seed gives the same model, whatever `n_jobs`.
-        n_jobs: Threads to use. By default, every core.
+        screen: Leave out ids, row counters, raw times, and unreadable or constant columns.
 
     Attributes:
         predictor_: The model as plain data, with `probabilities`, `importance` and `state`.
@@ -35,13 +33,14 @@ class RareEventClassifier(FrameClassifier):
         obstacle_: Why nothing could be learned, or None.
         positive_: The label that was taken as the event.
 
-    >>> from baserate.datasets import card_transactions
-    >>> from baserate.decisions import Costs
-    >>> table = card_transactions(rows=3_000).table
-    >>> X = table.select("id", "ts", "amount", "category", "distance_km")
-    >>> model = RareEventClassifier(Costs(miss="amount", review=5)).fit(X, table["fraud"] == 1)
-    >>> list(model.left_out_), model.rule_.describe()
-    (['id'], 'Flag a row when probability × amount is above 5.')
+    Examples:
+        >>> from baserate.datasets import card_transactions
+        >>> from baserate.decisions import Costs
+        >>> table = card_transactions(rows=3_000).table
+        >>> X = table.select("id", "ts", "amount", "category", "distance_km")
+        >>> model = RareEventClassifier(Costs(miss="amount", review=5)).fit(X, table["fraud"] == 1)
+        >>> list(model.left_out_), model.rule_.describe()
+        (['id'], 'Flag a row when probability × amount is above 5.')
     """
 
     costs: Any = None

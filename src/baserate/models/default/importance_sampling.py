@@ -1,29 +1,31 @@
 """Train on fewer rows by sampling the easy ones, with weights that keep every total unbiased."""
 
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
 from baserate.features.folds import BinaryLabels
-from baserate.models.default.boosting import SETTINGS
-from baserate.models.inference.base import Member, Scores, score_in_blocks
-from baserate.models.inference.trees import Trees
+from baserate.models.inference.base import Scores, score_in_blocks
+from baserate.models.pilot import pilot_trees
 from baserate.models.training_data import TrainingData
 
 FEWEST_KEPT, MOST_KEPT = 16_000, 150_000  # of one class
 PILOT_ROWS = 5_000  # of one class
 
 
-def thin(data: TrainingData, seed: int, jobs: int | None) -> tuple[NDArray[np.intp], Scores]:
-    """The rows to train on, and the weight of each. A table of modest size is kept whole."""
+def importance_sample(
+    data: TrainingData, seed: int, jobs: int | None
+) -> tuple[NDArray[np.intp], Scores]:
+    """Draw the rows to train on, and weigh each. A table of modest size is kept whole."""
     y, weights = data.y, data.weights_or_ones
     counts = np.bincount(y)
     room = np.clip(np.clip(2 * counts.min(), len(y) // 25, len(y) // 5), FEWEST_KEPT, MOST_KEPT)
     if counts.max() <= 1.25 * room:
         return np.arange(len(y)), weights
     rng = np.random.default_rng(seed)
-    log_odds = score_in_blocks(_pilot(data, rng, seed), data.X, jobs)
+    drawn = rng.random(len(y)) < class_chances(y, weights, PILOT_ROWS)
+    pilot = pilot_trees(TrainingData(data.X[drawn], y[drawn]), seed)
+    log_odds = score_in_blocks(pilot, data.X, jobs)
     error = special.expit(np.where(y, -log_odds, log_odds))
     chance = np.empty(len(y))
     for rows in (y, ~y):
@@ -57,13 +59,3 @@ def class_chances(y: BinaryLabels, weights: Scores, count: float) -> Scores:
     for rows in (y, ~y):
         chance[rows] = inclusion_chances(weights[rows], count)
     return chance
-
-
-def _pilot(data: TrainingData, rng: np.random.Generator, seed: int) -> Member:
-    """A few rough trees, only to tell the easy rows from the hard ones."""
-    chance = class_chances(data.y, data.weights_or_ones, PILOT_ROWS)
-    rows = np.flatnonzero(rng.random(len(chance)) < chance)
-    settings = SETTINGS | {"num_leaves": 12, "max_depth": 4, "max_bin": 63, "learning_rate": 0.5}
-    settings |= {"min_data_in_leaf": 20, "seed": seed}
-    data = lightgbm.Dataset(data.X[rows], data.y[rows].astype(np.float32))
-    return Trees.from_lightgbm(lightgbm.train(settings, data, 12).model_to_string())

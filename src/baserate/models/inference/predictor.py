@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from baserate._utils.docstrings import documented
 from baserate._utils.threads import map_threads
 from baserate.decisions import Calibration
 from baserate.errors import InputError
 from baserate.features.encoding import Features, Matrix
 from baserate.features.inputs import as_frame, blocks, is_frame, is_sparse
 from baserate.metrics.inputs import as_weights
+from baserate.models.glossary import GLOSSARY
 from baserate.models.inference.base import (
     Member,
     Scores,
@@ -27,28 +29,69 @@ from baserate.tables import to_polars
 
 
 class Predictor(Protocol):
-    """What a model file needs of a fitted learner."""
+    """Name what a model file needs of a fitted learner. `PlainPredictor` provides it.
+
+    Examples:
+        >>> def most_relied_on(predictor: Predictor, X: pl.DataFrame) -> str:
+        ...     return next(iter(predictor.importance(X)))
+    """
 
     @property
-    def features(self) -> Features: ...
+    def features(self) -> Features:
+        """The input columns, and how they are encoded."""
 
-    def probabilities(self, X: Any, jobs: int | None = None) -> Scores: ...
+    @documented(GLOSSARY)
+    def probabilities(self, X: Any, jobs: int | None = None) -> Scores:
+        """Predict the probability of the event.
 
-    def importance(self, X: Any, sample_weight: Any = None) -> dict[str, float]: ...
+        Returns:
+            One number a row.
+        """
 
-    def state(self) -> dict[str, Any]: ...
+    @documented(GLOSSARY)
+    def importance(self, X: Any, sample_weight: Any = None) -> dict[str, float]:
+        """Measure how far the model relies on each input column.
+
+        Returns:
+            Each column's share, largest first.
+        """
+
+    def state(self) -> dict[str, Any]:
+        """Describe the model in dicts, lists and arrays.
+
+        Returns:
+            What `restore` takes.
+        """
 
 
 @dataclass(frozen=True, eq=False)
 class PlainPredictor:
-    """Raw columns to a matrix, the matrix to log-odds, and those to calibrated probabilities."""
+    """Score raw rows with a fitted model that is held as plain arrays.
+
+    Attributes:
+        features: How raw columns become a matrix.
+        member: What gives each row of the matrix a score.
+        calibration: The map from scores to probabilities.
+
+    Examples:
+        >>> from baserate import RareEventClassifier
+        >>> X = pl.DataFrame({"amount": [5.0, 8.0, 6.0, 90.0] * 20})
+        >>> predictor = RareEventClassifier().fit(X, X["amount"] > 50).predictor_
+        >>> predictor.probabilities(X[2:4]).round().tolist()
+        [0.0, 1.0]
+    """
 
     features: Features
     member: Member
     calibration: Calibration
 
+    @documented(GLOSSARY)
     def probabilities(self, X: Any, jobs: int | None = None) -> Scores:
-        """The probability of the event for each row. Columns are matched by name."""
+        """Predict the probability of the event. Columns are matched by name.
+
+        Returns:
+            One number a row.
+        """
         rows = to_polars(X) if is_frame(X) else X.tocsr() if is_sparse(X) else np.asarray(X)
 
         def score(block: slice) -> Scores:
@@ -57,12 +100,15 @@ class PlainPredictor:
         stretches = blocks(rows.shape[0], self.features.width)
         return np.concatenate(map_threads(score, stretches, jobs))
 
+    @documented(GLOSSARY)
     def importance(self, X: Any, sample_weight: Any = None) -> dict[str, float]:
-        """Each input column's share of the model's movement on these rows, largest first.
+        """Measure how far the probabilities move when a column's values are swapped between rows.
 
-        Movement is how far the probabilities change when the column's values are swapped for
-        those of other rows. It needs no labels, so it is not flattered on training rows. It says
-        what the model relies on, not what causes the event.
+        This permutation importance needs no labels, so it is not flattered on training rows. It
+        says what the model relies on, not what causes the event.
+
+        Returns:
+            Each input column's share of the movement, largest first.
         """
         matrix = self.features.encode(as_frame(X, self.features.names))
         rng = np.random.default_rng(0)
@@ -87,6 +133,11 @@ class PlainPredictor:
         return {name: moved / total for name, moved in Counter(movement).most_common()}
 
     def state(self) -> dict[str, Any]:
+        """Describe the model in dicts, lists and arrays.
+
+        Returns:
+            What `restore` takes.
+        """
         return {
             "features": self.features.state(),
             "member": self.member.state(),
@@ -98,7 +149,21 @@ class PlainPredictor:
 
 
 def restore(state: Mapping[str, Any]) -> PlainPredictor:
-    """Rebuild a predictor from its `state()`. A damaged state raises `InputError`."""
+    """Rebuild a predictor, checking every shape and index, and running no stored code.
+
+    Parameters:
+        state: What a predictor's `state()` gave. A damaged one raises `InputError`.
+
+    Returns:
+        A predictor that gives the same probabilities.
+
+    Examples:
+        >>> from baserate import RareEventClassifier
+        >>> X = pl.DataFrame({"amount": [5.0, 8.0, 6.0, 90.0] * 20})
+        >>> predictor = RareEventClassifier().fit(X, X["amount"] > 50).predictor_
+        >>> restore(predictor.state()).features.names
+        ['amount']
+    """
     try:
         features = Features.from_state(state["features"])
         member = restore_part(state["member"])

@@ -12,9 +12,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from baserate._utils.docstrings import documented
 from baserate._utils.threads import map_threads
+from baserate._utils.validation import check_choice
 from baserate.decisions import Calibration
 from baserate.errors import BaserateWarning, InputError
+from baserate.models.glossary import GLOSSARY
 from baserate.models.training_data import TrainingData, take_rows
 from baserate.models.wrapping import (
     Folds,
@@ -24,7 +27,6 @@ from baserate.models.wrapping import (
     cv_folds,
     indexable,
 )
-from baserate.stats.checks import check_choice
 
 HeldOut = tuple[np.ndarray, np.ndarray]
 """Positions of rows, and their class scores from models that did not train on them."""
@@ -84,10 +86,15 @@ class RemedyClassifier(ClassifierMixin, BaseEstimator, ABC):
     random_state: Any
     tilt_: np.ndarray
 
+    @documented(GLOSSARY)
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Self:
-        """Train, then calibrate. Folds keep each of `groups` whole, and follow any `times`."""
+        """Train, then calibrate on folds that keep `groups` whole and follow `times`.
+
+        Returns:
+            This estimator, fitted.
+        """
         if self.calibration is not None:
             check_choice(self.calibration, ("held-out", "prior"), "calibration")
         data = checked_data(self._read(X, reset=True), y, sample_weight, groups, times)
@@ -97,23 +104,44 @@ class RemedyClassifier(ClassifierMixin, BaseEstimator, ABC):
         self._assess(data)
         return self
 
+    @documented(GLOSSARY)
     def trained_proba(self, X: Any) -> np.ndarray:
-        """The class shares as the model was trained to give them. They overstate a rare class."""
+        """Predict the class shares as trained, which overstate a rare class.
+
+        Returns:
+            A row for each row of X, and a column for each of `classes_`.
+        """
         check_is_fitted(self)
         return self._scores(self._read(X, reset=False))
 
+    @documented(GLOSSARY)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class at its natural rate."""
+        """Predict the probability of each class at its natural rate.
+
+        Returns:
+            A row for each row of X, and a column for each of `classes_`.
+        """
         check_is_fitted(self)
         X = self._read(X, reset=False)
         return self._natural(self._scores(X), X)
 
+    @documented(GLOSSARY)
     def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Predict the logarithm of each class's probability.
+
+        Returns:
+            A row for each row of X, and a column for each of `classes_`.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
+    @documented(GLOSSARY)
     def predict(self, X: Any) -> np.ndarray:
-        """The class that the tilted model favours, which need not be the likelier one."""
+        """Predict the class that the remedy favours, which need not be the likelier one.
+
+        Returns:
+            One of `classes_` for each row.
+        """
         favoured = self.trained_proba(X).argmax(axis=1)
         return self.classes_[favoured]
 

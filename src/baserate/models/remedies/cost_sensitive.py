@@ -8,17 +8,19 @@ from scipy.special import expit, logit
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from baserate._utils.docstrings import documented
 from baserate._utils.threads import thread_count
+from baserate._utils.validation import check_choice
 from baserate.decisions import Costs
 from baserate.errors import InputError
 from baserate.features.inputs import as_frame, is_frame, row_count
 from baserate.metrics import RowCosts
+from baserate.models.glossary import GLOSSARY, ONE_THREAD
 from baserate.models.inference.base import Member
 from baserate.models.remedies.base import RemedyClassifier, TwoClasses, WrappingRemedy
 from baserate.models.remedies.losses import ExpectedCost, FocalLoss, Loss, fit_boosted, fit_linear
 from baserate.models.training_data import TrainingData, take_rows
 from baserate.models.wrapping import event_code, fit_clone, generator
-from baserate.stats.checks import check_choice
 from baserate.stats.logistic import fit_logistic
 
 _EDGE = 1e-15
@@ -85,18 +87,24 @@ class _CostTrained(TwoClasses, RemedyClassifier):
         return scores if self.calibration_ is None else self.calibration_.apply(scores)
 
 
+@documented(GLOSSARY, ONE_THREAD)
 @dataclass(eq=False, repr=False)
 class CostWeightedClassifier(_CostTrained, WrappingRemedy):
     """Train any classifier with each row weighted by what a wrong decision on it would cost.
 
-    A cost that differs by row names a column of X. `predict` is then the cheaper decision, with no
-    further cutoff. `predict_proba` has the costs taken out again, so a rule may be built on it.
+    `predict` is then the cheaper decision, with no further cutoff. `predict_proba` has the costs
+    taken out again, so a rule may be built on it. Without costs, the classes weigh the same.
 
-    >>> from baserate.datasets import gaussian_classes
-    >>> X, y = gaussian_classes(5000, 3, rate=0.02, seed=0)
-    >>> model = CostWeightedClassifier(costs=Costs(miss=20, false_alarm=1)).fit(X, y)
-    >>> round(float(model.tilt_[1] / model.tilt_[0]))
-    20
+    Attributes:
+        estimator_: The fitted copy of `estimator`.
+        tilt_: The factor by which training multiplied each class.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(5000, 3, rate=0.02, seed=0)
+        >>> model = CostWeightedClassifier(costs=Costs(miss=20, false_alarm=1)).fit(X, y)
+        >>> round(float(model.tilt_[1] / model.tilt_[0]))
+        20
     """
 
     estimator: Any = None
@@ -128,6 +136,7 @@ class _LossTrained(TwoClasses, RemedyClassifier):
 
     @property
     def intercept_(self) -> np.ndarray:
+        """A linear model's intercept, toward `classes_[1]`."""
         return (2 * self._event - 1) * np.array([self.member_.bias])  # type: ignore[attr-defined]
 
     def _read(self, X: Any, reset: bool) -> Any:
@@ -164,19 +173,23 @@ class _LossTrained(TwoClasses, RemedyClassifier):
         return tags
 
 
+@documented(GLOSSARY)
 @dataclass(eq=False, repr=False)
 class ExpectedCostClassifier(_CostTrained, _LossTrained):
-    """A linear or boosted model whose training loss is the expected cost of its decisions.
+    """Train a linear or boosted model to minimise the expected cost of its decisions.
 
-    `learner` is "linear", with the inverse penalty `C`, or "boosting", with any LightGBM settings
-    in `boosting`. A cost that differs by row names a column of X. `predict` is the trained
-    decision, and `predict_proba` has the costs taken out again.
+    `predict` is the trained decision, and `predict_proba` has the costs taken out again.
 
-    >>> from baserate.datasets import gaussian_classes
-    >>> X, y = gaussian_classes(5000, 3, rate=0.02, auc=0.9, seed=0)
-    >>> flags = ExpectedCostClassifier(Costs(miss=30, false_alarm=1)).fit(X, y).predict(X)
-    >>> bool(flags[y == 1].mean() > 0.6)
-    True
+    Parameters:
+        calibration: "held-out" fits a map from scores to probabilities on rows that were not
+            trained on. None leaves the scores as trained.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(5000, 3, rate=0.02, auc=0.9, seed=0)
+        >>> flags = ExpectedCostClassifier(Costs(miss=30, false_alarm=1)).fit(X, y).predict(X)
+        >>> bool(flags[y == 1].mean() > 0.6)
+        True
     """
 
     costs: Costs | None = None
@@ -202,12 +215,21 @@ class ExpectedCostClassifier(_CostTrained, _LossTrained):
         self._fit_loss(self._weighted(data), ExpectedCost())
 
 
+@documented(GLOSSARY)
 @dataclass(eq=False, repr=False)
 class FocalLossClassifier(_LossTrained):
-    """A linear or boosted model that pays less heed to rows that it already gets right.
+    """Train a linear or boosted model on focal loss, which discounts rows that it gets right.
 
-    `gamma` sets how much less, and 0 is log loss. `alpha` is the weight of a positive row, against
-    1 − alpha for a negative one. `learner`, `C` and `boosting` are as in `ExpectedCostClassifier`.
+    Parameters:
+        gamma: How strongly easy rows are discounted. With 0, this is log loss.
+        alpha: The weight of a positive row, against 1 − alpha for a negative one.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(2000, 3, rate=0.05, seed=0)
+        >>> model = FocalLossClassifier("linear").fit(X, y)
+        >>> round(float(model.predict_proba(X)[:, 1].mean()), 2)
+        0.05
     """
 
     learner: str = "boosting"

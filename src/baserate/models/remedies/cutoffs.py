@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from baserate._utils.docstrings import documented
 from baserate.decisions import Costs, Objective, choose_rule
 from baserate.errors import InputError
 from baserate.features.inputs import as_frame, is_frame
+from baserate.models.glossary import GLOSSARY, ONE_THREAD
 from baserate.models.remedies.base import HeldOut, TwoClasses, WrappingRemedy, by_class
 from baserate.models.training_data import TrainingData
 from baserate.models.wrapping import cv_folds, event_code, fit_clone
@@ -28,21 +30,24 @@ class UntouchedRemedy(WrappingRemedy):
         self.tilt_ = np.ones(len(data.classes))
 
 
+@documented(GLOSSARY, ONE_THREAD)
 @dataclass(eq=False, repr=False)
 class CutoffClassifier(TwoClasses, UntouchedRemedy):
     """Give any classifier a decision rule, chosen by an exact sweep over cross-validated scores.
 
-    `objective` is an `Objective` (floors, capacity, F-beta, Youden and so on), `Costs`, or a goal's
-    name; the default is F1. Cost columns are read from X. The scores are calibrated first, so an
-    estimator that was trained with weights does not get its costs twice. For a model that is
-    already fitted, pass `FrozenEstimator(model)` and fit on rows that it has not seen.
+    The scores are calibrated first, so an estimator that was trained with weights does not get
+    its costs twice. For a model that is already fitted, pass `FrozenEstimator(model)` and fit on
+    rows that it has not seen.
 
-    Fitted: `rule_`, and `out_of_fold_`, the held-out probability of each row (NaN if never tested).
+    Attributes:
+        rule_: The decision rule that `predict` applies.
+        out_of_fold_: Each training row's held-out probability, or NaN if no fold tested it.
 
-    >>> from baserate.datasets import gaussian_classes
-    >>> X, y = gaussian_classes(5000, 3, rate=0.02, seed=0)
-    >>> CutoffClassifier(costs=Costs(miss=19, false_alarm=1)).fit(X, y).rule_.describe()
-    'Flag a row when its probability is above 0.05.'
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(5000, 3, rate=0.02, seed=0)
+        >>> CutoffClassifier(costs=Costs(miss=19, false_alarm=1)).fit(X, y).rule_.describe()
+        'Flag a row when its probability is above 0.05.'
     """
 
     calibration = "held-out"
@@ -56,8 +61,16 @@ class CutoffClassifier(TwoClasses, UntouchedRemedy):
     n_jobs: int | None = None
     random_state: Any = 0
 
+    @documented(GLOSSARY)
     def predict(self, X: Any, times: Any = None) -> np.ndarray:
-        """Apply the rule. A capacity for each day or week needs the rows' `times`."""
+        """Predict the positive class where `rule_` flags the row.
+
+        Parameters:
+            times: Each row's time, which a capacity per day or week needs.
+
+        Returns:
+            One of `classes_` for each row.
+        """
         chance = self.predict_proba(X)[:, self._event]
         flags = self.rule_.apply(chance, cost_table(X, self._objective), times=times).flag
         return self.classes_[np.where(flags, self._event, 1 - self._event)]
@@ -91,20 +104,28 @@ class CutoffClassifier(TwoClasses, UntouchedRemedy):
         )
 
 
+@documented(GLOSSARY, ONE_THREAD)
 @dataclass(eq=False, repr=False)
 class LeastRiskClassifier(UntouchedRemedy):
     """Predict the class of least expected cost, among two classes or more.
 
-    `cost_matrix[i][j]` is the cost of predicting class j when the truth is class i, in the order of
-    the sorted classes, or as a dict of dicts by label, where a missing entry is 0 for the right
-    class and 1 for a wrong one. By default every class weighs the same in all. The probabilities
-    are calibrated first, so an estimator that was trained with weights does not get costs twice.
+    The probabilities are calibrated first, so an estimator that was trained with weights does not
+    get its costs twice.
 
-    >>> from sklearn.datasets import load_iris
-    >>> X, y = load_iris(return_X_y=True)
-    >>> wary = LeastRiskClassifier(cost_matrix={2: {0: 100, 1: 100}}).fit(X, y)
-    >>> bool((wary.predict(X)[y == 2] == 2).all())
-    True
+    Parameters:
+        cost_matrix: `cost_matrix[i][j]` is the cost of predicting class j when the truth is i, in
+            the order of the sorted classes. In a dict of dicts by label, a missing entry is 0 for
+            the right class and 1 for a wrong one. By default every class weighs the same in all.
+
+    Attributes:
+        cost_matrix_: The costs as an array, in the order of `classes_`.
+
+    Examples:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> wary = LeastRiskClassifier(cost_matrix={2: {0: 100, 1: 100}}).fit(X, y)
+        >>> bool((wary.predict(X)[y == 2] == 2).all())
+        True
     """
 
     estimator: Any = None
@@ -115,11 +136,22 @@ class LeastRiskClassifier(UntouchedRemedy):
     n_jobs: int | None = None
     random_state: Any = 0
 
+    @documented(GLOSSARY)
     def expected_costs(self, X: Any) -> np.ndarray:
-        """For each row, the expected cost of predicting each class."""
+        """Compute the expected cost of predicting each class.
+
+        Returns:
+            A row for each row of X, and a column for each of `classes_`.
+        """
         return self.predict_proba(X) @ self.cost_matrix_
 
+    @documented(GLOSSARY)
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the class of least expected cost.
+
+        Returns:
+            One of `classes_` for each row.
+        """
         cheapest = self.expected_costs(X).argmin(axis=1)
         return self.classes_[cheapest]
 

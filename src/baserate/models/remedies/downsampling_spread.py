@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from baserate import metrics
+from baserate._utils.docstrings import documented
 from baserate._utils.threads import map_threads
 from baserate.errors import InputError
+from baserate.models.glossary import GLOSSARY, ONE_THREAD
 from baserate.models.remedies.resampled import ResampledClassifier
 from baserate.models.wrapping import checked_data, event_code, fit_clone, generator, indexable
 from baserate.sampling.random import RandomUnderSampler
@@ -16,9 +18,18 @@ from baserate.sampling.random import RandomUnderSampler
 
 @dataclass(frozen=True, repr=False)
 class DrawSpread:
-    """`draws` has one row of figures for each draw. `flag_share` has, for each test row, the
-    share of draws that flagged it. The spread is the draw's doing alone: it is no confidence
-    interval, as the test rows stay the same.
+    """Hold the results of training on many down-samples.
+
+    The spread comes from the draws alone. It is no confidence interval, as the test rows stay the
+    same.
+
+    Attributes:
+        draws: A row of figures for each draw.
+        flag_share: For each test row, the share of draws that flagged it.
+
+    Examples:
+        >>> DrawSpread(pl.DataFrame({"recall": [0.6, 0.8]}), np.array([0, 0.5, 1])).unsettled
+        1
     """
 
     draws: pl.DataFrame
@@ -44,6 +55,7 @@ class DrawSpread:
         )
 
 
+@documented(GLOSSARY, ONE_THREAD)
 def downsampling_spread(
     estimator: Any,
     X: Any,
@@ -58,15 +70,26 @@ def downsampling_spread(
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> DrawSpread:
-    """Train on many bootstrap down-samples of X, and score each on the same untouched test rows.
+    """Train on many down-samples of X, and score each model on the same test rows.
 
-    >>> from sklearn.linear_model import LogisticRegression
-    >>> from baserate.datasets import gaussian_classes
-    >>> X, y = gaussian_classes(2000, 3, rate=0.05, seed=0)
-    >>> halves = X[::2], y[::2], X[1::2], y[1::2]
-    >>> spread = downsampling_spread(LogisticRegression(), *halves, draws=5)
-    >>> spread.summary["figure"].to_list()
-    ['recall', 'specificity', 'precision', 'average_precision', 'roc_auc']
+    Parameters:
+        X_test: The features of the test rows, which are not resampled.
+        y_test: Their labels.
+        draws: The number of down-samples.
+        sampling_strategy: The class sizes in a draw, as for `RandomUnderSampler`.
+        replacement: Whether a draw can take a row more than once.
+
+    Returns:
+        Each draw's figures, and how often each test row was flagged.
+
+    Examples:
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(2000, 3, rate=0.05, seed=0)
+        >>> halves = X[::2], y[::2], X[1::2], y[1::2]
+        >>> spread = downsampling_spread(LogisticRegression(), *halves, draws=5)
+        >>> spread.summary["figure"].to_list()
+        ['recall', 'specificity', 'precision', 'average_precision', 'roc_auc']
     """
     if draws < 2:
         raise InputError(f"A spread needs 2 draws or more, and draws is {draws!r}.")

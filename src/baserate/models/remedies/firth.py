@@ -13,28 +13,40 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from baserate._utils.docstrings import documented
+from baserate._utils.validation import check_open_share
 from baserate.errors import BaserateWarning, InputError
+from baserate.models.glossary import GLOSSARY
 from baserate.models.remedies.base import TwoClasses
 from baserate.models.remedies.penalised_likelihood import PenalisedLikelihood
 from baserate.models.wrapping import checked_data, event_code
-from baserate.stats.checks import check_open_share
 
 MOST_COLUMNS = 1_000
 
 
 @dataclass(eq=False, repr=False)
 class FirthLogisticRegression(TwoClasses, ClassifierMixin, BaseEstimator):
-    """Logistic regression with Jeffreys' prior as its penalty (Firth 1993).
+    """Fit logistic regression with Jeffreys' prior as its penalty (Firth 1993).
 
-    Coefficients stay finite when a column separates the classes. The penalty pulls predictions
-    toward ½, so with `correct_intercept` the intercept is refitted by ordinary likelihood (FLIC,
-    Puhr et al. 2017), which puts the mean probability at the observed rate. A column that earlier
-    ones determine is left out, with a coefficient of 0. The fitted model keeps its training rows,
-    for `summary`.
+    Coefficients stay finite when a column separates the classes. A column that earlier ones
+    determine is left out, with a coefficient of 0. The fitted model keeps its training rows, for
+    `summary`.
 
-    >>> model = FirthLogisticRegression().fit([[0]] * 20 + [[1]] * 10, [0] * 27 + [1] * 3)
-    >>> model.summary().select("term", pl.col("coefficient", "low", "high").round(2)).row(1)
-    ('x0', 2.95, 0.46, 7.9)
+    Parameters:
+        correct_intercept: Refit the intercept by ordinary likelihood (FLIC, Puhr et al. 2017), so
+            that the mean probability is the observed rate. The penalty alone pulls it toward ½.
+        max_iter: The most quasi-Newton steps.
+        tol: Stop when a step is shorter than this many standard errors.
+
+    Attributes:
+        coef_: The coefficients, as one row.
+        intercept_: The intercept.
+        n_iter_: The number of steps taken.
+
+    Examples:
+        >>> model = FirthLogisticRegression().fit([[0]] * 20 + [[1]] * 10, [0] * 27 + [1] * 3)
+        >>> model.summary().select("term", pl.col("coefficient", "low", "high").round(2)).row(1)
+        ('x0', 2.95, 0.46, 7.9)
     """
 
     _: KW_ONLY
@@ -42,8 +54,16 @@ class FirthLogisticRegression(TwoClasses, ClassifierMixin, BaseEstimator):
     max_iter: int = 500
     tol: float = 1e-07
 
+    @documented(GLOSSARY)
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit. A `sample_weight` of 2 is the same as the row given twice."""
+        """Fit the coefficients. A weight of 2 is the same as a row given twice.
+
+        Parameters:
+            X: The features: numbers without blanks.
+
+        Returns:
+            This estimator, fitted.
+        """
         data = checked_data(validate_data(self, X, dtype=np.float64), y, sample_weight)
         event_code(data)
         self.classes_ = data.classes
@@ -68,21 +88,43 @@ class FirthLogisticRegression(TwoClasses, ClassifierMixin, BaseEstimator):
         self.intercept_, self.coef_ = coefficients[:1], coefficients[None, 1:]
         return self
 
+    @documented(GLOSSARY)
     def decision_function(self, X: Any) -> np.ndarray:
+        """Compute the log-odds of `classes_[1]`.
+
+        Returns:
+            One number a row.
+        """
         check_is_fitted(self)
         return validate_data(self, X, reset=False) @ self.coef_[0] + self.intercept_[0]
 
+    @documented(GLOSSARY)
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict the probability of each class.
+
+        Returns:
+            A row for each row of X, and a column for each of `classes_`.
+        """
         return expit(np.outer(self.decision_function(X), [-1, 1]))
 
+    @documented(GLOSSARY)
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the likelier class.
+
+        Returns:
+            One of `classes_` for each row.
+        """
         likelier = (self.decision_function(X) > 0).astype(int)
         return self.classes_[likelier]
 
     def summary(self, level: float = 0.95) -> pl.DataFrame:
-        """Each term's Firth coefficient, with profile penalised-likelihood limits and p-value.
+        """Tabulate the coefficients, with profile penalised-likelihood limits and p-values.
 
-        The intercept here is Firth's own, before any correction.
+        Parameters:
+            level: The confidence level of the limits.
+
+        Returns:
+            A row for each term. The intercept is Firth's own, before any correction.
         """
         check_is_fitted(self)
         level = check_open_share(level, "level")

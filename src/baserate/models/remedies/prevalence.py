@@ -7,21 +7,24 @@ import numpy as np
 from scipy.optimize import brentq
 from sklearn.utils.validation import check_is_fitted
 
+from baserate._utils.docstrings import documented
+from baserate._utils.validation import check_choice, check_open_share
 from baserate.decisions import shift_prevalence
 from baserate.decisions.calibration import check_probabilities
 from baserate.errors import InputError
 from baserate.metrics.inputs import as_numbers
 from baserate.metrics.scored import ScoredRows
+from baserate.models.glossary import GLOSSARY, ONE_THREAD
 from baserate.models.remedies.base import HeldOut, TwoClasses
 from baserate.models.remedies.cutoffs import UntouchedRemedy
 from baserate.models.training_data import TrainingData
 from baserate.models.wrapping import cv_folds, event_code
 from baserate.stats import Estimate
-from baserate.stats.checks import check_choice, check_open_share
 
 _EDGE = 1e-9
 
 
+@documented(GLOSSARY)
 def estimate_prevalence(
     y: Any,
     probabilities: Any,
@@ -31,19 +34,27 @@ def estimate_prevalence(
     sample_weight: Any = None,
     positive: Any = None,
 ) -> Estimate:
-    """The share of positives among unlabelled rows, from a model's probabilities for them.
+    """Estimate the share of positives among unlabelled rows, from a model's probabilities.
 
-    `y` and `probabilities` are labelled rows that the model did not train on. "em" is the limit of
-    the iteration of Saerens et al. (2002), and needs probabilities calibrated on those rows. "bbse"
-    (Lipton et al. 2018) reads only the share of rows above the old prevalence, so needs no
-    calibration and is noisier. Both assume that each class looks as it did before. The 95% interval
-    allows for the size of both samples. `reason` says so if the estimate stopped at 0 or 1.
+    This assumes that each class looks as it did in the labelled rows (label shift).
 
-    >>> from baserate.datasets import binormal_scores
-    >>> y, chance = binormal_scores(50_000, rate=0.02, auc=0.95, seed=0)
-    >>> new = np.r_[chance[y == 0][:9_000], np.resize(chance[y == 1], 1_000)]
-    >>> round(estimate_prevalence(y, chance, new).value, 2)
-    0.1
+    Parameters:
+        y: The labels of rows that the model did not train on.
+        probabilities: The model's probabilities for those rows.
+        new_probabilities: Its probabilities for the unlabelled rows.
+        method: "em" (Saerens et al. 2002) needs calibrated probabilities. "bbse" (Lipton et al.
+            2018) reads only the share of rows above the old prevalence, and is noisier.
+
+    Returns:
+        The share, with a 95% interval that allows for the size of both samples. Its `reason` says
+        so if the estimate stopped at 0 or 1.
+
+    Examples:
+        >>> from baserate.datasets import binormal_scores
+        >>> y, chance = binormal_scores(50_000, rate=0.02, auc=0.95, seed=0)
+        >>> new = np.r_[chance[y == 0][:9_000], np.resize(chance[y == 1], 1_000)]
+        >>> round(estimate_prevalence(y, chance, new).value, 2)
+        0.1
     """
     check_choice(method, ("em", "bbse"), "method")
     rows = ScoredRows.of(y, probabilities, sample_weight, positive=positive)
@@ -102,18 +113,29 @@ def _mean(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     return mean, float(share**2 @ (values - mean) ** 2 + (share @ share) ** 2)
 
 
+@documented(GLOSSARY, ONE_THREAD)
 @dataclass(eq=False, repr=False)
 class PrevalenceClassifier(TwoClasses, UntouchedRemedy):
-    """A classifier whose probabilities hold at another prevalence than that of its training rows.
+    """Move a classifier's probabilities to another prevalence than that of its training rows.
 
-    Give the `prevalence` if it is known, or call `adapt` with unlabelled rows to estimate it. For a
-    model that is already fitted, pass `FrozenEstimator(model)` and fit on rows it has not seen.
+    For a model that is already fitted, pass `FrozenEstimator(model)` and fit on rows that it has
+    not seen.
 
-    >>> from baserate.datasets import gaussian_classes
-    >>> X, y = gaussian_classes(2000, 3, rate=0.5, auc=0.95, seed=0)
-    >>> model = PrevalenceClassifier(prevalence=0.01).fit(X, y)
-    >>> bool(model.predict_proba(X[y == 0])[:, 1].mean() < 0.01)
-    True
+    Parameters:
+        prevalence: The share of positives where the model will be used. If it is not known, call
+            `adapt` with unlabelled rows.
+
+    Attributes:
+        prevalence_: The prevalence at which `predict_proba` holds.
+        trained_prevalence_: That of the training rows.
+        estimate_: After `adapt`, the estimated prevalence with its interval.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(2000, 3, rate=0.5, auc=0.95, seed=0)
+        >>> model = PrevalenceClassifier(prevalence=0.01).fit(X, y)
+        >>> bool(model.predict_proba(X[y == 0])[:, 1].mean() < 0.01)
+        True
     """
 
     calibration = "held-out"
@@ -126,10 +148,15 @@ class PrevalenceClassifier(TwoClasses, UntouchedRemedy):
     n_jobs: int | None = None
     random_state: Any = 0
 
+    @documented(GLOSSARY)
     def adapt(self, X: Any, method: str = "em") -> Self:
-        """Move to the prevalence of these unlabelled rows, as `estimate_prevalence` finds it.
+        """Move to the estimated prevalence of unlabelled rows, but never to under half a row.
 
-        `estimate_` holds it with its interval. It is never taken to be under half a row.
+        Parameters:
+            method: "em" or "bbse", as for `estimate_prevalence`.
+
+        Returns:
+            This estimator.
         """
         check_is_fitted(self)
         new = self.calibration_.apply(self.trained_proba(X))[:, self._event]
@@ -141,8 +168,13 @@ class PrevalenceClassifier(TwoClasses, UntouchedRemedy):
         self.prevalence_ = float(np.clip(estimate.value, 0.5 / len(new), 1 - 0.5 / len(new)))
         return self
 
+    @documented(GLOSSARY)
     def predict(self, X: Any) -> np.ndarray:
-        """The likelier class at `prevalence_`."""
+        """Predict the likelier class at `prevalence_`.
+
+        Returns:
+            One of `classes_` for each row.
+        """
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 

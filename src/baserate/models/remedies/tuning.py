@@ -12,8 +12,10 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from baserate import metrics
+from baserate._utils.docstrings import documented
 from baserate.decisions import Objective, Rule, choose_rule
 from baserate.errors import InputError
+from baserate.models.glossary import GLOSSARY
 from baserate.models.measures import Measure, over_folds, within
 from baserate.models.remedies.base import RemedyClassifier, TwoClasses
 from baserate.models.remedies.cutoffs import RANKING_METRICS, CutoffClassifier, cost_table
@@ -56,26 +58,36 @@ class _Aim:
         return self.sign * self.figure(model, X, y, sample_weight, None)
 
 
+@documented(GLOSSARY)
 @dataclass(eq=False, repr=False)
 class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
     """Search an estimator's parameters, then calibrate the best and give it a decision rule.
 
-    `objective` is "average_precision" or "roc_auc" (the rule then maximises F1), `Costs`, or an
-    `Objective` such as `Objective(min_specificity=0.95)`. `parameters` goes to `GridSearchCV`, or
-    with `n_iter` to `RandomizedSearchCV`. A sampler is tuned through `ResampledClassifier`.
+    To tune a sampler, pass a `ResampledClassifier` as the estimator.
 
-    With `search_sampler`, the search trains on resampled rows and tests on untouched ones, and the
-    best parameters are refitted on untouched rows.
+    Parameters:
+        parameters: The values to try, as for `GridSearchCV`.
+        objective: "average_precision" or "roc_auc" (the rule then maximises F1), `Costs`, or an
+            `Objective` such as `Objective(min_specificity=0.95)`.
+        search_sampler: A sampler for the search's training rows only. The best parameters are
+            refitted on untouched rows.
+        n_iter: Try this many random candidates, as `RandomizedSearchCV` does. By default, all.
+        cv: The folds of the search: a number or a splitter.
+        outer_cv: The folds of the nested cross-validation that gives `score_`. None skips it.
+        n_jobs: Processes for the search. By default one, and with -1 every core.
 
-    `score_` comes from the `outer_cv` folds, each of which repeats the whole search without its
-    test rows. The search's own best score, in `search_`, is flattered by having been chosen.
-    Also fitted: `best_params_`, and `best_estimator_`, which is a `CutoffClassifier`.
+    Attributes:
+        best_params_: The chosen parameters.
+        best_estimator_: A `CutoffClassifier` around the estimator with those parameters.
+        score_: The score on the outer folds, with its interval.
+        search_: The fitted search. Its own best score is flattered by having been chosen.
 
-    >>> from baserate.datasets import gaussian_classes
-    >>> X, y = gaussian_classes(1000, 3, rate=0.1, auc=0.9, seed=0)
-    >>> tuned = TunedClassifier(LogisticRegression(), {"C": [0.01, 1]}, outer_cv=3).fit(X, y)
-    >>> bool(0.4 < tuned.score_.value < 0.8)
-    True
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(1000, 3, rate=0.1, auc=0.9, seed=0)
+        >>> tuned = TunedClassifier(LogisticRegression(), {"C": [0.01, 1]}, outer_cv=3).fit(X, y)
+        >>> bool(0.4 < tuned.score_.value < 0.8)
+        True
     """
 
     estimator: Any = None
@@ -90,10 +102,15 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
     n_jobs: int | None = None
     random_state: Any = 0
 
+    @documented(GLOSSARY)
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None
     ) -> Self:
-        """Search, and score the search. `outer_cv=None` skips the scoring."""
+        """Search, and then repeat the search within each outer fold to score it.
+
+        Returns:
+            This estimator, fitted.
+        """
         X = validate_data(self, indexable(X), skip_check_array=True)
         data = checked_data(X, y, sample_weight, groups, times)
         self.classes_, aim = data.classes, self._aim(data)
@@ -110,11 +127,23 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
         self.score_ = within(score, min(score.value, 0), 1 if aim.sign > 0 else np.inf)
         return self
 
+    @documented(GLOSSARY)
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Predict the calibrated probability of each class.
+
+        Returns:
+            A row for each row of X, and a column for each of `classes_`.
+        """
         check_is_fitted(self)
         return self.best_estimator_.predict_proba(X)
 
+    @documented(GLOSSARY)
     def predict(self, X: Any) -> np.ndarray:
+        """Predict the positive class where the best estimator's rule flags the row.
+
+        Returns:
+            One of `classes_` for each row.
+        """
         check_is_fitted(self)
         return self.best_estimator_.predict(X)
 

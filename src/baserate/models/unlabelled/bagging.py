@@ -6,28 +6,38 @@ from typing import Any
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
+from baserate._utils.docstrings import documented
 from baserate._utils.threads import map_threads
+from baserate._utils.validation import Floats, check_whole
+from baserate.models.glossary import GLOSSARY, ONE_THREAD
 from baserate.models.splitters import EntitySplit, PositiveSplit
 from baserate.models.training_data import take_rows
 from baserate.models.unlabelled.base import Marks, UnlabelledClassifier, positive_scores
-from baserate.models.wrapping import check_whole
-from baserate.stats.checks import Floats
 
 _HELD_OUT_ONE_IN = 5
 
 
+@documented(GLOSSARY, ONE_THREAD)
 @dataclass(eq=False, repr=False)
 class PUBaggingClassifier(UnlabelledClassifier):
-    """An average of learners, each fitted on the positives and a small draw of unlabelled rows.
+    """Learn from positive and unlabelled rows by bagging (Mordelet and Vert 2014).
 
-    A small draw holds few hidden positives, and different ones each time. Each learner also sits
-    out a fifth of the rows, so that every row has a held-out score to calibrate on.
+    Each learner is fitted on the positives and a small draw of unlabelled rows, which holds few
+    hidden positives, and different ones each time. Each also sits out a fifth of the rows, so that
+    every row has a held-out score to calibrate on.
 
-    Args:
-        estimator: Any classifier. Default: a decision tree with 5 rows or more in a leaf.
+    Parameters:
+        estimator: Any classifier. By default, a decision tree with 5 rows or more in a leaf.
         n_estimators: The number of learners, 5 or more.
-        max_samples: Unlabelled rows in each draw. Default: as many as there are labelled.
-        label_frequency, positive: As for `ElkanNotoClassifier`.
+        max_samples: Unlabelled rows in each draw. By default, as many as there are labelled.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(2_000, 3, rate=0.2, auc=0.9999)
+        >>> labelled = y * (np.arange(2_000) % 2)
+        >>> model = PUBaggingClassifier(n_estimators=10, label_frequency=0.5).fit(X, labelled)
+        >>> round(float(model.predict_proba(X)[:, 1].mean()), 1)
+        0.2
     """
 
     estimator: Any = None

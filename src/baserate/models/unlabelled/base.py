@@ -18,9 +18,12 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from baserate._utils.docstrings import documented
+from baserate._utils.validation import Floats
 from baserate.decisions import Calibration
 from baserate.errors import BaserateWarning, InputError
 from baserate.features.inputs import is_frame, is_sparse
+from baserate.models.glossary import GLOSSARY
 from baserate.models.unlabelled import correction
 from baserate.models.unlabelled.frequency import (
     CLASSIC,
@@ -30,7 +33,6 @@ from baserate.models.unlabelled.frequency import (
     given_frequency,
 )
 from baserate.stats import Estimate, proportion
-from baserate.stats.checks import Floats
 from baserate.tables import binary_labels
 
 Marks = NDArray[np.bool_]
@@ -53,8 +55,16 @@ class UnlabelledClassifier(ClassifierMixin, BaseEstimator, ABC):
     positive: Any
     random_state: Any
 
+    @documented(GLOSSARY)
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit. Rows that share one of the `groups` are held out together."""
+        """Learn which rows have a label, and find the label frequency.
+
+        Parameters:
+            y: The positive class for a labelled row, and the other for an unlabelled one.
+
+        Returns:
+            This estimator, fitted.
+        """
         X = self._checked(X, reset=True)
         self.labelled_ = self._read_labels(X, y)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
@@ -68,19 +78,37 @@ class UnlabelledClassifier(ClassifierMixin, BaseEstimator, ABC):
         self._refit(X, seed)
         return self
 
+    @documented(GLOSSARY)
     def predict_proba(self, X: Any) -> Floats:
-        """The chance of each class, as the event really is and not as it is labelled."""
+        """Predict the probability of each class as it really is, not as it is labelled.
+
+        Returns:
+            A row for each row of X, and a column for each of `classes_`.
+        """
         check_is_fitted(self)
         event = self._event_probabilities(self._checked(X, reset=False))
         columns = [1 - event, event]
         return np.column_stack(columns if self._event_column else columns[::-1])
 
+    @documented(GLOSSARY)
     def predict(self, X: Any) -> Any:
+        """Predict the likelier class.
+
+        Returns:
+            One of `classes_` for each row.
+        """
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 
     def likely_positives(self, most: int = 1_000) -> tuple[NDArray[np.intp], Floats]:
-        """The unlabelled training rows most likely to be positive: positions, and chances."""
+        """List the unlabelled training rows that are most likely to be positive.
+
+        Parameters:
+            most: The most rows to list.
+
+        Returns:
+            Their positions, and their probabilities.
+        """
         check_is_fitted(self)
         frequency = self.label_frequency_.value
         return correction.likely_positives(self.labelled_, self.label_chances_, frequency, most)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.validation import Floats
 from baserate.models.unlabelled.frequency import GIVEN
 from baserate.stats import Estimate
-from baserate.stats.checks import Floats
 
 _STEPS = 5
 
@@ -76,10 +76,20 @@ def correct_figures(
 ) -> Corrected:
     """Correct figures that were measured with every unlabelled row taken as negative.
 
-    >>> from baserate.stats import proportion
-    >>> half = Estimate(0.5, 0.5, 0.5)
-    >>> print(correct_figures(half, proportion(100, 10_000)).prevalence)
-    0.02 (0.01629 to 0.0243)
+    Parameters:
+        frequency: The share of all positives that carry a label.
+        labelled_rate: The share of rows that carry a label.
+        precision: The precision against the labels.
+        recall: The recall of the labelled rows.
+
+    Returns:
+        The prevalence, hidden positives, precision and recall of the event itself.
+
+    Examples:
+        >>> from baserate.stats import proportion
+        >>> half = Estimate(0.5, 0.5, 0.5)
+        >>> print(correct_figures(half, proportion(100, 10_000)).prevalence)
+        0.02 (0.01629 to 0.0243)
     """
     labelled = labelled_rate.count or 0
     # Not even all rows being positive could make the frequency lower than the labelled rate.

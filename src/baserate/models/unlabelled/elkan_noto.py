@@ -9,32 +9,39 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
+from baserate._utils.docstrings import documented
 from baserate._utils.threads import map_threads
+from baserate._utils.validation import Floats
 from baserate.errors import InputError
+from baserate.models.glossary import GLOSSARY, ONE_THREAD
 from baserate.models.splitters import EntitySplit, PositiveSplit
 from baserate.models.training_data import TrainingData, take_rows
 from baserate.models.unlabelled.base import Marks, UnlabelledClassifier, positive_scores
 from baserate.models.unlabelled.correction import as_weighted_rows
 from baserate.models.wrapping import fit_clone
-from baserate.stats.checks import Floats
 
 
+@documented(GLOSSARY, ONE_THREAD)
 @dataclass(eq=False, repr=False)
 class ElkanNotoClassifier(UnlabelledClassifier):
-    """Their first method: the calibrated chance of a label, divided by the label frequency.
+    """Learn from positive and unlabelled rows by rescaling (Elkan and Noto 2008).
 
-    Args:
-        estimator: Any classifier. Default: logistic regression on standardised columns.
-        label_frequency: A share, the result of `audited_frequency`, "top-bin" (a lower bound
-            that allows for overlap), or the paper's "e1", "e2" or "e3".
-        cv: Folds for the held-out scores. Their models' probabilities are averaged.
-        positive: The class of the labelled rows. Default: 1, true or yes, else the rarer.
+    The probability of the event is the calibrated chance of a label, over the label frequency.
 
-    >>> from baserate.datasets import gaussian_classes
-    >>> X, y = gaussian_classes(4_000, 3, rate=0.2, auc=0.9999)
-    >>> labelled = y * (np.arange(4_000) % 2)
-    >>> round(ElkanNotoClassifier().fit(X, labelled).label_frequency_.value, 1)
-    0.5
+    Parameters:
+        estimator: Any classifier. By default, logistic regression on standardised columns.
+        cv: The number of folds for held-out scores. Their models' probabilities are averaged.
+
+    Attributes:
+        label_frequency_: An `Estimate`. From "top-bin" it is a lower bound.
+        corrected_: The prevalence and the number of hidden positives in the training rows.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(4_000, 3, rate=0.2, auc=0.9999)
+        >>> labelled = y * (np.arange(4_000) % 2)
+        >>> round(ElkanNotoClassifier().fit(X, labelled).label_frequency_.value, 1)
+        0.5
     """
 
     estimator: Any = None
@@ -64,11 +71,24 @@ class ElkanNotoClassifier(UnlabelledClassifier):
         return [positive_scores(learner, X) for learner in self.estimators_]
 
 
+@documented(GLOSSARY, ONE_THREAD)
 class WeightedElkanNotoClassifier(ElkanNotoClassifier):
-    """Their second method: refit with each unlabelled row as part positive and part negative.
+    """Learn from positive and unlabelled rows by reweighting (Elkan and Noto 2008).
 
-    The parameters are those of `ElkanNotoClassifier`. The estimator must take `sample_weight`
-    and give probabilities.
+    The estimator is refitted with each unlabelled row as part positive and part negative.
+
+    Parameters:
+        estimator: A classifier that takes `sample_weight` and gives probabilities. By default,
+            logistic regression on standardised columns.
+        cv: The number of folds for held-out scores.
+
+    Examples:
+        >>> from baserate.datasets import gaussian_classes
+        >>> X, y = gaussian_classes(2_000, 3, rate=0.2, auc=0.9999)
+        >>> labelled = y * (np.arange(2_000) % 2)
+        >>> model = WeightedElkanNotoClassifier(label_frequency=0.5).fit(X, labelled)
+        >>> round(float(model.predict_proba(X)[:, 1].mean()), 1)
+        0.2
     """
 
     def _fit_scorer(self, X: Any, labelled: Marks, groups: Any, seed: int) -> Floats:

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.docstrings import documented
+from baserate._utils.validation import Floats
 from baserate.errors import InputError
+from baserate.models.glossary import GLOSSARY
 from baserate.stats import Estimate, clustered_share, proportion, proportion_limits
-from baserate.stats.checks import Floats
 from baserate.tables import binary_labels
 
 GIVEN, AUDIT, TOP_BIN = "given", "audit", "top-bin"
@@ -23,10 +25,18 @@ def given_frequency(share: float) -> Estimate:
 
 
 def audited_frequency(labelled: Any, positive: Any) -> Estimate:
-    """From a random audit: whether each audited row had a label, and whether it was positive.
+    """Measure the share of positives that carry a label, from a random audit.
 
-    >>> print(audited_frequency([1, 0, 0, 1, 0], [1, 1, 0, 1, 1]))
-    0.5 (0.06759 to 0.9324)
+    Parameters:
+        labelled: Whether each audited row had a label.
+        positive: Whether the audit found it positive.
+
+    Returns:
+        The label frequency, with its interval.
+
+    Examples:
+        >>> print(audited_frequency([1, 0, 0, 1, 0], [1, 1, 0, 1, 1]))
+        0.5 (0.06759 to 0.9324)
     """
     had_label, found = binary_labels(labelled)[0], binary_labels(positive)[0]
     if len(had_label) != len(found):
@@ -49,14 +59,26 @@ def classic_frequency(labelled: NDArray[np.bool_], chances: Floats, method: str)
     return Estimate(float(value), np.nan, np.nan, method)
 
 
+@documented(GLOSSARY)
 def estimate_frequency(labelled: Any, scores: Any, groups: Any = None, seed: int = 0) -> Estimate:
-    """A lower bound, from the share of the top-scoring rows that have a label.
+    """Bound the label frequency from below, by the share of top-scoring rows with a label.
 
     Those rows cannot be more than all positive, so the frequency is at least that share, and
-    equals it where they are. The upper limit is therefore always 1. One half of the rows (or of
-    the `groups`) chooses the cutoff, and the other measures. `scores` must be held out.
-    If the top rows cannot be shown to have more labels than the rest, the bound would make every
-    row positive, and `reason` says so.
+    equals it where they are. One half of the rows (or of the `groups`) chooses the cutoff, and the
+    other measures.
+
+    Parameters:
+        labelled: Whether each row has a label.
+        scores: Each row's score from a model that did not train on it.
+
+    Returns:
+        The bound, with an upper limit of 1. If the top rows cannot be shown to have more labels
+        than the rest, its `reason` says so.
+
+    Examples:
+        >>> scores = np.arange(2_000)
+        >>> round(estimate_frequency((scores >= 1_600) & (scores % 2 == 0), scores).value, 1)
+        0.5
     """
     marked, score = binary_labels(labelled)[0], np.asarray(scores, dtype=np.float64)
     if score.shape != marked.shape or not np.isfinite(score).all():

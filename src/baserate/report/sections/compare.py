@@ -1,18 +1,26 @@
 """The comparison of remedies, in words, tables and an interval plot."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from baserate._utils import formatting
 from baserate._utils.formatting import decimal, listed, number, percent, plural, signed
-from baserate.decisions import Objective
 from baserate.models.candidates.catalogue import LEARNERS
-from baserate.models.comparison.leaderboard import COMPARED, Leaderboard, LeaderboardRow
+from baserate.models.comparison.leaderboard import (
+    COMPARED,
+    ComparisonDesign,
+    Leaderboard,
+    LeaderboardRow,
+)
 from baserate.models.comparison.runner import OUT_OF_TIME
-from baserate.report.blocks import Block, Bullets, Cell, Grid, Plot, Section, Text, Verdict
-from baserate.report.sections.compare_plot import TONES, draw_intervals, entry_label
+from baserate.models.measures import Measure
+from baserate.report.blocks import Block, Bullets, Cell, Grid, Plot, Section, Text, Tone, Verdict
+from baserate.report.render.plotting import GREEN, GREY, INK, RED, label_ticks
+from baserate.stats import Estimate
 
 _ENOUGH_FOLDS = 8
 _SPLITS = {
@@ -25,35 +33,24 @@ _SPLITS = {
 }
 
 
-@dataclass(frozen=True)
-class Setting:
-    """How the comparison was run. `own` names the caller's estimators."""
-
-    objective: Objective
-    split: str
-    planned_repeats: int
-    own: tuple[str, ...]
-    seed: int
-
-
-def comparison_sections(leaderboard: Leaderboard, setting: Setting) -> list[Section]:
-    learners = [_learner_section(leaderboard, setting, learner) for learner in leaderboard.choices]
+def comparison_sections(leaderboard: Leaderboard, design: ComparisonDesign) -> list[Section]:
+    learners = [_learner_section(leaderboard, design, learner) for learner in leaderboard.choices]
     return [
-        Section("Which remedy", _recommendation(leaderboard, setting)),
+        Section("Which remedy", _recommendation(leaderboard, design)),
         *learners,
         *_not_run(leaderboard),
-        Section("How the remedies were compared", _method(leaderboard, setting)),
+        Section("How the remedies were compared", _method(leaderboard, design)),
     ]
 
 
-def _recommendation(leaderboard: Leaderboard, setting: Setting) -> list[Block]:
+def _recommendation(leaderboard: Leaderboard, design: ComparisonDesign) -> list[Block]:
     recipe, measure = leaderboard.recommended.recipe, leaderboard.measure.name
     choices = list(leaderboard.choices.values())
     rows = [_choice_row(leaderboard, choice) for choice in choices]
     headers = [
         "Learner",
         "At 0.5",
-        "Your cutoff" if setting.objective.goal == "cutoff" else "Tuned cutoff",
+        "Your cutoff" if design.objective.goal == "cutoff" else "Tuned cutoff",
         "Remedies better / tied / worse",
         "Use",
         "Result",
@@ -62,17 +59,17 @@ def _recommendation(leaderboard: Leaderboard, setting: Setting) -> list[Block]:
     direction = "Higher" if leaderboard.measure.sign > 0 else "Lower"
     caption = f"{_capital(measure)}, on rows that the model never saw. {direction} is better."
     blocks: list[Block] = [
-        _verdict(leaderboard, setting),
+        _verdict(leaderboard, design),
         Grid(headers, rows, caption, words=(0, 4), highlight=chosen, brief=True),
     ]
-    if leaderboard.skill and recipe.learner not in setting.own:
+    if leaderboard.skill and recipe.learner not in design.own:
         words = [f"--learner {recipe.learner}", *(f"--remedy {name}" for name in recipe.remedies)]
         ship = f"To ship it, run baserate fit on the same file with {' '.join(words)}."
         blocks.append(Text(ship, brief=True))
     return blocks
 
 
-def _verdict(leaderboard: Leaderboard, setting: Setting) -> Verdict:
+def _verdict(leaderboard: Leaderboard, design: ComparisonDesign) -> Verdict:
     recipe, winners = leaderboard.recommended.recipe, leaderboard.winners
     if not leaderboard.skill:
         text = (
@@ -99,7 +96,7 @@ def _verdict(leaderboard: Leaderboard, setting: Setting) -> Verdict:
         figures = (number(entry.means["objective"]) for entry in (best, leaderboard.recommended))
         text += f" The best on these folds was {best.recipe.name}, which may be luck"
         text += f" ({' against '.join(figures)})."
-    cutoff = "your cutoff" if setting.objective.goal == "cutoff" else "a tuned cutoff"
+    cutoff = "your cutoff" if design.objective.goal == "cutoff" else "a tuned cutoff"
     return Verdict(f"Use {recipe.learner} with {cutoff}, and no remedy", text, "good", brief=True)
 
 
@@ -120,9 +117,9 @@ def _entries(leaderboard: Leaderboard, learner: str) -> list[LeaderboardRow]:
     return [entry for entry in leaderboard.entries if entry.recipe.learner == learner]
 
 
-def _learner_section(leaderboard: Leaderboard, setting: Setting, learner: str) -> Section:
+def _learner_section(leaderboard: Leaderboard, design: ComparisonDesign, learner: str) -> Section:
     entries, measure = _entries(leaderboard, learner), leaderboard.measure
-    about = "Your own estimator" if learner in setting.own else LEARNERS[learner]
+    about = "Your own estimator" if learner in design.own else LEARNERS[learner]
     blocks: list[Block] = [Text(f"{about}.")]
     if len(entries) > 2:
         blocks.append(
@@ -170,13 +167,13 @@ def _not_run(leaderboard: Leaderboard) -> list[Section]:
     return [Section("Not run", [Bullets(lines, brief=True)])] if lines else []
 
 
-def _method(leaderboard: Leaderboard, setting: Setting) -> list[Block]:
+def _method(leaderboard: Leaderboard, design: ComparisonDesign) -> list[Block]:
     dealt = f", dealt {leaderboard.repeats} times" * (leaderboard.repeats > 1)
     lines = [
         f"Every candidate faced the same {leaderboard.folds} folds{dealt}, "
-        f"with seed {setting.seed}. "
-        f"{_SPLITS[setting.split]} Only training rows were resampled.",
-        setting.objective.describe(),
+        f"with seed {design.seed}. "
+        f"{_SPLITS[design.split]} Only training rows were resampled.",
+        design.objective.describe(),
         "Intervals allow for folds that share training rows. For each figure they hold at 95% "
         f"for all {plural(leaderboard.comparisons, 'comparison')} at once. Naming fewer candidates "
         "narrows them. A tie means that this table cannot tell two candidates apart.",
@@ -184,12 +181,18 @@ def _method(leaderboard: Leaderboard, setting: Setting) -> list[Block]:
         "mean score overstates the event before it. CPU s is the time of one fit.",
     ]
     blocks: list[Block] = [Bullets(lines)]
-    if leaderboard.repeats < setting.planned_repeats:
-        done = f"{leaderboard.repeats} of {plural(setting.planned_repeats, 'repeat')}"
+    if leaderboard.repeats < design.planned_repeats:
+        done = f"{leaderboard.repeats} of {plural(design.planned_repeats, 'repeat')}"
         blocks.append(Text(f"The time budget allowed {done}. Raise --budget for more.", brief=True))
     elif leaderboard.folds * leaderboard.repeats < _ENOUGH_FOLDS:
         few = plural(leaderboard.folds * leaderboard.repeats, "fold")
         blocks.append(Text(f"With only {few}, intervals are wide and ties are likely.", brief=True))
+    if design.hindsight:
+        text = (
+            "The table is too short to wait for labels, so the folds trained on today's. "
+            "The figures are likely to be too good."
+        )
+        blocks.append(Text(text, brief=True))
     return blocks
 
 
@@ -198,7 +201,7 @@ def _capital(words: str) -> str:
 
 
 def flat_row(entry: LeaderboardRow) -> dict[str, Any]:
-    """An entry as one row of a table."""
+    """Flatten an entry into one row of a table."""
     row: dict[str, Any] = {"learner": entry.recipe.learner}
     row |= {"remedy": "+".join(entry.recipe.remedies) or "none"}
     row |= {"cutoff": entry.cutoff, "verdict": entry.verdict}
@@ -209,7 +212,7 @@ def flat_row(entry: LeaderboardRow) -> dict[str, Any]:
     return row | {n: getattr(entry, n) for n in ("recall", "precision", "overstatement", "seconds")}
 
 
-def comparison_figures(leaderboard: Leaderboard, setting: Setting) -> dict[str, Any]:
+def comparison_figures(leaderboard: Leaderboard, design: ComparisonDesign) -> dict[str, Any]:
     return {
         "objective": leaderboard.measure.name,
         "higher_is_better": leaderboard.measure.sign > 0,
@@ -219,6 +222,50 @@ def comparison_figures(leaderboard: Leaderboard, setting: Setting) -> dict[str, 
         "winners": [entry.recipe.name for entry in leaderboard.winners],
         "candidates": [*map(flat_row, leaderboard.entries)],
         "not_run": {recipe.name: reason for recipe, reason in leaderboard.not_run.items()},
-        "split": {"by": setting.split, "folds": leaderboard.folds, "repeats": leaderboard.repeats},
+        "split": {"by": design.split, "folds": leaderboard.folds, "repeats": leaderboard.repeats},
         "comparisons": leaderboard.comparisons,
     }
+
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+TONES: dict[str, Tone] = {"baseline": "plain", "better": "good", "tie": "plain", "worse": "bad"}
+
+
+def entry_label(entry: LeaderboardRow) -> str:
+    untouched = "untouched, tuned cutoff" if entry.cutoff == "tuned" else "untouched, at 0.5"
+    return " + ".join(entry.recipe.remedies) or untouched
+
+
+def draw_intervals(axes: "Axes", entries: Sequence[LeaderboardRow], measure: Measure) -> None:
+    figure = axes.figure
+    axes.remove()
+    panels = figure.subplots(1, len(COMPARED), sharey=True, width_ratios=(3, 2, 2))
+    titles = (measure.name, "average precision", "log loss")
+    for panel, name, title, sign in zip(
+        panels, COMPARED, titles, (measure.sign, 1, -1), strict=True
+    ):
+        _draw_panel(panel, [entry.differences[name] for entry in entries], sign)
+        panel.set_title(title, fontsize=9.5)
+        panel.set_xlabel("better →" if sign > 0 else "← better", color=GREY)
+    panels[0].set_yticks(range(len(entries)), map(entry_label, entries))
+    panels[0].set_ylim(len(entries) - 0.4, -0.6)
+
+
+def _draw_panel(panel: "Axes", gaps: Sequence[Estimate], sign: int) -> None:
+    # One disaster must not squeeze every other line into a dot.
+    reaches = [max(abs(gap.low), abs(gap.high)) for gap in gaps]
+    edge = 1.1 * min(max(reaches), 3 * float(np.median(reaches))) or 1.0
+    for place, gap in enumerate(gaps):
+        side = sign * ((gap.low > 0) - (gap.high < 0))
+        colour = {1: GREEN, 0: GREY, -1: RED}[side]
+        panel.plot([gap.low, gap.high], [place, place], color=colour, solid_capstyle="butt")
+        shown = float(np.clip(gap.value, -0.97 * edge, 0.97 * edge))
+        marker = "o" if shown == gap.value else ">" if shown > 0 else "<"
+        panel.plot(shown, place, marker, color=colour if side else INK, markersize=4.5)
+    panel.axvline(0, color=INK, linewidth=0.8)
+    panel.set_xlim(-edge, edge)
+    panel.locator_params(axis="x", nbins=4)
+    panel.tick_params(axis="y", length=0)
+    label_ticks(panel, "x", formatting.signed(formatting.number))
