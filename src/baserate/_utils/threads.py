@@ -1,8 +1,10 @@
 """Run work that releases the GIL on several cores."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 from baserate.errors import InputError
@@ -29,5 +31,11 @@ def map_threads(
     threads = min(len(pending), thread_count(jobs))
     if threads <= 1:
         return [work(item) for item in pending]
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, initializer=_inherited_config()) as pool:
         return list(pool.map(work, pending))
+
+
+def _inherited_config() -> Callable[[], None] | None:
+    """Carry scikit-learn's configuration, which it keeps for each thread, over to a worker."""
+    sklearn = sys.modules.get("sklearn")
+    return None if sklearn is None else partial(sklearn.set_config, **sklearn.get_config())

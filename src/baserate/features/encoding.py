@@ -1,9 +1,8 @@
-"""The schema of a model's inputs, and raw columns as a matrix of numbers."""
+"""A model's input columns as a matrix of numbers."""
 
 import re
-from collections import Counter
 from collections.abc import Container, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -14,126 +13,19 @@ from numpy.typing import NDArray
 
 from baserate._utils.threads import map_threads
 from baserate.errors import InputError
-from baserate.features.inputs import as_dates, as_frame, as_numbers, blocks, type_text_columns
-from baserate.tables import TRUTH_WORDS
+from baserate.features.columns import Column as Column
+from baserate.features.columns import column_kind as column_kind
+from baserate.features.columns import words_of as words_of
+from baserate.features.inputs import as_frame, blocks, type_text_columns
+from baserate.features.levels import SHORT
 
 Matrix = NDArray[np.float32]
 LevelCounts = NDArray[np.int64]
 
-KINDS = ("number", "category", "date")
-MOST_LEVELS = 50_000
 MOST_GAPS = 15
 LARGEST = 1e30  # infinities become this, so that they still sort beyond every other value
-_MICROSECOND, _DAY = np.timedelta64(1, "us"), 86_400e6
-_SHORT = 256  # rows, below which a call to Polars costs more than a loop
+_CACHED_CELLS = 1 << 16
 _PLAIN = {pl.Float32, pl.Float64, pl.Boolean, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8}
-
-
-def words_of(name: str) -> list[str]:
-    """
-    >>> words_of("merchantID"), words_of("Created_at")
-    (['merchant', 'id'], ['created', 'at'])
-    """
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
-def level_key(value: Any) -> str | None:
-    """One spelling for a category, whatever its letter case and spacing. None for a blank."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if value is None or value != value:
-        return None
-    return " ".join(str(value).split()).casefold() or None
-
-
-def column_kind(column: pl.Series) -> str:
-    """Whether to read a column as a "number", a "category" or a "date"."""
-    dtype = column.dtype
-    if isinstance(dtype, pl.Datetime | pl.Date):
-        return "date"
-    if dtype.is_integer() and words_of(column.name)[-1:] == ["id"]:
-        return "category"
-    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Duration, pl.Time):
-        return "number"
-    return "category"
-
-
-@dataclass(frozen=True)
-class Column:
-    """An input column. `levels` are a category's values, commonest first.
-
-    `zone` is a date's clock. `decimal` and `date_order` say how its training cells were written.
-    """
-
-    name: str
-    kind: str
-    levels: tuple[str, ...] = ()
-    zone: str | None = None
-    decimal: str | None = None
-    date_order: str | None = None
-
-    @classmethod
-    def learn(cls, column: pl.Series, written: Mapping[str, str] | None = None) -> "Column":
-        """Describe typed cells. `written` is their kind from `type_columns`, if they were text."""
-        kind = column_kind(column)
-        if kind != "category":
-            style = (written or {}).get
-            zone = getattr(column.dtype, "time_zone", None) or style("time_zone")
-            return cls(column.name, kind, (), zone, style("decimal"), style("date_order"))
-        counts: Counter[Any] = Counter()
-        for value, count in column.alias("value").value_counts().iter_rows():
-            counts[level_key(value)] += count
-        del counts[None]
-        # A value seen once teaches nothing about itself, and something about unseen values.
-        repeated = sorted((-count, level) for level, count in counts.items() if count > 1)
-        return cls(column.name, kind, tuple(level for _, level in repeated[:MOST_LEVELS]))
-
-    def read(self, column: pl.Series) -> NDArray[Any]:
-        """Numbers, level codes or days since 1970, with NaN for a blank."""
-        if self.kind == "category":
-            return self._codes(column)
-        if self.kind == "number":
-            return as_numbers(column, self.decimal).cast(pl.Float64).to_numpy()
-        dates = as_dates(column, self.zone, self.date_order)
-        return (dates.to_numpy().astype("M8[us]") - np.datetime64(0, "us")) / _MICROSECOND / _DAY
-
-    def _codes(self, column: pl.Series) -> NDArray[Any]:
-        short = len(column) <= _SHORT
-        values = column if short else column.drop_nulls().unique()
-        keys = map(level_key, values.to_list())
-        codes = [np.nan if key is None else self._code(key) for key in keys]
-        if short:
-            return np.array(codes)
-        if not codes:
-            return np.full(len(column), np.nan)
-        return column.replace_strict(
-            values, pl.Series(codes, dtype=pl.Float32), default=None
-        ).to_numpy()
-
-    @cached_property
-    def _code_of_level(self) -> dict[Any, int]:
-        return {level: code for code, level in enumerate(self.levels)}
-
-    def _code(self, key: str) -> int:
-        if key in self._code_of_level:
-            return self._code_of_level[key]
-        return self._code_of_meaning.get(_meaning(key), len(self.levels))
-
-    @cached_property
-    def _code_of_meaning(self) -> dict[float | None, int]:
-        """A spreadsheet saves "007" as 7, and "yes" as TRUE. Only a sole match is trusted."""
-        meanings = list(map(_meaning, self.levels))
-        counts = Counter(meanings)
-        return {
-            one: code for code, one in enumerate(meanings) if one is not None and counts[one] == 1
-        }
-
-
-def _meaning(key: str) -> float | None:
-    if key in TRUTH_WORDS:
-        return float(TRUTH_WORDS[key])
-    # Beyond 15 digits, different codes would be the same float.
-    return float(key) if re.fullmatch(r"-?\d{1,15}(\.\d*)?", key) else None
 
 
 @dataclass(frozen=True)
@@ -182,6 +74,17 @@ class Features:
         kept = (column for column in frame if column.name not in skip)
         columns = ((known or {}).get(c.name) or Column.learn(c, kinds.get(c.name)) for c in kept)
         return cls(tuple(columns))
+
+    def standardised(self, frame: pl.DataFrame) -> "Features":
+        """Centre and scale the numbers, so that their origin and unit no longer matter.
+
+        Parameters:
+            frame: The training rows.
+
+        Returns:
+            The same features, each number with the scale of its cells.
+        """
+        return Features(tuple(c.standardised(frame.get_column(c.name)) for c in self.columns))
 
     @cached_property
     def names(self) -> list[str]:
@@ -237,10 +140,34 @@ class Features:
         """
         with np.errstate(over="ignore"):
             if self._is_plain_array(X):
-                cells = np.ascontiguousarray(X.T[self._positions], np.float32)
+                cells = self._scaled(X.T[self._positions], slice(None))
             else:
                 cells = self._cells(X if isinstance(X, pl.DataFrame) else as_frame(X, self.names))
         return cells.clip(-LARGEST, LARGEST, out=cells).T
+
+    def encode_row(self, values: Mapping[str, object]) -> Matrix:
+        """Make the matrix for one row, in microseconds.
+
+        Parameters:
+            values: A Python value for each column, by name. None is a blank.
+
+        Returns:
+            The same single row that `encode` would give.
+        """
+        try:
+            read = [column.encode_value(values[column.name]) for column in self.columns]
+        except KeyError:
+            self._require(list(values))
+            raise
+        cells = read
+        if self._has_dates:
+            cells = [_derive(what, read[used[0]], read[used[-1]]) for what, used in self.recipes]
+        limited = [LARGEST if x > LARGEST else -LARGEST if x < -LARGEST else x for x in cells]
+        return np.array([limited], np.float32)
+
+    @cached_property
+    def _has_dates(self) -> bool:
+        return any(column.kind == "date" for column in self.columns)
 
     def _is_plain_array(self, X: Any) -> bool:
         numbers = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"
@@ -250,23 +177,26 @@ class Features:
     def _positions(self) -> NDArray[np.intp]:
         """Where the columns stand in an array, if they are all numbers that came from one."""
         plain = all(re.fullmatch(r"0|[1-9][0-9]{0,8}", name) for name in self.names)
-        plain = plain and all(column.kind == "number" for column in self.columns)
+        plain = plain and all(_is_plain(column) for column in self.columns)
         return np.array([int(name) for name in self.names] if plain else [], np.intp)
 
-    def _cells(self, frame: pl.DataFrame) -> Matrix:
-        """One row for each recipe."""
-        if missing := set(self.names).difference(frame.columns):
+    def _require(self, present: list[str]) -> None:
+        if missing := set(self.names).difference(present):
             lacking = [name for name in self.names if name in missing]
             raise InputError(
                 f"The model needs {', '.join(map(repr, lacking[:10]))}, and the table has only "
-                f"{', '.join(map(repr, frame.columns[:30]))}. Add or rename the columns."
+                f"{', '.join(map(repr, present[:30]))}. Add or rename the columns."
             )
+
+    def _cells(self, frame: pl.DataFrame) -> Matrix:
+        """Make one row for each recipe."""
+        self._require(frame.columns)
         cells = np.empty((self.width, frame.height), np.float32)
         values: dict[int, NDArray[Any]] = {}
         for row in self._copy_plain_numbers(frame, cells):
             what, used = self.recipes[row]
             for i in set(used).difference(values):
-                values[i] = self.columns[i].read(frame.get_column(self.names[i]))
+                values[i] = self.columns[i].encode(frame.get_column(self.names[i]))
             cells[row] = _derive(what, values[used[0]], values[used[-1]])
         return cells
 
@@ -281,16 +211,31 @@ class Features:
                 others = others + rows[alike].tolist()
                 continue
             part = numbers if len(distinct) == 1 else numbers[:, [names[i] for i in alike]]
-            if dtype is pl.Boolean and len(part) > _SHORT:
+            if dtype is pl.Boolean and len(part) > SHORT:
                 part = part.cast(pl.Float32)  # with a blank, they would become Python objects
-            cells[rows[alike]] = part.to_numpy().T
+            cells[rows[alike]] = self._scaled(part.to_numpy().T, alike)
         return sorted(others)
+
+    def _scaled(self, numbers: NDArray[Any], which: NDArray[np.intp] | slice) -> Matrix:
+        """Scale the plain numbers that `which` picks. Each is a row of `numbers`."""
+        origins, units = self._scales[:, which, None]
+        scaled, step = np.empty(numbers.shape, np.float32), 1 + _CACHED_CELLS // len(numbers)
+        for start in range(0, numbers.shape[1], step):
+            part = numbers[:, start : start + step].astype(float)
+            part -= origins
+            np.divide(part, units, out=scaled[:, start : start + step])
+        return scaled
+
+    @cached_property
+    def _scales(self) -> NDArray[np.float64]:
+        scales = [column.scale for column in self.columns if _is_plain(column)]
+        return np.array([[s.origin for s in scales], [s.unit for s in scales]], float)
 
     @cached_property
     def _number_rows(self) -> tuple[NDArray[np.intp], list[str], list[int]]:
         """The recipes that are a column of numbers, their columns, and the other recipes."""
-        is_number = np.array([what == "number" for what, _ in self.recipes], bool)
-        names = [column.name for column in self.columns if column.kind == "number"]
+        is_number = np.array([_is_plain(self.columns[used[0]]) for _, used in self.recipes], bool)
+        names = [column.name for column in self.columns if _is_plain(column)]
         return np.flatnonzero(is_number), names, np.flatnonzero(~is_number).tolist()
 
     def state(self) -> dict[str, Any]:
@@ -299,7 +244,7 @@ class Features:
         Returns:
             What `from_state` takes.
         """
-        return {"columns": [asdict(c) | {"levels": list(c.levels)} for c in self.columns]}
+        return {"columns": [column.state() for column in self.columns]}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> "Features":
@@ -311,20 +256,17 @@ class Features:
         Returns:
             The features.
         """
-        columns = [Column(**c | {"levels": tuple(c["levels"])}) for c in state["columns"]]
-        for column in columns:
-            styles = (column.zone, column.decimal, column.date_order)
-            texts = (column.name, *(style or "" for style in styles), *column.levels)
-            if column.kind not in KINDS or not all(isinstance(text, str) for text in texts):
-                raise InputError(f"The description of column {column.name!r} is damaged.")
-            if column.zone:
-                pl.Series([0]).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(column.zone)
-        return cls(tuple(columns))
+        return cls(tuple(map(Column.from_state, state["columns"])))
 
 
-def _derive(what: str, first: NDArray[Any], last: NDArray[Any]) -> NDArray[Any]:
+def _is_plain(column: Column) -> bool:
+    return column.kind == "number" and column.scale.is_plain
+
+
+def _derive(what: str, first: Any, last: Any) -> Any:
+    """Compute a recipe from its first and last input, which are arrays or single numbers."""
     if what == "hour":
-        return np.floor(first % 1 * 24 + 1e-7)
+        return (first % 1 * 24 + 1e-7) // 1
     if what == "weekday":
-        return (np.floor(first) + 3) % 7  # Monday is 0
+        return (first // 1 + 3) % 7  # Monday is 0
     return last - first if what == "gap" else first

@@ -174,7 +174,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         if self.screen:
             self.left_out_ = screen_columns(data.X, times=data.times, groups=data.groups)
             self.left_out_ |= {n: f"unreadable: {why}" for n, why in self._parse_errors.items()}
-        features = Features.learn(data.X, self.left_out_, known, self._kinds)
+        features = Features.learn(data.X, self.left_out_, known, self._kinds).standardised(data.X)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         encoded = replace(data, X=features.encode(data.X, self.n_jobs))
         self.obstacle_ = _obstacle(encoded)

@@ -49,6 +49,7 @@ class Pilot:
         """Train with each class at a mean weight of 1, and shift the odds back."""
         positive, negative = (weights[side].mean() or 1 for side in (y, ~y))
         eased = weights / np.where(y, positive, negative)
+        features = features.standardised(X)
         trees = pilot_trees(TrainingData(features.encode(X), y, eased), seed)
         return cls(features, trees, float(np.log(positive / negative)))
 

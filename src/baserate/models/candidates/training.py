@@ -58,7 +58,7 @@ def scaled(data: TrainingData, level_counts: np.ndarray) -> tuple[QuantileNormal
     """
     bursty = level_counts.any() and (data.groups is not None or data.times is not None)
     fold = partition(data.y, 5, groups=data.groups, times=data.times) if bursty else None
-    step = QuantileNormalizer.learn(data.X, level_counts, fold=fold)
+    step = QuantileNormalizer.learn(data.X, level_counts, fold=fold, straight=True)
     result = np.ascontiguousarray(step.apply(data.X))
     if not result.shape[1]:
         raise InputError("No column varies, so there is nothing to learn from. Add columns.")

@@ -50,6 +50,7 @@ class Experiment:
     def encoded(self) -> tuple[np.ndarray, int]:
         """The matrix, and how many of its columns are marks."""
         features = Features.learn(self.data.X, known=self.known_columns, kinds={})
+        features = features.standardised(self.data.X)
         encoded = replace(self.data, X=features.encode(self.data.X))
         step, matrix = scaled(encoded, features.level_counts)
         return matrix, len(step.marks)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from baserate._utils.threads import map_threads
 from baserate.models.default.fold_data import FittedMember, FoldData, improves
 from baserate.models.inference.trees import Trees
+from baserate.models.lightgbm_settings import bin_sample
 
 STRIDE = 10
 # Steps are capped in size, not shrunk by a penalty: a leaf of rare events has so little curvature
@@ -29,7 +30,7 @@ SETTINGS = {
 def boost(folded: FoldData) -> tuple[FittedMember, NDArray[np.float64]]:
     """The boosted member, and for each fold every column's gain relative to the average."""
     settings, most_rounds = _settings(folded)
-    bins = lightgbm.Dataset(_spread(folded.matrices[0]), params=settings).construct()
+    bins = lightgbm.Dataset(bin_sample(folded.matrices[0], 30_000), params=settings).construct()
     boosters = map_threads(lambda k: _start(folded, k, settings, bins), folded.folds, folded.jobs)
     shares = np.bincount(folded.fold, folded.weights)
     least, best, rounds = np.inf, STRIDE, 0
@@ -61,10 +62,6 @@ def _settings(folded: FoldData) -> tuple[dict[str, Any], int]:
         "max_bin": 255 if width < 200 else 63,
     }
     return SETTINGS | shape | columns | {"bagging_freq": 1}, most_rounds
-
-
-def _spread(matrix: NDArray[Any], most: int = 30_000) -> NDArray[Any]:
-    return np.ascontiguousarray(matrix[:: 1 + len(matrix) // most])
 
 
 def _start(folded: FoldData, fold: int, settings: dict[str, Any], bins: Any) -> Any:

@@ -1,13 +1,12 @@
 """A fitted model as plain data. Restoring one runs no code and imports no training library."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from baserate._utils.docstrings import documented
 from baserate._utils.threads import map_threads
@@ -95,17 +94,39 @@ class PlainPredictor:
         rows = to_polars(X) if is_frame(X) else X.tocsr() if is_sparse(X) else np.asarray(X)
 
         def score(block: slice) -> Scores:
-            return self._from_matrix(self.features.encode_block(rows[block]))
+            return self.from_matrix(self.features.encode_block(rows[block]))
 
         stretches = blocks(rows.shape[0], self.features.width)
         return np.concatenate(map_threads(score, stretches, jobs))
 
+    def from_matrix(self, matrix: Matrix) -> Scores:
+        """Predict the probability of the event from encoded rows.
+
+        Parameters:
+            matrix: What `features.encode` gives.
+
+        Returns:
+            One number a row.
+        """
+        return self.calibration.apply(self.member.scores(matrix))
+
     @documented(GLOSSARY)
-    def importance(self, X: Any, sample_weight: Any = None) -> dict[str, float]:
+    def importance(
+        self,
+        X: Any,
+        sample_weight: Any = None,
+        *,
+        columns: Collection[str] | None = None,
+        rows: int | None = None,
+    ) -> dict[str, float]:
         """Measure how far the probabilities move when a column's values are swapped between rows.
 
         This permutation importance needs no labels, so it is not flattered on training rows. It
         says what the model relies on, not what causes the event.
+
+        Parameters:
+            columns: Measure only these, and give the shares among them.
+            rows: The swaps for each column. By default 100 to 1,000, fewer on a wide table.
 
         Returns:
             Each input column's share of the movement, largest first.
@@ -115,19 +136,21 @@ class PlainPredictor:
         weights = as_weights(sample_weight, len(matrix))
         if weights is None:
             weights = np.ones(len(matrix))
-        pool = rng.permutation(len(matrix))[:20_000]
-        before = self._from_matrix(matrix[pool])
+        pool = rng.permutation(len(matrix))[: 5 * rows if rows else 20_000]
+        before = self.from_matrix(matrix[pool])
         # Likely rows are few and move most, so they are drawn more often and then count less.
         chance = weights[pool] * (before + np.average(before, weights=weights[pool]))
-        count = int(np.clip(40_000 // max(1, len(self.features.columns)), 100, 1_000))
+        count = rows or int(np.clip(40_000 // max(1, len(self.features.columns)), 100, 1_000))
         drawn = rng.choice(len(pool), count, p=chance / chance.sum())
         donors = matrix[rng.choice(len(matrix), count, p=weights / weights.sum())]
         movement = {}
         for position, name in enumerate(self.features.names):
+            if columns is not None and name not in columns:
+                continue
             swapped = matrix[pool[drawn]]
             made = [i for i, (_, used) in enumerate(self.features.recipes) if position in used]
             swapped[:, made] = donors[:, made]
-            change = np.abs(self._from_matrix(swapped) - before[drawn])
+            change = np.abs(self.from_matrix(swapped) - before[drawn])
             movement[name] = float(change @ (weights[pool] / chance)[drawn])
         total = sum(movement.values()) or 1.0
         return {name: moved / total for name, moved in Counter(movement).most_common()}
@@ -143,9 +166,6 @@ class PlainPredictor:
             "member": self.member.state(),
             "calibration": self.calibration.state(),
         }
-
-    def _from_matrix(self, matrix: Matrix) -> NDArray[np.float64]:
-        return self.calibration.apply(self.member.scores(matrix))
 
 
 def restore(state: Mapping[str, Any]) -> PlainPredictor:

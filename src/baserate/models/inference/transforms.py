@@ -64,11 +64,18 @@ class QuantileNormalizer(Step, kind="normal_scores"):
 
     @classmethod
     def learn(
-        cls, matrix: Matrix, level_counts: Any, most_levels: int = 50, fold: Any = None
+        cls,
+        matrix: Matrix,
+        level_counts: Any,
+        most_levels: int = 50,
+        fold: Any = None,
+        *,
+        straight: bool = False,
     ) -> "QuantileNormalizer":
         """Map numbers to about a standard normal, and mark categories' commonest levels.
 
-        Where events come in bursts, give each row's `fold`, which keeps every burst whole.
+        Where events come in bursts, give each row's `fold`, which keeps every burst whole. With
+        `straight`, a column that is near enough to normal is only centred and scaled.
         """
         rows = slice(None, None, max(1, len(matrix) // 20_000))
         sample = matrix[rows]
@@ -84,6 +91,8 @@ class QuantileNormalizer(Step, kind="normal_scores"):
                 columns.append(j)
                 knots.append(_knots(present))
                 heights.append(_heights(present, knots[-1]))
+                if straight and _is_near_normal(present, knots[-1], heights[-1]):
+                    heights[-1] = (knots[-1] - present.mean()) / present.std()
             if 0 < len(present) < len(cells):
                 marks.append((j, -1))
         shape = (len(columns), len(_DEVIATIONS) + 2)
@@ -143,6 +152,10 @@ def _recurring(cells: NDArray[Any], levels: int, fold: NDArray[Any]) -> Position
 def _knots(ordered: Scores) -> Scores:
     places = (special.ndtr(_DEVIATIONS) * len(ordered)).astype(int)
     return np.r_[ordered[0], ordered[places], ordered[-1]]
+
+
+def _is_near_normal(ordered: Scores, knots: Scores, heights: Scores) -> bool:
+    return bool(np.corrcoef(ordered, np.interp(ordered, knots, heights))[0, 1] >= 0.9)
 
 
 def _heights(ordered: Scores, knots: Scores) -> Scores:

@@ -224,8 +224,7 @@ class WrappingRemedy(RemedyClassifier):
 
     def _read(self, X: Any, reset: bool) -> Any:
         check_classifier(self._estimator())
-        X = indexable(X)
-        return validate_data(self, X, skip_check_array=True) if reset else X
+        return validate_data(self, indexable(X), reset=reset, skip_check_array=True)
 
     def _scores(self, X: Any) -> np.ndarray:
         return class_scores(self.estimator_, X)

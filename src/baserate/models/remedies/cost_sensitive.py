@@ -13,10 +13,13 @@ from baserate._utils.threads import thread_count
 from baserate._utils.validation import check_choice
 from baserate.decisions import Costs
 from baserate.errors import InputError
+from baserate.features.columns import Column
+from baserate.features.encoding import Features
 from baserate.features.inputs import as_frame, is_frame, row_count
 from baserate.metrics import RowCosts
 from baserate.models.glossary import GLOSSARY, ONE_THREAD
 from baserate.models.inference.base import Member
+from baserate.models.lightgbm_settings import main_names
 from baserate.models.remedies.base import RemedyClassifier, TwoClasses, WrappingRemedy
 from baserate.models.remedies.losses import ExpectedCost, FocalLoss, Loss, fit_boosted, fit_linear
 from baserate.models.training_data import TrainingData, take_rows
@@ -155,11 +158,16 @@ class _LossTrained(TwoClasses, RemedyClassifier):
         else:
             seed = int(generator(self.random_state).integers(2**31))
             jobs = thread_count(self.n_jobs) if rows[0].size > _CELLS_FOR_THREADS else 1
-            settings = {"seed": seed, "n_jobs": jobs, **(self.boosting or {})}
-            self.member_ = fit_boosted(rows[0].astype(np.float32), *rows[1:], loss, **settings)
+            settings = {"seed": seed, "num_threads": jobs} | main_names(self.boosting or {})
+            columns = tuple(Column(str(i), "number") for i in range(rows[0].shape[1]))
+            self._features = Features(columns).standardised(as_frame(rows[0]))
+            matrix = self._features.encode_block(rows[0])
+            self.member_ = fit_boosted(matrix, *rows[1:], loss, **settings)
 
     def _scores(self, X: Any) -> np.ndarray:
-        return _two_columns(self.member_.scores(np.asarray(X, dtype=float)), self._event)
+        numbers = np.asarray(X, dtype=float)
+        matrix = numbers if self.learner == "linear" else self._features.encode_block(numbers)
+        return _two_columns(self.member_.scores(matrix), self._event)
 
     def _fold_jobs(self) -> int:
         return 1

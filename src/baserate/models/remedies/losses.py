@@ -9,6 +9,7 @@ from scipy.special import expit, log_expit, logit
 
 from baserate.models.inference.base import Blend, Linear, Member
 from baserate.models.inference.trees import Trees
+from baserate.models.lightgbm_settings import bin_sample
 
 Terms = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Every row's loss, its derivative, and a positive curvature for Newton steps."""
@@ -54,12 +55,12 @@ Loss = FocalLoss | ExpectedCost
 LOG_LOSS = FocalLoss(0.0)
 
 BOOSTING = {
-    "n_estimators": 150,
+    "num_iterations": 150,
     "learning_rate": 0.06,
     "num_leaves": 15,
-    "min_child_samples": 10,
-    "reg_lambda": 5.0,
-    "colsample_bytree": 0.6,
+    "min_data_in_leaf": 10,
+    "lambda_l2": 5.0,
+    "feature_fraction": 0.6,
     "max_delta_step": 2.0,
     "max_bin": 63,
 }
@@ -97,7 +98,7 @@ _LBFGS = {"maxiter": 300, "ftol": 1e-9, "gtol": 1e-5}
 def fit_boosted(
     X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, loss: Loss, **settings: Any
 ) -> Member:
-    """Gradient-boosted trees for this loss. `settings` are LightGBM's, over those of BOOSTING."""
+    """Boost trees on this loss. `settings`, by LightGBM's main names, override BOOSTING."""
     import lightgbm
 
     def gradients(logits: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -106,9 +107,12 @@ def fit_boosted(
 
     start = float(logit(np.average(y, weights=weights))) / (1 + getattr(loss, "gamma", 0))
     parameters = BOOSTING | _QUIET | settings
-    rounds = parameters.pop("n_estimators")
+    rounds = parameters.pop("num_iterations")
+    bins = None
+    if len(X) >= _BINNED_ROWS:
+        bins = lightgbm.Dataset(bin_sample(X, _BINNED_ROWS), params=parameters)
     rows = lightgbm.Dataset(
-        X, y, weight=weights, init_score=np.full(len(y), start), params=parameters
+        X, y, reference=bins, weight=weights, init_score=np.full(len(y), start), params=parameters
     )
     if not any(map(rows.construct().feature_num_bin, range(X.shape[1]))):
         return Blend((), np.empty(0), start)
@@ -117,4 +121,5 @@ def fit_boosted(
     return Blend((Trees.from_lightgbm(booster.model_to_string()),), np.ones(1), start)
 
 
-_QUIET = {"verbose": -1, "deterministic": True, "force_col_wise": True, "n_jobs": 1}
+_BINNED_ROWS = 150_000  # LightGBM would itself sample beyond 200,000.
+_QUIET = {"verbosity": -1, "deterministic": True, "force_col_wise": True, "num_threads": 1}
