@@ -79,9 +79,9 @@ def test_one_row_is_encoded_as_in_a_batch():
             batch = training.head(1).with_columns(pl.Series(name, [value]))
             row = training.row(0, named=True) | {name: value}
             assert_array_equal(features.encode_row(row), features.encode(batch))
-    for row, message in (({"n": 1}, "needs 'c'"), (row | {"n": [1]}, "'n' must be a single")):
+    for faulty, message in (({"n": 1}, "needs 'c'"), (row | {"n": [1]}, "'n' must be a single")):
         with pytest.raises(InputError, match=message):
-            features.encode_row(row)
+            features.encode_row(faulty)
 
 
 def test_a_rare_level_is_recognised_but_cannot_be_read():

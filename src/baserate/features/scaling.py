@@ -10,7 +10,7 @@ from baserate._utils.validation import Floats
 
 _SAMPLE_ROWS, _MOST_KNOTS = 20_000, 1_000
 _EXACT = 2**52  # From here on, 64-bit floats merge neighbouring integers.
-_ROUNDING = 1e-10  # Values that differ by a smaller share are one value, computed in two ways.
+_ROUNDING = 1e-12  # Values that differ by a smaller share are one value, computed in two ways.
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Scale:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        scale = cls(**state | {"knots": tuple(map(float, state["knots"]))})
+        scale = cls(state["origin"], state["unit"], tuple(map(float, state["knots"])))
         numbers = np.array([scale.origin + 0.0, scale.unit + 0.0, *scale.knots])
         if not (np.isfinite(numbers).all() and scale.unit > 0):
             raise ValueError("a column's scale is malformed")

@@ -198,11 +198,12 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         return np.column_stack([1 - chance, chance] if self._event else [chance, 1 - chance])
 
     @documented(GLOSSARY)
-    def predict(self, X: Any, times: Any = None) -> NDArray[Any]:
+    def predict(self, X: Any, times: Any = None, groups: Any = None) -> NDArray[Any]:
         """Predict the positive class where `rule_` flags the row, even if it is the less likely.
 
         Parameters:
             times: Each row's time, which a capacity per day or week needs.
+            groups: Each row's entity, which a capacity in entities needs.
 
         Returns:
             One of `classes_` for each row.
@@ -211,7 +212,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         rows = self._scoring_rows(X)
         chance = self.predictor_.probabilities(rows, self.n_jobs)
         table = self._cost_columns(as_frame(rows)) if self.rule_.objective.columns else None
-        flags = self.rule_.apply(chance, table, times=times).flag
+        flags = self.rule_.apply(chance, table, times=times, entities=groups).flag
         return self.classes_[np.where(flags, self._event, 1 - self._event)]
 
     def _cost_columns(self, frame: pl.DataFrame) -> pl.DataFrame:

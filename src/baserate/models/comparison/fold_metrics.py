@@ -1,14 +1,16 @@
 """From one repeat's held-out scores to each fold's figures."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from baserate import metrics
-from baserate.decisions import Calibration, Rule, choose_rule
-from baserate.decisions.rule import Assessment
+from baserate.decisions import Calibration, Objective
+from baserate.decisions.cross_fitting import decide_by_fold
+from baserate.decisions.threshold_search import ThresholdSearch
 from baserate.metrics.areas import roc_area, step_area
+from baserate.metrics.scored import ScoredRows
 from baserate.models.comparison.experiment import Experiment, ExperimentFold
 
 Figures = dict[str, float]
@@ -41,70 +43,40 @@ def tuning_splits(
             yield TuningSplit(test, train[usable], trial.labels[usable], len(train))
 
 
-def judge(
+def fold_figures(
     experiment: Experiment,
     folds: Sequence[TuningSplit],
     scores: np.ndarray,
     cutoff: float | None = None,
 ) -> list[Figures]:
     """Calibrate and choose a rule for each fold, or with `cutoff` use the scores as they are."""
-    judged = np.concatenate([fold.test for fold in folds])
-    if cutoff is None:
-        chances, rules = zip(
-            *(_tune(experiment, fold, scores, judged) for fold in folds), strict=True
-        )
-        assessed = [
-            rule.assess(chance, experiment.data.costs and experiment.data.costs.take(fold.test))
-            for fold, chance, rule in zip(folds, chances, rules, strict=True)
-        ]
-    else:
-        chances = tuple(scores[fold.test] for fold in folds)
-        assessed = [Assessment(chance, chance >= cutoff, None) for chance in chances]
-    flagged = _within_capacity(experiment, assessed, judged)
+    data, objective = experiment.data, experiment.objective
+    if cutoff is not None:
+        objective = Objective(cutoff=cutoff, capacity=objective.capacity)
+    units = data.groups if objective.confident or objective.needs_entities else None
+    rows = ScoredRows.of(data.y, scores, data.weights, units)
+    whole = ThresholdSearch.of(objective, rows, data.costs, data.times, calibrated=True)
+    searches = [whole if cutoff is not None else _calibrated(whole, fold) for fold in folds]
+    splits = [(_marked(fold.tuning, len(data)), _marked(fold.test, len(data))) for fold in folds]
+    flagged = np.zeros(len(data))
+    flagged[np.any([test for _, test in splits], axis=0)] = decide_by_fold(searches, splits).share
     return [
-        _figures(experiment, fold.test, scores[fold.test], chance, flagged[fold.test])
-        for fold, chance in zip(folds, chances, strict=True)
+        _figures(experiment, test, scores[test], search.rows.scores[test], flagged[test])
+        for test, search in zip((fold.test for fold in folds), searches, strict=True)
     ]
 
 
-def _tune(
-    experiment: Experiment, fold: TuningSplit, scores: np.ndarray, judged: np.ndarray
-) -> tuple[np.ndarray, Rule]:
-    rows, objective = fold.tuning, experiment.objective
-    weights = experiment.data.weights_or_ones[rows]
-    calibration = Calibration.fit(fold.labels, scores[rows], weights)
-    if objective.capacity is not None and not objective.needs_times:
-        weights = weights * (experiment.data.weights_or_ones[judged].sum() / weights.sum())
-    rule = choose_rule(
-        fold.labels,
-        calibration.apply(scores[rows]),
-        objective,
-        calibrated=True,
-        table=experiment.data.costs and experiment.data.costs.take(rows),
-        times=None if experiment.data.times is None else experiment.data.times[rows],
-        sample_weight=weights,
-        groups=experiment.data.groups[rows]
-        if objective.confident and experiment.data.groups is not None
-        else None,
-        strict=False,
-    )
-    return calibration.apply(scores[fold.test]), rule
+def _calibrated(whole: ThresholdSearch, fold: TuningSplit) -> ThresholdSearch:
+    """Restate the rows as one fold sees them: with the labels at its cut, and its calibration."""
+    labels = whole.rows.labels.copy()
+    labels[fold.tuning] = fold.labels
+    known = replace(whole.rows, labels=labels)
+    chances = Calibration.of_rows(known.take(fold.tuning)).apply(known.scores)
+    return replace(whole, rows=replace(known, scores=chances))
 
 
-def _within_capacity(
-    experiment: Experiment, assessed: Sequence[Assessment], judged: np.ndarray
-) -> np.ndarray:
-    """The flagged share of every row. A capacity is for the whole file, so the folds share it."""
-    priority = np.concatenate([part.priority for part in assessed])
-    eligible = np.concatenate([part.eligible for part in assessed])
-    times = None if experiment.data.times is None else experiment.data.times[judged]
-    together, flagged = Assessment(priority, eligible, None), np.zeros(len(experiment.data.y))
-    flagged[judged] = (
-        Rule(experiment.objective)
-        .cap(together, times, experiment.data.weights_or_ones[judged])
-        .share
-    )
-    return flagged
+def _marked(rows: np.ndarray, count: int) -> np.ndarray:
+    return np.bincount(rows, minlength=count) > 0
 
 
 def _figures(

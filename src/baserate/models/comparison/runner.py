@@ -1,4 +1,4 @@
-"""Train and judge every candidate, on all cores and within a time budget."""
+"""Train and measure every candidate, on all cores and within a time budget."""
 
 import time
 import warnings
@@ -16,7 +16,12 @@ from baserate.errors import InputError
 from baserate.models.candidates.catalogue import Recipe
 from baserate.models.comparison.candidates import Attempt, CandidateGroup
 from baserate.models.comparison.experiment import Experiment, ExperimentFold
-from baserate.models.comparison.fold_metrics import Figures, TuningSplit, judge, tuning_splits
+from baserate.models.comparison.fold_metrics import (
+    Figures,
+    TuningSplit,
+    fold_figures,
+    tuning_splits,
+)
 
 OUT_OF_TIME = "The time budget ran out first. Raise --budget."
 
@@ -62,7 +67,7 @@ def run(
                 break
             limit = np.inf if record.repeats else deadline
             attempts = _train(experiment, groups, trials, limit, jobs, advance)
-            _judge(experiment, trials, judged, attempts, record, jobs)
+            _record_figures(experiment, trials, judged, attempts, record, jobs)
             groups = [group for group in groups if set(group.recipes) - set(record.failures)]
             lap = time.monotonic() - began
     return record
@@ -92,7 +97,7 @@ def _train(
     return attempts
 
 
-def _judge(
+def _record_figures(
     experiment: Experiment,
     trials: Sequence[ExperimentFold],
     folds: Sequence[TuningSplit],
@@ -104,8 +109,8 @@ def _judge(
         scores = np.zeros(len(experiment.data.y))
         for trial, made in zip(trials, attempts[recipe], strict=True):
             scores[trial.fold.test] = made.scores
-        at_half = [] if recipe.remedies else judge(experiment, folds, scores, cutoff=0.5)
-        return judge(experiment, folds, scores), at_half
+        at_half = [] if recipe.remedies else fold_figures(experiment, folds, scores, cutoff=0.5)
+        return fold_figures(experiment, folds, scores), at_half
 
     for recipe, made in attempts.items():
         for failure in (one.failure for one in made if one.failure is not None):

@@ -162,7 +162,7 @@ class _LossTrained(TwoClasses, RemedyClassifier):
             columns = tuple(Column(str(i), "number") for i in range(rows[0].shape[1]))
             self._features = Features(columns).standardised(as_frame(rows[0]))
             matrix = self._features.encode_block(rows[0])
-            self.member_ = fit_boosted(matrix, *rows[1:], loss, **settings)
+            self.member_ = fit_boosted(matrix, rows[1], data.weights, loss, **settings)
 
     def _scores(self, X: Any) -> np.ndarray:
         numbers = np.asarray(X, dtype=float)

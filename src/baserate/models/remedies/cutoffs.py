@@ -62,17 +62,20 @@ class CutoffClassifier(TwoClasses, UntouchedRemedy):
     random_state: Any = 0
 
     @documented(GLOSSARY)
-    def predict(self, X: Any, times: Any = None) -> np.ndarray:
+    def predict(self, X: Any, times: Any = None, groups: Any = None) -> np.ndarray:
         """Predict the positive class where `rule_` flags the row.
 
         Parameters:
             times: Each row's time, which a capacity per day or week needs.
+            groups: Each row's entity, which a capacity in entities needs.
 
         Returns:
             One of `classes_` for each row.
         """
         chance = self.predict_proba(X)[:, self._event]
-        flags = self.rule_.apply(chance, cost_table(X, self._objective), times=times).flag
+        flags = self.rule_.apply(
+            chance, cost_table(X, self._objective), times=times, entities=groups
+        ).flag
         return self.classes_[np.where(flags, self._event, 1 - self._event)]
 
     def _settle(self, data: TrainingData) -> None:

@@ -153,7 +153,9 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
     def _aim(self, data: TrainingData) -> _Aim:
         ranks = isinstance(self.objective, str) and self.objective in RANKING_METRICS
         objective = Objective.of(None if ranks else self.objective)
-        if objective.capacity is not None and not objective.capacity.percent:
+        if objective.capacity is not None and (
+            not objective.capacity.percent or objective.needs_entities
+        ):
             raise InputError(
                 "A fold holds only part of the rows, so give the capacity as a share, such as 2%."
             )
