@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import Floats, check_choice, check_open_share, restoring
 from baserate.errors import InputError
-from baserate.metrics.inputs import GLOSSARY, as_numbers, check_probabilities
+from baserate.metrics.inputs import GLOSSARY, Codes, as_numbers, check_probabilities
 from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
 from baserate.stats.logistic import binned, fit_logistic
@@ -44,6 +44,24 @@ def shift_prevalence(probabilities: ArrayLike, old: float, new: float) -> Floats
     check_probabilities(chance)
     raised = chance * (new * (1 - old)) / (old * (1 - new))
     return raised / (raised + (1 - chance))
+
+
+def match_quantiles(scores: Floats, reference: Floats, weights: Floats | None = None) -> Floats:
+    """Put scores on the scale of another model's scores for the same rows, in their own order.
+
+    A cutoff then flags the same share of the rows under either model.
+
+    >>> match_quantiles(np.array([0.02, 0.01, 0.03]), np.array([0.5, 0.1, 0.2])).tolist()
+    [0.2, 0.1, 0.5]
+    """
+
+    def midranks(values: Floats) -> tuple[Floats, Floats, Codes]:
+        distinct, position = np.unique(values, return_inverse=True)
+        mass = np.bincount(position, weights)
+        return distinct, np.cumsum(mass) - mass / 2, position
+
+    (_, ranks, position), (levels, level_ranks, _) = midranks(scores), midranks(reference)
+    return np.interp(ranks, level_ranks, levels)[position]
 
 
 @dataclass(frozen=True)
