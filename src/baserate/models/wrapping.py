@@ -7,13 +7,14 @@ import narwhals as nw
 import numpy as np
 from scipy.special import softmax
 from sklearn import get_config
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import RegressorMixin
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import assert_all_finite, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter, validate_data
 
+from baserate._utils.estimators import unfitted_copy
 from baserate.errors import InputError
 from baserate.features.folds import entity_numbers, partition
 from baserate.features.inputs import as_series, is_frame, row_count
@@ -70,7 +71,7 @@ def cv_folds(data: TrainingData, cv: Any, random_state: Any) -> Folds:
 
 def fit_clone(estimator: Any, data: TrainingData, **fit_params: Any) -> Any:
     """Fit a copy of `estimator` on these rows."""
-    fitted = clone(estimator)
+    fitted = unfitted_copy(estimator)
     fitted.fit(data.X, data.y, **_fit_parameters(fitted, data) | fit_params)
     return fitted
 
@@ -110,11 +111,21 @@ def _takes_any_keyword(estimator: Any) -> bool:
 
 def indexable(X: Any) -> Any:
     """Leave a frame as it is, and make anything else an array or a sparse matrix of rows."""
-    if is_frame(X):
+    if is_frame(X) or (type(X) is np.ndarray and X.ndim and X.size):
         return X
     return check_array(
         X, "csr", dtype=None, ensure_2d=False, allow_nd=True, ensure_all_finite=False
     )
+
+
+def checked_features(wrapper: Any, X: Any, reset: bool) -> Any:
+    """Record the columns of X, or check them against the record. The cells are not read."""
+    X = indexable(X)
+    if not reset and getattr(X, "shape", ())[1:] == (getattr(wrapper, "n_features_in_", None),):
+        names = getattr(wrapper, "feature_names_in_", np.empty(0)).tolist()
+        if list(nw.from_native(X).columns if is_frame(X) else ()) == names:
+            return X  # The full check would take longer than scoring a row.
+    return validate_data(wrapper, X, reset=reset, skip_check_array=True)
 
 
 def take_columns(X: Any, columns: np.ndarray) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from baserate._utils.docstrings import documented
 from baserate._utils.threads import map_threads
@@ -23,9 +23,9 @@ from baserate.models.wrapping import (
     Folds,
     check_classifier,
     checked_data,
+    checked_features,
     class_scores,
     cv_folds,
-    indexable,
 )
 
 HeldOut = tuple[np.ndarray, np.ndarray]
@@ -224,7 +224,7 @@ class WrappingRemedy(RemedyClassifier):
 
     def _read(self, X: Any, reset: bool) -> Any:
         check_classifier(self._estimator())
-        return validate_data(self, indexable(X), reset=reset, skip_check_array=True)
+        return checked_features(self, X, reset)
 
     def _scores(self, X: Any) -> np.ndarray:
         return class_scores(self.estimator_, X)

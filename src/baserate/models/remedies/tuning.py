@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from baserate import metrics
 from baserate._utils.docstrings import documented
+from baserate._utils.estimators import unfitted_copy
 from baserate.decisions import Objective, Rule, choose_rule
 from baserate.errors import InputError
 from baserate.models.glossary import GLOSSARY
@@ -169,7 +170,7 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
             search.fit(data.X, data.y, **{k: v for k, v in extras.items() if v is not None})
         best = {name.removeprefix(_INNER): value for name, value in search.best_params_.items()}
         model = CutoffClassifier(
-            clone(self._estimator()).set_params(**clone(best, safe=False)),
+            unfitted_copy(self._estimator()).set_params(**clone(best, safe=False)),
             aim.objective,
             positive=aim.event,
             cv=self.cv,
@@ -178,7 +179,7 @@ class TunedClassifier(TwoClasses, ClassifierMixin, BaseEstimator):
         return search, best, model.fit(data.X, data.y, data.weights, data.groups, data.times)
 
     def _search(self, data: TrainingData, aim: _Aim) -> Any:
-        estimator = clone(self._estimator())
+        estimator = unfitted_copy(self._estimator())
         recalibrates = isinstance(estimator, RemedyClassifier) and "calibration" in vars(estimator)
         if recalibrates and not aim.objective.columns:
             estimator.set_params(

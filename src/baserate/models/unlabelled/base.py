@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import (
@@ -19,6 +19,7 @@ from sklearn.utils.validation import (
 )
 
 from baserate._utils.docstrings import documented
+from baserate._utils.estimators import unfitted_copy
 from baserate._utils.validation import Floats
 from baserate.decisions import Calibration
 from baserate.errors import BaserateWarning, InputError
@@ -133,7 +134,9 @@ class UnlabelledClassifier(ClassifierMixin, BaseEstimator, ABC):
         return correction.event_probabilities(chances, self.label_frequency_.value)
 
     def _learner(self, seed: int) -> Any:
-        learner = clone(self._default_estimator() if self.estimator is None else self.estimator)
+        learner = unfitted_copy(
+            self._default_estimator() if self.estimator is None else self.estimator
+        )
         settings = learner.get_params()
         unseeded = [
             n for n in settings if n.split("__")[-1] == "random_state" and settings[n] is None
