@@ -77,7 +77,7 @@ def test_no_row_is_dropped_for_a_bad_score(scores, message):
         ({"miss_cost": 2, "cutoff": 0.001}, "The rule costs more than flagging nothing"),
         ({"miss_cost": 5_000, "cutoff": 0.3}, "The rule costs more than flagging everything"),
         ({"cutoff": 50}, "The rule flags no row"),
-        ({"miss_cost": 30}, "The rule pays for itself"),
+        ({"miss_cost": 30}, "The rule lowers the expected cost"),
     ],
 )
 def test_the_verdict_judges_the_rule_and_not_only_the_ranking(options, verdict):

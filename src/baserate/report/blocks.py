@@ -90,8 +90,11 @@ class Plot(Block):
 
 @dataclass(frozen=True)
 class Section:
+    """A `folded` section shows only its title on the page, until it is opened or printed."""
+
     title: str
     blocks: Sequence[Block]
+    folded: bool = False
 
 
 def cell(estimate: Estimate, form: Format = percent, *, counts: bool = True) -> Cell:

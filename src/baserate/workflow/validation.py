@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from baserate.evidence.validation.backtest import Ageing, Periods, by_age, by_period
 from baserate.evidence.validation.design import FoldSummary, Split
-from baserate.models.inference.predictor import Predictor
+from baserate.models.inference.predictor import PlainPredictor
 from baserate.options.commands import MeasurementOptions
 from baserate.tables import role
 from baserate.workflow.measurement import Measurement
@@ -30,6 +30,7 @@ class Validation:
     pooled: Measurement
     fold: NDArray[np.intp]
     scores: NDArray[np.float64]
+    predictors: list[PlainPredictor]
 
     @cached_property
     def headline(self) -> Measurement:
@@ -89,7 +90,7 @@ class Validation:
 def validate(
     prepared: Prepared,
     trials: list[Trial],
-    train: Callable[[Trial], Predictor],
+    train: Callable[[Trial], PlainPredictor],
     options: MeasurementOptions,
 ) -> Validation:
     """Score each fold's test rows with a model from `train`."""
@@ -99,9 +100,10 @@ def validate(
         fold[trial.fold.test] = number
     tested = np.flatnonzero(fold >= 0)
     fold, scores = fold[tested], np.zeros((len(trials), len(tested)))
-    for number, trial in enumerate(trials):
+    predictors = list(map(train, trials))
+    for number, predictor in enumerate(predictors):
         rows = fold == number if sample.times is None else fold >= number
-        scores[number, rows] = train(trial).probabilities(prepared.X[tested[rows]], options.jobs)
+        scores[number, rows] = predictor.probabilities(prepared.X[tested[rows]], options.jobs)
     own = scores[fold, np.arange(len(tested))]
     pooled = Measurement(sample, tested, own, options, cross_validated=True)
-    return Validation(prepared, trials, pooled, fold, scores)
+    return Validation(prepared, trials, pooled, fold, scores, predictors)

@@ -55,7 +55,7 @@ def operating_section(outcome: RuleOutcome) -> Section:
     point, counts = outcome.point, outcome.point.row_counts
     rates: dict[str, Estimate | None] = {
         "Recall (sensitivity)": point.recall,
-        "Precision": point.precision,
+        "Precision (positive predictive value)": point.precision,
         "Specificity": point.specificity,
         "Rows flagged": point.flag_rate,
     }
@@ -81,7 +81,7 @@ def operating_section(outcome: RuleOutcome) -> Section:
         Grid(["Rows", "Positive", "Negative"], confusion),
         _trade_off(outcome),
     ]
-    return Section("Operating point", blocks)
+    return Section("Operating point", blocks, folded=True)
 
 
 def _missed_floors(outcome: RuleOutcome) -> list[str]:
@@ -129,7 +129,10 @@ def curves_section(ranking: Evaluation, outcome: RuleOutcome | None) -> Section:
     if ranking.is_probability:
         plots.append(curves.calibration_plot(ranking.calibration_curve))
         facts += [
-            ("Events for each one predicted", cell(ranking.observed_over_expected, number)),
+            (
+                "Events for each one predicted (observed/expected)",
+                cell(ranking.observed_over_expected, number),
+            ),
             ("Calibration slope", cell(ranking.calibration_slope, number)),
             ("Brier score", cell(ranking.brier, number, counts=False)),
             ("Log loss", cell(ranking.log_loss, number, counts=False)),

@@ -29,4 +29,5 @@ def provenance_section(run: Provenance, notes: list[str]) -> Section:
     return Section(
         "Reproducing this run",
         [Code(command_line([run.command, run.data], run.options)), Facts(facts), Bullets(notes)],
+        folded=not notes,
     )

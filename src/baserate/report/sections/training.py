@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from baserate._utils.formatting import count, decimal, listed, percent, plural
 from baserate.evidence.validation.design import Split
 from baserate.report.blocks import Block, Bullets, Cell, Grid, Plot, Section, Text, cell
-from baserate.report.render.plotting import BLUE, RED, label_ticks, shortened
+from baserate.report.render.plotting import BLUE, INK, RED, label_ticks, shortened
 from baserate.report.sections.backtest import duration
 
 if TYPE_CHECKING:
@@ -74,7 +74,9 @@ def features_section(
     dates: Sequence[str],
     left_out: Mapping[str, str],
     suspects: Mapping[str, str],
+    by_fold: Sequence[Mapping[str, float]] = (),
 ) -> Section:
+    """`by_fold` holds the importance of the leading columns in each fold's model."""
     doubts = [
         f"{name} predicts the target suspiciously well: {why}." for name, why in suspects.items()
     ]
@@ -84,8 +86,15 @@ def features_section(
             "How far the probabilities move when a column's values are swapped between rows, as a "
             f"share over {plural(len(importance), 'column')}. It shows reliance, not cause."
         )
+        if by_fold:
+            first = next(iter(top))
+            leads = sum(max(shares, key=shares.__getitem__) == first for shares in by_fold)
+            caption += (
+                " Each dot is the share in one fold's model, so spread dots mean an unstable "
+                f"ranking. {first} leads in {leads} of {plural(len(by_fold), 'fold')}."
+            )
         height = 0.9 + 0.24 * len(top)
-        draw = lambda axes: _draw_importance(axes, top, suspects)  # noqa: E731
+        draw = lambda axes: _draw_importance(axes, top, suspects, by_fold)  # noqa: E731
         blocks.append(Plot("What the model relies on", draw, caption, True, height))
         leading = listed([f"{name} ({percent(share)})" for name, share in [*top.items()][:4]])
         question = "Is each of these known before the decision? If not, leave it out with --ignore."
@@ -109,9 +118,17 @@ def _left_out_by_reason(left_out: Mapping[str, str]) -> list[str]:
     ]
 
 
-def _draw_importance(axes: "Axes", top: Mapping[str, float], suspects: Mapping[str, str]) -> None:
+def _draw_importance(
+    axes: "Axes",
+    top: Mapping[str, float],
+    suspects: Mapping[str, str],
+    by_fold: Sequence[Mapping[str, float]],
+) -> None:
     colours = [RED if name in suspects else BLUE for name in top]
     axes.barh(range(len(top)), list(top.values()), 0.7, color=colours)
+    dots = [(one[name], line) for one in by_fold for line, name in enumerate(top) if name in one]
+    if dots:
+        axes.plot(*zip(*dots, strict=True), "o", color="white", markeredgecolor=INK, markersize=4)
     axes.set_yticks(range(len(top)), [shortened(name, 36) for name in top])
     axes.set_ylim(len(top) - 0.4, -0.6)
     axes.grid(axis="y", visible=False)

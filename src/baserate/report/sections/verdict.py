@@ -19,7 +19,7 @@ _HEADLINES: dict[Conclusion, tuple[str, Tone]] = {
     Conclusion.SKILL_DECAYS: ("The skill decays: retrain within {due}", "caution"),
     Conclusion.DELAY_UNTESTED: ("The table is too short to test with late labels", "caution"),
     Conclusion.SAVING_NOT_SHOWN: ("The scores beat chance, but a saving is not shown", "caution"),
-    Conclusion.SAVING: ("The rule pays for itself", "good"),
+    Conclusion.SAVING: ("The rule lowers the expected cost", "good"),
     Conclusion.SKILL: ("The scores rank events better than chance", "good"),
 }
 
@@ -91,8 +91,8 @@ def verdict_section(verdict: Verdict, ranking: Evaluation, outcome: RuleOutcome 
         return Section("Verdict", [verdict, Facts(tiles, True, brief=True), too_few])
     point = outcome.point
     acting = [
-        ("Events caught", cell(point.recall)),
-        ("Flags that are right", cell(point.precision)),
+        ("Events caught (recall)", cell(point.recall)),
+        ("Flags that are right (precision)", cell(point.precision)),
     ]
     if point.money_recall is not None:
         acting.insert(1, ("Money caught", cell(point.money_recall, counts=False)))

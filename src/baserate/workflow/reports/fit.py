@@ -10,17 +10,24 @@ from baserate.decisions.rule_evaluation import RuleOutcome
 from baserate.evidence.provenance import Provenance
 from baserate.evidence.validation.verdict import Findings
 from baserate.models.candidates import Recipe
-from baserate.models.inference.predictor import Predictor
+from baserate.models.inference.predictor import PlainPredictor
 from baserate.options.commands import FitOptions
 from baserate.report.blocks import Verdict
 from baserate.report.document import Report
 from baserate.report.render.json import plain
 from baserate.report.sections import performance
 from baserate.report.sections.backtest import backtest_section
+from baserate.report.sections.effects import effects_section
 from baserate.report.sections.provenance import provenance_section
+from baserate.report.sections.specification import (
+    equation_section,
+    methods_section,
+    sample_size_section,
+)
 from baserate.report.sections.training import features_section, split_section
 from baserate.report.sections.verdict import describe_verdict, verdict_section
 from baserate.tables import role
+from baserate.workflow.inspection import Inspection
 from baserate.workflow.measurement import Measurement
 from baserate.workflow.preparation import Prepared
 from baserate.workflow.reports.measurement import (
@@ -29,6 +36,7 @@ from baserate.workflow.reports.measurement import (
     labels_section,
     subtitle,
 )
+from baserate.workflow.reports.methods import methods
 from baserate.workflow.validation import Validation
 
 if TYPE_CHECKING:
@@ -38,7 +46,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class FitRecord:
     validation: Validation
-    predictor: Predictor
+    predictor: PlainPredictor
     rule: Rule
     comparison: "Comparison | None"
     run: Provenance
@@ -58,7 +66,7 @@ class FitRecord:
 
     @property
     def learner(self) -> str:
-        return Recipe.of(self.options.learner, self.options.remedy).name
+        return self.inspection.recipe.name
 
     @property
     def outcome(self) -> RuleOutcome | None:
@@ -80,8 +88,9 @@ class FitRecord:
         return describe_verdict(findings, tested.split.time)
 
     @cached_property
-    def importance(self) -> dict[str, float]:
-        return self.predictor.importance(self.prepared.X, self.prepared.sample.weights)
+    def inspection(self) -> Inspection:
+        recipe = Recipe.of(self.options.learner, self.options.remedy)
+        return Inspection(self.validation, self.predictor, recipe, self.options)
 
     def main_figures(self) -> dict[str, Any]:
         """What the model file keeps."""
@@ -101,7 +110,7 @@ class FitRecord:
 
     @cached_property
     def report(self) -> Report:
-        prepared, measured = self.prepared, self.measured
+        prepared, measured, inspected = self.prepared, self.measured, self.inspection
         ranking, outcome, table = measured.ranking, self.outcome, prepared.sample.table
         split, periods, ageing = (
             self.validation.split,
@@ -119,8 +128,20 @@ class FitRecord:
             *([performance.operating_section(outcome)] if outcome else []),
             performance.curves_section(ranking, outcome),
             *evidence_sections(measured),
-            features_section(self.importance, dates, prepared.left_out, prepared.suspects),
+            features_section(
+                inspected.importance,
+                dates,
+                prepared.left_out,
+                prepared.suspects,
+                inspected.importance_by_fold,
+            ),
+            effects_section(inspected.effects),
             *(self.comparison.sections if self.comparison else []),
+            *([equation_section(inspected.equation)] if inspected.equation else []),
+            sample_size_section(
+                inspected.adequacy, inspected.learning_curve, inspected.curve_has_trees
+            ),
+            methods_section(methods(prepared, split, inspected.recipe, self.rule)),
             provenance_section(self.run, notes),
         ]
         figures = {
@@ -130,7 +151,12 @@ class FitRecord:
             "split": split,
             "periods": periods,
             "ageing": ageing,
-            "features": self.importance,
+            "features": inspected.importance,
+            "features_by_fold": inspected.importance_by_fold,
+            "effects": inspected.effects,
+            "equation": inspected.equation,
+            "sample_size": inspected.adequacy,
+            "learning_curve": inspected.learning_curve,
             "left_out": prepared.left_out,
             "suspicious": prepared.suspects,
             "learner": self.learner,

@@ -1,0 +1,62 @@
+"""The methods of a fit, as the TRIPOD+AI checklist asks for them."""
+
+from baserate._utils.formatting import listed, moment, plural
+from baserate.decisions import Rule
+from baserate.evidence.validation.design import Split
+from baserate.models.candidates import Recipe
+from baserate.tables import role
+from baserate.workflow.preparation import Prepared
+
+_LEARNERS = {
+    "default": "A blend of gradient-boosted trees, a random forest (up to 2,000 events) and a "
+    "small neural network. Inner cross-validation stops the training and weighs the blend.",
+    "logistic": "Logistic regression with a light ridge penalty, and no interactions.",
+    "boosting": "Gradient-boosted trees, with fixed settings.",
+    "forest": "A random forest of 100 trees, with fixed settings.",
+    "tree": "One decision tree, with fixed settings.",
+}
+_SPLITS = {
+    "time": "forward in time",
+    "entity": "that keep dependent rows on one side",
+    "rows": "at random, stratified by the outcome",
+}
+
+
+def methods(prepared: Prepared, split: Split, recipe: Recipe, rule: Rule) -> dict[str, str]:
+    """Describe each step in a sentence or two, under its item number."""
+    sample, default = prepared.sample, recipe.learner == "default"
+    stated = {}
+    if sample.cases.has(role.TIME):
+        times = sample.rows[role.TIME]
+        stated["5b Dates"] = f"From {moment(times.min())} to {moment(times.max())}."  # type: ignore[arg-type]
+    window = sample.states.labelling.window
+    outcome = f"{sample.names[role.LABEL]} = {sample.cases.positive}"
+    learner = _LEARNERS[recipe.learner]
+    if "firth" in recipe.remedies:
+        learner = "Logistic regression with Firth's penalty, and no interactions."
+    remedies = [name for name in recipe.remedies if name != "firth"]
+    return stated | {
+        "8a Outcome": f"{outcome}, reported within {window}." if window else f"{outcome}.",
+        "9a Predictors": "Every column that is not listed as left out: "
+        f"{listed(prepared.features, 60)}. There was no stepwise selection.",
+        "11 Missing data": "Rows with a blank outcome were set aside. Nothing was imputed: a blank "
+        "predictor is a value of its own, in training and in use.",
+        "12a Partition": f"{plural(len(split.folds), 'fold')}, {_SPLITS[split.kind]}. Each step "
+        "of training was repeated in every fold. The saved model learned from all usable rows.",
+        "12b Predictors' form": (
+            "Trees take numbers as they are, and the network their quantile transform. Categories "
+            "are target encoded out of fold."
+            if default
+            else "Numbers are standardised, or quantile transformed if skewed. A category's 50 "
+            "commonest levels are one-hot encoded."
+        )
+        + " A date gives its hour, its weekday and the days to other dates.",
+        "12c Model": learner,
+        "13 Class imbalance": (
+            f"{listed(remedies)}, on training rows only." if remedies else "No rebalancing."
+        )
+        + " Probabilities were calibrated on out-of-fold scores, at the natural rate.",
+        "15 Output": f"A probability, and a flag. {rule.describe()} {rule.objective.describe()}",
+        "22 Specification": "The model file holds the whole model as plain data, and `baserate "
+        "score` applies it.",
+    }
