@@ -87,7 +87,7 @@ class Evaluated(Reported, ABC):
     ) -> Report:
         ranking, outcome, compared = self.ranking, self.outcome, self.comparison
         periods = self.periods
-        verdict = describe_verdict(Findings(ranking, outcome, periods=periods), time)
+        verdict = describe_verdict(Findings(ranking, outcome, periods=periods, pooled=True), time)
         sections = [
             *([paired_section(compared, self._names)] if compared else []),
             verdict_section(verdict, ranking, outcome),

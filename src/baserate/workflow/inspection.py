@@ -31,8 +31,7 @@ class Inspection:
 
     @cached_property
     def _data(self) -> TrainingData:
-        prepared, sample = self.validation.prepared, self.validation.prepared.sample
-        return TrainingData(prepared.X, sample.y, sample.weights, sample.groups, sample.times)
+        return self.validation.prepared.data
 
     @cached_property
     def importance(self) -> dict[str, float]:

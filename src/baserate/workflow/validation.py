@@ -47,7 +47,7 @@ class Validation:
 
     @cached_property
     def ageing(self) -> Ageing | None:
-        if self._times is None or self.periods is None:
+        if self._times is None or self.periods is None or not _can_age(self.trials):
             return None
         cuts = [trial.fold.cut for trial in self.trials if trial.fold.cut is not None]
         scores = self.pooled.as_event_scores(self.scores)
@@ -102,8 +102,13 @@ def validate(
     fold, scores = fold[tested], np.zeros((len(trials), len(tested)))
     predictors = list(map(train, trials))
     for number, predictor in enumerate(predictors):
-        rows = fold == number if sample.times is None else fold >= number
+        rows = fold >= number if _can_age(trials) else fold == number
         scores[number, rows] = predictor.probabilities(prepared.X[tested[rows]], options.jobs)
     own = scores[fold, np.arange(len(tested))]
     pooled = Measurement(sample, tested, own, options, cross_validated=True)
     return Validation(prepared, trials, pooled, fold, scores, predictors)
+
+
+def _can_age(trials: list[Trial]) -> bool:
+    """Whether a fold's model may score later folds: it must not have met their entities."""
+    return all(trial.fold.cut is not None and not trial.fold.new_entities for trial in trials)

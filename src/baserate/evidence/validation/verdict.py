@@ -33,7 +33,7 @@ class Findings:
     """All that the verdict rests on.
 
     `suspects` are columns that may give the answer away. With `hindsight`, the tested models had
-    labels that would not yet have arrived.
+    labels that would not yet have arrived. `pooled` says that `ranking` holds every period, even if they differ.
     """
 
     ranking: Evaluation
@@ -42,6 +42,7 @@ class Findings:
     periods: Periods | None = None
     ageing: Ageing | None = None
     hindsight: bool = False
+    pooled: bool = False
 
     @property
     def conclusion(self) -> Conclusion:

@@ -39,7 +39,7 @@ def remarks(findings: Findings, time: str | None) -> list[str]:
             f"The periods differ: from {_when(latest.start, time)} on, average precision is "
             f"{_against_chance(latest)}, and just before it was {_against_chance(before)}."
         )
-        said += ["So only the later rows count here."] * (ageing is not None)
+        said += ["So only the later rows count here."] * (not findings.pooled)
     if ageing is not None and (periods is None or periods.trend != "gone"):
         young, old = ageing.windows[0], ageing.windows[-1]
         said.append(f"The figures are for a model up to {duration(ageing.headline_age, time)} old.")
