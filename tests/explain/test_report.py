@@ -64,7 +64,7 @@ def test_odds_ratios_cover_the_truth_in_the_units_of_the_table(remedies):
     crp = next(one for one in listed if one["name"] == "crp")
     truth = {
         ("age", None): 0.06,
-        ("smoker", None): 0.7,
+        ("smoker", 1): 0.7,
         ("bmi", None): 0,
         ("bmi", "blank"): 1.2,
         ("ward", "cardiac"): 1,
@@ -73,7 +73,9 @@ def test_odds_ratios_cover_the_truth_in_the_units_of_the_table(remedies):
     }
     assert ratios.keys() == truth.keys()
     for key, log_ratio in truth.items():
-        assert ratios[key]["low"] < np.exp(log_ratio) < ratios[key]["high"], key
+        value, high = np.log([ratios[key]["value"], ratios[key]["high"]])
+        # 2.69 standard errors hold for all seven at once.
+        assert abs(value - log_ratio) < 2.69 * (high - value) / 1.96, key
 
 
 def test_an_odds_ratio_has_the_textbook_interval():
@@ -150,7 +152,7 @@ def test_many_columns_need_more_events_and_the_curve_still_climbs():
     assert wide["sample_size"]["parameters"] == 60
     assert wide["sample_size"]["events"] == table["y"].sum() < wide["sample_size"]["events_needed"]
     smallest, *_, largest = wide["learning_curve"]["average_precision"]
-    assert largest["value"] > 1.5 * smallest["value"]
+    assert largest["value"] > smallest["high"]
     narrow = fitted().report.to_dict()
     assert narrow["sample_size"]["events"] > narrow["sample_size"]["events_needed"]
     gain = narrow["learning_curve"]["last_gain"]

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from baserate.explain.terms import FEWEST_ROWS_SHOWN, Term, terms_of
+from baserate.explain.terms import Term, terms_of
 from baserate.features.encoding import Matrix
+from baserate.features.levels import FEWEST_READABLE_ROWS
 from baserate.models.inference.predictor import PlainPredictor
 
 _POOL, _BACKGROUND, _MOST_LEVELS = 2_000, 100, 8
@@ -94,7 +95,7 @@ def _trace(
         counts = np.searchsorted(term.present, codes, "right").tolist()
     else:
         return None
-    has_blanks = term.blanks >= FEWEST_ROWS_SHOWN
+    has_blanks = term.blanks >= FEWEST_READABLE_ROWS
     if not len(codes) or len(codes) + has_blanks < 2:
         return None
     probes = np.tile(background, (len(codes) + 1, 1))

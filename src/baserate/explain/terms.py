@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from baserate.features.encoding import Features, Matrix
 from baserate.features.inputs import as_numbers
+from baserate.features.levels import is_rare
 
-FEWEST_ROWS_SHOWN = 20
-"""A level in fewer rows might identify someone, and its figure would be noise."""
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
 
 
@@ -51,19 +50,18 @@ class Term:
 
     @cached_property
     def levels(self) -> dict[float, str]:
-        """The name of each code that may be shown, commonest first. Empty for a number."""
+        """The name of each code that is not rare, commonest first. Empty for a number."""
         if self.kind == "weekday":
             return {float(day): _WEEKDAYS[int(day)] for day in np.unique(self.present)}
         if self.kind != "category":
             return {}
-        rows = pl.DataFrame({"code": self.cells, "level": self.written.cast(pl.String)})
-        spellings = rows.drop_nans().drop_nulls().group_by("code", "level").len()
-        spellings = spellings.filter(pl.col("len") >= FEWEST_ROWS_SHOWN).sort(
-            "len", "level", descending=[True, False]
-        )
-        return dict(
-            spellings.unique("code", keep="first", maintain_order=True).drop("len").iter_rows()
-        )
+        codes, counts = np.unique(self.present[self.present < self.unseen_code], return_counts=True)
+        common = [
+            code
+            for code, count in zip(codes.tolist(), counts, strict=True)
+            if not is_rare(count, len(self.cells))
+        ]
+        return {code: str(self.written[int(np.argmax(self.cells == code))]) for code in common}
 
     def quantiles(self, shares: NDArray[np.float64]) -> NDArray[np.float32]:
         """Find the distinct encoded values with these shares of the rows below them."""

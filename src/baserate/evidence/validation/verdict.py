@@ -33,7 +33,8 @@ class Findings:
     """All that the verdict rests on.
 
     `suspects` are columns that may give the answer away. With `hindsight`, the tested models had
-    labels that would not yet have arrived. `pooled` says that `ranking` holds every period, even if they differ.
+    labels that would not yet have arrived.
+    `pooled` says that `ranking` holds every period, even if they differ.
     """
 
     ranking: Evaluation

@@ -93,7 +93,7 @@ def equation_section(equation: Equation) -> Section:
             f" Not listed: {plural(unlisted, 'rare level')}, which only the model file holds."
         )
     blocks = [
-        Grid(["Column", "Comparing", "Odds ratio"], ratios, caption, words=(0, 1)),
+        Grid(["Column", "For", "Odds ratio"], ratios, caption, words=(0, 1)),
         Code("\n".join(lines)),
         Text(reading),
     ]
@@ -113,7 +113,7 @@ def _contrast(ratio: OddsRatio) -> str:
     value, reference = (
         s if isinstance(s, str) else number(s) for s in (ratio.value, ratio.reference)
     )
-    return f"{value} with {reference}"
+    return f"{value} against {reference}"
 
 
 def _formula(addend: Addend) -> str:

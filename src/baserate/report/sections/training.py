@@ -65,7 +65,7 @@ def _describe(split: Split) -> str:
         return f"Tested in {folds} folds, with each {split.unit} wholly on one side."
     return (
         f"Tested in {folds} shuffled folds, which takes the rows to be independent. If they have "
-        "a time or share a customer, name those with --time and --entity."
+        "a time, or share a person, card or machine, name those with --time and --entity."
     )
 
 

@@ -57,6 +57,6 @@ def methods(prepared: Prepared, split: Split, recipe: Recipe, rule: Rule) -> dic
         )
         + " Probabilities were calibrated on out-of-fold scores, at the natural rate.",
         "15 Output": f"A probability, and a flag. {rule.describe()} {rule.objective.describe()}",
-        "22 Specification": "The model file holds the whole model as plain data, and `baserate "
-        "score` applies it.",
+        "22 Specification": "The model file holds the whole model as plain data, which the "
+        "score command applies.",
     }
