@@ -125,6 +125,8 @@ def checked_features(wrapper: Any, X: Any, reset: bool) -> Any:
         names = getattr(wrapper, "feature_names_in_", np.empty(0)).tolist()
         if list(nw.from_native(X).columns if is_frame(X) else ()) == names:
             return X  # The full check would take longer than scoring a row.
+    if not reset and type(X) is np.ndarray and X.ndim == 1 and hasattr(wrapper, "n_features_in_"):
+        raise InputError("X must have rows and columns. Reshape your data: one row is X[None].")
     return validate_data(wrapper, X, reset=reset, skip_check_array=True)
 
 
