@@ -7,7 +7,8 @@ python -m benchmarks.reading memory --rows 50000000
 import argparse
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from baserate.tables import binary_labels, open_table
+from baserate.tables import binary_labels, open_table, type_columns
 from benchmarks.harness import duration, print_table, run_process, seconds
 
 BLOCK = 250_000
@@ -27,7 +28,7 @@ from baserate.tables import collect, open_cases, role, write_table
 
 cases = open_cases(sys.argv[1], Columns("fraud", time="ts", entity="id", amount="x0"))
 collect(cases.rows.group_by("c0", role.LABEL).agg(nw.len(), nw.col(role.AMOUNT).sum()))
-write_table(cases.table.as_written(), sys.argv[2], wordless=cases.table.wordless)
+write_table(cases.table.as_written(), sys.argv[2], non_text_columns=cases.table.non_text_columns)
 """
 
 
@@ -52,6 +53,12 @@ def save(frame: pl.DataFrame, rows: int, path: Path, **style: Any) -> Path:
     return path
 
 
+def cpu_seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
 def reading_times(folder: Path) -> Iterator[list[str]]:
     frame = simulated()
     reals = pl.DataFrame(np.random.default_rng(0).normal(size=(500, 2000)).round(4))
@@ -73,7 +80,7 @@ def reading_times(folder: Path) -> Iterator[list[str]]:
         plain = partial(pl.read_csv, path, **told)
         # Taking turns spreads the machine's slow moments over both.
         turns = [
-            [seconds(work, 1) for work in (partial(open_table, path), plain)] for _ in range(5)
+            [cpu_seconds(work) for work in (partial(open_table, path), plain)] for _ in range(3)
         ]
         ours, theirs = np.min(turns, axis=0)
         yield [name, duration(ours), duration(theirs), f"{ours / theirs:.2f}"]
@@ -85,6 +92,8 @@ def small_times() -> Iterator[list[str]]:
     for name, frame in [("Polars", row), ("pandas", row.to_pandas())]:
         elapsed = seconds(partial(open_table, frame, kinds=kinds), 100)
         yield [f"Open one {name} row of 20 columns, with known kinds", duration(elapsed)]
+    elapsed = seconds(partial(type_columns, row, kinds), 100)
+    yield ["Replay known kinds on one Polars row with `type_columns`", duration(elapsed)]
     labels = np.random.default_rng(0).random(10_000_000) < 0.001
     for dtype in ("int8", "int64", "float64"):
         elapsed = seconds(partial(binary_labels, labels.astype(dtype)))

@@ -29,7 +29,7 @@ def spark(connect_port, tmp_path_factory):
         SPARK_LOCAL_IP="127.0.0.1",
         SPARK_LOCAL_DIRS=str(scratch),
         PYSPARK_PYTHON=sys.executable,
-        PYTHONPATH=str(Path(__file__).parents[2]),  # Executors unpickle a function from the tests.
+        PYTHONPATH=os.pathsep.join(sys.path),  # Executors unpickle functions of this checkout.
     )
     settings = {
         "spark.ui.enabled": "false",

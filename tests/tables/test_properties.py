@@ -1,6 +1,5 @@
 import csv
 import io
-from bisect import bisect_right
 from contextlib import suppress
 from datetime import datetime
 from random import Random
@@ -11,9 +10,7 @@ from hypothesis import strategies as st
 
 from baserate.errors import InputError
 from baserate.tables import open_table
-from baserate.tables.io import csv_layout, csv_lines
-from baserate.tables.io.csv_lines import survey_rows
-from baserate.tables.parsing import confirming
+from baserate.tables.parsing import type_inference
 from tests.tables.helpers import read, values
 
 WORDS = st.text("abéü€ ,;|\t\"'\n", max_size=8).map(lambda word: f"x{word}x")
@@ -60,14 +57,20 @@ def test_any_saved_form_reads_back(
     }
 
 
-@settings(max_examples=1000)
+@settings(max_examples=300)
 @given(st.text('a,"\n\r ', max_size=12))
 @example('"a,",a\r\n"""",\n\n')
-def test_the_regularity_check_agrees_with_the_csv_module(text):
-    if found := survey_rows(io.BytesIO(text.encode()), ",", 2):
-        reader = csv.reader(io.StringIO(text.rstrip("\r\n"), newline=""), strict=True)
-        ends = [(len(record), reader.line_num) for record in reader]
-        assert ends == [(2, r + 1 + bisect_right(found.breaks, r)) for r in range(found.height)]
+def test_rows_are_split_as_the_csv_module_splits_them(path, text):
+    path.write_text("x,y\n" + "a,a\n" * 3 + text, newline="")
+    with suppress(csv.Error):
+        records = csv.reader(io.StringIO(text, newline=""), strict=True, skipinitialspace=True)
+        rows = [[cell.strip() or None for cell in row] for row in records if "".join(row).strip()]
+        if all(len(row) >= 2 and not any(row[2:]) for row in rows):
+            found = read(path, skip_footer=0)
+            assert list(zip(*found.values(), strict=True))[3:] == [tuple(row[:2]) for row in rows]
+        else:
+            with pytest.raises(InputError, match="should have 2 fields"):
+                read(path, skip_footer=0)
 
 
 @settings(max_examples=150)
@@ -106,8 +109,8 @@ STRAYS = [
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_every_short_cut_gives_what_the_careful_way_does(seed, path, monkeypatch):
-    """Small glances and blocks put the stray cell of each column beyond the first of each."""
+def test_a_cast_gives_what_the_census_does(seed, path, monkeypatch):
+    """A small sample puts the stray cell of each column beyond it."""
     random = Random(seed)
     columns = [[f"c{n}", *random.choices(cells, k=14)] for n, cells in enumerate(STYLES)]
     for column in random.sample(columns, 4):
@@ -116,14 +119,10 @@ def test_every_short_cut_gives_what_the_careful_way_does(seed, path, monkeypatch
         rows = zip(*random.sample(columns, 6), strict=True)
         csv.writer(file, delimiter=random.choice(",;"), quoting=int(seed % 3 == 0)).writerows(rows)
     monkeypatch.setattr("baserate.tables.io.read.MEMORY_BYTES", seed % 2 * 10**6)
-    monkeypatch.setattr(csv_layout, "ROWS_SEARCHED", 5)
-    monkeypatch.setattr("baserate.tables.io.csv._GLANCE_BYTES", 100)
-    monkeypatch.setattr(csv_lines, "_BLOCK", 200)
-    monkeypatch.setattr(confirming, "_SAMPLE_ROWS", 6)
+    monkeypatch.setattr(type_inference, "SAMPLE_ROWS", 6)
     quick = open_table(path)
-    monkeypatch.setattr(confirming, "guess", lambda *_: [])
-    monkeypatch.setattr(csv_layout, "_numbers", lambda *_: {})
-    monkeypatch.setattr("baserate.tables.io.csv.survey_rows", lambda *_: None)
+    monkeypatch.setattr(type_inference, "_suggest", lambda *_: [])
+    monkeypatch.setattr("baserate.tables.io.csv._parse", lambda *_: None)
     careful = open_table(path)
     assert values(quick) == values(careful)
     assert (quick.parse_errors.keys(), quick.place(13)) == (

@@ -20,7 +20,6 @@ from baserate.tables import (
     with_uniform,
     write_table,
 )
-from baserate.tables.io import frames
 from tests.tables.helpers import read, values
 
 FRAME = pl.DataFrame({"n": [1, 2, 3], "word": ["a", None, "c"]})
@@ -44,9 +43,7 @@ def test_frames_of_any_library(frame):
     assert read(frame) == FRAME.to_dict(as_series=False)
 
 
-@pytest.mark.parametrize("few_rows", [0, 100])
-def test_pandas_types(few_rows, monkeypatch):
-    monkeypatch.setattr(frames, "_FEW_ROWS", few_rows)
+def test_pandas_types():
     frame = pd.DataFrame(
         {
             "whole": pd.array([2**60 + 1, None]),

@@ -6,7 +6,7 @@ import pytest
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables import collect, open_table, role, write_table
-from baserate.tables.io import csv, csv_lines
+from baserate.tables.io import csv
 from tests.tables.helpers import read, values
 
 CLEAN = "id,city,amount,fraud\n007,Zürich,1.5,0\n008,NA,20.25,1\n009,Besançon,,0\n"
@@ -127,7 +127,7 @@ def test_a_file_cut_after_an_opening_quote(end, saved, capfd):
 
 def test_a_file_of_one_endless_line_is_refused_unread(saved):
     with pytest.raises(InputError, match=r"Line 1 .* longer than 16 MiB"):
-        open_table(saved("1," * (csv_lines.LONGEST_ROW // 2 + 1)))
+        open_table(saved("1," * (csv.LONGEST_LINE // 2 + 1)))
 
 
 def test_a_repeated_name_is_a_note_where_only_other_columns_matter(saved):
@@ -203,9 +203,7 @@ def test_names_that_polars_takes_for_patterns(name, tmp_path, either_way):
         ("NA,e\u0301,x\u00a0", (None, "é", "x")),
     ],
 )
-def test_what_only_a_late_row_shows(line, right, saved, either_way, monkeypatch):
-    monkeypatch.setattr(csv, "_GLANCE_BYTES", 240)
-    monkeypatch.setattr(csv_lines, "_BLOCK", 1000)
+def test_what_only_a_late_row_shows(line, right, saved, either_way):
     path = saved("n,word,key\n" + "10,a,x\n" * 1100 + line + "\n10,a,x\n")
     assert collect(open_table(path, text=["key"]).rows).row(-2) == (*right, 1100)
 
@@ -221,12 +219,9 @@ def test_a_point_far_down_among_decimal_commas_is_no_decimal_mark(saved, either_
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
-def test_every_block_of_a_large_file_is_checked(line_end, saved, monkeypatch):
-    monkeypatch.setattr(csv_lines, "_BLOCK", 300)
+def test_a_short_row_is_found_among_quoted_separators_and_line_ends(line_end, saved, either_way):
     rows = ["a,b"] + [f'"{"x," * (n % 70)}{line_end * (n % 3)}""y",{n}' for n in range(400)]
     path = saved(line_end.join(rows))
-    with path.open("rb") as file:
-        assert csv_lines.survey_rows(file, ",", 2).height == 401
     assert open_table(path).place(332).startswith("line 665 ")
     assert read(path)["b"] == list(range(400))
     rows[333] = '"x,y"'

@@ -8,7 +8,7 @@ import pytest
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables import open_table, type_columns
-from baserate.tables.parsing import confirming, type_inference
+from baserate.tables.parsing import type_inference
 from tests.tables.helpers import read, values
 
 
@@ -96,9 +96,9 @@ def test_dates_written_alike_need_no_census_and_read_as_by_one(form, monkeypatch
     ]
     frame, reading = {"x": [time.strftime(form) for time in times]}, Reading(time_zone="Asia/Tokyo")
     with monkeypatch.context() as patched:
-        patched.setattr(type_inference, "Judge", None)
+        patched.setattr(type_inference, "Diagnosis", None)
         quick = open_table(frame, reading)
-    monkeypatch.setattr(confirming, "guess", lambda *_: [])
+    monkeypatch.setattr(type_inference, "_suggest", lambda *_: [])
     careful = open_table(frame, reading)
     assert (values(quick), quick.kinds) == (values(careful), careful.kinds)
 

@@ -12,7 +12,7 @@ import pytest
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables import atomic_path, check_output, open_table, role, write_table
-from baserate.tables.io import write
+from baserate.tables.io import excel
 from tests.tables.helpers import read
 
 FRAME = pl.DataFrame(
@@ -78,7 +78,7 @@ def test_a_sheet_holds_no_formula_or_link(tmp_path):
 @pytest.mark.parametrize(
     ("frame", "name", "message"),
     [
-        (pl.select(n=pl.int_range(write.XLSX_ROWS + 1)), "t.xlsx", "1,048,575 rows"),
+        (pl.select(n=pl.int_range(excel.XLSX_ROWS + 1)), "t.xlsx", "1,048,575 rows"),
         (pl.DataFrame({"a": ["x" * 40_000]}), "t.xlsx", "32,767 characters"),
         (pl.DataFrame({"a": [[1]]}), "t.csv", "needs a .parquet"),
         (FRAME, "t.json", "names no format"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
@@ -14,8 +14,7 @@ NUMBER, DATE, BOOLEAN, TEXT, EMPTY, OTHER = "number", "date", "boolean", "text",
 TIME = "time"
 """Only ever expected, never found: dates or numbers, where 20250403 and 2025-04 are dates."""
 
-TRUTHS = {"true": True, "false": False}
-_TYPES: dict[Any, str] = {pl.Boolean: BOOLEAN, pl.Null: EMPTY, pl.Date: DATE, pl.Datetime: DATE}
+_TYPES: dict[object, str] = {pl.Boolean: BOOLEAN, pl.Null: EMPTY, pl.Date: DATE, pl.Datetime: DATE}
 _TYPES |= dict.fromkeys((pl.String, pl.Categorical, pl.Enum), TEXT)
 _ALLOWED = {
     "type": (NUMBER, DATE, BOOLEAN, TEXT, EMPTY, OTHER, TIME),
@@ -37,7 +36,7 @@ class Kind:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any] | str) -> Self:
+    def from_state(cls, state: Mapping[str, str] | str) -> Self:
         """Take what `state` gave, or just the name of a type."""
         given = {"type": state} if isinstance(state, str) else state
         if not (
@@ -55,11 +54,11 @@ class InferredType:
 
     kind: Kind
     values: pl.Expr | None = None
-    parse_errors: str | None = None
+    error: str | None = None
     note: str | None = None
 
 
-def _is_allowed(field: str, value: Any) -> bool:
+def _is_allowed(field: str, value: str | None) -> bool:
     if field != "time_zone":
         return value in _ALLOWED.get(field, ())
     try:
@@ -80,11 +79,6 @@ def tidy_text(cell: pl.Expr) -> pl.Expr:
     # Normalising is slow, and ASCII never needs it.
     accented = pl.when(cell.str.len_bytes() != cell.str.len_chars()).then(stripped)
     return pl.when(stripped != "").then(pl.coalesce(accented.str.normalize("NFC"), stripped))
-
-
-def is_tidy(cell: str | None) -> bool:
-    """Whether `tidy_text` is sure to leave the cell as it is."""
-    return cell is None or (cell.isascii() and "" != cell == cell.strip())
 
 
 def as_text(cell: pl.Expr, dtype: pl.DataType) -> pl.Expr:

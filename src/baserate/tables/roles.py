@@ -8,14 +8,15 @@ from typing import Any
 
 import narwhals as nw
 
+from baserate._utils.docstrings import documented
 from baserate.errors import InputError
 from baserate.options.base import flag
+from baserate.options.data import Columns
 from baserate.options.reading import Reading
 from baserate.tables import role
 from baserate.tables.engines.operations import Rows, collect
 from baserate.tables.kinds import DATE, EMPTY, NUMBER, TEXT, TIME
 from baserate.tables.names import quoted
-from baserate.tables.remarks import note_lookalikes, note_serial_dates
 from baserate.tables.role_checks import (
     FLAGS,
     KEYS,
@@ -24,9 +25,11 @@ from baserate.tables.role_checks import (
     TIMES,
     faults_of,
     may_share,
+    note_lookalikes,
+    note_serial_dates,
     role_values,
 )
-from baserate.tables.table import Table, open_table
+from baserate.tables.table import PARAMETERS, Kinds, Table, open_table
 from baserate.tables.value_counts import COUNT, FIRST, ValueCounts, refuse_many_values
 
 _NO_ENTITY = FIRST + " without an entity"
@@ -35,10 +38,24 @@ _ENTITIES = COUNT + " with an entity"
 
 @dataclass
 class Cases:
-    """The rows of `table`, plus a checked column for each role given (see `role`).
+    """Holds a table's rows with a checked column for each role, such as the target or the time.
 
-    `names` maps each role to the user's column. `positive` is the value taken as the event,
-    `positives` counts its rows, and `blanks` counts the rows without a label.
+    Attributes:
+        table: The table as it was read.
+        rows: Its rows, and a column for each role given, under the names in `role`.
+        positive: The target's value that was taken as the event.
+        names: The user's column for each role given.
+        by: The columns to slice by.
+        ignore: The columns to leave out.
+        positives: The number of rows with the event.
+        blanks: The number of rows without a label.
+        time_zone: The clock that times are on, if one was asked for or found.
+        date_order: The order of day, month and year in the time column, if it needs one.
+
+    Examples:
+        >>> opened = open_cases({"fraud": ["no", "yes", "no", ""]}, Columns("fraud"))
+        >>> opened.positive, opened.positives, opened.blanks
+        ('yes', 1, 1)
     """
 
     table: Table
@@ -53,10 +70,26 @@ class Cases:
     date_order: str | None = None
 
     def has(self, name: str) -> bool:
+        """Say whether a column was given a role.
+
+        Parameters:
+            name: The role, such as `role.TIME`.
+
+        Returns:
+            True if `rows` holds that role's column.
+        """
         return name in self.names
 
-    def moment(self, written: Any, option: str) -> datetime | float:
-        """Read an option such as --as-of on the table's clock: a number if its times are."""
+    @documented(PARAMETERS)
+    def moment(self, written: object, option: str) -> datetime | float:
+        """Read an option such as --as-of on the table's clock.
+
+        Parameters:
+            written: The option's value.
+
+        Returns:
+            A time, or a number if the table's times are numbers.
+        """
         schema = self.rows.collect_schema()
         numeric = any(schema[name].is_numeric() for name in TIMES if self.has(name))
         reading = Reading(time_zone=self.time_zone, date_order=self.date_order)
@@ -72,29 +105,39 @@ class Cases:
         return value if isinstance(value, datetime) else float(value)
 
 
+@documented(PARAMETERS)
 def open_cases(
-    source: Any,
-    options: Any,
+    source: object,
+    options: Columns,
     *,
     needed: Collection[str] = (),
     text: Collection[str] = (),
-    kinds: Mapping[str, Any] | None = None,
+    kinds: Kinds | None = None,
     only_named: bool = False,
     allow_empty: bool = False,
 ) -> Cases:
     """Open a table, or take an open one, and check the columns that `options` give a role.
 
-    `options` inherits `Columns` and `Reading`, and maybe `Labels`. The keywords are those of
-    `open_table`. Checking the roles takes one pass, over their columns only.
+    Checking the roles takes one pass, over their columns only.
+
+    Parameters:
+        options: The columns' roles. A command's options also say how to read the file, and may
+            name columns about the labels.
+
+    Returns:
+        The table with its roles.
+
+    Examples:
+        >>> opened = open_cases({"day": ["3 Apr 2025"], "y": [1]}, Columns("y", time="day"))
+        >>> collect(opened.rows)[role.TIME].item()
+        datetime.datetime(2025, 4, 3, 0, 0)
     """
-    asked = {
-        name: given
-        for name, option in OPTIONS.items()
-        if (given := getattr(options, option, None)) is not None
-    }
+    given = options.given()
+    asked = {name: str(given[option]) for name, option in OPTIONS.items() if option in given}
     reading = options if isinstance(options, Reading) else Reading()
-    table = source
-    if not isinstance(source, Table):
+    if isinstance(source, Table):
+        table = source
+    else:
         expected = _expected(asked, [*options.by, *options.ignore], kinds or {})
         table = open_table(
             source,
@@ -105,7 +148,7 @@ def open_cases(
             only_named=only_named,
             allow_empty=allow_empty,
         )
-    names = {name: table.column(given, OPTIONS[name]) for name, given in asked.items()}
+    names = {name: table.column(column, OPTIONS[name]) for name, column in asked.items()}
     by = tuple(dict.fromkeys(table.column(name, "by") for name in options.by))
     ignore = tuple(table.column(name, "ignore") for name in options.ignore)
     _refuse_clashes(names, by)
@@ -119,11 +162,10 @@ def open_cases(
     return _checked(_with_roles(cases, added), options.positive)
 
 
-def _expected(
-    asked: Mapping[str, str], others: list[str], stated: Mapping[str, Any]
-) -> dict[str, Any]:
+def _expected(asked: Mapping[str, str], others: list[str], stated: Kinds) -> Kinds:
     """What each role says about its column. Later entries win, so a time can also be the id."""
-    expected = dict.fromkeys([*asked.values(), *others], EMPTY) | dict(stated)
+    expected: dict[str, Mapping[str, str] | str] = dict.fromkeys([*asked.values(), *others], EMPTY)
+    expected |= stated
     for roles, kind in ((KEYS, TEXT), (MEASURES, NUMBER), (TIMES, TIME)):
         for column in (asked[name] for name in roles if name in asked):
             if kind == TEXT or column not in stated:
@@ -146,7 +188,7 @@ def _refuse_clashes(names: Mapping[str, str], by: Collection[str]) -> None:
         )
 
 
-def _checked(cases: Cases, positive: Any) -> Cases:
+def _checked(cases: Cases, positive: object) -> Cases:
     """Count the labels and flags, and find the first row at fault, in one query."""
     table, names = cases.table, cases.names
     keys = list({names[name]: None for name in (role.LABEL, *FLAGS) if name in names})

@@ -3,23 +3,22 @@
 import difflib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import narwhals as nw
-import numpy as np
 import polars as pl
 
 from baserate._utils import progress
+from baserate._utils.docstrings import documented
 from baserate.errors import InputError
 from baserate.options.base import flag
 from baserate.options.reading import Reading
 from baserate.tables import role
 from baserate.tables.engines.operations import Rows, collect, numbered
-from baserate.tables.engines.spark.conversion import convert_on_cluster
-from baserate.tables.io.header import UNNAMED
+from baserate.tables.engines.spark.conversion import infer_types_on_cluster
+from baserate.tables.io.header import UNNAMED, refuse_totals
 from baserate.tables.io.read import open_source
 from baserate.tables.io.source import Source
-from baserate.tables.io.totals import refuse_totals
 from baserate.tables.io.write import may_run
 from baserate.tables.kinds import (
     DATE,
@@ -28,118 +27,194 @@ from baserate.tables.kinds import (
     OTHER,
     TEXT,
     TIME,
-    InferredType,
     Kind,
     type_of,
 )
 from baserate.tables.names import checked_names, match_names, name_key, refuse_reserved, shown
-from baserate.tables.parsing.conversion import convert
+from baserate.tables.parsing.type_inference import infer_types
 from baserate.tables.target import TRUTH_WORDS
+
+PARAMETERS = {
+    "source": "A file, a glob, a folder, or a pandas, Polars, Arrow or Spark frame.",
+    "needed": "Columns in which a cell that cannot be read is an error. In others it is a note.",
+    "text": "Columns that are never read as numbers or dates.",
+    "kinds": "What to expect of columns: another table's `kinds`, or names such as 'number'.",
+    "only_named": "Let a large table leave out the other columns, and a file repeat their names.",
+    "allow_empty": "Accept a header without rows.",
+    "column": "The column's exact name.",
+    "name": "A name in any letter case, with or without stray spaces.",
+    "option": "The option that gave it, for a message.",
+}
+Kinds = Mapping[str, Mapping[str, str] | str]
 
 
 @dataclass
 class Table:
-    """Typed rows: in memory when small, and a scan of the files when large.
+    """Holds typed rows: in memory when they are few, and as a scan of the files when many.
 
-    `rows` holds `columns` and `role.ROW`. Blanks and NaN are null, and infinities are kept.
-    A column that could not be read stays text, and `parse_errors` says why.
-    `kinds` describes each column in JSON terms, for `open_table` to read the next file alike.
+    Attributes:
+        rows: A lazy narwhals frame of `columns` and the position of each row, `role.ROW`.
+            Blanks and NaN are null, and infinities are kept.
+        columns: The names of the table's own columns.
+        kinds: What each column holds, in JSON terms, for `open_table` to read the next file alike.
+        parse_errors: For each column that could not be read, and so stays text, the reason.
+        notes: What the user should know about the way that the table was read.
+        missing: The values that were read as blank.
+        name: The path, or "the table" for a frame.
+        height: The number of rows.
+        in_memory: Whether the rows are held in memory.
+        is_text: Whether the table comes from text files, which a query on a scan parses anew.
+        time_zone: The clock that its times are on. None if none was asked for or found.
+        non_text_columns: The columns in which every cell was a number, a date or a blank.
+
+    Examples:
+        >>> table = open_table({"Amount": ["$5", "$7"]})
+        >>> table.height, table.type_of(table.column("amount"))
+        (2, 'number')
     """
 
     rows: Rows
     columns: list[str]
-    source: Source = field(repr=False)
     kinds: dict[str, dict[str, str]]
     parse_errors: dict[str, str]
     notes: list[str]
-    missing: Collection[str] = ()
+    missing: Collection[str]
+    _source: Source = field(repr=False)
 
     @property
     def name(self) -> str:
-        return self.source.name
+        return self._source.name
 
     @property
     def height(self) -> int:
-        return self.source.height
+        return self._source.height
 
     @property
     def in_memory(self) -> bool:
-        return self.source.in_memory
+        return self._source.in_memory
+
+    @property
+    def is_text(self) -> bool:
+        return self._source.separator is not None
+
+    @property
+    def source(self) -> Source:
+        return self._source
 
     @property
     def time_zone(self) -> str | None:
-        """The clock that its times are on. None if none was asked for and no time has a zone."""
         return next(filter(None, (kind.get("time_zone") for kind in self.kinds.values())), None)
 
     @property
     def non_text_columns(self) -> list[str]:
-        """The columns in which every cell was read as a number, a date or a blank."""
         if any(map(may_run, self.missing)):  # Such as =NA(), which any column may then hold.
             return []
         return [name for name in self.kinds if self.type_of(name) in (NUMBER, DATE)]
 
+    @documented(PARAMETERS)
     def type_of(self, column: str) -> str | None:
+        """Name the type of a column.
+
+        Returns:
+            "number", "date", "boolean", "text", "empty" or "other", or None for no such column.
+        """
         return self.kinds.get(column, {}).get("type")
 
     def place(self, row: int) -> str:
-        """Where the row with this `role.ROW` stands, such as `line 12 of txns.csv`."""
-        return self.source.place(row)
+        """Say where a row stands, for a message.
+
+        Parameters:
+            row: The row's position, from 0.
+
+        Returns:
+            Words such as "line 12 of txns.csv".
+        """
+        return self._source.place(row)
 
     def note(self, note: str) -> None:
+        """Add a note, unless it is there already.
+
+        Parameters:
+            note: A sentence for the user.
+        """
         if note not in self.notes:
             self.notes.append(note)
 
+    @documented(PARAMETERS)
     def find(self, name: str) -> str | None:
-        """The column of this name, whatever its letter case and stray spaces."""
+        """Look for a column.
+
+        Returns:
+            The column's exact name, or None.
+        """
         return match_names([name], self.kinds).get(name)
 
+    @documented(PARAMETERS)
     def column(self, name: str, option: str = "") -> str:
-        """Like `find`, but raise an error that lists the columns if there is none."""
+        """Look for a column, and raise an error that lists the columns if there is none.
+
+        Returns:
+            The column's exact name.
+        """
         if (found := self.find(name)) is None:
-            raise _no_column(name, option, self.columns, self.source)
+            raise _no_column(name, option, self.columns, self._source)
         return found
 
     def require(self, columns: Iterable[str]) -> None:
-        """Raise the trouble that was held back for any of these columns."""
+        """Raise the parse error of any of these columns.
+
+        Parameters:
+            columns: Names of columns. Those that the table lacks are passed over.
+        """
         if self.parse_errors:
             for column in match_names(list(columns), self.kinds).values():
                 if column in self.parse_errors:
                     raise InputError(self.parse_errors[column])
 
     def as_written(self, typed: bool = False) -> Rows:
-        """The cells as they were given, with `role.ROW`, for outputs that repeat the input.
+        """Give the cells as they were saved, for outputs that repeat the input.
 
-        A text file's cells are all strings. With `typed`, which suits Parquet, xlsx and frames,
-        its numbers and dates are values.
+        Parameters:
+            typed: Give a text file's numbers and dates as values, which suits Parquet, xlsx and
+                frames. Otherwise its cells are all strings.
+
+        Returns:
+            A lazy frame of `columns` and `role.ROW`.
         """
-        if typed and (self.source.separator or self.source.last_rows is not None):
+        source = self._source
+        if typed and (source.separator or source.endings):
             return self.rows.select(*self.columns, role.ROW)
-        if self.source.on_cluster is not None:
-            return self.source.on_cluster.select(*self.columns, role.ROW)
-        return nw.from_native(numbered(self.source.cells.select(self.columns)))
+        if source.on_cluster is not None:
+            return source.on_cluster.select(*self.columns, role.ROW)
+        return nw.from_native(numbered(source.cells.select(self.columns)))
 
 
+@documented(PARAMETERS)
 def open_table(
-    source: Any,
+    source: object,
     reading: Reading | None = None,
     *,
     needed: Collection[str] = (),
     text: Collection[str] = (),
-    kinds: Mapping[str, Any] | None = None,
+    kinds: Kinds | None = None,
     only_named: bool = False,
     allow_empty: bool = False,
 ) -> Table:
     """Open a file, a glob, a folder, or a pandas, Polars, Arrow or Spark frame.
 
-    Trouble in the `needed` columns is raised, and in the others it is a note. The `text` columns
-    are never read as numbers. `kinds` holds what to expect of columns: another table's `kinds`,
-    or type names such as "number". All of these names help to find the header, and those that
-    the table lacks are passed over. With `only_named`, a large table may leave out the others, and
-    a file may repeat their names. A table without rows is refused, unless `allow_empty`.
+    The names in `needed`, `text` and `kinds` help to find the header. Those that the table lacks
+    are passed over.
 
-    >>> table = open_table({"id": ["007", "008"], "amount": ["1.234,50 €", "n/a"]})
-    >>> collect(table.rows.select(table.columns)).rows()
-    [('007', 1234.5), ('008', None)]
+    Parameters:
+        reading: The options that settle how a file is read.
+
+    Returns:
+        The typed table.
+
+    Examples:
+        >>> table = open_table({"id": ["007", "008"], "amount": ["1.234,50 €", "n/a"]})
+        >>> collect(table.rows.select(table.columns)).rows()
+        [('007', 1234.5), ('008', None)]
     """
     reading = reading or Reading()
     stated = {name: Kind.from_state(kind) for name, kind in (kinds or {}).items()}
@@ -172,6 +247,11 @@ class TypedFrame(NamedTuple):
         frame: The same columns in the same order, with numbers, dates and Booleans as values.
         kinds: What each column holds, in JSON terms. Pass it back to read a later frame alike.
         parse_errors: For each column that could not be read, a message that names the cell.
+
+    Examples:
+        >>> frame, kinds, parse_errors = type_columns(pl.DataFrame({"paid": ["true", "false"]}))
+        >>> frame["paid"].to_list(), kinds, parse_errors
+        ([True, False], {'paid': {'type': 'boolean'}}, {})
     """
 
     frame: pl.DataFrame
@@ -179,9 +259,7 @@ class TypedFrame(NamedTuple):
     parse_errors: dict[str, str]
 
 
-def type_columns(
-    frame: pl.DataFrame, kinds: Mapping[str, Mapping[str, str] | str] | None = None
-) -> TypedFrame:
+def type_columns(frame: pl.DataFrame, kinds: Kinds | None = None) -> TypedFrame:
     """Read the numbers, dates and Booleans that a frame holds as text, as `open_table` does.
 
     Text, categories and columns that cannot be read stay exactly as they are. Times with a zone
@@ -246,36 +324,31 @@ def _typed(
     source: Source, schema: dict[str, pl.DataType], expected: dict[str, Kind], reading: Reading
 ) -> Table:
     with progress.task(f"Reading {source.name}"):
-        typing = _typed_here if source.on_cluster is None else convert_on_cluster
-        rows, findings = typing(source, schema, expected, reading)
-    notes = [
-        note for finding in findings.values() if (note := finding.parse_errors or finding.note)
-    ]
+        if source.on_cluster is None:
+            typed, types = infer_types(source, schema, expected, reading)
+            rows = nw.from_native(
+                numbered(typed).collect(engine="in-memory").lazy()
+                if source.in_memory
+                else numbered(typed)
+            )
+        else:
+            rows, types = infer_types_on_cluster(source, schema, expected, reading)
+        # A trailing separator makes a column with neither a name nor cells.
+        for name in [n for n in types if n.startswith(UNNAMED) and types[n].kind.type == EMPTY]:
+            rows = rows.drop(name)
+            del types[name]
+        if reading.skip_footer is None:
+            refuse_totals(source, rows)
+    notes = [note for found in types.values() if (note := found.error or found.note)]
     return Table(
         rows,
-        list(findings),
-        source,
-        {name: finding.kind.state() for name, finding in findings.items()},
-        {name: finding.parse_errors for name, finding in findings.items() if finding.parse_errors},
+        list(types),
+        {name: found.kind.state() for name, found in types.items()},
+        {name: found.error for name, found in types.items() if found.error},
         [*source.notes, *source.repeats.values(), *notes],
         reading.missing,
+        replace(source, loaded=None),
     )
-
-
-def _typed_here(
-    source: Source, schema: dict[str, pl.DataType], expected: dict[str, Kind], reading: Reading
-) -> tuple[Rows, dict[str, InferredType]]:
-    typed, findings = convert(source, schema, expected, reading)
-    # A trailing separator makes a column with neither a name nor cells.
-    for name in [n for n in findings if n.startswith(UNNAMED) and findings[n].kind.type == EMPTY]:
-        typed = typed.drop(name)
-        del findings[name]
-    if reading.skip_footer is None:
-        refuse_totals(source, typed)
-    if not source.in_memory:
-        return nw.from_native(numbered(typed)), findings
-    positions = pl.Series(role.ROW, np.arange(source.height, dtype=np.int64))
-    return nw.from_native(typed.collect(engine="in-memory").hstack([positions]).lazy()), findings
 
 
 def _no_column(name: str, option: str, columns: list[str], source: Source) -> InputError:
@@ -299,7 +372,14 @@ def is_marked(marker: str) -> nw.Expr:
 
 
 def refuse_synthetic(table: Table) -> None:
-    """Refuse rows that a sampler made: figures measured on them say nothing about real cases."""
+    """Refuse rows that a sampler made: figures measured on them say nothing about real cases.
+
+    Parameters:
+        table: An open table. `resample` marks its own rows in the column `baserate_synthetic`.
+
+    Examples:
+        >>> refuse_synthetic(open_table({"baserate_synthetic": [False, False]}))
+    """
     if (marker := table.find(role.SYNTHETIC)) is None:
         return
     if count := collect(table.rows.select(is_marked(marker).cast(nw.Int64).sum())).item():

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate._utils.docstrings import documented
 from baserate.errors import InputError
 
 YES, NO = "1", "0"
 TRUTH_WORDS = {"true": True, "false": False, "yes": True, "no": False}
 """Stored hashes of cells depend on these words, so the list is fixed."""
+BOOLEANS = {word: TRUTH_WORDS[word] for word in ("true", "false")}
+"""Those that make a column Boolean. "No" may as well be a category, or Norway."""
 _INITIALS = ({"y": YES, "n": NO}, {"t": YES, "f": NO})
 _BLANKS = {"", "nan", "nat", "<na>", "na", "n/a", "#n/a", "null", "?"}
 _UNDECIDED = {"unknown", "pending", "unlabelled", "unlabeled", "missing", "tbd"}
@@ -23,11 +26,18 @@ class TooManyClassesError(InputError):
     """A target holds more than two values."""
 
 
-def label_key(value: Any) -> str | None:
-    """One spelling for each label, or None for a blank.
+def label_key(value: object) -> str | None:
+    """Reduce a label to one spelling, whatever its type, letter case, quotes and spaces.
 
-    >>> [label_key(value) for value in (True, " YES", "'1'", 1.0, "Fraud", float("nan"))]
-    ['1', '1', '1', '1', 'fraud', None]
+    Parameters:
+        value: A label.
+
+    Returns:
+        The spelling, or None for a blank.
+
+    Examples:
+        >>> [label_key(value) for value in (True, " YES", "'1'", 1.0, "Fraud", float("nan"))]
+        ['1', '1', '1', '1', 'fraud', None]
     """
     word = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     word = word.strip().strip("'\"").strip().casefold()
@@ -110,14 +120,19 @@ def listed(counts: Mapping[Any, int], most: int = 6) -> str:
     return shown + (" and more" if len(values) > most else "")
 
 
+@documented()
 def binary_labels(y: Any, positive: Any = None) -> tuple[NDArray[np.bool_], Any]:
-    """Return whether each label is the event, and the value that was taken as the event.
+    """Decide which labels are the event.
 
-    The event is `positive`, or else 1, true or yes where present, or else the rarer value.
-    Letter case and stray spaces do not matter. Blank labels are refused.
+    Parameters:
+        y: One label a row. Letter case and stray spaces do not matter, and blanks are refused.
 
-    >>> binary_labels(["legit", "Fraud", "legit", "legit "])
-    (array([False,  True, False, False]), 'Fraud')
+    Returns:
+        Whether each label is the event, and the value that was taken as the event.
+
+    Examples:
+        >>> binary_labels(["legit", "Fraud", "legit", "legit "])
+        (array([False,  True, False, False]), 'Fraud')
     """
     labels = np.asarray(y)
     if labels.ndim == 2 and labels.shape[1] == 1:

@@ -1,25 +1,54 @@
 """All that differs between query engines. Every other query is written once, in narwhals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from importlib import import_module
-from typing import Any, Literal
+from typing import Any, Protocol, TypeVar
 
 import narwhals as nw
 import polars as pl
 from narwhals import dependencies
 
-from baserate._utils import progress
+from baserate._utils.docstrings import documented
+from baserate._utils.progress import Advance
 from baserate.tables.engines import polars
+from baserate.tables.engines.polars import JoinKind, Work
 from baserate.tables.engines.polars import in_small_pieces as in_small_pieces
 from baserate.tables.engines.polars import numbered as numbered
 from baserate.tables.engines.polars import sink as sink
 
 Rows = nw.LazyFrame[Any]
-Work = Callable[[pl.DataFrame], pl.DataFrame]
+"""A lazy narwhals frame, on Polars or on Spark."""
+PolarsType = pl.DataType | type[pl.DataType]
+Native = TypeVar("Native")
+
+_PARAMETERS = {
+    "rows": "A lazy frame on Polars or Spark, such as a table's `rows`.",
+    "name": "The name of the new column.",
+}
 
 
-def on_spark(frame: Any) -> bool:
+class QueryEngine(Protocol[Native]):
+    """What an engine must do on its own lazy frames. The functions below say what each means."""
+
+    def collect_all(self, queries: Sequence[Native]) -> list[pl.DataFrame]: ...
+    def persist(self, rows: Native) -> Native: ...
+    def with_hash(self, rows: Native, name: str, columns: Sequence[str]) -> Native: ...
+    def with_uniform(self, rows: Native, name: str, seed: int) -> Native: ...
+    def with_local(
+        self, rows: Native, frame: pl.DataFrame, on: Sequence[str], how: JoinKind
+    ) -> Native: ...
+    def with_computed(
+        self, rows: Native, inputs: Sequence[str], work: Work, added: pl.Schema, advance: Advance
+    ) -> Native: ...
+    def reduce_batches(
+        self, rows: Native, work: Work, merge: Work, schema: pl.Schema, advance: Advance
+    ) -> pl.DataFrame: ...
+    def with_rank(self, rows: Native, name: str, by: str, height: int) -> Native: ...
+    def hstack(self, rows: Native, others: Native) -> Native: ...
+    def in_order(self, rows: Native) -> Native: ...
+
+
+def on_spark(frame: object) -> bool:
     native = as_native(frame)
     is_classic = dependencies.is_pyspark_dataframe(native)
     return is_classic or dependencies.is_pyspark_connect_dataframe(native)
@@ -29,19 +58,42 @@ def as_native(rows: Any) -> Any:
     return rows.to_native() if isinstance(rows, nw.LazyFrame) else rows
 
 
-def _engine(rows: Rows | pl.LazyFrame) -> Any:
+def _engine(rows: Rows | pl.LazyFrame) -> QueryEngine[Any]:
     if isinstance(as_native(rows), pl.LazyFrame):
         return polars
-    return import_module("baserate.tables.engines.spark.operations")
+    from baserate.tables.engines.spark import operations as spark
+
+    return spark
 
 
+@documented(_PARAMETERS)
 def collect(rows: Rows | pl.LazyFrame) -> pl.DataFrame:
-    """Run a query, streaming its input, and return the result. Sort it where order matters."""
+    """Run a query, streaming its input, and return the result.
+
+    Returns:
+        A Polars frame. Sort it where order matters: a cluster keeps none.
+
+    Examples:
+        >>> collect(pl.LazyFrame({"amount": [5, 7]}).sum()).item()
+        12
+    """
     return collect_all([rows])[0]
 
 
 def collect_all(queries: Sequence[Rows | pl.LazyFrame]) -> list[pl.DataFrame]:
-    """Run several queries, on Polars in one pass over the input that they share."""
+    """Run several queries, on Polars in one pass over the input that they share.
+
+    Parameters:
+        queries: Lazy frames on one engine.
+
+    Returns:
+        A Polars frame for each query.
+
+    Examples:
+        >>> rows = pl.LazyFrame({"amount": [5, 7]})
+        >>> [result.item() for result in collect_all([rows.min(), rows.max()])]
+        [5, 7]
+    """
     return _engine(queries[0]).collect_all([as_native(query) for query in queries])
 
 
@@ -50,32 +102,72 @@ def persist(rows: Rows) -> Rows:
     return nw.from_native(_engine(rows).persist(rows.to_native()))
 
 
+@documented(_PARAMETERS)
 def with_hash(rows: Rows, name: str, columns: Sequence[str]) -> Rows:
-    """Add an Int64 hash of `columns`. Compare it only with hashes from the same run."""
+    """Add a hash of some columns.
+
+    Parameters:
+        columns: The columns to hash.
+
+    Returns:
+        The rows with an Int64 column. Compare it only with hashes from the same run.
+
+    Examples:
+        >>> rows = nw.from_native(pl.LazyFrame({"card": ["a", "b", "a"]}))
+        >>> collect(with_hash(rows, "key", ["card"]))["key"].n_unique()
+        2
+    """
     return nw.from_native(_engine(rows).with_hash(rows.to_native(), name, columns))
 
 
+@documented(_PARAMETERS)
 def with_uniform(rows: Rows, name: str, seed: int = 0) -> Rows:
-    """Add a uniform number in [0, 1) that depends only on `role.ROW` and the seed."""
+    """Add a random number that depends only on the row's position and the seed.
+
+    Returns:
+        The rows with a uniform number in [0, 1), which is the same on every engine.
+
+    Examples:
+        >>> from baserate.tables import open_table
+        >>> rows = with_uniform(open_table({"x": range(1000)}).rows, "draw")
+        >>> round(collect(rows)["draw"].mean(), 1)
+        0.5
+    """
     return nw.from_native(_engine(rows).with_uniform(rows.to_native(), name, seed % 2**63))
 
 
+@documented(_PARAMETERS)
 def with_local(
     rows: Rows,
     frame: pl.DataFrame,
     on: str | Sequence[str],
-    how: Literal["semi", "anti", "inner", "left"] = "semi",
+    how: JoinKind = "semi",
 ) -> Rows:
-    """Join a small collected frame to the rows where they are, keeping their order."""
-    return nw.from_native(_engine(rows).with_local(rows.to_native(), frame, on, how))
+    """Join a small frame in memory to the rows, where they are.
+
+    Parameters:
+        frame: The small frame, which a cluster sends to every executor.
+        on: The columns to join by.
+        how: "semi", "anti", "inner" or "left".
+
+    Returns:
+        The joined rows. On Polars they keep their order.
+
+    Examples:
+        >>> rows = nw.from_native(pl.LazyFrame({"card": ["a", "b", "a"]}))
+        >>> collect(with_local(rows, pl.DataFrame({"card": ["a"]}), "card")).height
+        2
+    """
+    keys = [on] if isinstance(on, str) else on
+    return nw.from_native(_engine(rows).with_local(rows.to_native(), frame, keys, how))
 
 
 def with_computed(
     rows: Rows,
     inputs: Sequence[str],
     work: Work,
-    added: dict[str, Any],
-    advance: progress.Advance = lambda done: None,
+    added: Mapping[str, PolarsType],
+    advance: Advance = lambda done: None,
 ) -> Rows:
     """Add the columns, of the types in `added`, that `work` makes from each batch of `inputs`.
 
@@ -89,8 +181,8 @@ def reduce_batches(
     rows: Rows,
     work: Work,
     merge: Work,
-    schema: dict[str, Any],
-    advance: progress.Advance = lambda done: None,
+    schema: Mapping[str, PolarsType],
+    advance: Advance = lambda done: None,
 ) -> pl.DataFrame:
     """Sum up each batch with `work`, and stacked summaries with `merge`, in any grouping."""
     return _engine(rows).reduce_batches(rows.to_native(), work, merge, pl.Schema(schema), advance)

@@ -1,11 +1,11 @@
-"""The operations of `engine`, on Polars."""
+"""The query engine on Polars."""
 
 import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -16,6 +16,7 @@ from baserate.tables.io.decoding import no_room
 from baserate.tables.io.paths import for_polars
 
 Work = Callable[[pl.DataFrame], pl.DataFrame]
+JoinKind = Literal["semi", "anti", "inner", "left"]
 
 BATCH_ROWS = 250_000
 ROWS_SORTED_AT_ONCE = 5_000_000
@@ -27,7 +28,7 @@ _PRIMES = (
 
 
 def collect_all(queries: Sequence[pl.LazyFrame]) -> list[pl.DataFrame]:
-    with _readable():
+    with explained():
         if len(queries) == 1:
             return [queries[0].collect(engine="streaming")]
         return pl.collect_all(queries, engine="streaming")
@@ -35,7 +36,7 @@ def collect_all(queries: Sequence[pl.LazyFrame]) -> list[pl.DataFrame]:
 
 def sink(rows: pl.LazyFrame, path: Path, separator: str | None, compress: bool = False) -> None:
     """Stream rows into a CSV file, or into a Parquet file if there is no separator."""
-    with _readable():
+    with explained():
         if separator is None:
             rows.sink_parquet(for_polars(path), engine="streaming")
         else:
@@ -49,8 +50,8 @@ def sink(rows: pl.LazyFrame, path: Path, separator: str | None, compress: bool =
 
 
 @contextmanager
-def _readable() -> Iterator[None]:
-    """A scan can meet a damaged page or a bad cell in any query, long after it was opened."""
+def explained() -> Iterator[None]:
+    """Turn a damaged page or a bad cell into a message. A scan can meet one in any query."""
     try:
         yield
     except InputError as error:  # From a batch, and with a trace of the query added to it.
@@ -112,7 +113,9 @@ def _word(value: int) -> pl.Expr:
     return pl.lit(value % 2**64, pl.UInt64)
 
 
-def with_local(rows: pl.LazyFrame, frame: pl.DataFrame, on: Any, how: Any) -> pl.LazyFrame:
+def with_local(
+    rows: pl.LazyFrame, frame: pl.DataFrame, on: Sequence[str], how: JoinKind
+) -> pl.LazyFrame:
     return rows.join(frame.lazy(), on=on, how=how, maintain_order="left")
 
 
@@ -138,7 +141,7 @@ def reduce_batches(
     rows: pl.LazyFrame, work: Work, merge: Work, schema: pl.Schema, advance: Advance
 ) -> pl.DataFrame:
     found = schema.to_frame()
-    with _readable():
+    with explained():
         for batch in rows.collect_batches(chunk_size=BATCH_ROWS, engine="streaming"):
             if batch.height:
                 found = merge(pl.concat([found, work(batch).cast(schema)]))
@@ -149,7 +152,7 @@ def reduce_batches(
 def persist(rows: pl.LazyFrame) -> pl.LazyFrame:
     """The file has no name, so it goes with the last query that reads it, or with the process."""
     try:
-        with tempfile.TemporaryFile() as file, _readable():
+        with tempfile.TemporaryFile() as file, explained():
             # Unlike Arrow's own format, this is not mapped into memory when it is read.
             rows.sink_parquet(
                 file, compression="uncompressed", statistics=False, engine="streaming"

@@ -1,160 +1,279 @@
-"""Text files. A regular one goes straight to Polars, and any other is first rewritten as one."""
+"""Text files. Polars parses them, and Python's `csv` goes through any that Polars cannot take."""
 
 import csv
 import io
-from bisect import bisect_left
-from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
+import re
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO
 
+import numpy as np
 import polars as pl
 
+from baserate.errors import InputError
 from baserate.options.reading import Reading
-from baserate.tables.io.csv_layout import CsvLayout, find_layout, records_of
-from baserate.tables.io.csv_lines import LONGEST_ROW, Sign, Survey, survey_rows
-from baserate.tables.io.csv_rewrite import rewrite
 from baserate.tables.io.decoding import (
     Content,
-    has_zeros,
+    blocks,
     in_utf8,
     opened,
-    start_of,
+    text_stream,
     unpacked,
     working_copy,
 )
+from baserate.tables.io.header import ROWS_SEARCHED, UNNAMED, Header, find_header, usual_width
 from baserate.tables.io.paths import for_polars, readable
-from baserate.tables.io.source import Source, rows_glanced
-from baserate.tables.kinds import Kind
+from baserate.tables.io.source import Ending, Source, ending_length
 
-_GLANCE_BYTES = 1 << 16
-_UNTIDY = [Sign.SPACES, Sign.ACCENTS]
-_UNSAFE = {None: [Sign.PADDED, Sign.SPACES], ",": [Sign.POINT], ".": []}
-"""By decimal mark: Polars drops leading zeros, and among decimal commas takes 1.234 for 1,234."""
+Record = tuple[int, list[str]]
+"""The line on which a row starts, from 1, and its fields."""
+
+LONGEST_LINE = 1 << 24
+_SEPARATORS = "\t;|,"  # On a tie the earlier wins, because commas also stand inside numbers.
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
+_HEAD_BYTES, _FEWEST_LINES = 1 << 17, 12
 _LIKE_ZLIB = (b"x^", b"x\xda")  # Polars would try to unpack a file that starts so.
 
 
-def open_delimited(
-    file: Path, reading: Reading, wanted: Mapping[str, Kind], in_memory: bool
-) -> Source:
-    content, path = unpacked(file, in_memory), readable(file)
-    if reading.encoding in (None, "utf-8", "utf-8-sig") and not has_zeros(content):
-        with suppress(UnicodeError):
-            return _open_utf8(content, path, reading, wanted, in_memory)
-    content = in_utf8(content, reading.encoding, path, in_memory)
-    return _open_utf8(content, path, reading, wanted, in_memory)
+@dataclass(frozen=True)
+class _TextFile:
+    """A file in UTF-8, and what its first lines showed."""
+
+    content: Content
+    path: str
+    separator: str
+    names: list[str]
+    first_line: int
+    """Where the data may start."""
+
+    def records(self) -> Iterator[Record]:
+        with text_stream(opened(self.content), "utf-8-sig") as lines:
+            for line, fields in _records(lines, self.separator, strict=True):
+                if line >= self.first_line and "".join(fields).strip():
+                    yield line, fields
+
+    def place(self, row: int, one_line_each: bool) -> str:
+        line = self.first_line + row
+        if not one_line_each:
+            with suppress(csv.Error, OSError):
+                line, _ = next(islice(self.records(), row, None), (line, []))
+        return f"line {line:,} of {self.path}"
 
 
-def _open_utf8(
-    content: Content, path: str, reading: Reading, wanted: Mapping[str, Kind], in_memory: bool
-) -> Source:
-    layout = find_layout(content, reading, wanted, path)
-    text = _Text(content, layout, layout.first_line - 1, dict(layout.numbers))
-    if reading.skip_footer or not text.check(load=in_memory):
-        found = Survey(quoted=True)
-        write = partial(rewrite, content, layout, found, reading.skip_footer or 0, path)
-        text = _Text(working_copy(write, in_memory), layout, 1, dict(layout.numbers), found)
-    survey, positions = text.survey, {name: at for at, name in enumerate(layout.names)}
+def open_csv(file: Path, reading: Reading, wanted: Collection[str], in_memory: bool) -> Source:
+    path = readable(file)
+    content = in_utf8(unpacked(file, in_memory), reading.encoding, path, in_memory)
+    try:
+        text, notes, repeats = _find_layout(content, reading, wanted, path)
+        source = None if reading.skip_footer else _parse(text, in_memory)
+        source = source or _parse_copy(text, reading.skip_footer or 0, in_memory)
+    except UnicodeError:
+        with text_stream(opened(content), "latin-1") as lines:
+            line = next(n for n, raw in enumerate(lines, 1) if not _is_utf8(raw.encode("latin-1")))
+        raise InputError(
+            f"Line {line:,} of {path} is not UTF-8 text. Correct it, name the file's encoding "
+            "with --encoding, or save it as CSV, Parquet or xlsx."
+        ) from None
+    return replace(source, notes=notes, repeats=repeats)
 
-    def place(row: int) -> str:
-        return f"line {layout.first_line + row + bisect_left(survey.breaks, row):,} of {path}"
 
-    return Source(
-        path,
-        text.scan(()).head(survey.height),
-        survey.height,
-        place,
-        in_memory,
-        last_rows=text.last_rows(),
-        separator=layout.separator,
-        notes=layout.notes,
-        repeats=layout.repeats,
-        tidy={name for name in positions if survey.rules_out(_UNTIDY, positions[name])},
-        numbers={
-            n: m for n, m in text.numbers.items() if survey.rules_out(_UNSAFE[m], positions[n])
-        },
-        parse=text.parse,
+def _is_utf8(line: bytes) -> bool:
+    return line.decode(errors="ignore").encode() == line
+
+
+def _find_layout(
+    content: Content, reading: Reading, wanted: Collection[str], path: str
+) -> tuple[_TextFile, list[str], dict[str, str]]:
+    """Find the header and the separator that splits it. Return `Source`'s notes and repeats too."""
+    lines = _first_lines(content, path)
+    if declared := _SEPARATOR_LINE.fullmatch(lines[0]):
+        lines[0] = "\n"
+    used = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
+    readings = []
+    for separator in reading.separator or (declared[1] if declared else used or ","):
+        head: list[Record] = []
+        with suppress(csv.Error):  # The full pass names the line.
+            head.extend(_records(lines, separator, strict=False))
+        rows = [fields for _, fields in head]
+        if header := find_header(rows, wanted, reading.no_header):
+            readings.append((_fit(header, rows), separator, header, head))
+    if not readings:
+        raise InputError(f"{path} is empty. Export it again.")
+    _, separator, header, head = max(readings, key=lambda each: each[0])
+    starts = [line for line, _ in head] + [len(lines) + 1]
+    line, first = starts[header.index], header.index + (not reading.no_header)
+    names, repeats = header.names(reading.no_header, f"Line {line} of {path}")
+    titled = any("".join(fields).strip() for _, fields in head[: header.index])
+    notes = [f"The table starts on line {line} of {path}. The lines above are left out."] * titled
+    return _TextFile(content, path, separator, names, starts[first]), notes, repeats
+
+
+def _first_lines(content: Content, path: str) -> list[str]:
+    """Read the lines that may hold the header. Long lines are no titles, so a few are enough."""
+    lines: list[str] = []
+    with text_stream(opened(content), "utf-8-sig") as text:
+        room = _HEAD_BYTES
+        while room >= 0 and len(lines) < ROWS_SEARCHED and (line := text.readline(LONGEST_LINE)):
+            lines.append(line)
+            room -= min(len(line), _HEAD_BYTES // _FEWEST_LINES)
+            if len(line) == LONGEST_LINE:
+                raise InputError(
+                    f"Line {len(lines)} of {path} is longer than {LONGEST_LINE >> 20} MiB. "
+                    "Check that the file is a table."
+                )
+    return lines or [""]
+
+
+def _fit(header: Header, records: list[list[str]]) -> tuple[int, bool, int]:
+    rows = [fields for fields in records[header.index :] if any(fields)]
+    width = usual_width(rows)
+    return header.matches, width > 1, sum(len(row) == width for row in rows)
+
+
+def _records(lines: Iterable[str], separator: str, strict: bool) -> Iterator[Record]:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for fields in reader:
+            yield line, fields
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise csv.Error(f"line {line:,} ({error})") from None
+
+
+def _scan(content: Content, text: _TextFile, lines_above: int) -> pl.LazyFrame:
+    return pl.scan_csv(
+        content if isinstance(content, bytes) else for_polars(content),
+        has_header=False,
+        separator=text.separator,
+        skip_lines=lines_above,
+        schema=dict.fromkeys(text.names, pl.String()),
+        glob=False,
     )
 
 
-@dataclass
-class _Text:
-    """A file as Polars reads it."""
+def _parse(text: _TextFile, in_memory: bool) -> Source | None:
+    """Have Polars parse the file as it is. Return None if it fails, or cannot be trusted.
 
-    content: Content
-    layout: CsvLayout
-    lines_above: int
-    numbers: dict[str, str | None]
-    survey: Survey = field(default_factory=Survey)
-    _loaded: pl.DataFrame | None = None
-
-    def check(self, load: bool) -> bool:
-        """Whether the file is regular. Most are, so Polars may `load` it in the meantime."""
-        start, jobs = start_of(self.content, _GLANCE_BYTES), pl.thread_pool_size()
-        if start.startswith(_LIKE_ZLIB):
-            return False
-        self.survey = expected = Survey(quoted=b'"' in start)
-        # Polars panics on a number that is just an opening quote, as where a file is cut short.
-        load &= jobs > 1 and not self._end().endswith((self.layout.separator + '"', '\n"'))
-        with ThreadPoolExecutor(1) as pool:
-            loading = pool.submit(self._load) if load else None
-            found = self._survey(jobs // 2 if loading else jobs)
-        if found is None or not found.height:
-            return False
-        self.survey = found
-        if loading and expected.quoted >= found.quoted:
-            self._loaded = loading.result()
-            self.numbers = {} if self._loaded is None else self.numbers
-        return True
-
-    def parse(self, numbers: Collection[str]) -> pl.LazyFrame:
-        loaded, self._loaded = self._loaded, None  # The table outlives its raw cells.
-        if loaded is None or len(numbers) < len(self.numbers):
-            return self.scan(numbers).head(self.survey.height)
-        return loaded.lazy().head(self.survey.height)
-
-    def scan(self, numbers: Collection[str]) -> pl.LazyFrame:
-        schema: dict[str, pl.DataType] = dict.fromkeys(self.layout.names, pl.String())
-        schema |= {name: pl.Float64() if self.numbers[name] else pl.Int64() for name in numbers}
-        return pl.scan_csv(
-            self.content if isinstance(self.content, bytes) else for_polars(self.content),
-            has_header=False,
-            separator=self.layout.separator,
-            quote_char='"' if self.survey.quoted else None,
-            skip_lines=self.lines_above,
-            schema=schema,
-            decimal_comma=any(self.numbers[name] == "," for name in numbers),
-            glob=False,
-        )
-
-    def last_rows(self) -> list[tuple[Any, ...]]:
-        width, rows = len(self.layout.names), []
-        lines = self._end().split("\n")
-        last = lines[::-1][: min(self.survey.height, rows_glanced(width))][::-1]
-        with suppress(csv.Error):
-            rows = [row for _, row in records_of(last, self.layout.separator, strict=False)]
-        return [tuple(cell.strip() or None for cell in row) for row in rows if len(row) == width]
-
-    def _end(self) -> str:
-        with opened(self.content) as file:
-            size = file.seek(0, io.SEEK_END)
-            file.seek(max(size - _GLANCE_BYTES - 256 * len(self.layout.names), 0))
-            return file.read().decode(errors="replace").rstrip("\r\n")
-
-    def _load(self) -> pl.DataFrame | None:
-        with suppress(pl.exceptions.PolarsError):
-            return self.scan(self.numbers).collect()
+    Polars refuses a long row, but pads a short or blank one. Only padding leaves the file with
+    fewer separators than its cells account for.
+    """
+    if (counts := _count_marks(text)) is None:
         return None
+    separators, lines, empty_at_end = counts
+    cells = _scan(text.content, text, text.first_line - 1)
+    try:
+        loaded = cells.collect(engine="streaming") if in_memory else None
+        parsed = cells if loaded is None else loaded.lazy()
+        # A row whose cells are all empty or start with a space may be blank.
+        is_blank = pl.all_horizontal((pl.all() < "!").fill_null(True))
+        counted = parsed.select(rows=pl.len(), blank=is_blank.sum())
+        rows, blank = counted.collect(engine="streaming").row(0)
+        height = rows - empty_at_end
+        if inside := separators - height * (len(text.names) - 1):
+            quoted = pl.all().str.count_matches(text.separator, literal=True).cast(pl.Int64).sum()
+            inside -= sum(parsed.select(quoted).collect(engine="streaming").row(0))
+    except pl.exceptions.PolarsError:
+        return None
+    if inside or blank != empty_at_end or height <= 0:
+        return None
+    loaded = None if loaded is None else loaded.head(height)
+    return _source(text, text.content, cells.head(height), height, loaded, lines == rows)
 
-    def _survey(self, jobs: int) -> Survey | None:
-        width = len(self.layout.names)
-        sought = {sign for mark in self.numbers.values() for sign in _UNSAFE[mark]}
-        sought.update(_UNTIDY if len(self.numbers) < width else ())
-        with opened(self.content) as file:
-            titles = b"".join(file.readline(LONGEST_ROW) for _ in range(self.lines_above))
-            if b"\r" in titles.replace(b"\r\n", b""):
+
+def _count_marks(text: _TextFile) -> tuple[int, int, int] | None:
+    """Count the separators, the lines and the closing empty lines below the header.
+
+    Return None for what Polars misreads: bare returns as line ends, and spaces before a quote.
+    """
+    separators, lines, end = 0, 0, b""
+    with opened(text.content) as file:
+        above = b"".join(file.readline(LONGEST_LINE) for _ in range(text.first_line - 1))
+        for block in blocks(file):
+            start = b"" if end else above + block[:4096]
+            if start.startswith(_LIKE_ZLIB) or re.search(rb"\r[^\n]", start):
                 return None
-            return survey_rows(file, self.layout.separator, width, sought, jobs)
+            codes, end = np.frombuffer(block, np.uint8), end[-1024:] + block[-1024:]
+            spaced = b'"' in block and ((codes[:-1] == ord(" ")) & (codes[1:] == ord('"'))).any()
+            if spaced and re.search(f'[\n{re.escape(text.separator)}] +"'.encode(), b"\n" + block):
+                return None
+            separators += int(np.count_nonzero(codes == ord(text.separator)))
+            lines += int(np.count_nonzero(codes == ord("\n")))
+    closing = end[len(end.rstrip(b"\r\n")) :].count(b"\n")
+    return separators, lines + (not closing), max(closing - 1, 0)
+
+
+def _parse_copy(text: _TextFile, footer: int, in_memory: bool) -> Source:
+    """Name the line at fault. If there is none, give Polars a copy that it can take."""
+    height = 0
+
+    def write(copy: IO[bytes]) -> None:
+        nonlocal height
+        stream, records = text_stream(copy), text.records()
+        stream.write("\n")
+        writer, held = csv.writer(stream, delimiter=text.separator), deque(islice(records, footer))
+        for record in records:
+            held.append(record)
+            writer.writerow(_fitted(*held.popleft(), text))
+            height += 1
+        stream.detach()
+
+    try:
+        content = working_copy(write, in_memory)
+    except csv.Error as error:
+        raise InputError(
+            f"{text.path} has a misplaced or unclosed quote on {error}. Correct it, or export it "
+            "again."
+        ) from None
+    cells = (
+        _scan(content, text, 1)
+        if height
+        else pl.LazyFrame(schema=dict.fromkeys(text.names, pl.String))
+    )
+    return _source(text, content, cells, height, cells.collect() if in_memory else None, False)
+
+
+def _fitted(line: int, fields: list[str], text: _TextFile) -> list[str]:
+    """Forgive a trailing separator in the header or in the row, and nothing else."""
+    width, surplus = len(text.names), len(fields) - len(text.names)
+    if surplus >= 0 and not "".join(fields[width:]).strip():
+        return fields[:width]
+    if surplus < 0 and all(name.startswith(UNNAMED) for name in text.names[len(fields) :]):
+        return fields + [""] * -surplus
+    advice = (
+        "Put quotes around a value that holds the separator, or name another with --separator."
+        if surplus > 0
+        else "The file may be cut short. Complete the line, or drop a footer with --skip-footer."
+    )
+    raise InputError(
+        f"Line {line:,} of {text.path} should have {width} fields, and has {len(fields)}. {advice}"
+    )
+
+
+def _source(
+    text: _TextFile,
+    content: Content,
+    cells: pl.LazyFrame,
+    height: int,
+    loaded: pl.DataFrame | None,
+    one_line_each: bool,
+) -> Source:
+    width, rows = len(text.names), []
+    with opened(content) as file:
+        file.seek(max(file.seek(0, io.SEEK_END) - (1 << 16) - 256 * width, 0))
+        lines = file.read().decode(errors="replace").rstrip("\r\n").split("\n")
+    with suppress(csv.Error):
+        last = lines[::-1][: min(height, ending_length(width))][::-1]
+        rows = [fields for _, fields in _records(last, text.separator, strict=False)]
+    ending = [[cell.strip() or None for cell in row] for row in rows if len(row) == width]
+    place = partial(text.place, one_line_each=one_line_each)
+    endings = [Ending(0, height, ending)]
+    return Source(
+        text.path, cells, height, place, loaded is not None, text.separator, endings, loaded=loaded
+    )

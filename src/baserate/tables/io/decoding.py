@@ -3,35 +3,31 @@
 import functools
 import gzip
 import io
+import math
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from baserate.errors import InputError
 
 Content = Path | bytes
 
 GZIP = b"\x1f\x8b"
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-_BLOCK = 1 << 19
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
+_BLOCK = 1 << 18
 
 
 def opened(content: Content) -> io.BytesIO | io.BufferedReader:
     return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
 
 
-def start_of(content: Content, size: int) -> bytes:
-    with opened(content) as file:
-        return file.read(size)
-
-
-def as_text(file: IO[bytes], encoding: str = "utf-8") -> io.TextIOWrapper:
+def text_stream(file: IO[bytes], encoding: str = "utf-8") -> io.TextIOWrapper:
     return io.TextIOWrapper(file, encoding, newline="")
 
 
-def working_copy(write: Callable[[IO[bytes]], Any], in_memory: bool) -> Content:
+def working_copy(write: Callable[[IO[bytes]], object], in_memory: bool) -> Content:
     if in_memory:
         write(buffer := io.BytesIO())
         return buffer.getvalue()
@@ -60,21 +56,29 @@ def _scratch_folder() -> "tempfile.TemporaryDirectory[str]":
 
 def unpacked(path: Path, in_memory: bool) -> Content:
     """Unpack gzip once, and not again for each pass."""
-    if start_of(path, 2) != GZIP:
+    if signature(path)[:2] != GZIP:
         return path
     with gzip.open(path) as packed:
         return working_copy(functools.partial(shutil.copyfileobj, packed), in_memory)
 
 
-def has_zeros(content: Content) -> bool:
-    """UTF-16 without a byte-order mark would pass as UTF-8, but for its zero bytes."""
-    start = start_of(content, 4096)
-    return start.count(b"\0") > len(start) // 8
+def signature(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(16)
+
+
+def blocks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(functools.partial(file.read, _BLOCK), b"")
 
 
 def in_utf8(content: Content, encoding: str | None, path: str, in_memory: bool) -> Content:
+    """Recode the text if it is not UTF-8 already."""
+    encoding = encoding or _encoding_of(_excerpt(content))
+    if encoding in ("utf_8", "utf-8", "utf-8-sig"):
+        return content
+
     def write(copy: IO[bytes]) -> None:
-        with as_text(opened(content), encoding or _detected(content)) as text:
+        with text_stream(opened(content), encoding) as text:
             while piece := text.read(_BLOCK):
                 copy.write(piece.encode())
 
@@ -82,17 +86,35 @@ def in_utf8(content: Content, encoding: str | None, path: str, in_memory: bool) 
         return working_copy(write, in_memory)
     except UnicodeError:
         raise InputError(
-            f"{path} is not {encoding or 'UTF-8, UTF-16 or cp1252'} text. Name its encoding with "
-            "--encoding, or save it as CSV, Parquet or xlsx."
+            f"{path} is not {encoding} text. Name its encoding with --encoding, or save it as "
+            "CSV, Parquet or xlsx."
         ) from None
 
 
-def _detected(content: Content) -> str:
-    """Judge by the first block that is more than ASCII."""
-    from charset_normalizer import from_bytes
+def _encoding_of(excerpt: bytes) -> str:
+    """Take the first match that has separators or line ends, and is not full of zero bytes.
 
+    The library ranks its matches by how much each looks like prose, which a table does not.
+    """
+    from charset_normalizer import CharsetMatch, from_bytes
+
+    def rank(match: CharsetMatch) -> tuple[int, int]:
+        text = str(match)[:4096]
+        marks = any(mark in text for mark in "\r\n,;\t|") - (8 * text.count("\0") > len(text))
+        return -marks, _ENCODINGS.index(match.encoding)
+
+    matches = from_bytes(excerpt, 1, 64, math.inf, _ENCODINGS, preemptive_behaviour=False)
+    return min(matches, key=rank).encoding if matches else "utf_8"
+
+
+def _excerpt(content: Content) -> bytes:
+    """Take whole lines from where a file is first more than ASCII, as it may not fit in memory."""
     with opened(content) as file:
-        blocks = iter(functools.partial(file.read, _BLOCK), b"")
-        telling = next((block for block in blocks if b"\0" in block or not block.isascii()), b"")
-    match = from_bytes(telling, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    return match.encoding if match else "utf-8"
+        if file.seek(0, io.SEEK_END) > 2 * _BLOCK:
+            file.seek(0)
+            starts = (n * _BLOCK for n, block in enumerate(blocks(file)) if not block.isascii())
+            file.seek(next(starts, 0))
+            lines = file.read(_BLOCK) + file.readline(_BLOCK)
+            return lines + bytes(len(lines) % 2)  # In UTF-16 a line end has two bytes.
+        file.seek(0)
+        return file.read()

@@ -1,24 +1,38 @@
-"""Workbooks: choose the sheet, find its table, and keep the types of its cells."""
+"""Workbooks, read and written with the types of their cells."""
 
+import io
+import math
+import tempfile
 import zipfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import fastexcel
 import polars as pl
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables.engines.memory import machine_bytes
+from baserate.tables.io.frames import TEXT_COLUMNS
 from baserate.tables.io.header import ROWS_SEARCHED, Header, find_header
 from baserate.tables.io.paths import readable
-from baserate.tables.io.source import Source, rows_glanced
-from baserate.tables.names import match_names, shown
+from baserate.tables.io.source import Ending, Source, ending_length
+from baserate.tables.names import given_name, match_names, shown
+
+if TYPE_CHECKING:
+    import fastexcel
 
 MOST_BYTES = 2 * 2**30
 """Of a workbook once it is unpacked."""
 _MEMORY_PER_BYTE = 6
+XLSX_ROWS, XLSX_COLUMNS, XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
+_XLSX_DIGITS = 15
+_DATE_FORMS: dict[Any, str] = {
+    pl.Date: "yyyy-mm-dd",
+    pl.Datetime: "yyyy-mm-dd hh:mm:ss",
+    pl.Time: "hh:mm:ss",
+}
 
 
 @dataclass
@@ -29,6 +43,8 @@ class _Sheet:
 
 
 def open_workbook(file: Path, reading: Reading, wanted: Collection[str]) -> Source:
+    import fastexcel
+
     path = readable(file)
     try:
         _refuse_huge(file, path)
@@ -64,8 +80,7 @@ def open_workbook(file: Path, reading: Reading, wanted: Collection[str]) -> Sour
         cells.lazy(),
         len(rows),
         place,
-        True,
-        cells.tail(rows_glanced(cells.width)).rows(),
+        endings=[Ending(0, len(rows), cells.tail(ending_length(cells.width)).rows())],
         notes=notes,
         repeats=repeats,
     )
@@ -85,7 +100,7 @@ def _refuse_huge(file: Path, path: str) -> None:
 
 
 def _choose_sheet(
-    book: fastexcel.ExcelReader, reading: Reading, wanted: Collection[str], path: str
+    book: "fastexcel.ExcelReader", reading: Reading, wanted: Collection[str], path: str
 ) -> tuple[_Sheet, list[str]]:
     """The sheet that holds most of the wanted names. Without any, the only large one."""
     sheets = []
@@ -119,7 +134,9 @@ def _candidates(names: list[str], asked: str | None, path: str) -> list[str]:
     raise InputError(f"{path} has no sheet {asked!r}. Give --sheet one of {shown(names)}.")
 
 
-def _typed(book: fastexcel.ExcelReader, sheet: _Sheet, first: int, rows: pl.Series) -> pl.DataFrame:
+def _typed(
+    book: "fastexcel.ExcelReader", sheet: _Sheet, first: int, rows: pl.Series
+) -> pl.DataFrame:
     """Columns of one type keep it. The others stay text, and are then read like a text file's."""
 
     def load(dtypes: "fastexcel.DType | fastexcel.DTypeMap") -> pl.DataFrame:
@@ -152,3 +169,64 @@ def _typed(book: fastexcel.ExcelReader, sheet: _Sheet, first: int, rows: pl.Seri
         else:
             columns.append(text)
     return pl.DataFrame(columns)
+
+
+def write_workbook(frame: pl.DataFrame, path: Path) -> None:
+    import xlsxwriter
+
+    _check_fits_sheet(frame)
+    packed = io.BytesIO()  # Written in one go below, so that a full disk is a plain OSError.
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
+        settings = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        book = xlsxwriter.Workbook(packed, settings)
+        _fill_sheet(book, pl.DataFrame([_for_sheet(column) for column in frame]))
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise OSError(str(error)) from None
+    path.write_bytes(packed.getbuffer())
+
+
+def _fill_sheet(book: Any, frame: pl.DataFrame) -> None:
+    sheet = book.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    # Without this, text that looks like a formula or a link would become one.
+    sheet.add_write_handler(str, type(sheet).write_string)
+    if not all(c.is_finite().all() for c in frame if c.dtype.is_float()):
+        sheet.add_write_handler(float, _write_float)
+    for position, column in enumerate(frame):
+        form = _DATE_FORMS.get(column.dtype.base_type())
+        width = min(max(len(column.name), len(form or ""), 9) + 2, 40)
+        style = book.add_format({"num_format": form}) if form else None
+        sheet.set_column(position, position, width, style)
+    sheet.write_row(0, 0, map(given_name, frame.columns), book.add_format({"bold": True}))
+    for number, row in enumerate(frame.iter_rows(), 1):
+        sheet.write_row(number, 0, row)
+
+
+def _write_float(sheet: Any, row: int, column: int, value: float, style: Any = None) -> Any:
+    """A sheet has no infinity. None leaves the cell to the usual writer."""
+    return None if math.isfinite(value) else sheet.write_string(row, column, str(value))
+
+
+def _check_fits_sheet(frame: pl.DataFrame) -> None:
+    lengths = frame.select(TEXT_COLUMNS.cast(pl.String).str.len_chars().max())
+    too_long = [column.name for column in lengths if (column.item() or 0) > XLSX_CHARACTERS]
+    if frame.height > XLSX_ROWS or frame.width > XLSX_COLUMNS:
+        limit = f"{XLSX_ROWS:,} rows and {XLSX_COLUMNS:,} columns, and this table has more"
+    elif too_long:
+        limit = f"{XLSX_CHARACTERS:,} characters a cell, and column {too_long[0]!r} has more"
+    else:
+        return
+    raise InputError(f"An xlsx sheet holds {limit}. Write a .csv or .parquet file instead.")
+
+
+def _for_sheet(column: pl.Series) -> pl.Series:
+    """What a sheet would round or shift goes in as text."""
+    dtype = column.dtype
+    if dtype.is_float():
+        return column.fill_nan(None)
+    too_long = dtype.is_integer() and (column.cast(pl.Float64).abs() >= 10**_XLSX_DIGITS).any()
+    too_early = dtype in (pl.Date, pl.Datetime) and (column.dt.year() <= 1900).any()
+    is_aware = isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
+    return column.cast(pl.String) if too_long or too_early or is_aware else column

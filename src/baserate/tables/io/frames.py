@@ -1,8 +1,7 @@
 """Frames of any library as Polars frames, without pyarrow."""
 
-from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
@@ -12,13 +11,24 @@ from narwhals import dependencies
 from baserate.errors import InputError
 from baserate.tables.names import checked_names, is_pattern
 
-_FEW_ROWS = 100
+if TYPE_CHECKING:
+    import pandas as pd
+
+TEXT_COLUMNS = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
 
 
 def to_polars(frame: Any) -> pl.DataFrame:
-    """Convert a pandas, Polars, Arrow or narwhals frame, a dict of columns or a 2-D array.
+    """Convert a frame of any library to a Polars frame.
 
-    Column names become text, and an array's columns are called 0, 1, 2 and so on.
+    Parameters:
+        frame: A pandas, Polars, Arrow or narwhals frame, a dict of columns or a 2-D array.
+
+    Returns:
+        The same cells. Column names become text, and an array's are 0, 1, 2 and so on.
+
+    Examples:
+        >>> to_polars(np.eye(2)).columns
+        ['0', '1']
     """
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
         frame = frame.to_native()
@@ -31,9 +41,12 @@ def to_polars(frame: Any) -> pl.DataFrame:
             else frame
         )
     if dependencies.is_pandas_dataframe(frame):
-        return _from_pandas_frame(frame)
+        names = checked_names(frame.columns.tolist())
+        return pl.DataFrame(
+            [_from_pandas(n, cells) for n, (_, cells) in zip(names, frame.items(), strict=True)]
+        )
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
-        return _from_matrix(list(map(str, range(frame.shape[1]))), frame)
+        return pl.DataFrame([_from_array(str(i), cells) for i, cells in enumerate(frame.T)])
     if dependencies.is_pyarrow_table(frame):
         frame = frame.rename_columns(checked_names(frame.column_names))
     elif isinstance(frame, Mapping):
@@ -55,51 +68,7 @@ def with_plain_names(rows: pl.LazyFrame) -> pl.LazyFrame:
     return rows.rename(dict(zip(names, checked_names(names), strict=True)))
 
 
-def _from_pandas_frame(frame: Any) -> pl.DataFrame:
-    names = checked_names(labels := frame.columns.tolist())
-    ready: dict[int, pl.Series] = {}
-    if len(frame) <= _FEW_ROWS:  # Asking pandas for a column costs more than copying these cells.
-        dtypes = frame.dtypes.tolist()
-        if dtypes and _is_plain(dtypes[0]) and all(dtype is dtypes[0] for dtype in dtypes):
-            return _from_matrix(names, frame.to_numpy())
-        ready = _numbers_and_words(frame.to_numpy(object), names, dtypes)
-    return pl.DataFrame(
-        [ready[i] if i in ready else _from_pandas(names[i], frame[n]) for i, n in enumerate(labels)]
-    )
-
-
-def _is_plain(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-
-
-def _numbers_and_words(
-    cells: np.ndarray, names: list[str], dtypes: list[Any]
-) -> dict[int, pl.Series]:
-    """The columns, by position, that can be made from Python's own objects."""
-    ready, alike = {}, defaultdict(list)
-    for i, dtype in enumerate(dtypes):
-        if _is_plain(dtype):
-            alike[dtype].append(i)
-        elif (dtype.categories.dtype if dtype.name == "category" else dtype).type is str:
-            words = [cell if isinstance(cell, str) else None for cell in cells[:, i]]
-            ready[i] = pl.Series(
-                names[i], words, pl.String if dtype.type is str else pl.Categorical
-            )
-    for dtype, positions in alike.items():
-        block = _from_matrix([names[i] for i in positions], cells[:, positions].astype(dtype))
-        ready.update(zip(positions, block.get_columns(), strict=True))
-    return ready
-
-
-def _from_matrix(names: list[str], values: np.ndarray) -> pl.DataFrame:
-    """Each series has a fixed cost, so a flat matrix goes in by rows."""
-    if values.dtype.char in "fdilq" and 0 < 2 * len(values) < len(names) - 50:
-        rows = [_from_array(str(i), row) for i, row in enumerate(values)]
-        return pl.DataFrame(rows).transpose(column_names=names)
-    return pl.DataFrame(list(map(_from_array, names, values.T)))
-
-
-def _from_pandas(name: str, column: Any) -> pl.Series:
+def _from_pandas(name: str, column: "pd.Series[Any]") -> pl.Series:
     dtype = column.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _from_array(name, column.values)

@@ -1,18 +1,27 @@
-"""Find the header among the first rows of a text file or a sheet."""
+"""Where the table of a text file or a sheet starts and ends: its header, and any totals."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import narwhals as nw
+
 from baserate.errors import InputError
+from baserate.tables import role
+from baserate.tables.engines.operations import Rows, collect_all
+from baserate.tables.io.source import Source
 from baserate.tables.names import checked_names, name_key, repeated
 
 ROWS_SEARCHED = 100
 UNNAMED = "unnamed "
-Record = Sequence[str]
+Fields = Sequence[str]
 
 _FIGURE = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*(e[-+]?\d+)?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"\W*(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale)\b.{0,12}", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,7 @@ class Header:
 
 
 def find_header(
-    records: Sequence[Record], wanted: Collection[str], no_header: bool
+    records: Sequence[Fields], wanted: Collection[str], no_header: bool
 ) -> Header | None:
     """The first row that fills the table's width, unless another holds more of the wanted names.
 
@@ -77,17 +86,17 @@ def find_header(
     return best
 
 
-def usual_width(records: Sequence[Record]) -> int:
+def usual_width(records: Sequence[Fields]) -> int:
     """The number of fields that accounts for most cells."""
     widths = Counter(map(len, records))
     return max(widths, key=lambda width: (widths[width] * (width - 0.5), width))
 
 
-def _matches(row: Record, keys: set[str]) -> int:
+def _matches(row: Fields, keys: set[str]) -> int:
     return len(keys.intersection(map(name_key, row)))
 
 
-def _could_be_header(rows: Sequence[Record], index: int, width: int) -> bool:
+def _could_be_header(rows: Sequence[Fields], index: int, width: int) -> bool:
     """A data row can hold a wanted name as a value. Taking it would drop the rows above it."""
     row = rows[index]
     others = [other for other in rows if other != row and len(other) == width]
@@ -97,9 +106,51 @@ def _could_be_header(rows: Sequence[Record], index: int, width: int) -> bool:
     return not (recurs or alone or data_above or any(map(_FIGURE.fullmatch, row)))
 
 
-def _looks_like_data(cells: Record) -> bool:
+def _looks_like_data(cells: Fields) -> bool:
     """Numbers can be names, as years and positions are, but then they are whole and rise."""
     figures = [cell for cell in cells if _FIGURE.fullmatch(cell)]
     whole = [int(cell) for cell in figures if cell.isdecimal() and len(cell) < 10]
     rising = len(whole) == len(figures) and whole == sorted(set(whole))
     return not rising and 2 * len(figures) >= len(cells)
+
+
+def refuse_totals(source: Source, typed: Rows) -> None:
+    """Stop if a file's last row is unlike those above it, and is labelled a total or is their sum.
+
+    A totals row is no case, and only the user can say whether the last row is one.
+    """
+    doubted = {}
+    for start, height, rows in (ending for ending in source.endings if len(ending.rows) >= 3):
+        new = [last for *above, last in zip(*rows, strict=True) if last not in above]
+        labelled = any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in new)
+        if labelled or None in new:
+            doubted[start, start + height - 1] = labelled and None in new
+    for (first, last), is_plain in doubted.items():
+        if is_plain or _ends_in_a_sum(typed, first, last):
+            raise InputError(
+                f"The last row, at {source.place(last)}, looks like totals. "
+                "Pass --skip-footer 1 to leave it out, or --skip-footer 0 if it is a case."
+            )
+
+
+def _ends_in_a_sum(typed: Rows, first: int, last: int) -> bool:
+    """Test whether in some column the last value is the sum of at least three others."""
+    names = [
+        n for n, dtype in typed.collect_schema().items() if dtype.is_numeric() and n != role.ROW
+    ]
+    if not names:
+        return False
+    rows, values = (
+        typed.filter(nw.col(role.ROW).is_between(first, last)),
+        nw.col(names).cast(nw.Float64),
+    )
+    queries = [
+        rows.select(values.sum()),
+        rows.filter(nw.col(role.ROW) == last).select(values),
+        rows.select((values != 0).cast(nw.Int64).sum()),
+    ]
+    sums, ends, counts = (result.row(0) for result in collect_all(queries))
+    return any(
+        bool(end) and count > 3 and math.isclose(total, 2 * end, rel_tol=1e-5)
+        for total, end, count in zip(sums, ends, counts, strict=True)
+    )

@@ -13,10 +13,19 @@ from baserate.tables.io.paths import find_files, is_table_file
 PathLike = str | os.PathLike[str]
 
 
-def check_output(path: PathLike, inputs: Iterable[Any] = ()) -> Path:
+def check_output(path: PathLike, inputs: Iterable[object] = ()) -> Path:
     """Refuse, before any work is done, an output that is an input or cannot be written.
 
-    `inputs` may hold paths, globs and folders. Frames and None are passed over.
+    Parameters:
+        path: The output's path.
+        inputs: The paths, globs and folders that are read. Frames and None are passed over.
+
+    Returns:
+        The path, with `~` expanded.
+
+    Examples:
+        >>> check_output("queue.csv", inputs=["today.csv"]).name
+        'queue.csv'
     """
     output = Path(path).expanduser()
     for source in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
@@ -58,7 +67,22 @@ def atomic_path(path: PathLike, *more: PathLike) -> Iterator[Any]:
     """Give a draft path for each output, and move the drafts into place if the block succeeds.
 
     After an error or Ctrl-C the drafts are removed, and earlier outputs are as they were.
-    A draft keeps the extension of its output. One path gives one draft, several give a tuple.
+
+    Parameters:
+        path: The output's path.
+        *more: Further outputs, which arrive together with it or not at all.
+
+    Returns:
+        A context manager that gives one draft, or a tuple of them. Each keeps its extension.
+
+    Examples:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     with atomic_path(path := Path(folder, "note.txt")) as draft:
+        ...         draft.write_text("done"), path.exists()
+        ...     path.read_text()
+        (4, False)
+        'done'
     """
     outputs = [check_output(each).resolve() for each in (path, *more)]
     if len(set(outputs)) < len(outputs):

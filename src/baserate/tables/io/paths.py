@@ -18,7 +18,18 @@ _FORMATS = {
 
 
 def table_format(path: str | os.PathLike[str]) -> str:
-    """The format that an output's extension names: csv, tsv, parquet or xlsx."""
+    """Name the format in which an output will be written.
+
+    Parameters:
+        path: The output's path.
+
+    Returns:
+        "csv", "tsv", "parquet" or "xlsx".
+
+    Examples:
+        >>> table_format("queue.csv.gz")
+        'csv'
+    """
     if not is_table_file(Path(path)):
         raise InputError(
             f"The extension of {path} names no format. Use .csv, .tsv, .csv.gz, .parquet or .xlsx."

@@ -18,23 +18,11 @@ CURRENCY = (
 WITH_UNIT = r"^[-+]?[0-9]+(?:[.,][0-9]+ ?| )[\p{L}°/]{1,6}$"
 _UNSURE = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 """A thousand and something, or one and a bit."""
-_WHOLE = re.compile(r"(?:(?:-?[1-9][0-9]{0,17}|0)?\n)*")
-_REALS = {m: re.compile(rf"(?:(?:-?[0-9]+(?:[{m}][0-9]+)?(?:[eE][-+]?[0-9]+)?)?\n)*") for m in ".,"}
 
 
 def proves_mark(cells: Iterable[str], mark: str) -> bool:
     """Whether some of these numbers has the mark where it cannot set off thousands."""
     return any(mark in cell and not _UNSURE.fullmatch(cell) for cell in cells)
-
-
-def are_whole(cells: Iterable[str]) -> bool:
-    """Whether the cells are blanks or bare whole numbers, and not all blank."""
-    return any(cells) and bool(_WHOLE.fullmatch("\n".join(cells) + "\n"))
-
-
-def are_reals(cells: Iterable[str], mark: str) -> bool:
-    """Whether the cells are blanks or bare numbers, and show that this is their decimal mark."""
-    return proves_mark(cells, mark) and bool(_REALS[mark].fullmatch("\n".join(cells) + "\n"))
 
 
 def note_on_codes(column: str) -> str:

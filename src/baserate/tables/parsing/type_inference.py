@@ -1,228 +1,265 @@
-"""The careful way to type a column: judge it by its census, and say what stands in the way."""
+"""Give every column its type, by the same rules in memory and on a stream.
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+A column's first cells suggest a cast. If that reads every cell, the column is typed. Only a
+column for which it fails goes to the census.
+"""
+
+import math
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from baserate.options.reading import Reading
 from baserate.tables import role
-from baserate.tables.engines.operations import collect, numbered
+from baserate.tables.engines.operations import collect
+from baserate.tables.io.frames import TEXT_COLUMNS
 from baserate.tables.io.source import Source
 from baserate.tables.kinds import (
     BOOLEAN,
     DATE,
     EMPTY,
     NUMBER,
+    OTHER,
     TEXT,
     TIME,
-    TRUTHS,
     InferredType,
     Kind,
+    as_text,
     tidy_text,
+    type_of,
 )
-from baserate.tables.names import quoted
 from baserate.tables.parsing import dates, numbers
-from baserate.tables.parsing.census import Census, take_census
+from baserate.tables.parsing.census import Conventions, Diagnosis, agreed, take_census
+from baserate.tables.target import BOOLEANS
 
-_ANSWERS = (
-    TRUTHS | dict.fromkeys(("1", "1.0", "yes"), True) | dict.fromkeys(("0", "0.0", "no"), False)
-)
+SAMPLE_ROWS, _SAMPLE_CELLS = 1000, 50_000
+_MISFIT, _BLANKS = "misfit ", frozenset(numbers.MISSING)
+_BLANK_TYPES = {NUMBER: pl.Float64(), DATE: pl.Datetime("us"), BOOLEAN: pl.Boolean()}
+_VALUE = "|".join([*map(numbers.pattern, ".,"), numbers.WITH_UNIT, f"(?i:{dates.PATTERN})"])
+_UNTIDY = r"^(?:[\x00-9]|$)|[\x00- ]$|[^\x00-\x7f]"
 
 
-def decide(
+@dataclass(frozen=True)
+class _Cast:
+    """One way to read a column. It fails on a cell that it leaves null, and on a `misfit`."""
+
+    kind: Kind
+    values: pl.Expr
+    misfit: pl.Expr | None = None
+    note: str | None = None
+
+
+def infer_types(
+    source: Source,
+    schema: Mapping[str, pl.DataType],
+    expected: Mapping[str, Kind],
+    reading: Reading,
+) -> tuple[pl.LazyFrame, dict[str, InferredType]]:
+    """Return the typed columns of `schema`, with NaN as null, and what was found in each."""
+    types: dict[str, InferredType] = {}
+    written: dict[str, Kind] = {}
+    for name, dtype in schema.items():
+        kind = expected.get(name, Kind())
+        if found := _from_dtype(name, dtype, kind, reading):
+            types[name] = found
+        elif source.height:
+            written[name] = kind
+        else:
+            kind = replace(kind, type=DATE) if kind.type == TIME else kind
+            types[name] = InferredType(kind, pl.lit(None, _BLANK_TYPES.get(kind.type, pl.String())))
+    cells = source.at_hand.select(pl.selectors.by_name(schema))
+    cells = cells.with_columns(
+        as_text(pl.col(n), schema[n]) for n in written if schema[n] != pl.String
+    )
+    cells = _without_words(cells, reading.missing)
+    if written:
+        cells, fitting = _try_casts(cells, written, reading, source.in_memory)
+        types |= _settle(cells, written, fitting, types.values(), source, reading)
+    types = {name: types[name] for name in schema}
+    changed = (found.values.alias(n) for n, found in types.items() if found.values is not None)
+    typed = cells.with_columns(changed).select(pl.selectors.by_name(schema))
+    if source.in_memory:
+        columns = typed.collect(engine="in-memory").get_columns()
+        typed = pl.DataFrame([c.fill_nan(None) if _may_hold_nan(c) else c for c in columns]).lazy()
+    else:
+        typed = typed.with_columns(pl.selectors.float().fill_nan(None))
+    return _without_numbers(typed, reading.missing), types
+
+
+def _may_hold_nan(column: pl.Series) -> bool:
+    return column.dtype.is_float() and math.isnan(column.sum())
+
+
+def _from_dtype(
+    name: str, dtype: pl.DataType, expected: Kind, reading: Reading
+) -> InferredType | None:
+    """Type a column whose cells need not be looked at."""
+    found, wanted = type_of(dtype), expected.type
+    if found == OTHER:
+        if wanted in (EMPTY, OTHER) and not (dtype.is_nested() or dtype in (pl.Object, pl.Binary)):
+            return InferredType(Kind(OTHER))
+        error = f"Column {name!r} holds {dtype}. Turn it into numbers, dates or text."
+        return InferredType(Kind(OTHER), error=error)
+    if wanted == TEXT:
+        return InferredType(Kind(TEXT), tidy_text(as_text(pl.col(name), dtype)))
+    agrees = wanted in (EMPTY, OTHER, found) or (
+        wanted == TIME and (found == DATE or dtype.is_float())
+    )
+    if dtype == pl.String or not agrees:
+        return None
+    if found == DATE:
+        zone = reading.time_zone or expected.time_zone
+        aware = isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
+        values = dates.on_clock(pl.col(name), zone := zone or "UTC") if aware else None
+        return InferredType(Kind(DATE, time_zone=zone), values)
+    if found == EMPTY or dtype.is_decimal():
+        return InferredType(Kind(found), pl.col(name).cast(pl.Float64))
+    return InferredType(Kind(found))
+
+
+def _try_casts(
+    cells: pl.LazyFrame, expected: Mapping[str, Kind], reading: Reading, in_memory: bool
+) -> tuple[pl.LazyFrame, dict[str, list[InferredType]]]:
+    """Find, in one pass, the casts that read every cell. In memory, their values are kept."""
+    rows = min(SAMPLE_ROWS, 50 + _SAMPLE_CELLS // len(expected))
+    casts = {
+        f"{role.PREFIX}cast {number} {sample.name}": (sample.name, cast)
+        for sample in collect(cells.select(pl.selectors.by_name(expected)).head(rows))
+        for number, cast in enumerate(_suggest(sample, expected[sample.name], reading))
+    }
+    if not casts:
+        return cells, {}
+    tried = cells.with_columns(cast.values.alias(key) for key, (_, cast) in casts.items())
+    tried = collect(tried).lazy() if in_memory else tried
+    misfits = {
+        _MISFIT + key: c.misfit.any() for key, (_, c) in casts.items() if c.misfit is not None
+    }
+    counted = pl.selectors.by_name(*casts, *{name for name, _ in casts.values()}).null_count()
+    found = _run(tried.select(counted, **misfits), in_memory).row(0, named=True)
+    # Most cells that a cast leaves null only stand for a blank, as NA does.
+    if lost := {
+        _MISFIT + key: numbers.filled(pl.col(name).filter(pl.col(key).is_null())).count()
+        for key, (name, _) in casts.items()
+        if found[key] > found[name] and not found.get(_MISFIT + key)
+    }:
+        found |= _run(tried.select(**lost), in_memory).row(0, named=True)
+    fitting: dict[str, list[InferredType]] = {}
+    for key, (name, cast) in casts.items():
+        if not found.get(_MISFIT + key):
+            values = pl.col(key) if in_memory else cast.values
+            fitting.setdefault(name, []).append(InferredType(cast.kind, values, note=cast.note))
+    return tried if in_memory else cells, fitting
+
+
+def _run(query: pl.LazyFrame, in_memory: bool) -> pl.DataFrame:
+    return query.collect(engine="in-memory") if in_memory else collect(query)
+
+
+def _settle(
     cells: pl.LazyFrame,
     expected: Mapping[str, Kind],
-    fits: Mapping[str, list[InferredType]],
-    others: Iterable[InferredType],
+    fitting: Mapping[str, list[InferredType]],
+    others: Collection[InferredType],
     source: Source,
     reading: Reading,
 ) -> dict[str, InferredType]:
-    """Take the one reading that fits a column, or the one in the file's own style, or judge it."""
-    findings = {name: found[0] for name, found in fits.items() if len(found) == 1}
-    censuses = take_census(cells, [name for name in expected if name not in fits])
-    known = [finding.kind for finding in (*others, *findings.values())]
-    habits = Habits(
-        _only([kind.decimal for kind in known] + [c.proven_mark() for c in censuses.values()]),
-        _only([kind.date_order for kind in known] + [c.proven_order() for c in censuses.values()]),
+    """Take the one cast that fits a column, or the one in the file's own style, or a census."""
+    types = {name: found[0] for name, found in fitting.items() if len(found) == 1}
+    censuses = take_census(cells, [name for name in expected if name not in fitting])
+    known = [found.kind for found in (*others, *types.values())]
+    conventions = Conventions(
+        agreed([kind.decimal for kind in known] + [c.proven_mark() for c in censuses.values()]),
+        agreed([kind.date_order for kind in known] + [c.proven_order() for c in censuses.values()]),
     )
-    for name in fits.keys() - findings:
-        order = habits.date_order or expected[name].date_order
-        for found in fits[name]:
+    for name in fitting.keys() - types:
+        order = conventions.date_order or expected[name].date_order
+        for found in fitting[name]:
             if found.kind.date_order == order:
-                findings[name] = found
-    censuses |= take_census(cells, [name for name in fits if name not in findings])
+                types[name] = found
+    censuses |= take_census(cells, [name for name in fitting if name not in types])
     for name, census in censuses.items():
-        findings[name] = Judge(
-            name, census, expected[name], habits, cells, source, reading
-        ).finding()
-    return findings
+        diagnosis = Diagnosis(name, census, expected[name], conventions, cells, source, reading)
+        types[name] = diagnosis.inferred_type()
+    return types
 
 
-def _only(values: Iterable[str | None]) -> str | None:
-    """The value on which all that have one agree."""
-    distinct = set(values) - {None}
-    return distinct.pop() if len(distinct) == 1 else None
+def _suggest(sample: pl.Series, expected: Kind, reading: Reading) -> list[_Cast]:
+    """Suggest no cast unless the cells are plain and alike, and two if dates fit either order."""
+    cell, wanted = pl.col(sample.name), expected.type
+    filled = [text for text in sample.to_list() if text and text.strip().lower() not in _BLANKS]
+    if not filled:
+        return []
+    for form, pattern in dates.SHORT_FORMS.items() if wanted in (TIME, DATE) else ():
+        if 2 * sample.str.contains(pattern).sum() >= len(filled):
+            return [_Cast(Kind(DATE), dates.short(cell, form))]
+    if wanted in (EMPTY, TIME, DATE) and (written := dates.DateFormat.of(filled[0])):
+        return _date_casts(pl.Series(sample.name, filled), written, expected, reading)
+    if wanted in (EMPTY, TIME, NUMBER) and (
+        cast := _number_cast(sample.name, filled, wanted, reading)
+    ):
+        return [cast]
+    if wanted in (EMPTY, BOOLEAN) and filled[0].strip().lower() in BOOLEANS:
+        return [
+            _Cast(Kind(BOOLEAN), cell.str.to_lowercase().replace_strict(BOOLEANS, default=None))
+        ]
+    has_digits = re.search("[0-9]", "".join(filled))
+    if wanted != EMPTY or (has_digits and sample.str.strip_chars().str.contains(_VALUE).any()):
+        return []
+    if sample.str.contains(_UNTIDY).any():
+        return [_Cast(Kind(TEXT), tidy_text(cell), cell.cast(pl.Float64, strict=False).is_finite())]
+    # Cheaper than `_UNTIDY`, and with the same meaning.
+    accented = cell.str.len_bytes() != cell.str.len_chars()
+    return [_Cast(Kind(TEXT), cell, (cell < ":") | (cell.str.tail(1) <= " ") | accented)]
 
 
-@dataclass
-class Habits:
-    """The decimal mark and the date order that a file's other columns have shown."""
-
-    decimal: str | None
-    date_order: str | None
-
-
-@dataclass
-class Judge:
-    """Decides on one text column."""
-
-    name: str
-    census: Census
-    expected: Kind
-    habits: Habits
-    cells: pl.LazyFrame
-    source: Source
-    reading: Reading
-
-    @property
-    def cell(self) -> pl.Expr:
-        return numbers.filled(pl.col(self.name))
-
-    def finding(self) -> InferredType:
-        census, wanted = self.census, self.expected.type
-        if wanted == BOOLEAN or (wanted == EMPTY and census.truths == census.filled > 0):
-            return self._boolean()
-        if wanted in (TIME, DATE) and (form := self._short_form()):
-            return self._short_date(form)
-        if wanted == DATE:
-            return self._date()
-        if wanted == NUMBER and census.truths == census.filled > 0:  # Such as a flag as a score.
-            is_true = self.cell.str.to_lowercase().replace_strict(TRUTHS, default=None)
-            return InferredType(Kind(NUMBER), is_true.cast(pl.Int64))
-        if wanted == NUMBER:
-            return self._number()
-        if not census.filled:
-            if census.written and wanted == EMPTY:
-                return self._text()
-            return InferredType(Kind(EMPTY), pl.lit(None, pl.Float64))
-        dated = max(census.dmy, census.mdy, census.ymd)
-        if wanted == TIME:
-            return self._number() if census.numbers > dated else self._date()
-        return self._date() if 2 * dated > census.filled else self._number_or_text()
-
-    def _number_or_text(self) -> InferredType:
-        census = self.census
-        words = census.filled - census.numbers
-        if census.codes and census.digits == census.numbers:
-            return self._text(numbers.note_on_codes(self.name))
-        measured = census.with_point + census.with_comma > 0
-        few_words = census.numbers > words and (
-            measured or words == 1 or 9 * words <= census.numbers
-        )
-        varied = census.numbers_seen >= max(10, 5 * census.words_seen)
-        if not words or few_words or varied:
-            return self._number()
-        if 2 * census.units > census.filled and census.units_seen >= 20:
-            has_unit = self.cell.str.contains(numbers.WITH_UNIT)
-            return self._trouble(has_unit, "a number with a unit. Remove the units")
-        if 5 * census.numbers >= census.filled:
-            return self._text(f"Column {self.name!r} mixes numbers and words, and is read as text.")
-        return self._text()
-
-    def _text(self, note: str | None = None) -> InferredType:
-        return InferredType(Kind(TEXT), tidy_text(pl.col(self.name)), note=note)
-
-    def _boolean(self) -> InferredType:
-        values = self.cell.str.to_lowercase().replace_strict(_ANSWERS, default=None)
-        unread = values.is_null() & self.cell.is_not_null()
-        if self.census.truths < self.census.filled and self._any(unread):
-            return self._trouble(unread, "which is neither true nor false. Correct it")
-        return InferredType(Kind(BOOLEAN), values)
-
-    def _number(self) -> InferredType:
-        census = self.census
-        unsure = census.point == census.comma and census.with_point + census.with_comma > 0
-        settled = self.reading.decimal or (self._usual_mark() if unsure else None)
-        # Several points in one number, in a file of decimal points, are a spreadsheet's damage.
-        damaged = not census.with_comma and self.habits.decimal == "."
-        mark = settled or ("," if census.comma > census.point and not damaged else ".")
-        if (census.point if mark == "." else census.comma) < census.filled:
-            unread = ~self.cell.str.contains(numbers.pattern(mark))
-            style = f" with a decimal {'point' if mark == '.' else 'comma'}" * (
-                census.point != census.comma or bool(self.reading.decimal)
+def _number_cast(name: str, sample: list[str], wanted: str, reading: Reading) -> _Cast | None:
+    cell, lines = pl.col(name), "\n".join(sample)
+    if re.fullmatch(r"[-+0-9\n]+", lines):
+        if wanted == EMPTY and re.search(r"(?m)^0[0-9]", lines):
+            return _Cast(
+                Kind(TEXT), cell, ~cell.str.contains("^[0-9]+$"), numbers.note_on_codes(name)
             )
-            problem = f"which is no number{style}. Correct it or name it as blank with --missing"
-            return self._trouble(unread, problem)
-        if unsure and not settled:
-            problem = "whose mark may set off decimals or thousands. Pass --decimal point or comma"
-            return self._trouble(self.cell.str.contains("[.,]"), problem)
-        if census.first_currency != census.last_currency:
-            other = self.cell.str.extract(numbers.CURRENCY, 0) == census.last_currency
-            problem = f"while other cells are in {census.first_currency}. Convert to one currency"
-            return self._trouble(other, problem)
-        marked = census.with_point + census.with_comma > 0
-        return InferredType(Kind(NUMBER, mark if marked else None), self._numbers(mark))
+        is_padded = cell.is_between(pl.lit("00"), pl.lit("0:")) if wanted == EMPTY else None
+        return _Cast(Kind(NUMBER), cell.cast(pl.Int64, strict=False), is_padded)
+    for mark in reading.decimal or ".,":
+        if re.fullmatch(rf"[-+0-9eE\n{mark}]+", lines) and numbers.proves_mark(sample, mark):
+            if mark == ".":
+                return _Cast(Kind(NUMBER, mark), cell.cast(pl.Float64, strict=False))
+            values = cell.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+            # A point may set off thousands here.
+            return _Cast(Kind(NUMBER, mark), values, cell.cast(pl.Binary).bin.contains(b"."))
+    return None
 
-    def _usual_mark(self) -> str | None:
-        """Where fields are split by semicolons, 1.234 is as often a thousand as not."""
-        plain = not self.census.with_comma and self.source.separator != ";"
-        return self.habits.decimal or self.expected.decimal or ("." if plain else None)
 
-    def _numbers(self, mark: str) -> pl.Expr:
-        census = self.census
-        if census.integers == census.filled > 0:
-            return self.cell.cast(pl.Int64, strict=False)
-        if census.plain == census.filled and mark == ".":
-            return self.cell.cast(pl.Float64, strict=False)
-        decimals = census.with_point if mark == "." else census.with_comma
-        return numbers.parse(self.cell, mark, whole=not decimals and not census.fractional)
-
-    def _short_form(self) -> str | None:
-        shares = {form: self.cell.str.contains(p).mean() for form, p in dates.SHORT_FORMS.items()}
-        found = collect(self.cells.select(**shares)).row(0, named=True)
-        return next((form for form, share in found.items() if (share or 0) >= 0.5), None)
-
-    def _short_date(self, form: str) -> InferredType:
-        values = dates.short(self.cell, form)
-        if self._any(unread := values.is_null() & self.cell.is_not_null()):
-            problem = "which is no date like the others. Correct it or name it as blank with "
-            return self._trouble(unread, problem + "--missing")
-        return InferredType(Kind(DATE), values)
-
-    def _date(self) -> InferredType:
-        census, best = self.census, self.census.best_orders()
-        hints = [o for o in (self.habits.date_order, self.expected.date_order) if o in best]
-        settled = self.reading.date_order or census.proven_order() or next(iter(hints), None)
-        order, zone = settled or best[0], self.reading.time_zone or self.expected.time_zone
-        moment = dates.moment(order, zone or "UTC", census.offsets > 0)
-        values = dates.of(self.cell, moment if census.times else dates.day(order))
-        if getattr(census, order) < census.filled:
-            style = f" in the order {order}" * (census.dmy != census.mdy)
-            problem = f"which is no date{style}. Correct it or name it as blank with --missing"
-            return self._trouble(values.is_null() & self.cell.is_not_null(), problem)
-        if not settled and (census.swappable or census.dashed):
-            rivals = pl.any_horizontal(dates.day(order) != dates.day(other) for other in best)
-            if self._any(differs := dates.of(self.cell, rivals)):
-                problem = f"and no date shows the order. Pass --date-order {' or '.join(best)}"
-                return self._trouble(differs, problem)
-        if 0 < census.offsets < census.times and zone is None:
-            problem = "which has no offset while other times do. Name its clock with --time-zone"
-            return self._trouble(
-                dates.of(self.cell, dates.has_time() & ~dates.has_offset()), problem
-            )
-        zone = zone or ("UTC" if census.offsets else None)
-        return InferredType(Kind(DATE, date_order=settled, time_zone=zone), values)
-
-    def _any(self, condition: pl.Expr) -> bool:
-        return bool(collect(self.cells.select(condition.any())).item())
-
-    def _trouble(self, condition: pl.Expr, problem: str) -> InferredType:
-        """Name the first cell at fault. The column stays text, so that no cell is lost."""
-        first = numbered(self.cells).filter(condition).select(self.name, role.ROW).head(1)
-        cell, row = collect(first).row(0)
-        way_out = ", or take the column as text with --text" * (self.expected.type == EMPTY)
-        message = f"Column {self.name!r} holds {quoted(cell)} at {self.source.place(row)}"
-        return InferredType(
-            Kind(TEXT), tidy_text(pl.col(self.name)), f"{message}, {problem}{way_out}."
+def _date_casts(
+    sample: pl.Series, written: dates.DateFormat, expected: Kind, reading: Reading
+) -> list[_Cast]:
+    """Read dates that are all written like the first, in each order that reads the sample."""
+    zone = reading.time_zone or expected.time_zone or ("UTC" if written.has_offset else None)
+    casts = [
+        _Cast(
+            Kind(DATE, None, order if written.needs_order else None, zone),
+            written.read(pl.col(sample.name), order, zone),
         )
+        for order in written.orders(reading.date_order)
+    ]
+    return [cast for cast in casts if not sample.to_frame().select(cast.values.has_nulls()).item()]
+
+
+def _without_words(cells: pl.LazyFrame, missing: Collection[str]) -> pl.LazyFrame:
+    if not missing:
+        return cells
+    text = TEXT_COLUMNS.as_expr()
+    spelling = text.cast(pl.String).str.strip_chars().str.to_lowercase()
+    is_blank = spelling.is_in([word.strip().lower() for word in missing])
+    return cells.with_columns(pl.when(~is_blank).then(text))
+
+
+def _without_numbers(typed: pl.LazyFrame, missing: Collection[str]) -> pl.LazyFrame:
+    if not missing:
+        return typed
+    blanks = pl.Series(list(missing)).cast(pl.Float64, strict=False).drop_nulls().to_list()
+    number = pl.selectors.numeric().as_expr()
+    return typed.with_columns(pl.when(~number.cast(pl.Float64).is_in(blanks)).then(number))

@@ -19,7 +19,7 @@ from baserate.tables.engines.operations import (
 )
 from baserate.tables.io.source import Source, position
 from baserate.tables.kinds import InferredType, Kind
-from baserate.tables.parsing.conversion import convert
+from baserate.tables.parsing.type_inference import infer_types
 
 SAMPLE_ROWS = 5_000
 _FEW_ROWS, _MOST_ADDED, _MOST_ROUNDS = 100, 200_000, 10
@@ -40,7 +40,7 @@ class _Reader:
         rows = self.sample if batch is None else pl.concat([self.sample, self._alike(batch)])
         cells, numbers = rows.drop(role.ROW), rows[role.ROW]
         source = Source("", cells.lazy(), rows.height, lambda row: position(numbers[row]), False)
-        return convert(source, cells.schema, self.expected, self.reading)
+        return infer_types(source, cells.schema, self.expected, self.reading)
 
     def typed(self, batch: pl.DataFrame) -> pl.DataFrame:
         values = self.read(batch)[0].slice(self.sample.height)
@@ -63,7 +63,7 @@ class _Reader:
             (
                 found.kind,
                 found.values is None or found.values.meta.serialize(),
-                not found.parse_errors,
+                not found.error,
             )
             for found in self.read(batch)[1].values()
         ]
@@ -72,7 +72,7 @@ class _Reader:
         return batch.select(pl.selectors.by_name(self.sample.columns)).cast(self.sample.schema)
 
 
-def convert_on_cluster(
+def infer_types_on_cluster(
     source: Source,
     schema: Mapping[str, pl.DataType],
     expected: Mapping[str, Kind],

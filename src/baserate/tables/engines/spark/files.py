@@ -1,22 +1,25 @@
-"""Spark frames and files as sources of cells, and as outputs."""
+"""A Spark session, and its frames and files as inputs and outputs."""
 
+import os
 import re
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import narwhals as nw
 import polars as pl
 import pyarrow as pa
-from pyspark.errors import AnalysisException
+from py4j.protocol import Py4JError
+from pyspark.errors import AnalysisException, PySparkException
+from pyspark.sql import DataFrame, SparkSession
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables import role
 from baserate.tables.engines.spark import operations
-from baserate.tables.engines.spark.session import start_session
 from baserate.tables.io.paths import find_files, is_url, table_format
 from baserate.tables.io.source import Source, position
 from baserate.tables.names import checked_names, is_pattern, refuse_reserved
@@ -24,7 +27,7 @@ from baserate.tables.names import checked_names, is_pattern, refuse_reserved
 _WRITTEN_AS_TEXT = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
 
 
-def open_frame(frame: Any) -> Source:
+def open_frame(frame: DataFrame) -> Source:
     _check_names(frame.columns, "the table")
     return _source("the table", *operations.numbered(frame))
 
@@ -46,7 +49,7 @@ def open_files(path: str, reading: Reading) -> Source:
     return _source(path, *operations.numbered_files(frame, splits=is_text), is_text)
 
 
-def _text(session: Any, path: str, reading: Reading) -> Any:
+def _text(session: SparkSession, path: str, reading: Reading) -> DataFrame:
     header = "".join(row[0] for row in session.read.text(path).head(1))
     frame = session.read.csv(
         path,
@@ -70,7 +73,7 @@ def _check_names(columns: list[str], name: str) -> None:
             )
 
 
-def _source(name: str, rows: Any, height: int, is_text: bool = False) -> Source:
+def _source(name: str, rows: DataFrame, height: int, is_text: bool = False) -> Source:
     blank: pl.DataFrame = operations.collect_all([rows.drop(role.ROW).limit(0)])[0]
     return Source(
         name,
@@ -83,7 +86,7 @@ def _source(name: str, rows: Any, height: int, is_text: bool = False) -> Source:
     )
 
 
-def write_parts(rows: Any, url: str) -> None:
+def write_parts(rows: DataFrame, url: str) -> None:
     """Have the executors write a folder of Parquet files. Spark marks it with _SUCCESS."""
     if table_format(url) != "parquet":
         raise InputError(f"Spark writes only Parquet to {url}. End the name in .parquet.")
@@ -95,10 +98,10 @@ def write_parts(rows: Any, url: str) -> None:
 
 
 @contextmanager
-def fetched(rows: Any) -> Iterator[pl.LazyFrame]:
+def fetched(rows: DataFrame) -> Iterator[pl.LazyFrame]:
     """A scan of the rows, which are brought to this machine's disk a partition at a time."""
 
-    def packed(batches: Iterable[Any]) -> Iterator[Any]:
+    def packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for table in operations.gathered(batches):
             in_utc = pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC")
             part = pl.DataFrame(table).with_columns(in_utc).write_ipc(None, compression="lz4")
@@ -113,3 +116,28 @@ def fetched(rows: Any) -> Iterator[pl.LazyFrame]:
                 parts.append(Path(folder, f"{number}.arrow"))
                 parts[-1].write_bytes(part)
         yield pl.scan_ipc(parts) if parts else operations.collect_all([rows.limit(0)])[0].lazy()
+
+
+def start_session(master: str | None) -> SparkSession:
+    """Start a session, or take the running one. `sc://host` names a Spark Connect server."""
+    is_remote = (master or os.environ.get("SPARK_REMOTE", "")).startswith("sc://")
+    home = os.environ.get("JAVA_HOME")
+    if not (is_remote or shutil.which("java", path=home and f"{home}/bin")):
+        raise InputError(
+            "Spark needs Java 17 or later, and there is none in JAVA_HOME or on the PATH. "
+            "Install it, for instance with: apt-get install openjdk-17-jre-headless"
+        )
+    if (master or "local").startswith("local"):  # Elsewhere this Python may not exist.
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    builder = SparkSession.builder
+    if master is not None:
+        builder = builder.remote(master) if is_remote else builder.master(master)
+    try:
+        with operations.explained():
+            return builder.getOrCreate()
+    except (PySparkException, Py4JError) as error:
+        lines = [line.strip() for line in str(error).splitlines() if "\tat " not in line]
+        raise InputError(
+            f"Spark did not start: {' '.join(lines)[:400]} Check --master, and that Java is "
+            "version 17 or later."
+        ) from None

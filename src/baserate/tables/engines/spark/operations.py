@@ -1,23 +1,22 @@
-"""The operations of `engine`, on Spark."""
+"""The query engine on Spark."""
 
 import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import polars as pl
 import pyarrow as pa
 from pyspark import StorageLevel
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import Column, DataFrame, functions
 from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
 
 from baserate._utils.progress import Advance
 from baserate.errors import InputError
 from baserate.tables import role
-
-Work = Callable[[pl.DataFrame], pl.DataFrame]
+from baserate.tables.engines.polars import JoinKind, Work
 
 BATCH_ROWS = 100_000
 _STRETCH, _PLACE, _SHIFT = (role.PREFIX + name for name in ("stretch", "place", "shift"))
@@ -66,7 +65,9 @@ def persist(rows: DataFrame) -> DataFrame:
         return rows.localCheckpoint(storageLevel=level)
 
 
-def numbered(rows: DataFrame, name: str = role.ROW, stretch: Any = None) -> tuple[DataFrame, int]:
+def numbered(
+    rows: DataFrame, name: str = role.ROW, stretch: Column | None = None
+) -> tuple[DataFrame, int]:
     """Keep the rows with their positions, and count them. A `stretch` lies in one partition."""
     stretch = functions.spark_partition_id() if stretch is None else stretch
     marks = {_STRETCH: stretch, _PLACE: functions.monotonically_increasing_id()}
@@ -89,7 +90,7 @@ def _shifted(rows: DataFrame, name: str = role.ROW) -> tuple[DataFrame, int]:
     order = pl.col(_STRETCH)
     found = found.sort(order.str.split("/") if found[_STRETCH].dtype == pl.String else order)
     shift = pl.col("rows").cum_sum() - pl.col("rows") - pl.col("first")
-    shifted = with_local(rows, found.select(_STRETCH, shift.alias(_SHIFT)), _STRETCH, "left")
+    shifted = with_local(rows, found.select(_STRETCH, shift.alias(_SHIFT)), [_STRETCH], "left")
     shifted = shifted.withColumn(name, functions.col(_PLACE) + functions.col(_SHIFT))
     return shifted.drop(_STRETCH, _PLACE, _SHIFT), int(found["rows"].sum())
 
@@ -105,25 +106,25 @@ def with_uniform(rows: DataFrame, name: str, seed: int) -> DataFrame:
     return rows.withColumn(name, functions.shiftrightunsigned(hashed, 11) / 2.0**53)
 
 
-def with_local(rows: DataFrame, frame: pl.DataFrame, on: Any, how: str) -> DataFrame:
-    table = _as_arrow(frame)
+def with_local(rows: DataFrame, frame: pl.DataFrame, on: Sequence[str], how: JoinKind) -> DataFrame:
+    table = as_arrow(frame)
     with explained():
-        small = rows.sparkSession.createDataFrame(table, _as_spark(table.schema))
-    joined = rows.join(functions.broadcast(small), [on] if isinstance(on, str) else list(on), how)
+        small = rows.sparkSession.createDataFrame(table, as_spark(table.schema))
+    joined = rows.join(functions.broadcast(small), list(on), how)
     return joined.select(*rows.columns, *(c for c in joined.columns if c not in rows.columns))
 
 
 def with_computed(
     rows: DataFrame, inputs: Sequence[str], work: Work, added: pl.Schema, advance: Advance
 ) -> DataFrame:
-    def compute(batches: Iterable[Any]) -> Iterator[Any]:
+    def compute(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for table in gathered(batches):
-            found = _as_arrow(work(pl.DataFrame(table.select(inputs))).cast(added))
+            found = as_arrow(work(pl.DataFrame(table.select(inputs))).cast(added))
             for name in added:
                 table = table.append_column(name, found[name])
             yield from table.to_batches()
 
-    new = _as_spark(_as_arrow(added.to_frame()).schema)
+    new = as_spark(as_arrow(added.to_frame()).schema)
     with explained():
         return rows.mapInArrow(compute, type(new)([*rows.schema, *new]))
 
@@ -133,16 +134,16 @@ def reduce_batches(
 ) -> pl.DataFrame:
     """Each partition is reduced, and then each of a few groups of partitions."""
 
-    def reducing(step: Work) -> Callable[[Iterable[Any]], Iterator[Any]]:
-        def reduce(batches: Iterable[Any]) -> Iterator[Any]:
+    def reducing(step: Work) -> Callable[[Iterable[pa.RecordBatch]], Iterator[pa.RecordBatch]]:
+        def reduce(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             found = schema.to_frame()
             for table in gathered(batches):
                 found = merge(pl.concat([found, step(pl.DataFrame(table)).cast(schema)]))
-            yield from _as_arrow(found).to_batches()
+            yield from as_arrow(found).to_batches()
 
         return reduce
 
-    types = _as_spark(_as_arrow(schema.to_frame()).schema)
+    types = as_spark(as_arrow(schema.to_frame()).schema)
     groups = math.isqrt(int(rows.sparkSession.conf.get("spark.sql.shuffle.partitions")))
     with explained():
         parts = rows.mapInArrow(reducing(work), types)
@@ -164,7 +165,7 @@ def in_order(rows: DataFrame) -> DataFrame:
     return rows.orderBy(role.ROW)
 
 
-def gathered(batches: Iterable[Any]) -> Iterator[Any]:
+def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     """Spark's batches are too short for the work on each to pay."""
     held, rows = [], 0
     for batch in batches:
@@ -176,7 +177,7 @@ def gathered(batches: Iterable[Any]) -> Iterator[Any]:
         yield pa.Table.from_batches(held)
 
 
-def _as_arrow(frame: pl.DataFrame) -> Any:
+def as_arrow(frame: pl.DataFrame) -> pa.Table:
     """Spark reads no unsigned numbers, and by default only Arrow's shorter strings."""
     signed = frame.with_columns(pl.selectors.unsigned_integer().cast(pl.Int64))
     table = signed.to_arrow(compat_level=pl.CompatLevel.oldest())
@@ -184,5 +185,5 @@ def _as_arrow(frame: pl.DataFrame) -> Any:
     return table.cast(pa.schema(zip(table.column_names, types, strict=True)))
 
 
-def _as_spark(schema: Any) -> Any:
+def as_spark(schema: pa.Schema) -> StructType:
     return from_arrow_schema(schema, prefer_timestamp_ntz=True)
