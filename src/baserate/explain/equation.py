@@ -130,8 +130,10 @@ def _of_number(regression: _Regression, term: Term) -> tuple[float, Addend, list
         shift = heights[0] - slope * values[0]
         addend = Addend(term.name, blank - shift, slope, limits)
         per_unit = regression.odds_ratio(term, knots[-1], knots[0], np.ptp(values) or 1)
-        ends = (1.0, 0.0) if values.tolist() == [0, 1] else (None, None)
-        ratios = [OddsRatio(term.name, *ends, per_unit)] * (len(knots) > 1)
+        is_flag = values.tolist() == [0, 1]
+        ratios = [
+            OddsRatio(term.name, 1 if is_flag else None, 0 if is_flag else None, per_unit)
+        ] * (len(knots) > 1)
     else:
         shift, points = 0.0, list(zip(values.tolist(), heights, strict=True))
         addend = Addend(term.name, blank, limits=limits, points=points)

@@ -75,7 +75,7 @@ class Evaluated(Reported, ABC):
     @property
     @abstractmethod
     def outcome(self) -> RuleOutcome | None:
-        """The best rule, and its figures on rows that did not choose it. None if too few."""
+        """The best rule, and its figures corrected for optimism. None if too few."""
 
     def _report(
         self,

@@ -9,11 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from baserate._utils.formatting import percent
-from baserate.decisions import Calibration
+from baserate.decisions import Calibration, Rule, choose_rule
 from baserate.decisions.rule_evaluation import (
     RuleEvaluation,
     RuleOutcome,
     can_evaluate_rule,
+    case_rule,
     evaluate_rule,
 )
 from baserate.errors import InputError
@@ -21,7 +22,7 @@ from baserate.evidence.review.weighting import ReviewWeighted, review_weighted
 from baserate.evidence.slicing.slices import Slices, slices
 from baserate.evidence.validation.design import Sampling
 from baserate.metrics.evaluation import Evaluation
-from baserate.metrics.row_costs import take
+from baserate.metrics.row_costs import RowCosts, take
 from baserate.models.unlabelled import correction
 from baserate.options.commands import MeasurementOptions
 from baserate.stats import Estimate
@@ -94,20 +95,65 @@ class Measurement:
         reduction = self.sample.reduction
         return bool(reduction and reduction.counts) and self.options.label_frequency is None
 
+    @property
+    def costs(self) -> RowCosts | None:
+        return take(self.sample.costs, self.tested)
+
+    @property
+    def times(self) -> NDArray[Any] | None:
+        return take(self.sample.times, self.tested)
+
+    @cached_property
+    def entities(self) -> NDArray[np.uint32] | None:
+        """A number for the entity that the user named. Dependence can join several in a group."""
+        if not self.sample.cases.has(role.ENTITY):
+            return None
+        return self.sample.rows[role.ENTITY].gather(self.tested).rank("dense").to_numpy()
+
     @cached_property
     def rule_evaluation(self) -> RuleEvaluation | None:
         sample = self.sample
         if not can_evaluate_rule(self.ranking, sample.objective):
             return None
-        costs, times = take(sample.costs, self.tested), take(sample.times, self.tested)
         return evaluate_rule(
             self.ranking,
             sample.objective,
-            costs,
-            times,
+            self.costs,
+            self.times,
             calibrated=self.cross_validated,
             seed=self.options.seed,
             cases=sample.size,
+            entities=self.entities,
+        )
+
+    @cached_property
+    def rule(self) -> Rule:
+        """With too few positives to test a rule, one is still chosen, and the report says so."""
+        if self.outcome is not None:
+            return self.outcome.rule
+        rows = self.ranking.scored
+        return choose_rule(
+            rows.labels,
+            rows.scores,
+            self.sample.objective,
+            calibrated=self.cross_validated,
+            table=self.costs,
+            times=self.times,
+            sample_weight=rows.weights,
+            groups=self.entities,
+            strict=False,
+        )
+
+    @property
+    def case_rule(self) -> Rule:
+        """The rule with any capacity turned into a threshold, for a row that is judged alone."""
+        return case_rule(
+            self.rule,
+            self.ranking,
+            self.costs,
+            self.times,
+            cases=self.sample.size,
+            entities=self.entities,
         )
 
     @property
@@ -151,7 +197,7 @@ class Measurement:
         labels = Evaluation(sample.y, sample.y, sample_weight=sample.weights, groups=sample.groups)
         if judged is None:
             return correction.correct_figures(self.frequency, labels.prevalence, None, None)
-        point = self._of_labels.subset(judged.rows).operating_point(judged.flags)
+        point = self._of_labels.operating_point(judged.flags)
         rates = point.precision, point.recall
         return correction.correct_figures(self.frequency, labels.prevalence, *rates)
 
@@ -173,7 +219,7 @@ class Measurement:
     @cached_property
     def _flags(self) -> pl.DataFrame:
         judged = self.rule_evaluation
-        rows = self.tested[judged.rows] if judged else self.tested[:0]
+        rows = self.tested if judged else self.tested[:0]
         flags = judged.flags if judged else np.zeros(0, bool)
         keys = self.sample.rows.select(
             pl.selectors.by_name(role.ROW, SAMPLING_WEIGHT, require_all=False)

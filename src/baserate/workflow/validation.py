@@ -1,15 +1,16 @@
-"""Train on each fold, and measure the scores of the rows that it held out."""
+"""Measure the scores of the rows that each fold held out."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from baserate.decisions.calibration import match_quantiles
 from baserate.evidence.validation.backtest import Ageing, Periods, by_age, by_period
 from baserate.evidence.validation.design import FoldSummary, Split
+from baserate.metrics.row_costs import take
 from baserate.models.inference.predictor import PlainPredictor
 from baserate.options.commands import MeasurementOptions
 from baserate.tables import role
@@ -23,6 +24,7 @@ class Validation:
     """`pooled` measures every tested row, and `fold` says which fold tested each.
 
     `scores` has a line for each fold's model. Forward in time, it covers the later folds too.
+    `out_of_fold` holds the saved model's own held-out probabilities.
     """
 
     prepared: Prepared
@@ -31,14 +33,22 @@ class Validation:
     fold: NDArray[np.intp]
     scores: NDArray[np.float64]
     predictors: list[PlainPredictor]
+    out_of_fold: NDArray[np.float64]
 
     @cached_property
     def headline(self) -> Measurement:
         """What new rows should bring: where periods differ, the latest ones alone."""
-        pooled, periods = self.pooled, self.periods
-        if periods is None or periods.recent == len(self.trials):
-            return pooled
-        return pooled.subset(self.fold >= len(self.trials) - periods.recent)
+        measured, periods = self.pooled, self.periods
+        if periods is not None and periods.recent < len(self.trials):
+            measured = measured.subset(self.fold >= len(self.trials) - periods.recent)
+        if not self.split.lacks_late_labels:
+            return measured
+        # Models that knew fewer events score lower, so their cutoff would not suit the saved one.
+        tested = measured.tested
+        weights = take(measured.sample.weights, tested)
+        return replace(
+            measured, scores=match_quantiles(measured.scores, self.out_of_fold[tested], weights)
+        )
 
     @cached_property
     def periods(self) -> Periods | None:
@@ -90,23 +100,23 @@ class Validation:
 def validate(
     prepared: Prepared,
     trials: list[Trial],
-    train: Callable[[Trial], PlainPredictor],
+    predictors: list[PlainPredictor],
+    out_of_fold: NDArray[np.float64],
     options: MeasurementOptions,
 ) -> Validation:
-    """Score each fold's test rows with a model from `train`."""
+    """Score each fold's test rows with the predictor that it trained."""
     sample = prepared.sample
     fold = np.full(len(sample.y), -1)
     for number, trial in enumerate(trials):
         fold[trial.fold.test] = number
     tested = np.flatnonzero(fold >= 0)
     fold, scores = fold[tested], np.zeros((len(trials), len(tested)))
-    predictors = list(map(train, trials))
     for number, predictor in enumerate(predictors):
         rows = fold >= number if _can_age(trials) else fold == number
         scores[number, rows] = predictor.probabilities(prepared.X[tested[rows]], options.jobs)
     own = scores[fold, np.arange(len(tested))]
     pooled = Measurement(sample, tested, own, options, cross_validated=True)
-    return Validation(prepared, trials, pooled, fold, scores, predictors)
+    return Validation(prepared, trials, pooled, fold, scores, predictors, out_of_fold)
 
 
 def _can_age(trials: list[Trial]) -> bool:

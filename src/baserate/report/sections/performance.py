@@ -87,7 +87,7 @@ def operating_section(outcome: RuleOutcome) -> Section:
 def _missed_floors(outcome: RuleOutcome) -> list[str]:
     found = {name: getattr(outcome.point, name) for name in outcome.rule.objective.floors}
     return [
-        f"On rows that did not choose the rule, {name} was {percent(found[name].value)} "
+        f"Corrected for optimism, {name} is {percent(found[name].value)} "
         f"({interval(found[name])}), under the floor of {percent(floor)}."
         for name, floor in outcome.rule.objective.floors.items()
         if found[name].value < floor
@@ -144,7 +144,7 @@ def curves_section(ranking: Evaluation, outcome: RuleOutcome | None) -> Section:
             " The rule weighs each row's cost, so it lies off the curves: it gives up small "
             "events to catch large ones."
         )
-    elif outcome is not None and (outcome.rows < ranking.rows or outcome.rule.objective.capacity):
+    elif outcome is not None and outcome.rule.objective.capacity:
         measured += " The rule may lie off the curves, as its cutoff differs by period."
     blocks = [Text(measured), *plots, Facts(facts), Bullets(notes, brief=ranking.is_probability)]
     return Section("Ranking and calibration", blocks)

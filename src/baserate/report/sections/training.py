@@ -31,8 +31,8 @@ def split_section(split: Split) -> Section:
     caption = "Each fold trained its own model. The saved model is trained on every usable row."
     late = (
         f"Only {percent(split.known_share)} of the training events had been reported by the cuts, "
-        "so the tested models score low. The saved model knows more, and its rule was chosen on "
-        "its own out-of-fold scores. Pass --maturity to train only on rows that have had time."
+        "so the tested models score low. The saved model knows more, and their scores were put on "
+        "its scale. Pass --maturity to train only on rows that have had time."
     )
     blocks = [
         Text(_describe(split), brief=True),

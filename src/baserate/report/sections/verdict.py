@@ -124,7 +124,7 @@ def _against_baselines(outcome: RuleOutcome) -> Grid:
         + ([cell(total, number, counts=False)] if total else [])
         for name, (caught, alarms, total) in policies.items()
     ]
-    caption = f"On {plural(outcome.rows, 'row')} that had no part in choosing the rule"
+    caption = f"On {plural(outcome.rows, 'row')} that the model did not train on"
     if round(events + others) != outcome.rows:
         caption += f", which stand for {plural(events + others, 'case')}"
     caption += "."

@@ -1,12 +1,10 @@
 """The record of one fit, and the report that is made from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from baserate._utils.formatting import plural
-from baserate.decisions import Rule
-from baserate.decisions.rule_evaluation import RuleOutcome
 from baserate.evidence.provenance import Provenance
 from baserate.evidence.validation.verdict import Findings
 from baserate.models.candidates import Recipe
@@ -47,7 +45,6 @@ if TYPE_CHECKING:
 class FitRecord:
     validation: Validation
     predictor: PlainPredictor
-    rule: Rule
     comparison: "Comparison | None"
     run: Provenance
     options: FitOptions
@@ -68,18 +65,12 @@ class FitRecord:
     def learner(self) -> str:
         return self.inspection.recipe.name
 
-    @property
-    def outcome(self) -> RuleOutcome | None:
-        """The tested figures, under the rule that is saved."""
-        tested = self.measured.outcome
-        return replace(tested, rule=self.rule) if tested else None
-
     @cached_property
     def verdict(self) -> Verdict:
         tested = self.validation
         findings = Findings(
             self.measured.ranking,
-            self.outcome,
+            self.measured.outcome,
             self.prepared.suspects,
             tested.periods,
             tested.ageing,
@@ -111,7 +102,7 @@ class FitRecord:
     @cached_property
     def report(self) -> Report:
         prepared, measured, inspected = self.prepared, self.measured, self.inspection
-        ranking, outcome, table = measured.ranking, self.outcome, prepared.sample.table
+        ranking, outcome, table = measured.ranking, self.measured.outcome, prepared.sample.table
         split, periods, ageing = (
             self.validation.split,
             self.validation.periods,
@@ -141,7 +132,7 @@ class FitRecord:
             sample_size_section(
                 inspected.adequacy, inspected.learning_curve, inspected.curve_has_trees
             ),
-            methods_section(methods(prepared, split, inspected.recipe, self.rule)),
+            methods_section(methods(prepared, split, inspected.recipe, measured.rule)),
             provenance_section(self.run, notes),
         ]
         figures = {
@@ -164,7 +155,7 @@ class FitRecord:
             "challenge_rows": prepared.held_back,
             "run": self.run,
         }
-        figures["rule"] = figures["rule"] or performance.rule_figures(self.rule)
+        figures["rule"] = figures["rule"] or performance.rule_figures(measured.rule)
         title = f"Model of {prepared.sample.names[role.LABEL]}"
         return Report(
             title,
