@@ -88,3 +88,20 @@ def test_impossible_settings_are_named(settings):
         card_transactions(100, **settings)
     with pytest.raises(InputError, match="rate"):
         gaussian_classes(rate=0)
+
+
+def test_habits_give_fraud_a_history_that_one_row_does_not_show():
+    cards = card_transactions(40_000, habits=True, fully_labelled=True).table
+    amount = pl.col("amount").log()
+    signs = cards.select(
+        "fraud",
+        raw=(amount - amount.mean()).abs(),
+        unusual=(amount - amount.mean().over("customer")).abs(),
+        new=pl.struct("customer", "terminal").is_first_distinct(),
+        after_fraud=pl.col("fraud").shift(fill_value=0).over("terminal"),
+    )
+    honest, fraud = signs.group_by("fraud").mean().sort("fraud").rows(named=True)
+    assert fraud["unusual"] / honest["unusual"] > 1.3 * fraud["raw"] / honest["raw"]
+    assert fraud["new"] > 4 * honest["new"]
+    assert fraud["after_fraud"] > 10 * honest["after_fraud"]
+    assert cards["fraud"].mean() == pytest.approx(0.009, rel=0.25)

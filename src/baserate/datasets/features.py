@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from baserate.datasets.habits import draw_habits
 from baserate.datasets.scenario import Scenario
 from baserate.datasets.traffic import CHANNEL_RISK, Traffic, draw_levels
 
@@ -33,6 +34,11 @@ def draw_features(traffic: Traffic, scenario: Scenario, rng: np.random.Generator
     category = draw_levels(honest_shares, rows, rng)
     category[fraud] = draw_levels(fraud_shares, int(fraud.sum()), rng)
     traits = _traits(traffic.episode, rng)
+    places = {}
+    if scenario.habits:
+        habits = draw_habits(traffic, rng)
+        habits.shape(traits, fraud, rng)
+        places["terminal"] = "T" + pl.Series(habits.terminal).cast(pl.String).str.zfill(5)
     amount, distance, device, attempts = traits.astype(np.float64)
 
     def with_gaps(values: np.ndarray) -> pl.Series:
@@ -41,6 +47,7 @@ def draw_features(traffic: Traffic, scenario: Scenario, rng: np.random.Generator
 
     return pl.DataFrame(
         {
+            **places,
             "amount": (np.array(typical)[category] * np.exp(0.8 * amount)).round(2),
             "category": pl.Series(list(CATEGORIES)).gather(category),
             "distance_km": with_gaps(np.exp(2 + 1.2 * distance).round(1)),

@@ -27,6 +27,8 @@ class Scenario:
         longest_delay: Most days until that report.
         wait: Days between the last row and the date on which the labels were read.
         fully_labelled: Every label is true and known at once.
+        habits: Customers have usual amounts and terminals, and some terminals are compromised
+            for weeks, so that a key's history shows fraud. Adds the column `terminal`.
         change_day: Day on which the changes below begin. Default: half way.
         traffic: Factor on the rows per day.
         mix: Factor on the odds that a row is online, the riskiest channel.
@@ -54,6 +56,7 @@ class Scenario:
     longest_delay: float = 60
     wait: float = 0
     fully_labelled: bool = False
+    habits: bool = False
     change_day: int | None = None
     traffic: float = 1
     mix: float = 1

@@ -8,7 +8,7 @@ import numpy as np
 from baserate.datasets.scenario import CHANNELS, COUNTRIES, Scenario
 from baserate.errors import InputError
 
-ROWS_PER_CUSTOMER = 12
+ROWS_PER_CUSTOMER, ROWS_WITH_HABITS = 12, 60
 MEAN_GAP_IN_BURST = 3 * 3600
 CHANNEL_SHARES = np.array(list(CHANNELS.values()))
 _RISK = np.array([1, 1.5, 8, 2])
@@ -37,7 +37,8 @@ def draw_levels(shares: Collection[float], count: int, rng: np.random.Generator)
 
 def draw_traffic(rows: int, scenario: Scenario, rng: np.random.Generator) -> Traffic:
     time = _times(rows, scenario, rng)
-    homes = draw_levels(COUNTRIES.values(), rows // ROWS_PER_CUSTOMER + 1, rng)
+    each = ROWS_WITH_HABITS if scenario.habits else ROWS_PER_CUSTOMER
+    homes = draw_levels(COUNTRIES.values(), rows // each + 1, rng)
     customer = rng.integers(len(homes), size=rows)
     earlier = int(np.searchsorted(time, scenario.change))
     shifted = [

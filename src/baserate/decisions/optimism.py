@@ -44,9 +44,10 @@ class Corrected:
     def measure(self, figures: Callable[[Decisions], Figures]) -> Figures:
         """Compute figures of the decisions, with each interval widened to span the extremes."""
         found = figures(self.decisions)
-        others = [vars(figures(extreme)) for extreme in self.extremes]
+        others: list[dict[str, Estimate]] = [vars(figures(extreme)) for extreme in self.extremes]
+        own: dict[str, object] = vars(found)
         widened = {}
-        for name, estimate in vars(found).items():
+        for name, estimate in own.items():
             if isinstance(estimate, Estimate) and estimate.defined:
                 spanned = [estimate, *(other[name] for other in others if other[name].defined)]
                 low, high = min(one.low for one in spanned), max(one.high for one in spanned)

@@ -34,6 +34,18 @@ class Assessment:
     eligible: Flags
     expected_saving: Floats | None
 
+    def without(self, blocked: Flags) -> Self:
+        """Leave out rows, such as those of cards that are blocked already.
+
+        Parameters:
+            blocked: Whether each row is left out.
+
+        Returns:
+            An assessment in which those rows rank last, are not flagged, and use no capacity.
+        """
+        priority = np.where(blocked, -math.inf, self.priority)
+        return replace(self, priority=priority, eligible=self.eligible & ~blocked)
+
 
 @dataclass(frozen=True)
 class Decisions:

@@ -1,6 +1,7 @@
 """Choose a rule for held-out scores, and measure what that rule will do on new rows."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -97,8 +98,8 @@ def evaluate_rule(
         positives=ranking.positives,
         point=point,
         flags_per_day=point.counts.flagged / days if days else None,
-        cost=costs and corrected.measure(lambda flags: ranking.cost(flags, costs)),
-        cost_curve=costs and ranking.cost_curve(costs, decisions.priority),
+        cost=corrected.measure(partial(ranking.cost, costs=costs)) if costs else None,
+        cost_curve=ranking.cost_curve(costs, decisions.priority) if costs else None,
         trade_off=ranking.trade_off(costs=costs),
     )
     flags = decisions.flag if rows.weights is None else _rounded(decisions.share, rows.labels)

@@ -16,6 +16,9 @@ from .curves import PrCurve as PrCurve
 from .curves import RocCurve as RocCurve
 from .curves import pr_points as pr_points
 from .curves import roc_points as roc_points
+from .entities import EntityOutcomes as EntityOutcomes
+from .entities import entity_outcomes as entity_outcomes
+from .entities import entity_precision_at_k as entity_precision_at_k
 from .evaluation import Evaluation as Evaluation
 from .evaluation import TradeOff as TradeOff
 from .multiclass import evaluate_classes as evaluate_classes

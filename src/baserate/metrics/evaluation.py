@@ -155,6 +155,11 @@ class Evaluation:
         return other
 
     @property
+    def amounts(self) -> Floats | None:
+        """The money at stake in each row, if it was given."""
+        return self._amounts
+
+    @property
     def restated(self) -> bool:
         """Whether the figures are at a given prevalence, and not at that of the rows."""
         return self.scored.fixed_prevalence
