@@ -42,6 +42,7 @@ nav:
       - fit.md
       - evaluate.md
       - decisions.md
+      - sign-off.md
       - remedies.md
       - samplers.md
       - labels.md

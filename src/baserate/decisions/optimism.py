@@ -7,7 +7,7 @@ rule's own flags are counted, less what choosing gains, which split halves measu
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -44,15 +44,18 @@ class Corrected:
     def measure(self, figures: Callable[[Decisions], Figures]) -> Figures:
         """Compute figures of the decisions, with each interval widened to span the extremes."""
         found = figures(self.decisions)
-        others: list[dict[str, Estimate]] = [vars(figures(extreme)) for extreme in self.extremes]
-        own: dict[str, object] = vars(found)
-        widened = {}
-        for name, estimate in own.items():
-            if isinstance(estimate, Estimate) and estimate.defined:
-                spanned = [estimate, *(other[name] for other in others if other[name].defined)]
-                low, high = min(one.low for one in spanned), max(one.high for one in spanned)
-                widened[name] = replace(estimate, low=low, high=high)
-        return replace(found, **widened)  # type: ignore[arg-type]
+        others = [vars(figures(extreme)) for extreme in self.extremes]
+        return replace(found, **_widened(vars(found), others))
+
+
+def _widened(own: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:
+    widened = {}
+    for name, estimate in own.items():
+        if isinstance(estimate, Estimate) and estimate.defined:
+            spanned = [estimate, *(other[name] for other in others if other[name].defined)]
+            low, high = min(one.low for one in spanned), max(one.high for one in spanned)
+            widened[name] = replace(estimate, low=low, high=high)
+    return widened
 
 
 def correct_for_optimism(problem: ThresholdSearch, rule: Rule, seed: int) -> Corrected:
