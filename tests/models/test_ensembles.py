@@ -1,11 +1,16 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from baserate import models
@@ -192,3 +197,60 @@ def test_only_many_out_of_bag_voters_stand_in_for_folds(members, fits):
     X, y = gaussian_classes(500, 2, rate=0.2, seed=0)
     models.BalancedBaggingClassifier(Counted(), members).fit(X, y)
     assert Counted.calls == members * fits
+
+
+@pytest.mark.parametrize("model", EVERY_KIND, ids=lambda model: type(model).__name__)
+def test_shifting_or_scaling_a_column_changes_nothing(model):
+    rng = np.random.default_rng(0)
+    X = rng.integers(6, size=(600, 2)).astype(float)
+    y = rng.random(600) < np.where(X[:, 0] % 3 == 1, 0.5, 0.02)
+    model = clone(model).set_params(n_estimators=2, calibration=None)
+    plain = model.fit(X, y).predict_proba(X)
+    for moved in (X + 20_180_129, X * 1e-49, X * 1e200):
+        assert model.fit(moved, y).predict_proba(moved) == pytest.approx(plain)
+
+
+@pytest.mark.parametrize("inner", [None, GaussianNB()])
+def test_columns_are_checked_at_scoring(inner):
+    X, y = gaussian_classes(200, 4, rate=0.2, seed=0)
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    model = models.BalancedBaggingClassifier(inner, 2, max_features=2, calibration=None)
+    with pytest.raises(ValueError, match="same order"):
+        model.fit(frame, y).predict(frame[list("badc")])
+    with pytest.raises(ValueError, match="expecting 4 features"):
+        model.fit(X, y).predict_proba(np.c_[X, X])
+
+
+def test_the_configuration_reaches_the_threads():
+    X, y = gaussian_classes(300, 2, rate=0.2, seed=0)
+    by_name = make_column_transformer(("passthrough", ["x1"]))
+    member = make_pipeline(StandardScaler(), by_name, GaussianNB())
+    with config_context(transform_output="pandas"):
+        for model in (
+            models.BalancedBaggingClassifier(member, 2, random_state=0),
+            models.ResampledClassifier(estimator=member),
+        ):
+            one, two = (clone(model).set_params(n_jobs=n).fit(X, y) for n in (1, 2))
+            assert two.calibration_ is not None
+            assert (one.predict_proba(X) == two.predict_proba(X)).all()
+
+
+@pytest.mark.parametrize("model", EVERY_KIND[:3], ids=lambda model: type(model).__name__)
+def test_a_warm_start_gives_what_one_fit_gives(model):
+    X, y = gaussian_classes(400, 3, rate=0.1, seed=0)
+    grown = clone(model).set_params(n_estimators=1, warm_start=True).fit(X, y)
+    first = grown.estimators_[0]
+    grown.set_params(n_estimators=2).fit(X, y)
+    at_once = clone(model).set_params(n_estimators=2).fit(X, y)
+    assert grown.estimators_[0] is first
+    assert (grown.predict_proba(X) == at_once.predict_proba(X)).all()
+    with pytest.raises(InputError, match="must be 2 or more"):
+        grown.set_params(n_estimators=1).fit(X, y)
+
+
+def test_out_of_bag_is_refused_after_a_warm_start_on_other_rows():
+    X, y = gaussian_classes(400, 3, rate=0.1, seed=0)
+    forest = models.BalancedRandomForestClassifier(70, warm_start=True, oob_score=True).fit(X, y)
+    with pytest.raises(InputError, match="same rows"):
+        forest.set_params(n_estimators=71).fit(X[:300], y[:300])
+    assert len(forest.set_params(oob_score=False).fit(X[:300], y[:300]).estimators_) == 71

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from collections.abc import Callable
 from functools import cache
 from typing import Any, Self
 
@@ -20,7 +21,7 @@ class HasParameters:
         Returns:
             The values by name.
         """
-        found = {name: getattr(self, name) for name in _defaults(type(self))}
+        found = {name: getattr(self, name) for name in _defaults(type(self).__init__)}
         for name, inner in list(found.items()) if deep else ():
             if is_estimator(inner):
                 found |= {f"{name}__{key}": value for key, value in inner.get_params().items()}
@@ -35,7 +36,7 @@ class HasParameters:
         Returns:
             The same object.
         """
-        known = list(_defaults(type(self)))
+        known = list(_defaults(type(self).__init__))
         for key in sorted(settings, key=lambda key: "__" in key):
             name, _, inner = key.partition("__")
             if name not in known or (inner and not is_estimator(getattr(self, name))):
@@ -47,17 +48,17 @@ class HasParameters:
         return self
 
     def __repr__(self) -> str:
-        defaults = _defaults(type(self))
+        defaults = _defaults(type(self).__init__)
         shown = {name: repr(getattr(self, name)) for name in defaults}
         changed = (f"{name}={text}" for name, text in shown.items() if text != defaults[name])
         return f"{type(self).__name__}({', '.join(changed)})"
 
 
 @cache
-def _defaults(kind: type) -> dict[str, str]:
+def _defaults(constructor: Callable[..., None]) -> dict[str, str]:
     """Give each keyword of a constructor, in sorted order, with its default as text."""
-    taken = inspect.signature(kind).parameters
-    named = (p for p in taken.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+    _, *taken = inspect.signature(constructor).parameters.values()
+    named = (p for p in taken if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
     return dict(sorted((parameter.name, repr(parameter.default)) for parameter in named))
 
 

@@ -24,13 +24,32 @@ def average_classes(values: Floats, support: Floats, average: str | None) -> Any
 
 @dataclass(frozen=True)
 class ClassCounts:
-    """`counts` holds arrays, with an entry for each of `classes`."""
+    """Hold the confusion counts of each class against the rest.
+
+    Attributes:
+        classes: The labels, sorted.
+        counts: A `Confusion` of arrays, with an entry for each class.
+
+    Examples:
+        >>> ClassCounts.of(["a", "a", "b"], ["a", "b", "b"]).counts.recall.tolist()
+        [0.5, 1.0]
+    """
 
     classes: list[Any]
     counts: Confusion
 
     @classmethod
     def of(cls, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:
+        """Count the right and wrong predictions.
+
+        Parameters:
+            y_true: The true class of each row.
+            y_pred: The predicted class of each row.
+            sample_weight: How many cases each row stands for. By default, one.
+
+        Returns:
+            The counts of every class that occurs on either side.
+        """
         classes, true, predicted = encode_pair(y_true, y_pred)
         weights, size = as_weights(sample_weight, len(true)), len(classes)
         # One pass files each row under its true class, as right or wrong.
@@ -41,7 +60,14 @@ class ClassCounts:
         return cls(classes, Confusion(tp, fp, fn, np.maximum(others - fp, 0)))
 
     def select(self, labels: Any) -> Self:
-        """These classes, in this order. One that never occurs has only true negatives."""
+        """Choose some classes. One that never occurs has only true negatives.
+
+        Parameters:
+            labels: The classes, in the order wanted. None means all.
+
+        Returns:
+            Their counts.
+        """
         if labels is None:
             return self
         wanted, place = list(labels), {label: at for at, label in enumerate(self.classes)}
@@ -51,7 +77,14 @@ class ClassCounts:
         return type(self)(wanted, Confusion(*(np.r_[cell, end][at] for cell, end in cells)))
 
     def event(self, pos_label: Any) -> Any:
-        """The class named, or else 1, true or yes where present, or else the rarer class."""
+        """Find the event among two classes.
+
+        Parameters:
+            pos_label: The event. With None it is 1, true or yes, or else the rarer class.
+
+        Returns:
+            Its label.
+        """
         from baserate.tables import binary_labels
 
         if len(self.classes) > 2:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
@@ -33,7 +33,7 @@ Declared = TypeVar("Declared")
 StreamingMethod = Literal["draw", "repeat", "interpolate", "near-miss", "tomek", "enn"]
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False)
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
 def parameters(cls: type[Declared]) -> type[Declared]:
     """Write the constructor that scikit-learn expects: keywords, stored as they are."""
     return dataclass(kw_only=True, eq=False, repr=False)(cls)

@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_score
+from sklearn.metrics import log_loss
+from sklearn.model_selection import cross_val_score, cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -124,3 +127,40 @@ def test_an_estimator_without_weights_is_refused_by_name():
     X, y = gaussian_classes(200, 2, rate=0.2, seed=0)
     with pytest.raises(InputError, match="KNeighborsClassifier cannot be trained with weights"):
         ResampledClassifier(estimator=KNeighborsClassifier()).fit(X, y, np.ones(200))
+
+
+@pytest.mark.parametrize("prefix", ["", "estimator__"])
+def test_fit_parameters_reach_the_classifier_and_follow_their_rows(prefix):
+    class Checks(DummyClassifier):
+        def fit(self, X, y, init_score, eval_set):
+            assert (init_score == X[:, 0]).all() and len(eval_set) == 200
+            return super().fit(X, y)
+
+    X, y = np.arange(200.0)[:, None], np.arange(200) < 20
+    samplers = [RandomOverSampler(sampling_strategy=0.5), RandomUnderSampler()]
+    given = {f"{prefix}init_score": X[:, 0], f"{prefix}eval_set": X}
+    assert ResampledClassifier(samplers, Checks()).fit(X, y, **given).calibration_ is not None
+
+
+def test_a_search_routes_validation_rows_to_the_classifier():
+    X, y = gaussian_classes(300, 2, rate=0.2, seed=0)
+    with config_context(enable_metadata_routing=True):
+        booster = HistGradientBoostingClassifier(max_iter=2, early_stopping=True)
+        model = ResampledClassifier(SMOTE(), booster.set_fit_request(X_val=True, y_val=True))
+        model.set_params(calibration=None)
+        params = {"X_val": X[:7], "y_val": np.arange(7) % 2}
+        fitted = cross_validate(model, X, y, cv=2, params=params, return_estimator=True)
+    inner = fitted["estimator"][0].estimator_
+    loss = log_loss(params["y_val"], inner.predict_proba(X[:7]))
+    assert inner.validation_score_[-1] == pytest.approx(-loss, rel=0.05)
+
+
+def test_catboost_with_categories():
+    catboost = pytest.importorskip("catboost")
+    X, y = gaussian_classes(200, 1, rate=0.2, seed=0)
+    frame = pd.DataFrame({"size": X[:, 0], "shop": np.resize(["a", "b", "c"], 200)})
+    quiet = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
+    learner = catboost.CatBoostClassifier(iterations=3, cat_features=["shop"], **quiet)
+    model = ResampledClassifier(RandomOverSampler(), learner).fit(frame, y)
+    assert model.estimator_.get_cat_feature_indices() == [1] and not learner.is_fitted()
+    assert model.predict_proba(frame)[:, 1].mean() == pytest.approx(y.mean(), rel=0.2)

@@ -5,15 +5,15 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_class_weight
 
 from baserate._utils.docstrings import documented
+from baserate._utils.estimators import unfitted_copy
 from baserate._utils.validation import check_whole
 from baserate.errors import InputError
 from baserate.models.ensembles.base import GLOSSARY, BaggedEnsemble, share_of
-from baserate.models.ensembles.schemes import Draws, bag
+from baserate.models.ensembles.schemes import Draws
 from baserate.models.ensembles.trainers import Trainer, TreeShape
 from baserate.models.ensembles.votes import Vote
 from baserate.models.remedies.resampled import ResampledClassifier
@@ -59,6 +59,7 @@ class BalancedBaggingClassifier(BaggedEnsemble):
     bootstrap: bool = True
     bootstrap_features: bool = False
     oob_score: bool = False
+    warm_start: bool = False
     sampling_strategy: Any = "auto"
     replacement: bool = False
     sampler: Any = None
@@ -78,7 +79,7 @@ class BalancedBaggingClassifier(BaggedEnsemble):
             return self.sampler
         if not hasattr(self.sampler, "sampling_strategy"):
             raise InputError(f"{self.sampler!r} takes no sampling_strategy. Leave it at 'auto'.")
-        return clone(self.sampler).set_params(sampling_strategy=self.sampling_strategy)
+        return unfitted_copy(self.sampler).set_params(sampling_strategy=self.sampling_strategy)
 
     def _draw_strategy(self) -> Any:
         """A sampler does the balancing itself, so the draw cuts no class."""
@@ -94,7 +95,7 @@ class BalancedBaggingClassifier(BaggedEnsemble):
             columns = np.sort(own.choice(width, wanted, self.bootstrap_features))
             return trainer.train(rows, own, columns=columns)
 
-        vote, self.estimators_samples_ = bag(train, draws, self.n_estimators, rng, self.n_jobs or 1)
+        vote = self._bag(train, draws, rng)
         if self.sampler is not None:
             first = vote.members[0]
             self.tilt_ = self.tilt_ * getattr(first, "member", first).tilt_
@@ -150,6 +151,7 @@ class BalancedRandomForestClassifier(BaggedEnsemble):
     max_samples: float | None = None
     bootstrap: bool = False
     oob_score: bool = False
+    warm_start: bool = False
     sampling_strategy: Any = "all"
     replacement: bool = True
     class_weight: Any = None
@@ -197,9 +199,7 @@ class BalancedRandomForestClassifier(BaggedEnsemble):
             factors = self._class_weights(trainer.data, draws)
             self.tilt_ = self.tilt_ * factors
             trainer = replace(trainer, data=trainer.data.reweighted(factors[trainer.data.codes]))
-        jobs = self.n_jobs or 1
-        vote, self.estimators_samples_ = bag(trainer.train, draws, self.n_estimators, rng, jobs)
-        return vote
+        return self._bag(trainer.train, draws, rng)
 
     def _class_weights(self, data: TrainingData, draws: Draws) -> np.ndarray:
         if self.class_weight in ("balanced", "balanced_subsample"):

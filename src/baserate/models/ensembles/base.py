@@ -1,9 +1,11 @@
 """What the balanced ensembles share: their draws, their members and their calibration."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
+import joblib  # type: ignore[import-untyped]
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, get_tags
@@ -12,9 +14,10 @@ from sklearn.utils.validation import validate_data
 from baserate._utils.validation import check_whole
 from baserate.errors import InputError
 from baserate.features.inputs import is_sparse
-from baserate.models.ensembles.schemes import Draws, out_of_bag
+from baserate.models.ensembles.schemes import Draws, bag, out_of_bag
 from baserate.models.ensembles.trainers import (
     EstimatorTrainer,
+    Rescaling,
     Trainer,
     TreeShape,
     TreeTrainer,
@@ -22,7 +25,7 @@ from baserate.models.ensembles.trainers import (
 from baserate.models.ensembles.votes import Vote
 from baserate.models.remedies.base import HeldOut, RemedyClassifier
 from baserate.models.training_data import TrainingData
-from baserate.models.wrapping import check_classifier, generator, indexable
+from baserate.models.wrapping import check_classifier, checked_features, generator
 from baserate.sampling.classes import Classes, rows_to_keep
 
 # A rare row is in most draws, so its out-of-bag vote is noisier than the full one. With 4 voters
@@ -36,6 +39,7 @@ GLOSSARY = {
     "replacement": "Whether a draw can take a row of a class that it cuts more than once.",
     "bootstrap": "Whether the rows of every class are drawn with replacement.",
     "oob_score": "Whether to score each training row by the members that never saw it.",
+    "warm_start": "Whether `fit` keeps the members that it has, and adds up to `n_estimators`.",
     "calibration": """How `predict_proba` returns to the natural rate. "held-out" fits a map on
         rows that were not trained on, "prior" rescales the odds by the class shares, and None
         gives the vote shares.""",
@@ -51,6 +55,12 @@ class BalancedEnsemble(RemedyClassifier):
     sampling_strategy: Any
     n_jobs: int | None
     estimator: Any = None
+    _rescaling: Rescaling | None = None
+
+    @property
+    def n_classes_(self) -> int:
+        """The number of classes."""
+        return len(self.classes_)
 
     @property
     def estimators_(self) -> list[Any]:
@@ -81,13 +91,18 @@ class BalancedEnsemble(RemedyClassifier):
     def _read(self, X: Any, reset: bool) -> Any:
         if (estimator := self._own_estimator()) is not None:
             check_classifier(estimator)
-            X = indexable(X)
-            return validate_data(self, X, skip_check_array=True) if reset else X
-        form = {"dtype": np.float32, "order": "C", "ensure_all_finite": "allow-nan"}
+            return checked_features(self, X, reset)
+        form = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
         X = validate_data(self, X, reset=reset, accept_sparse="csr", **form)
         if reset:
             self._sparse = is_sparse(X)
-        return X.toarray() if is_sparse(X) and not self._sparse else X
+            self._rescaling = None if self._sparse else Rescaling.needed(X)
+        if self._sparse:
+            return X
+        X = X.toarray() if is_sparse(X) else X
+        with np.errstate(over="ignore"):  # A value beyond float32 is beyond every cut.
+            X = X if self._rescaling is None else self._rescaling.apply(X)
+            return np.ascontiguousarray(X, np.float32)
 
     def _settle(self, data: TrainingData) -> None:
         check_whole(self.n_estimators, "n_estimators")
@@ -139,13 +154,63 @@ class BalancedEnsemble(RemedyClassifier):
         return tags
 
 
-class BaggedEnsemble(BalancedEnsemble):
-    """Members are independent, so the rows that they left out calibrate the vote for free."""
+class IndependentEnsemble(BalancedEnsemble):
+    """Members do not learn from each other, so they train at once and more can be added."""
+
+    warm_start: bool
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        """The rows that each member trained on."""
+        return self._samples
+
+    @property
+    def estimators_features_(self) -> list[np.ndarray]:
+        """The columns that each member could use."""
+        own = (getattr(member, "columns", None) for member in self.vote_.members)
+        return [np.arange(self.n_features_in_) if chosen is None else chosen for chosen in own]
+
+    @property
+    def _continues(self) -> bool:
+        return self.warm_start and hasattr(self, "vote_")
+
+    def _read(self, X: Any, reset: bool) -> Any:
+        return super()._read(X, reset and not self._continues)
+
+    def _settle(self, data: TrainingData) -> None:
+        super()._settle(data)
+        self._earlier: list[tuple[Any, np.ndarray]] = []
+        rows = (
+            joblib.hash((data.X, data.y)) if self.warm_start else None
+        )  # None matches no later fit
+        if not self._continues:
+            self._first_fit: tuple[list[Any], str | None] = data.classes.tolist(), rows
+            self._same_rows = True
+            return
+        self._same_rows &= rows == self._first_fit[1]
+        if data.classes.tolist() != self._first_fit[0] or self.n_estimators < len(self._samples):
+            raise InputError(
+                f"With warm_start, y must hold the classes {self._first_fit[0]}, and n_estimators "
+                f"must be {len(self._samples)} or more. To start afresh, pass warm_start=False."
+            )
+        self._earlier = list(zip(self.vote_.members, self._samples, strict=True))
+
+    def _bag(self, train: Callable[..., Any], draws: Draws, rng: np.random.Generator) -> Vote:
+        # Used once: the copies that train on folds must not start from members that saw all rows.
+        earlier, self._earlier = self._earlier, []
+        vote, self._samples = bag(train, draws, self.n_estimators, rng, self.n_jobs or 1, earlier)
+        return vote
+
+    def _fold_jobs(self) -> int:
+        return 1
+
+
+class BaggedEnsemble(IndependentEnsemble):
+    """The rows that members left out calibrate the vote for free."""
 
     bootstrap: bool
     max_samples: float | None
     oob_score: bool
-    estimators_samples_: list[np.ndarray]
 
     def _draws(self, data: TrainingData) -> Draws:
         draws = super()._draws(data)
@@ -166,6 +231,11 @@ class BaggedEnsemble(BalancedEnsemble):
         return len(data.codes)
 
     def _assess(self, data: TrainingData) -> None:
+        if self.oob_score and not self._same_rows:
+            raise InputError(
+                "oob_score needs every fit to be on the same rows, with warm_start from the first. "
+                "Pass oob_score=False."
+            )
         if self.oob_score:
             votes = out_of_bag(self.vote_, self.estimators_samples_, data.X, self.n_jobs or 1)
             self.oob_decision_function_ = votes
@@ -178,16 +248,13 @@ class BaggedEnsemble(BalancedEnsemble):
 
     def _held_out(self, data: TrainingData) -> HeldOut | None:
         related = data.groups is not None or data.times is not None
-        voters = self._left_out * self.n_estimators
+        voters = self._left_out * self.n_estimators * self._same_rows
         if not related and isinstance(self.cv, Integral) and voters >= _FEWEST_VOTERS:
             votes = out_of_bag(self.vote_, self.estimators_samples_, data.X, self.n_jobs or 1)
             rows = np.flatnonzero(~np.isnan(votes[:, 0]))
             if np.bincount(data.codes[rows], minlength=len(data.classes)).all():
                 return rows, votes[rows]
         return super()._held_out(data)
-
-    def _fold_jobs(self) -> int:
-        return 1
 
 
 def share_of(value: Any, whole: int, name: str) -> float:

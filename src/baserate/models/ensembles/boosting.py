@@ -2,17 +2,17 @@
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from baserate._utils.docstrings import documented
 from baserate._utils.validation import check_whole
 from baserate.errors import InputError
-from baserate.models.ensembles.base import GLOSSARY, BalancedEnsemble
-from baserate.models.ensembles.schemes import Draws, bag, boost, self_pace
+from baserate.models.ensembles.base import GLOSSARY, BalancedEnsemble, IndependentEnsemble
+from baserate.models.ensembles.schemes import Draws, boost, self_pace
 from baserate.models.ensembles.trainers import Trainer, TreeShape
-from baserate.models.ensembles.votes import Vote
+from baserate.models.ensembles.votes import BoostedVote, Vote
 from baserate.models.training_data import TrainingData
 
 _EASY_ROUNDS = 50
@@ -35,7 +35,7 @@ class _BoostedStumps(BalancedEnsemble):
 
 @documented(GLOSSARY)
 @dataclass(eq=False, repr=False)
-class EasyEnsembleClassifier(_BoostedStumps):
+class EasyEnsembleClassifier(_BoostedStumps, IndependentEnsemble):
     """Take a vote among boosted models, each trained on all rare rows and as many others.
 
     Liu, Wu and Zhou (2009). `predict` is the balanced vote, and `predict_proba` is at the natural
@@ -60,6 +60,7 @@ class EasyEnsembleClassifier(_BoostedStumps):
     n_estimators: int = 10
     estimator: Any = None
     _: KW_ONLY
+    warm_start: bool = False
     sampling_strategy: Any = "auto"
     replacement: bool = False
     calibration: str | None = "held-out"
@@ -72,10 +73,7 @@ class EasyEnsembleClassifier(_BoostedStumps):
             return boost(trainer.only(rows), None, _EASY_ROUNDS, 1.0, own)
 
         train = boosted if self.estimator is None else trainer.train
-        return bag(train, draws, self.n_estimators, rng, self.n_jobs or 1)[0]
-
-    def _fold_jobs(self) -> int:
-        return 1
+        return self._bag(train, draws, rng)
 
 
 @documented(GLOSSARY)
@@ -114,6 +112,15 @@ class RUSBoostClassifier(_BoostedStumps):
     cv: Any = 3
     n_jobs: int | None = None
     random_state: Any = None
+
+    @property
+    def _rounds(self) -> BoostedVote:
+        return cast(BoostedVote, self.vote_)
+
+    @property
+    def estimator_errors_(self) -> np.ndarray:
+        """Each member's weighted share of mistakes, in its round."""
+        return self._rounds.errors
 
     def _build(self, trainer: Trainer, draws: Draws, rng: np.random.Generator) -> Vote:
         if not (isinstance(self.learning_rate, Real) and float(self.learning_rate) > 0):

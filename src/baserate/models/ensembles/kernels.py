@@ -130,11 +130,11 @@ def grow(
     min_leaf: int,
     max_features: int,
     seed: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, ...]:
     """Grow one tree on `bins` (features × rows), with weights above 0.
 
-    Returns each node's feature, cut, left child (the right one follows it) and class shares,
-    and each feature's gain in purity.
+    Returns each node's feature, cut, left child (the right one follows it) and class shares;
+    its rows, weight and impurity; and each feature's gain in purity.
     """
     np.random.seed(seed)  # noqa: NPY002 (in compiled code this generator is the thread's own)
     n_features, n_rows = bins.shape
@@ -145,7 +145,7 @@ def grow(
     order, candidates = np.arange(n_rows).astype(np.uint32), np.arange(n_features)
     histogram, sizes = np.zeros((BINS, n_classes)), np.zeros(BINS, np.int64)
     occupied, left = np.zeros(BINS // 64, np.uint64), np.zeros(n_classes)
-    gains = np.zeros(n_features)
+    gains, statistics = np.zeros(n_features), np.zeros((room, 3))
     stop[0], node, nodes = n_rows, 0, 1
     while node < nodes:
         rows, totals = order[start[node] : stop[node]], shares[node]
@@ -174,6 +174,16 @@ def grow(
             depth[nodes : nodes + 2] = depth[node] + 1
             child[node] = nodes
             nodes += 2
-        totals /= total
+        statistics[node, 0], statistics[node, 1], statistics[node, 2] = len(rows), total, 1.0
+        for k in range(n_classes):
+            totals[k] /= total
+            statistics[node, 2] -= totals[k] * totals[k]
         node += 1
-    return feature[:nodes].copy(), cut[:nodes], child[:nodes].copy(), shares[:nodes].copy(), gains
+    return (
+        feature[:nodes],
+        cut[:nodes],
+        child[:nodes],
+        shares[:nodes],
+        statistics[:nodes].copy(),
+        gains,
+    )

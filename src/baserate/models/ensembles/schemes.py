@@ -9,7 +9,7 @@ import numpy as np
 from baserate._utils.threads import map_threads
 from baserate.models.ensembles.kernels import reweigh
 from baserate.models.ensembles.trainers import Trainer
-from baserate.models.ensembles.votes import Vote
+from baserate.models.ensembles.votes import BoostedVote, Vote
 from baserate.models.training_data import take_rows
 
 _DRAWS_PER_ROUND = 10
@@ -43,14 +43,19 @@ def bag(
     size: int,
     rng: np.random.Generator,
     jobs: int | None,
+    earlier: Sequence[tuple[Any, np.ndarray]] = (),
 ) -> tuple[Vote, list[np.ndarray]]:
-    """Train a member on each of `size` independent draws. Returns their vote, and their rows."""
+    """Train a member on each of `size` independent draws. Returns their vote, and their rows.
+
+    The `earlier` members, with their rows, stand for the first draws.
+    """
 
     def member(own: np.random.Generator) -> tuple[Any, np.ndarray]:
         rows = draws.rows(own)
         return train(rows, own), rows
 
-    members, samples = zip(*map_threads(member, rng.spawn(size), jobs), strict=True)
+    added = map_threads(member, rng.spawn(size)[len(earlier) :], jobs)
+    members, samples = zip(*earlier, *added, strict=True)
     return Vote.among(members), list(samples)
 
 
@@ -72,7 +77,7 @@ def out_of_bag(vote: Vote, samples: Sequence[np.ndarray], X: Any, jobs: int | No
 
 def boost(
     trainer: Trainer, draws: Draws | None, rounds: int, rate: float, rng: np.random.Generator
-) -> Vote:
+) -> BoostedVote:
     """AdaBoost (SAMME), each round on a fresh draw, or on all rows if `draws` is None.
 
     Errors are weighed as the draws weigh the classes, so a member is judged on the problem that
@@ -83,8 +88,7 @@ def boost(
     kept = np.ones(classes) if draws is None else np.divide(draws.counts, [*map(len, draws.pools)])
     weights = kept[codes] * (1.0 if data.weights is None else data.weights)
     weights /= weights.sum()
-    members: list[Any] = []
-    says: list[float] = []
+    done: list[tuple[Any, float, float, np.ndarray | None]] = []
     for _ in range(rounds * (1 if draws is None else _DRAWS_PER_ROUND)):
         rows = None if draws is None else draws.rows(rng)
         seen = weights if rows is None else weights[rows] / kept[codes[rows]]
@@ -94,14 +98,13 @@ def boost(
         error = max(lost, 1e-10)
         say = rate * np.log((1 - error) / error * (classes - 1)) if error < 1 else 0.0
         if say > 1e-9:
-            members.append(member)
-            says.append(say)
+            done.append((member, say, lost, rows))
             growth = np.exp(min(say, 50.0))
             total = lost * growth + weights.sum() - lost
             reweigh(weights, wrong, growth / total, 1 / total)
-        if len(members) == rounds or (draws is None and (say <= 1e-9 or not wrong.any())):
+        if len(done) == rounds or (draws is None and (say <= 1e-9 or not wrong.any())):
             break
-    return Vote.among(members, says) if members else Vote.among([member])
+    return BoostedVote.of(done or [(member, 1.0, lost, rows)])
 
 
 def self_pace(

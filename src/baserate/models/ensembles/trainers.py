@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 
+from baserate._utils.estimators import unfitted_copy
 from baserate._utils.jit import read_only
 from baserate.models.ensembles import kernels
 from baserate.models.ensembles.votes import ClassTrees, Hard, OnColumns
@@ -14,7 +14,7 @@ from baserate.models.inference.trees import Trees
 from baserate.models.training_data import TrainingData
 from baserate.models.wrapping import fit_clone, take_columns
 
-_ROWS_FOR_EDGES = 5_000
+_ROWS_FOR_EDGES, _ROWS_FOR_RESCALING = 5_000, 2_000
 _BELOW_ANY_VALUE = -3e38
 _EVEN = np.arange(kernels.BINS - 2.0)  # the cuts that a column can have
 
@@ -27,6 +27,37 @@ class TreeShape:
     min_samples_split: float = 2
     min_samples_leaf: float = 1
     max_features: int | None = None
+
+
+@dataclass(frozen=True)
+class Rescaling:
+    """A shift and a unit for each column, after which float32 tells its values apart."""
+
+    centres: np.ndarray
+    units: np.ndarray
+
+    @classmethod
+    def needed(cls, X: np.ndarray) -> Self | None:
+        """Move only the columns, such as 20180129 to 20180134, whose values float32 would merge."""
+        if X.dtype == np.float32:
+            return None
+        ordered = np.sort(X[:: len(X) // _ROWS_FOR_RESCALING + 1].T.copy())
+        with np.errstate(over="ignore"):
+            narrow = ordered.astype(np.float32)
+        exact, rough = ((cells[:, 1:] > cells[:, :-1]).sum(axis=1) for cells in (ordered, narrow))
+        merged = (rough < 0.99 * exact) | np.isinf(narrow).any(axis=1)
+        centres, units = np.zeros(len(ordered)), np.ones(len(ordered))
+        for column in np.flatnonzero(merged):
+            values = np.unique(ordered[column][~np.isnan(ordered[column])])
+            centres[column] = values[len(values) // 2]
+            units[column] = np.median(np.abs(values - centres[column])) or 1
+        return cls(centres, units) if merged.any() else None
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        return (X - self.centres) / self.units
+
+    def undo(self, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return values * self.units[columns] + self.centres[columns]
 
 
 @dataclass(frozen=True)
@@ -65,10 +96,10 @@ class TreeTrainer:
         if weights is None:
             weights = np.ones(len(rows)) if self.data.weights is None else self.data.weights[rows]
         width, classes, shape = len(self.bins), len(self.data.classes), self.shape
-        columns = np.arange(width) if columns is None else columns
+        is_subset, columns = columns is not None, np.arange(width) if columns is None else columns
         sizes = [_rows_for(n, len(rows)) for n in (shape.min_samples_split, shape.min_samples_leaf)]
         rows, weights, bins = kernels.gather(self.bins, rows, weights, columns)
-        feature, cut, child, shares, gains = kernels.grow(
+        feature, cut, child, shares, statistics, gains = kernels.grow(
             bins,
             self.data.codes[rows].astype(np.uint32),
             weights,
@@ -82,7 +113,8 @@ class TreeTrainer:
         nodes = [0], feature, self.edges[feature, cut], np.zeros(len(cut)), children
         values = np.eye(classes)[shares.argmax(axis=1)] if hard else shares
         importances = np.bincount(columns, gains, width) / (gains.sum() or 1)
-        return ClassTrees([Trees.of(*nodes, value.copy()) for value in values.T[1:]], importances)
+        trees = [Trees.of(*nodes, value.copy()) for value in values.T[1:]]
+        return ClassTrees(trees, importances, statistics, columns if is_subset else None)
 
     def mistakes(self, member: ClassTrees) -> np.ndarray:
         """Which rows a hard member gets wrong. A stump is read straight off its column."""
@@ -166,7 +198,9 @@ class EstimatorTrainer:
         if columns is not None:
             part = replace(part, X=take_columns(part.X, columns))
         seeds = [name for name in self.estimator.get_params() if name.endswith("random_state")]
-        seeded = clone(self.estimator).set_params(**{n: int(rng.integers(2**31)) for n in seeds})
+        seeded = unfitted_copy(self.estimator).set_params(
+            **{n: int(rng.integers(2**31)) for n in seeds}
+        )
         member = fit_clone(seeded, part)
         if hard or not hasattr(member, "predict_proba"):
             member = Hard(member)

@@ -16,10 +16,16 @@ _ROWS_PER_TASK = 16_384
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassTrees:
-    """Trees for the share of each class after the first, which has what is left."""
+    """Trees for the share of each class after the first, which has what is left.
+
+    A single tree also has `statistics`: the rows, weight and Gini impurity of each node. It has
+    `columns` if it could split on only some.
+    """
 
     shares: Sequence[Trees]
     feature_importances_: np.ndarray
+    statistics: np.ndarray | None = None
+    columns: np.ndarray | None = None
 
     @classmethod
     def weighted_sum(cls, members: Sequence[Self], weights: np.ndarray) -> Self:
@@ -68,9 +74,8 @@ class Vote:
     weights: np.ndarray
 
     @classmethod
-    def among(cls, members: Sequence[Any], weights: Sequence[float] | None = None) -> Self:
-        given = np.ones(len(members)) if weights is None else np.array(weights)
-        return cls(members, given / given.sum())
+    def among(cls, members: Sequence[Any]) -> Self:
+        return cls(members, np.full(len(members), 1 / len(members)))
 
     @cached_property
     def trees(self) -> ClassTrees | None:
@@ -91,3 +96,18 @@ class Vote:
             pairs = zip(self.members, self.weights, strict=True)
             shares = np.asarray(sum(weight * member.predict_proba(X) for member, weight in pairs))
         return shares.round(12)  # A unanimous vote must be exactly 1, and equal votes must tie.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BoostedVote(Vote):
+    """A vote with each round's AdaBoost weight, its weighted error and the rows that it drew."""
+
+    says: np.ndarray
+    errors: np.ndarray
+    samples: Sequence[np.ndarray]
+
+    @classmethod
+    def of(cls, rounds: Sequence[tuple[Any, float, float, np.ndarray | None]]) -> Self:
+        members, says, errors, samples = zip(*rounds, strict=True)
+        weights = np.array(says)
+        return cls(members, weights / weights.sum(), weights, np.array(errors), samples)

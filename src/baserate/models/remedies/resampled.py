@@ -1,17 +1,21 @@
 """Resample at fit only, train any classifier, and recalibrate on untouched rows."""
 
+import copy
 from dataclasses import KW_ONLY, dataclass
-from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
+from baserate._utils.docstrings import documented
+from baserate._utils.estimators import unfitted_copy
 from baserate.errors import InputError
+from baserate.models.glossary import GLOSSARY
 from baserate.models.remedies.base import WrappingRemedy
 from baserate.models.training_data import TrainingData
 from baserate.models.wrapping import fit_clone
+from baserate.sampling.fit_params import follow_rows
 from baserate.sampling.random import RandomUnderSampler
 
 
@@ -37,7 +41,7 @@ def resampled(data: TrainingData, sampler: Any) -> TrainingData:
 def _copy_of(sampler: Any) -> Any:
     if isinstance(sampler, type) or not hasattr(sampler, "fit_resample"):
         raise InputError(f"sampler must have fit_resample, as SMOTE() does, and is {sampler!r}.")
-    return clone(sampler)
+    return unfitted_copy(sampler)
 
 
 @dataclass(eq=False, repr=False)
@@ -80,6 +84,42 @@ class ResampledClassifier(WrappingRemedy):
     n_jobs: int | None = None
     random_state: Any = 0
 
+    @documented(GLOSSARY)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        times: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Resample, train, and calibrate on folds that keep `groups` whole and follow `times`.
+
+        Parameters:
+            **fit_params: Passed to the classifier's `fit`, such as `eval_set`, with or without the
+                prefix `estimator__`. One that has an entry for each row follows its rows.
+
+        Returns:
+            This estimator, fitted.
+        """
+        self._fit_params = {k.removeprefix("estimator__"): v for k, v in fit_params.items()}
+        sample_weight = self._fit_params.pop("sample_weight", sample_weight)
+        try:
+            return super().fit(X, y, sample_weight, groups, times)
+        finally:
+            self._fit_params = {}  # A fitted model keeps no rows.
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Say which arguments this estimator and its classifier ask for, if routing is enabled.
+
+        Returns:
+            The router.
+        """
+        router = MetadataRouter(owner=self).add_self_request(self)
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self._estimator(), method_mapping=mapping)
+
     def predict(self, X: Any) -> np.ndarray:
         """Predict each row's class, as the fitted classifier does.
 
@@ -92,6 +132,9 @@ class ResampledClassifier(WrappingRemedy):
         check_is_fitted(self)
         return self.estimator_.predict(self._read(X, reset=False))
 
+    def _settle(self, data: TrainingData) -> None:
+        self._rows = len(data)
+
     def _train(self, data: TrainingData) -> None:
         given = self.sampler
         if given is None:
@@ -99,6 +142,12 @@ class ResampledClassifier(WrappingRemedy):
         several = isinstance(given, list | tuple)
         samplers = [_copy_of(sampler) for sampler in (given if several else [given])]
         self.sampler_ = samplers if several else samplers[0]
-        drawn = reduce(resampled, samplers, data)
-        self.estimator_ = fit_clone(self._estimator(), drawn)
+        drawn, params = data, follow_rows(self._fit_params, self._rows, data.taken)
+        if data.taken is not None and "callbacks" in params:  # They record, or stop, one fit.
+            params["callbacks"] = copy.deepcopy(params["callbacks"])
+        for sampler in samplers:
+            count, drawn = len(drawn), resampled(drawn, sampler)
+            if params:
+                params = follow_rows(params, count, getattr(sampler, "sample_indices_", None))
+        self.estimator_ = fit_clone(self._estimator(), drawn, **params)
         self.tilt_ = drawn.totals / data.totals
