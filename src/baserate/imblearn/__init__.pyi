@@ -1,0 +1,13 @@
+from . import base as base
+from . import combine as combine
+from . import datasets as datasets
+from . import ensemble as ensemble
+from . import keras as keras
+from . import metrics as metrics
+from . import model_selection as model_selection
+from . import over_sampling as over_sampling
+from . import pipeline as pipeline
+from . import tensorflow as tensorflow
+from . import under_sampling as under_sampling
+from . import utils as utils
+from .base import FunctionSampler as FunctionSampler
