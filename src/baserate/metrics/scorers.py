@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from baserate.errors import InputError
 from baserate.metrics import areas, predictions, score_functions
@@ -50,12 +51,9 @@ class Scorer:
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         from baserate.tables import binary_labels
 
+        if self.name not in _OF_RANKINGS | _OF_PROBABILITIES:
+            return self._of_predictions(y, estimator.predict(X), sample_weight, X)
         metric, options = _METRICS[self.name], {**self.options, "sample_weight": sample_weight}
-        if self.name in _OF_CLASSES:
-            return metric(y, estimator.predict(X), **options)
-        if self.name == "expected_cost":
-            labels, event = binary_labels(y, options.pop("positive", None))
-            return -metric(labels, estimator.predict(X) == event, table=X, **options)
         if len(classes := estimator.classes_) > 2:
             value = one_vs_rest(metric, y, self._scores(estimator, X), classes=classes, **options)
         else:
@@ -72,6 +70,43 @@ class Scorer:
             return np.asarray(estimator.predict_proba(X))
         margins = np.asarray(estimator.decision_function(X))
         return margins if margins.ndim == 2 else np.column_stack([-margins, margins])
+
+    # scikit-learn's searches and its threshold tuner read these four from any scorer.
+    _sign = 1
+
+    def _accept_sample_weight(self) -> bool:
+        return True
+
+    @property
+    def _kwargs(self) -> dict[str, Any]:
+        """The event, if it was named, so that a tuned threshold is on its probability."""
+        event = self.options.get("pos_label", self.options.get("positive"))
+        return {} if event is None else {"pos_label": event}
+
+    def _score_func(
+        self,
+        y: ArrayLike,
+        predicted: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        **_: object,
+    ) -> float:
+        if self.name in _OF_RANKINGS | _OF_PROBABILITIES:
+            raise InputError(
+                f"The scorer {self.name!r} does not depend on a threshold, so it cannot tune one. "
+                f"Choose from expected_cost, {', '.join(_OF_CLASSES)}."
+            )
+        return self._of_predictions(y, predicted, sample_weight, None)
+
+    def _of_predictions(
+        self, y: ArrayLike, predicted: ArrayLike, sample_weight: ArrayLike | None, X: object
+    ) -> float:
+        from baserate.tables import binary_labels
+
+        metric, options = _METRICS[self.name], {**self.options, "sample_weight": sample_weight}
+        if self.name in _OF_CLASSES:
+            return metric(y, predicted, **options)
+        labels, event = binary_labels(y, options.pop("positive", None))
+        return -metric(labels, np.asarray(predicted) == event, **({"table": X} | options))
 
     def get_metadata_routing(self) -> Any:
         from sklearn.utils.metadata_routing import MetadataRequest
