@@ -1,5 +1,6 @@
 """`baserate audit`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -25,14 +26,21 @@ def audit(
 ) -> None:
     """Show what the labels mean: states, late labels, review coverage, slices and faults."""
     from baserate.errors import InputError
+    from baserate.evidence.review.sheet import SHEET, ReviewSheet
     from baserate.workflow import audit
 
     if states and output is None:
         raise InputError("--states writes a file, so it needs a folder. Pass -o DIR.")
+    sheet = ReviewSheet(Path(output or ".").expanduser())
+    name = sheet.free_name() if output else SHEET
     lists = {
-        "review_sample.csv": audit.Audit.review_sample,
+        name: audit.Audit.review_sample,
         "problem_rows.csv": audit.Audit.problem_rows,
     } | ({"states.parquet": audit.Audit.row_states} if states else {})
-    files = {name: listing(rows) for name, rows in lists.items()}
+    files = {listed: listing(rows) for listed, rows in lists.items()}
     folder = Folder(output, [file, options.get("labels")], files)
     folder.deliver(terminal, audit.audit(file, **options))
+    if output:
+        sheet.remember(name)
+    if name != SHEET:
+        terminal.note(f"{SHEET} may hold a reviewer's work, so it is kept. The new one is {name}.")
