@@ -1,15 +1,18 @@
 from datetime import date, datetime, time, timedelta
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from baserate import audit
 from baserate.errors import InputError
 from baserate.evidence import Labelling, State, Window
-from baserate.tables import collect, role
-from tests.evidence.tables import moments, state_names, states_of
+from baserate.evidence.labels.stray_dates import credible_span, credible_ticks
+from baserate.tables import collect, open_cases, role
+from tests.evidence.tables import Chosen, moments, state_names, states_of
 
 OLD, NEW, LATER = "2024-01-10", "2024-06-20", "2024-08-01"
 STORY = [
@@ -194,3 +197,49 @@ def test_a_table_with_nothing_mature_says_so():
 def test_an_as_of_at_midnight_is_not_the_whole_day(as_of, known):
     columns = {"y": [1, 0], "k": moments("2024-02-01 10:00", None)}
     assert states_of(columns, known_at="k", as_of=as_of).counts["positive"] == known
+
+
+def daily(rows=600, days=200):
+    times = [datetime(2024, 1, 1) + timedelta(days * row / rows) for row in range(rows)]
+    return {"y": [row % 10 == 0 for row in range(rows)], "t": times, "k": list(times)}
+
+
+@pytest.mark.parametrize("column", ["t", "k"])
+@pytest.mark.parametrize("stray", [datetime(2025, 7, 18), datetime(2024, 9, 18)])
+def test_one_stray_date_moves_no_window(column, stray):
+    roles = {"time": "t", "known_at": "k", "maturity": "60d"}
+    clean, mistyped = daily(), daily()
+    mistyped[column][599 if column == "t" else 0] = stray
+    expected, found = states_of(clean, **roles), states_of(mistyped, **roles)
+    assert (found.as_of, found.counts) == (expected.as_of, expected.counts)
+
+
+def test_an_audit_names_stray_dates_and_keeps_its_periods():
+    table = daily()
+    table["t"][10], table["t"][599] = datetime(1970, 1, 1), datetime(2042, 7, 18)
+    roles = {"time": "t", "known_at": "k", "maturity": "60d"}
+    clean, found = (audit(pl.DataFrame(rows), "y", **roles) for rows in (daily(), table))
+    assert (found.timeline.period, found.late.curve.span) == ("week", clean.late.curve.span)
+    (note,) = found.report.to_dict()["notes"]
+    assert "2 rows far outside" in note and "row 599" in note
+
+
+def test_sparse_slow_and_seasonal_tables_have_no_strays():
+    rng = np.random.default_rng(0)
+    shapes = {
+        "sparse": lambda: rng.uniform(0, 3_000, 60),
+        "growing": lambda: 2_000 * rng.random(2_000) ** 0.5,
+        "summers": lambda: 365 * rng.integers(0, 4, 500) + rng.uniform(0, 90, 500),
+        "monthly": lambda: 30.5 * rng.integers(0, 24, 300),
+    }
+    for name, draw in shapes.items():
+        days = [np.unique(draw().astype(int), return_counts=True) for _ in range(100)]
+        cut = [credible_ticks(*one) != slice(0, len(one[0])) for one in days]
+        assert np.mean(cut) <= (0.1 if name == "growing" else 0), name
+
+
+def test_a_stray_number_is_outside_the_span():
+    options = Chosen(target="y", time="t")
+    cases = open_cases(pl.DataFrame({"y": [0, 1] * 100, "t": [*range(199), 10**9]}), options)
+    span = credible_span(cases)
+    assert (span.first, span.last) == (0, 198)

@@ -39,10 +39,9 @@ class RuleOutcome:
 
 @dataclass(frozen=True)
 class RuleEvaluation:
-    """`flags` and `priority` are the decisions on the rows that `rows` marks."""
+    """`flags` and `priority` are the corrected decisions on each row."""
 
     outcome: RuleOutcome
-    rows: NDArray[np.bool_]
     flags: NDArray[np.bool_]
     priority: NDArray[np.float64]
 
@@ -54,13 +53,13 @@ def can_evaluate_rule(ranking: Evaluation, objective: Objective) -> bool:
     return int(min(units)) >= (1 if objective.goal == "cutoff" else 2)
 
 
-def in_proportion(objective: Objective, cases: float, tested: float | None = None) -> Objective:
+def _in_proportion(objective: Objective, cases: float, tested: float) -> Objective:
     """Give the `tested` part of a file of `cases` only its part of a cap on that file."""
     capacity = objective.capacity
     if capacity is None or capacity.needs_times or capacity.percent:
         return objective
     if capacity.entities:
-        part = replace(capacity, limit=max(round(capacity.limit * (tested or cases) / cases), 1))
+        part = replace(capacity, limit=max(round(capacity.limit * tested / cases), 1))
     else:
         part = Capacity(min(100 * capacity.limit / cases, 100), percent=True)
     return replace(objective, capacity=part)
@@ -84,7 +83,7 @@ def evaluate_rule(
     """
     rows = ranking.scored
     tested = sum(rows.class_totals)
-    in_part = in_proportion(objective, cases or tested, tested)
+    in_part = _in_proportion(objective, cases or tested, tested)
     problem = ThresholdSearch.of(in_part, rows, costs, times, calibrated, entities)
     rule = problem.solve(strict=False)
     corrected = correct_for_optimism(problem, rule, seed)
@@ -103,7 +102,7 @@ def evaluate_rule(
         trade_off=ranking.trade_off(costs=costs),
     )
     flags = decisions.flag if rows.weights is None else _rounded(decisions.share, rows.labels)
-    return RuleEvaluation(outcome, np.ones(len(rows), bool), flags, decisions.priority)
+    return RuleEvaluation(outcome, flags, decisions.priority)
 
 
 def case_rule(
@@ -117,7 +116,7 @@ def case_rule(
 ) -> Rule:
     """Turn any capacity into the threshold that raises as many flags on these rows."""
     rows = ranking.scored
-    in_part = in_proportion(rule.objective, cases, sum(rows.class_totals))
+    in_part = _in_proportion(rule.objective, cases, sum(rows.class_totals))
     problem = ThresholdSearch.of(in_part, rows, costs, times, rule.calibrated, entities)
     assessed = rule.assess(rows.scores, costs)
     capped = problem.cap(assessed)

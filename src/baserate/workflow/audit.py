@@ -17,12 +17,14 @@ from baserate.evidence.labels.labelling import State
 from baserate.evidence.labels.late import LateLabels, late_labels
 from baserate.evidence.labels.rarity import rates_by_unit
 from baserate.evidence.labels.states import LabelStates, label_states
+from baserate.evidence.labels.stray_dates import credible_span
 from baserate.evidence.labels.timeline import Timeline, timeline
 from baserate.evidence.review.propensity import Propensities, propensities
 from baserate.evidence.review.sample import ReviewSample, design_review, review_by_score
 from baserate.evidence.review.weighting import ReviewWeighted, review_weighted, weighted_for_review
 from baserate.evidence.slicing.sample_size import collection_plan
 from baserate.evidence.slicing.slices import Slices, slices
+from baserate.evidence.tallies import ROWS
 from baserate.options.commands import AuditOptions
 from baserate.options.config import takes
 from baserate.report.blocks import Bullets, Section
@@ -159,6 +161,8 @@ def audit(table: Any, options: AuditOptions) -> Audit:
         sliced = slices(states.rows.drop(_apart(cases, options)), cases.by, options)
         advance(1)
         line, positives = timeline(states), states.positives()
+        if line and line.ticks[ROWS].sum() < sum(states.counts.values()):
+            credible_span(cases)  # For its note on the rows that the timeline leaves out.
         rates = rates_by_unit(states, sliced, positives)
         late = late_labels(states, line, positives, options.seed)
         advance(1)

@@ -74,8 +74,7 @@ def open_labelled(
 
 def parsed_once(cases: Cases) -> Cases:
     """For a command of many passes: store a large text file's rows, to parse them only once."""
-    source = cases.table.source
-    if source.in_memory or source.separator is None:
+    if cases.table.in_memory or not cases.table.is_text:
         return cases
     return replace(cases, rows=persist(cases.rows))
 

@@ -61,7 +61,7 @@ def late_labels(
         unit=role.ENTITY if role.ENTITY in positives else role.ROW,
         weight=role.WEIGHT if states.weighted else pl.lit(1.0),
     ).with_columns(period=line.period_of(pl.col(TICK)), delay=pl.col("known") - pl.col(TICK))
-    dated = events.filter(pl.col("delay") >= 0)
+    dated = events.filter(pl.col("delay") >= 0, pl.col(TICK) >= line.ticks[TICK].min())
     if dated.height < FEWEST_EVENTS:
         return None
     today, first = day_number(states.as_of.date()), int(dated["known"].to_numpy().min())

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from functools import cached_property
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from baserate.errors import InputError
 from baserate.evidence.labels.labelling import Labelling, State, end_of_day, just_before
 from baserate.evidence.labels.maturity import Window
+from baserate.evidence.labels.stray_dates import credible_span
 from baserate.options.delays import LONGEST_YEARS, parse_delay
 from baserate.options.labels import Labels
 from baserate.tables import Cases, Rows, collect, role
@@ -160,7 +162,15 @@ def label_states(cases: Cases, options: Labels) -> LabelStates:
         raise InputError("Name the column that holds the outcome with --target.")
     labelling = _labelling(cases, options)
     as_of = _given_as_of(cases, options.as_of) if options.as_of else _latest(cases, labelling)
-    rows = cases.rows.with_columns(
+    rows = cases.rows
+    if labelling.window and cases.has(role.KNOWN_AT) and not options.as_of:
+        # An outcome with a stray date has arrived all the same.
+        arrival, latest = nw.col(role.KNOWN_AT), time_literal(as_of)
+        stray = _arrived() & (arrival > latest)
+        rows = rows.with_columns(
+            nw.when(stray).then(latest).otherwise(arrival).alias(role.KNOWN_AT)
+        )
+    rows = rows.with_columns(
         labelling.state(as_of).alias(STATE),
         labelling.mature(as_of).alias(MATURE),
         labelling.usable(as_of).alias(USABLE),
@@ -207,16 +217,31 @@ def _given_as_of(cases: Cases, written: str) -> datetime | float:
 
 
 def _latest(cases: Cases, labelling: Labelling) -> datetime | float | None:
+    """Find the table's own date. No stray date, or placeholder such as 9999-12-31, may set it."""
     if labelling.window is None and not cases.has(role.KNOWN_AT):
         return None
-    latest = {name: nw.col(name).max() for name in (role.TIME, role.KNOWN_AT) if cases.has(name)}
-    today = datetime.combine(date.today(), time.max)
-    if cases.has(role.KNOWN_AT) and not cases.rows.collect_schema()[role.KNOWN_AT].is_numeric():
-        arrival = nw.col(role.KNOWN_AT)
-        latest["past"] = nw.when(arrival <= time_literal(today)).then(arrival).max()
-    found = collect(cases.rows.select(**latest)).row(0, named=True)
-    if "past" in found and (found.get(role.TIME) or found["past"] or datetime.max) <= today:
-        # A placeholder such as 9999-12-31 must not close every window.
-        del found[role.KNOWN_AT]
-    moment = max((value for value in found.values() if value is not None), default=None)
+
+    def last(column: str, rows: Rows) -> Any:
+        if labelling.window is None:
+            return collect(rows.select(nw.col(column).max())).item()
+        span = credible_span(cases, column, rows)
+        return span and span.last
+
+    ends = [last(role.TIME, cases.rows)] if cases.has(role.TIME) else []
+    if cases.has(role.KNOWN_AT):
+        dated = not cases.rows.collect_schema()[role.KNOWN_AT].is_numeric()
+        past = cases.rows.filter(_arrived()) if dated else cases.rows
+        # Only a table that itself lies in the future may have outcomes there.
+        in_future = dated and any(end and end > _tonight() for end in ends)
+        arrival = last(role.KNOWN_AT, cases.rows if in_future else past)
+        ends.append(arrival if ends or arrival is not None else last(role.KNOWN_AT, cases.rows))
+    moment = max((end for end in ends if end is not None), default=None)
     return end_of_day(moment) if isinstance(moment, datetime) else moment
+
+
+def _tonight() -> datetime:
+    return datetime.combine(date.today(), time.max)
+
+
+def _arrived() -> nw.Expr:
+    return nw.col(role.KNOWN_AT) <= time_literal(_tonight())

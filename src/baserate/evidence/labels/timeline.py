@@ -8,6 +8,7 @@ import polars as pl
 
 from baserate.evidence.labels.labelling import State
 from baserate.evidence.labels.states import MATURE, STATE, LabelStates
+from baserate.evidence.labels.stray_dates import credible_ticks
 from baserate.evidence.tallies import ROWS, collect_sums, sum_by
 from baserate.stats import proportion_limits
 from baserate.tables import Rows, collect, role
@@ -93,7 +94,7 @@ class Timeline:
 
 
 def timeline(states: LabelStates) -> Timeline | None:
-    """Count the rows by tick and state, or None for a table without times."""
+    """Count the rows by tick and state, leaving out stray dates. None without times."""
     if role.TIME not in states.labelling.roles:
         return None
     clock = Clock.of(states.rows)
@@ -105,6 +106,9 @@ def timeline(states: LabelStates) -> Timeline | None:
         {TICK: pl.Int64, ROWS: pl.Int64}
     )
     ticks = ticks if states.weighted else ticks.with_columns(pl.col(ROWS).alias(CASES))
+    days = ticks.group_by(TICK).agg(pl.col(ROWS).sum()).sort(TICK)
+    kept = days[TICK][credible_ticks(days[TICK].to_numpy(), days[ROWS].to_numpy())]
+    ticks = ticks.filter(pl.col(TICK).is_between(kept[0], kept[-1]))
     span = ticks.select(pl.col(TICK).max() - pl.col(TICK).min()).item()
     fitting = (name for name, days in PERIOD_DAYS.items() if span / days <= _MOST_PERIODS)
     return Timeline(clock, ticks, next(fitting, "year") if clock.dated else "step")
