@@ -1,6 +1,8 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from baserate.models import screen_columns
 
@@ -21,7 +23,6 @@ LEFT_OUT = {
     "note": ([f"rang about case {i} today" for i in range(ROWS)], "free text"),
     "stamp": (seconds, "raw time"),
     "millis": (seconds * 1_000.0, "raw time"),
-    "Time": (np.sort(rng.random(ROWS)), "raw time"),
     "booked": ([int(str(day).replace("-", "")) for day in days], "raw time"),
     "unit": (["EUR"] * ROWS, "the same"),
     "blank": ([np.nan] * ROWS, "blank"),
@@ -35,6 +36,7 @@ KEPT = {
     "cents": rng.integers(100_000, size=ROWS),
     "age": rng.integers(18, 90, size=ROWS),
     "response time": rng.exponential(size=ROWS),
+    "sorted response time": np.sort(rng.exponential(size=ROWS)),
     "merchant_id": rng.integers(200, size=ROWS),
     "city": [f"c{code}" for code in rng.integers(1_500, size=ROWS)],
     "one value or blank": [None] * (ROWS - 1) + [1],
@@ -55,6 +57,24 @@ def test_left_out_with_a_reason(name):
 @pytest.mark.parametrize("name", KEPT)
 def test_kept(name):
     assert screen_columns(pl.DataFrame({name: KEPT[name]})) == {}
+
+
+@given(st.sampled_from(["time", "created_at", "serial", "uuid", "index", "Unnamed: 0", "key", "x"]))
+def test_a_name_changes_nothing(name):
+    for other, values in (KEPT | {key: pair[0] for key, pair in LEFT_OUT.items()}).items():
+        if not other.lower().endswith("id"):
+            assert bool(screen_columns(pl.DataFrame({name: values}))) == (other in LEFT_OUT)
+
+
+def test_a_category_that_only_names_the_entity_is_left_out():
+    entity = rng.integers(300, size=ROWS)
+    shared = {"address": entity // 2, "city": entity % 25, "shop": rng.integers(400, size=ROWS)}
+    table = pl.DataFrame(
+        {name: np.char.add("v", codes.astype(str)) for name, codes in shared.items()}
+    )
+    assert list(screen_columns(table.with_columns(income=entity * 7.5), groups=entity)) == [
+        "address"
+    ]
 
 
 def test_columns_that_restate_the_time_or_the_entity():

@@ -41,7 +41,7 @@ def both(run, **options):
     ],
 )
 def test_evaluate_has_exact_areas_and_intervals(score, extra):
-    sampled, whole = both(br.evaluate, target="fraud", score=score, **extra)
+    sampled, whole = both(br.evaluate, target="fraud", score=score, independent=True, **extra)
     assert len(sampled.ranking.scored) < 12_000
     assert sampled.rows == pytest.approx(whole.rows, rel=0.02 if "weight" in extra else 0)
     for name in ("average_precision", "roc_auc", "pr_integral"):

@@ -28,7 +28,15 @@ def test_reported_figures_hold_on_new_rows(model, fresh):
 
 def test_the_report_is_in_the_order_of_a_review(model):
     assert [section.title for section in model.report.sections] == [
-        *("Verdict", "Labels", "Split", "Over time", "Operating point", "Ranking and calibration"),
+        *(
+            "Verdict",
+            "Labels",
+            "Split",
+            "Dependence between rows",
+            "Over time",
+            "Operating point",
+            "Ranking and calibration",
+        ),
         *("Features", "Effects", "Sample size", "Methods", "Reproducing this run"),
     ]
     page = model.report.to_html()
@@ -182,9 +190,9 @@ def test_outcome_columns_are_left_out_and_suspects_are_named():
         waited=pl.duration(seconds=pl.col("x").abs() * 1000),
     )
     figures = br.fit(leaky, "y", **QUICK).report.to_dict()
-    assert set(figures["left_out"]) == {"status", "recovered", "loss", "cause", "refund"}
-    assert set(figures["suspicious"]) == {"hindsight", "desk"}
-    assert "hindsight" in figures["verdict"]
+    assert set(figures["left_out"]) == {"status", "recovered", "loss"}
+    assert set(figures["suspicious"]) == {"hindsight", "desk", "cause", "refund"}
+    assert figures["verdict"] == "Check hindsight before you trust these figures"
     assert "status" in prepared(leaky, target="y", keep="status").suspects
 
 

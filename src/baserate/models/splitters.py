@@ -250,7 +250,7 @@ class ForwardSplit(Splitter):
             fold = entities.separate(fold, turn) if entities else fold
             if clock.dated:
                 fold = replace(fold, cut=_EPOCH + cut * _MICROSECOND, gap=gap * _MICROSECOND)
-            if 0 < y[fold.train].sum() < len(fold.train) and y[fold.test].any():
+            if _is_usable(fold, y):
                 made.append(fold)
         if not made:
             raise InputError(
@@ -297,22 +297,45 @@ class _Entities:
         lengths = np.minimum(lengths if len(lengths) else [0], folds.LONGEST_PAUSE * clock.span)
         self.usual_burst = 0.0 if panel else float(np.quantile(lengths, 0.9, method="lower"))
         self.reach = np.inf if panel else float(lengths.max())
-        self.third: Numbers | None = None
-        if new_only or panel == "constant":
-            self.third = folds.by_entity(y, self.entity, 3, np.random.default_rng(0))
+        self.third = _thirds(y, self.entity) if new_only or panel == "constant" else None
 
     def separate(self, fold: Fold, turn: int) -> Fold:
         train, test, entity = fold.train, fold.test, self.entity
-        if self.third is not None and (shared := np.isin(entity[test], entity[train])).any():
-            held_out = self.third == turn % 3
-            train = train[~(held_out[train] & np.isin(entity[train], entity[test]))]
-            test = test[held_out[test] | ~shared]
-            return replace(fold, train=train, test=test, new_entities=True)
+        if self.third is not None:
+            return _holding_out(fold, entity, self.third == turn % 3)
         events = train[self.y[train]]
         latest = np.full(entity.max() + 1, np.nan)
         np.fmax.at(latest, entity[events], self.ticks[events])
         known = self.ticks[test] - latest[entity[test]] <= self.reach
         return replace(fold, test=test[~known], set_apart=int(known.sum()))
+
+
+def without_shared(made: list[Fold], y: BinaryLabels, entity: Numbers) -> list[Fold]:
+    """Keep a second grouping, which cuts across the folds, from being on both sides of any."""
+    third = _thirds(y, entity)
+    parted = (_holding_out(fold, entity, third == turn % 3) for turn, fold in enumerate(made))
+    if usable := [fold for fold in parted if _is_usable(fold, y)]:
+        return usable
+    raise InputError(
+        "No fold keeps every kind of group whole and still has positives on each side."
+    )
+
+
+def _thirds(y: BinaryLabels, entity: Numbers) -> Numbers:
+    return folds.by_entity(y, entity, 3, np.random.default_rng(0))
+
+
+def _holding_out(fold: Fold, entity: Numbers, held_out: BinaryLabels) -> Fold:
+    """Test an entity that is on both sides if it is `held_out`, and otherwise train on it."""
+    train, test = fold.train, fold.test
+    if not (shared := np.isin(entity[test], entity[train])).any():
+        return fold
+    train = train[~(held_out[train] & np.isin(entity[train], entity[test]))]
+    return replace(fold, train=train, test=test[held_out[test] | ~shared], new_entities=True)
+
+
+def _is_usable(fold: Fold, y: BinaryLabels) -> bool:
+    return bool(0 < y[fold.train].sum() < len(fold.train) and y[fold.test].any())
 
 
 @documented(_GLOSSARY)

@@ -16,7 +16,7 @@ from baserate.options.base import (
     texts,
     whole_number,
 )
-from baserate.options.data import Columns, Run, Training
+from baserate.options.data import Columns, Independence, Run, Training
 from baserate.options.decision import Decision
 from baserate.options.labels import Labels, SecondFile, Slicing, Unlabelled
 from baserate.options.reading import Reading
@@ -127,7 +127,7 @@ class ScoreOptions(Reading, Run):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateOptions(MeasurementOptions):
+class EvaluateOptions(MeasurementOptions, Independence):
     score: tuple[str, ...] = option(
         "A model's scores, higher for the event. A second one compares two.", "COL", texts, ()
     )

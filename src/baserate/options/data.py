@@ -67,7 +67,19 @@ class ScoreColumns(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training(Options):
+class Independence(Options):
+    """Columns"""
+
+    independent: bool = option(
+        "Take the rows as independent: do not look for keys, copies or an order in time.",
+        "",
+        switch,
+        False,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Independence):
     """Training"""
 
     keep: tuple[str, ...] = option(
@@ -75,9 +87,6 @@ class Training(Options):
         "COL",
         texts,
         (),
-    )
-    independent: bool = option(
-        "Do not look for a time or an entity in which the events come in bursts.", "", switch, False
     )
     challenge: str | None = option("A challenge set whose cases must not be trained on.", "FILE")
 

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from baserate.decisions.calibration import match_quantiles
 from baserate.evidence.validation.backtest import Ageing, Periods, by_age, by_period
 from baserate.evidence.validation.design import FoldSummary, Split
+from baserate.evidence.validation.levels import SeenAndUnseen, seen_and_unseen
 from baserate.metrics.row_costs import take
 from baserate.models.inference.predictor import PlainPredictor
 from baserate.options.commands import MeasurementOptions
+from baserate.report.sections.dependence import unit_of
 from baserate.tables import role
 from baserate.workflow.measurement import Measurement
 from baserate.workflow.preparation import Prepared
@@ -65,6 +67,21 @@ class Validation:
             self.pooled.ranking, self._times, self.fold, cuts, scores, self.periods.recent
         )
 
+    @cached_property
+    def levels(self) -> list[SeenAndUnseen]:
+        """For each category whose risk lasts, the figures on seen and on unseen levels."""
+        measured, rows = self.headline, self.prepared.sample.rows
+        folds = [(trial.fold.train, trial.fold.test) for trial in self.trials]
+        return [
+            seen_and_unseen(one, rows[one.column], folds, measured.tested, measured.ranking)
+            for one in self.prepared.dependence.categories
+        ]
+
+    @property
+    def set_apart(self) -> int:
+        """The rows of the test periods whose entity was already positive in training."""
+        return sum(trial.fold.set_apart for trial in self.trials)
+
     @property
     def _times(self) -> NDArray[Any] | None:
         times = self.prepared.sample.times
@@ -78,9 +95,8 @@ class Validation:
         waits = role.KNOWN_AT in names or bool(labelling.window or labelling.delay)
         return Split(
             kind="time" if sample.times is not None else "entity" if grouped else "rows",
-            time=names.get(role.TIME),
-            unit=names.get(role.ENTITY, "case and its copies") if grouped else None,
-            found=self.prepared.found,
+            time=sample.time_name,
+            unit=unit_of(sample.dependence, names.get(role.ENTITY)) if grouped else None,
             gap=first.fold.gap,
             label_delay=None if first.hindsight else labelling.delay,
             labels_as_known=waits and not first.hindsight,

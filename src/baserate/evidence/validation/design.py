@@ -22,15 +22,11 @@ class FoldSummary:
 
 @dataclass(frozen=True)
 class Split:
-    """`kind` is time, entity or rows. `unit` names what was kept on one side, if anything.
-
-    `found` holds the entity or the time that the table showed, where no option named it.
-    """
+    """`kind` is time, entity or rows. `unit` names what was kept on one side, if anything."""
 
     kind: str
     time: str | None
     unit: str | None
-    found: dict[str, str]
     gap: timedelta | float | None
     label_delay: timedelta | float | None
     labels_as_known: bool

@@ -36,19 +36,10 @@ def split_section(split: Split) -> Section:
     )
     blocks = [
         Text(_describe(split), brief=True),
-        Bullets([found_remark(split.found)] if split.found else []),
         Bullets([late] * split.lacks_late_labels, brief=True),
         Grid(headers, rows, caption),
     ]
     return Section("Split", blocks)
-
-
-def found_remark(found: Mapping[str, str]) -> str:
-    ((option, name),) = found.items()
-    return (
-        f"The events come in bursts, which a test must not split, so {name!r} is taken as "
-        f"--{option}. If that is wrong, name the right column, or pass --independent."
-    )
 
 
 def _describe(split: Split) -> str:
@@ -60,7 +51,7 @@ def _describe(split: Split) -> str:
         text += " and the labels known by then." if split.labels_as_known else "."
         if gaps := [gap for gap in (split.gap, split.label_delay) if gap]:
             text += f" Training stops {duration(max(gaps), split.time)} before each."
-        return text + f" No burst of one {split.unit} straddles a cut." * (split.unit is not None)
+        return text + f" The intervals count each {split.unit} once." * (split.unit is not None)
     if split.kind == "entity":
         return f"Tested in {folds} folds, with each {split.unit} wholly on one side."
     return (
@@ -78,7 +69,7 @@ def features_section(
 ) -> Section:
     """`by_fold` holds the importance of the leading columns in each fold's model."""
     doubts = [
-        f"{name} predicts the target suspiciously well: {why}." for name, why in suspects.items()
+        f"{name} predicts the target unusually well: {why}." for name, why in suspects.items()
     ]
     blocks: list[Block] = [Bullets(doubts, brief=True)]
     if top := {name: share for name, share in [*importance.items()][:_MOST_BARS] if share > 0}:

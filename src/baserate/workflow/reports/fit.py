@@ -15,6 +15,7 @@ from baserate.report.document import Report
 from baserate.report.render.json import plain
 from baserate.report.sections import performance
 from baserate.report.sections.backtest import backtest_section
+from baserate.report.sections.dependence import dependence_figures, dependence_section
 from baserate.report.sections.effects import effects_section
 from baserate.report.sections.provenance import provenance_section
 from baserate.report.sections.specification import (
@@ -71,7 +72,7 @@ class FitRecord:
         findings = Findings(
             self.measured.ranking,
             self.measured.outcome,
-            self.prepared.suspects,
+            self.prepared.decisive,
             tested.periods,
             tested.ageing,
             tested.trials[0].hindsight,
@@ -111,10 +112,12 @@ class FitRecord:
         dates = [column.name for column in self.predictor.features.columns if column.kind == "date"]
         held_back = [f"{plural(prepared.held_back, 'row')} of the challenge set stayed out."]
         notes = [note for note in table.notes if note not in table.parse_errors.values()]
+        dependence = prepared.dependence, self.validation.levels, self.validation.set_apart
         sections = [
             verdict_section(self.verdict, ranking, outcome),
             labels_section(measured, held_back if self.options.challenge else []),
             split_section(split),
+            *dependence_section(*dependence),
             *([backtest_section(periods, ageing, split.time)] if periods else []),
             *([performance.operating_section(outcome)] if outcome else []),
             performance.curves_section(ranking, outcome),
@@ -140,6 +143,7 @@ class FitRecord:
             **label_figures(measured),
             **performance.performance_figures(ranking, outcome),
             "split": split,
+            "dependence": dependence_figures(*dependence),
             "periods": periods,
             "ageing": ageing,
             "features": inspected.importance,

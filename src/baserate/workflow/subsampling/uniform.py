@@ -1,6 +1,6 @@
 """The usable rows of a table as arrays: all of them, or the positives and some negatives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from baserate._utils import progress
 from baserate._utils.formatting import plural
 from baserate.errors import InputError
+from baserate.features.dependence import Dependence, Layout
 from baserate.features.leakage import refuse_costs_from_outcome
 from baserate.metrics.counts import ScoreCounts
 from baserate.metrics.row_costs import RowCosts
@@ -21,7 +22,7 @@ from baserate.tables.engines.memory import require_room
 from baserate.tables.engines.operations import in_small_pieces
 from baserate.workflow.dataset import Dataset
 
-GROUP, DRAW = role.PREFIX + "group", role.PREFIX + "draw"
+DRAW = role.PREFIX + "draw"
 SAMPLING_WEIGHT = role.PREFIX + "stands_for"
 """Float64, only where negatives were sampled: how many rows of the table a row stands for."""
 
@@ -50,6 +51,7 @@ class Sample(Dataset):
 
     rows: pl.DataFrame
     reduction: Reduction | None = None
+    dependence: Dependence = field(default_factory=Dependence)
 
     def keeping(self, rows: NDArray[np.bool_]) -> Self:
         return replace(self, rows=self.rows.filter(rows))
@@ -103,17 +105,32 @@ class Sample(Dataset):
         weights = nw.from_native(self.rows).select(weight=weight)["weight"].to_numpy()
         return weights if self.sampling_weight is None else weights * self.sampling_weight
 
-    @cached_property
-    def groups(self) -> NDArray[Any] | None:
-        """A number for each set of rows that are not independent of one another."""
-        for name in (role.ENTITY, GROUP):
-            if name in self.rows.columns:
-                return self.rows[name].rank("dense").to_numpy() - 1
-        return None
+    @property
+    def negative_weight(self) -> float:
+        """How many of the table's negatives each one here stands for, on average."""
+        return self.negatives / int((~self.y).sum()) if self.reduction else 1.0
+
+    def named(self, found: Dependence) -> Dependence:
+        """Call the user's time by the user's name."""
+        return replace(found, clock=self.names[role.TIME]) if found.clock == role.TIME else found
 
     @cached_property
+    def layout(self) -> Layout:
+        return self.dependence.arrange(self.rows)
+
+    @property
+    def groups(self) -> NDArray[Any] | None:
+        """A number for each set of rows that are not independent of one another."""
+        return self.layout.groups
+
+    @property
     def times(self) -> NDArray[Any] | None:
-        return self.column(role.TIME)
+        return self.layout.times
+
+    @property
+    def time_name(self) -> str | None:
+        """The column behind `times`. None if there are none, or they are row numbers."""
+        return self.names.get(role.TIME, self.dependence.clock)
 
     @cached_property
     def costs(self) -> RowCosts | None:

@@ -1,0 +1,13 @@
+"""Find out which rows are not independent of one another, from their values and labels."""
+
+from baserate.features.dependence.result import (
+    Areas,
+    Category,
+    Contrast,
+    Dependence,
+    Finding,
+    Layout,
+)
+from baserate.features.dependence.search import find_dependence
+
+__all__ = ["Areas", "Category", "Contrast", "Dependence", "Finding", "Layout", "find_dependence"]

@@ -1,0 +1,86 @@
+"""Groupings of rows that are close in their measurements, though equal in none."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from baserate._utils.validation import Floats
+from baserate.features.dependence.agreement import agreement
+from baserate.features.dependence.columns import Ranked, RankedColumn
+from baserate.features.dependence.groups import Codes, codes_of, linked, one_of_each
+from baserate.features.folds import BinaryLabels
+
+_NEIGHBOURS = 6
+_RING = 30, 60
+"""The ranks of the neighbours that show what a smooth signal would give."""
+_MOST_QUERIES, _MOST_OF_A_CLASS = 300, 15_000
+_CLEAR_EXCESS = 3.5
+_RADII = 1.0, 1.5, 2.2, 3.3
+_MOST_ROWS_IN_ONE, _MOST_POSITIVES_IN_ONE = 0.03, 0.25
+
+
+def near_copy_groups(cells: pl.DataFrame, radius: float) -> Codes:
+    """Chain together the rows that lie within `radius` of each other, in quantiles."""
+    columns = [RankedColumn(column, codes_of(column)) for column in cells]
+    return _chained(*_nearest(_points(columns)), radius)
+
+
+def find_radius(
+    table: Ranked, columns: list[RankedColumn], held: Codes | None
+) -> tuple[float, Codes] | None:
+    """Find the radius at which labels agree most, if a positive's nearest row is one too often."""
+    points, y = _points(columns), table.y
+    distinct = one_of_each(held, np.zeros(len(y), np.intp))
+    if (usual := _usual_distance(points[distinct], y[distinct])) is None:
+        return None
+
+    def evidence(option: tuple[float, Codes]) -> float:
+        rows = one_of_each(held, option[1])
+        return agreement(y[rows], option[1][rows])
+
+    return max(_small_groups(points, y, usual), key=evidence, default=None)
+
+
+def _points(columns: list[RankedColumn]) -> Floats:
+    return np.column_stack([column.quantiles for column in columns])
+
+
+def _usual_distance(points: Floats, y: BinaryLabels) -> float | None:
+    """Give the distance between neighbouring positives, if there are too many such pairs."""
+    rng = np.random.default_rng(0)
+    events, others = (rng.permutation(np.flatnonzero(side))[:_MOST_OF_A_CLASS] for side in (y, ~y))
+    known = points[np.r_[events, others]] - 0.5
+    if len(known) <= 2 * _RING[1] or not len(events):
+        return None
+    queries, lengths = known[: min(len(events), _MOST_QUERIES)], np.square(known).sum(axis=1)
+    squares = lengths - 2 * queries @ known.T + lengths[: len(queries), None]
+    np.fill_diagonal(squares, np.inf)
+    close = np.argpartition(squares, _RING[1], axis=1)[:, : _RING[1]]
+    close = np.take_along_axis(close, np.take_along_axis(squares, close, 1).argsort(axis=1), 1)
+    is_event = close < len(events)
+    excess = is_event[:, 0] - is_event[:, _RING[0] :].mean(axis=1)
+    if excess.sum() <= _CLEAR_EXCESS * np.sqrt(excess @ excess + 1):
+        return None
+    return float(np.sqrt(max(np.median(squares.min(axis=1)[is_event[:, 0]]), 1e-12)))
+
+
+def _small_groups(points: Floats, y: BinaryLabels, usual: float) -> Iterator[tuple[float, Codes]]:
+    nearest = _nearest(points)
+    for factor in _RADII:
+        groups = _chained(*nearest, factor * usual)
+        rows, events = np.bincount(groups).max() / len(y), np.bincount(groups, y).max() / y.sum()
+        if rows <= _MOST_ROWS_IN_ONE and events <= _MOST_POSITIVES_IN_ONE:
+            yield factor * usual, groups
+
+
+def _nearest(points: Floats) -> tuple[Codes, Floats]:
+    from baserate.neighbors import Index, Points
+
+    found = Index(Points.of(points)).nearest(_NEIGHBOURS)
+    return found.rows, found.squared_distances
+
+
+def _chained(neighbours: Codes, squares: Floats, radius: float) -> Codes:
+    rows, ranks = np.nonzero(squares <= radius**2)
+    return linked(rows, neighbours[rows, ranks], len(neighbours))

@@ -1,0 +1,189 @@
+"""What the search found, as plain data that can arrange any rows of the table."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from baserate.features.dependence.groups import (
+    ALONE,
+    Codes,
+    codes_of,
+    crossed,
+    equal_rows,
+    merged,
+    numbered,
+    without_fillers,
+)
+from baserate.features.dependence.near_copies import near_copy_groups
+from baserate.features.folds import LONGEST_BURST, TimeAxis
+from baserate.tables import role
+
+Kind = Literal["key", "copies", "near copies", "runs", "passing risk", "drift"]
+
+_ALONG_A_CLOCK = ("runs", "passing risk", "drift")
+_FEW_LONG_LIVED = 0.1
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One way in which rows depend on one another.
+
+    Rows belong together if they agree in `columns`. For near copies `width` is how far apart they
+    may be, and along a clock it is the length of the blocks whose rows belong together.
+    """
+
+    kind: Kind
+    columns: tuple[str, ...] = ()
+    width: float | None = None
+
+    def groups(self, rows: pl.DataFrame, ticks: NDArray[Any] | None = None) -> Codes | None:
+        """Group `rows`. `ticks` are their places on the clock."""
+        cells = rows.select(pl.selectors.by_name(self.columns))
+        if self.kind == "key":
+            return without_fillers(codes_of(cells.to_series()))
+        if self.kind == "copies":
+            return without_fillers(equal_rows(cells))
+        if self.width is None:
+            return None
+        if self.kind == "near copies":
+            return near_copy_groups(cells, self.width)
+        assert ticks is not None
+        blocks = ((ticks - ticks.min()) // self.width).astype(np.intp)
+        if self.kind == "runs":
+            return blocks
+        levels = without_fillers(codes_of(cells.to_series()))
+        return np.where(levels == ALONE, ALONE, crossed([levels, blocks]))
+
+
+@dataclass(frozen=True)
+class Areas:
+    roc_auc: float
+    average_precision: float
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """What one quick model scores on shuffled folds, and on folds that respect the findings."""
+
+    shuffled: Areas
+    blocked: Areas
+
+
+@dataclass(frozen=True)
+class Category:
+    """A feature whose levels have a risk of their own, and a quick model's figures on new ones."""
+
+    column: str
+    levels: int
+    held_out: Areas | None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How some rows may be split.
+
+    `groups` stay whole, and are the unit of the intervals. `crossing` groups cut across those, so
+    each fold must hold some out. With `new_entities`, the groups outlive a period of a time that
+    nobody named, and new rows cannot be taken to come from them.
+    """
+
+    groups: Codes | None = None
+    times: NDArray[Any] | None = None
+    crossing: tuple[Codes, ...] = ()
+    new_entities: bool = False
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """`clock` is the column along which time was found to run, or None for the order of the file.
+
+    `left_out` gives a reason for each column that now only decides the split. Without a
+    model, a found time only shapes the groups.
+    """
+
+    findings: tuple[Finding, ...] = ()
+    clock: str | None = None
+    categories: tuple[Category, ...] = ()
+    contrast: Contrast | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    has_model: bool = True
+
+    @property
+    def is_ordered(self) -> bool:
+        return any(finding.kind in _ALONG_A_CLOCK for finding in self.findings)
+
+    @property
+    def columns(self) -> set[str]:
+        """The user's columns that `arrange` may read."""
+        return {name for one in self.findings for name in (*one.columns, self.clock) if name}
+
+    def arrange(self, rows: pl.DataFrame) -> Layout:
+        """Combine the findings with the roles that `rows` has."""
+        times = rows[role.TIME].to_numpy() if role.TIME in rows.columns else None
+        is_found = times is None and self.is_ordered
+        times = clock_of(rows, self.clock).to_numpy() if is_found else times
+        ticks = TimeAxis.read(times, rows.height).ticks if self.is_ordered else None
+        layout = named_layout(rows)
+        for finding in self.findings:
+            if finding.kind not in _ALONG_A_CLOCK:
+                layout = with_groups(layout, finding.groups(rows))
+        groups = layout.groups
+        lasting = groups is not None and ticks is not None and _outlive_a_period(groups, ticks)
+        for finding in self.findings:
+            if finding.kind in _ALONG_A_CLOCK and not lasting:
+                groups = _with_blocks(groups, finding.groups(rows, ticks))
+        times = None if is_found and not self.has_model else times
+        return Layout(groups, times, layout.crossing, is_found and lasting)
+
+
+def clock_of(rows: pl.DataFrame, name: str | None) -> pl.Series:
+    """Read a found time. A blank counts as the earliest, so that its row is only trained on."""
+    column = rows[role.ROW if name is None else name]
+    if column.dtype.is_float():
+        column = column.set(~column.is_finite().fill_null(True), None)
+    column = column.fill_null(strategy="min")
+    if isinstance(column.dtype, pl.Date | pl.Datetime):
+        return column.cast(pl.Datetime("us"))
+    return column.to_physical().cast(pl.Float64)
+
+
+def named_layout(rows: pl.DataFrame) -> Layout:
+    """Keep together the rows that share the user's entity, and those that share an id."""
+    layout = Layout()
+    if role.ENTITY in rows.columns:
+        layout = with_groups(layout, named_entities(rows))
+    if role.ID in rows.columns and rows[role.ID].drop_nulls().is_duplicated().any():
+        layout = with_groups(layout, without_fillers(codes_of(rows[role.ID])))
+    return layout
+
+
+def named_entities(rows: pl.DataFrame) -> Codes:
+    """Read the user's entity, in which only a value with a large share can be a filler."""
+    return without_fillers(codes_of(rows[role.ENTITY]), least_share=0.4)
+
+
+def with_groups(layout: Layout, groups: Codes | None) -> Layout:
+    if groups is None:
+        return layout
+    if (both := merged(layout.groups, groups)) is None:
+        return Layout(layout.groups, crossing=(*layout.crossing, numbered(groups)))
+    return Layout(both, crossing=layout.crossing)
+
+
+def _outlive_a_period(groups: Codes, ticks: NDArray[Any]) -> bool:
+    first = np.full(groups.max() + 1, ticks.max())
+    np.minimum.at(first, groups, ticks)
+    return bool(np.mean(ticks - first[groups] > LONGEST_BURST * np.ptp(ticks)) > _FEW_LONG_LIVED)
+
+
+def _with_blocks(groups: Codes | None, blocks: Codes | None) -> Codes | None:
+    """Put each group whole in the block of its first row, so that it cannot chain two together."""
+    if blocks is None:
+        return groups
+    blocks = numbered(blocks)
+    if groups is None:
+        return blocks
+    return numbered(blocks[np.unique(groups, return_index=True)[1]][groups])
