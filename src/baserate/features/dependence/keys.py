@@ -48,6 +48,11 @@ class Candidate:
     def sizes(self) -> Codes:
         return (sizes := sizes_of(self.groups))[sizes > 0]
 
+    @property
+    def effective_count(self) -> float:
+        """How many groups of equal size would put as many pairs of rows together."""
+        return float(self.sizes.sum()) / usual_size(self.sizes.astype(float))
+
     @cached_property
     def siblings(self) -> tuple[Codes, Codes]:
         return sibling_pairs(self.groups)

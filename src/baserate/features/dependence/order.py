@@ -1,5 +1,6 @@
 """Dependence along a clock: runs of events, drift, and risk that passes from level to level."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -276,16 +277,22 @@ def _drift(clock: Clock, rows: BinaryLabels, chance: Floats) -> float:
 def _passing_risk(
     clock: Clock, rows: BinaryLabels, chance: Floats, categories: list[RankedColumn]
 ) -> dict[Finding, float]:
-    """Find the category whose labels agree more by level and period than by level alone."""
+    """Weigh how much more each category's labels agree by level and period than by level alone."""
     y, tried = clock.table.y[rows], categories[:_MOST_CATEGORIES]
-    found = {}
-    for count in _PERIODS:
-        periods = clock.periods(count)[rows]
-        by_period = group_rates(y, periods, chance)
-        for column in tried:
-            levels = without_fillers(column.codes)[rows]
-            cells = np.where(levels == ALONE, ALONE, levels * count + periods)
-            lasting = max(agreement(y, levels, by_period), 0)
-            extra = agreement(y, cells, by_period) - lasting - np.log(len(tried))
-            found[Finding("passing risk", (column.name,), clock.width(1 / count))] = float(extra)
-    return dict([max(found.items(), key=lambda item: item[1])] if found else [])
+    periods = {count: clock.periods(count)[rows] for count in _PERIODS}
+    rates = {count: group_rates(y, period, chance) for count, period in periods.items()}
+    found = []
+    for column in tried:
+        levels, extra = without_fillers(column.codes)[rows], {}
+        for count, period in periods.items():
+            cells = np.where(levels == ALONE, ALONE, levels * count + period)
+            lasting = max(agreement(y, levels, rates[count]), 0)
+            extra[count] = agreement(y, cells, rates[count]) - lasting - math.log(len(tried))
+        count = max(extra, key=extra.__getitem__)
+        found.append((extra[count], column.name, clock.width(1 / count)))
+    found.sort(key=lambda one: -one[0])
+    # The cells of two categories would chain all rows together, so the clearest makes the groups.
+    return {
+        Finding("passing risk", (name,), None if place else width): evidence
+        for place, (evidence, name, width) in enumerate(found)
+    }

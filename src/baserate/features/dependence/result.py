@@ -15,6 +15,7 @@ from baserate.features.dependence.groups import (
     equal_rows,
     merged,
     numbered,
+    usual_rows,
     without_fillers,
 )
 from baserate.features.dependence.near_copies import near_copy_groups
@@ -56,6 +57,12 @@ class Finding:
             return blocks
         levels = without_fillers(codes_of(cells.to_series()))
         return np.where(levels == ALONE, ALONE, crossed([levels, blocks]))
+
+    def fillers(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """List the values of `columns` that join no rows: a blank key, or one far too common."""
+        groups, cells = self.groups(rows), rows.select(pl.selectors.by_name(self.columns))
+        assert groups is not None
+        return cells.filter(groups == ALONE).unique(maintain_order=True)
 
 
 @dataclass(frozen=True)
@@ -119,6 +126,18 @@ class Dependence:
     def columns(self) -> set[str]:
         """The user's columns that `arrange` may read."""
         return {name for one in self.findings for name in (*one.columns, self.clock) if name}
+
+    def widest(self, rows: pl.DataFrame) -> Finding | None:
+        """Pick the finding that puts the most pairs of positives together."""
+        y, ticks = rows[role.LABEL].to_numpy(), None
+        if self.is_ordered:
+            ticks = TimeAxis.read(clock_of(rows, self.clock), rows.height).ticks
+
+        def together(finding: Finding) -> float:
+            groups = finding.groups(rows, ticks)
+            return 0 if groups is None else usual_rows(groups[y])
+
+        return max(self.findings, key=together, default=None)
 
     def arrange(self, rows: pl.DataFrame) -> Layout:
         """Combine the findings with the roles that `rows` has."""

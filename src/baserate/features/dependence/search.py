@@ -29,8 +29,8 @@ from baserate.tables import role
 
 _MOST_OF_A_CLASS, _MOST_CELLS, _FEWEST_OF_A_CLASS = 60_000, 1_500_000, 4
 _MOST_CANDIDATES, _MOST_GAPS, _MOST_DIMENSIONS = 12, 3, 40
-_POPULATION = 50
-"""With fewer levels than this, new rows are taken to share them, unless much says otherwise."""
+_FEWEST_UNITS, _POPULATION = 8, 45
+"""With effectively fewer levels than a population, new rows are mostly taken to share them."""
 _FEW_EXPECTED = 5
 """A group that holds more positives than this by chance is a slice, and no unit of evidence."""
 _FEW_COPIES = 10
@@ -113,13 +113,15 @@ class _Search:
         """Tell a unit that new rows will not share from a category, which is noted as one."""
         column, levels = key.columns[0], len(key.sizes)
         may_block = column.name not in self.lasting and not self._cuts_across(key.groups)
+        may_block = may_block and key.effective_count >= _FEWEST_UNITS
         if may_block and key.has_one_label:
             return True
         if levels < MANY_VALUES:
             return False
         drawn_whole = key.is_contiguous or key.has_fixed_size
-        may_block = may_block and (drawn_whole or levels >= _POPULATION)
-        if may_block and ((drawn_whole and levels >= _POPULATION) or key.has_own_measurement):
+        is_population = key.effective_count >= _POPULATION
+        may_block = may_block and (drawn_whole or is_population)
+        if may_block and ((drawn_whole and is_population) or key.has_own_measurement):
             return True
         if self.features is None:
             expected = usual_rows(key.groups) * self.table.y.mean()
