@@ -37,7 +37,7 @@ def test_the_report_is_in_the_order_of_a_review(model):
             "Operating point",
             "Ranking and calibration",
         ),
-        *("Features", "Effects", "Sample size", "Methods", "Reproducing this run"),
+        *("By entity", "Features", "Effects", "Sample size", "Methods", "Reproducing this run"),
     ]
     page = model.report.to_html()
     assert page.count("<svg") == 12

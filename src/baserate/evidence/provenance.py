@@ -33,8 +33,8 @@ def provenance(command: str, source: Any, table: Table, options: Run) -> Provena
         given |= {f"{name}_cost": cost for name, cost in asdict(costs).items() if cost is not None}
     if "capacity" in given:
         given["capacity"] = str(given["capacity"])
-    if "labels" in given and not _is_path(given["labels"]):
-        given["labels"] = "LABELS"
+    for name in given.keys() & {"labels", "past"}:
+        given[name] = given[name] if _is_path(given[name]) else name.upper()
     for name in ("config", "jobs"):  # The config is spelled out, and cores change no figure.
         given.pop(name, None)
     versions = {"baserate": __version__, "Python": platform.python_version()}

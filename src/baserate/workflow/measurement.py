@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from baserate._utils.formatting import percent
 from baserate.decisions import Calibration, Rule, choose_rule
+from baserate.decisions.entity_evaluation import EntityEvaluation, evaluate_entities
 from baserate.decisions.rule_evaluation import (
     RuleEvaluation,
     RuleOutcome,
@@ -142,6 +143,13 @@ class Measurement:
             sample_weight=rows.weights,
             groups=self.entities,
             strict=False,
+        )
+
+    @cached_property
+    def by_entity(self) -> EntityEvaluation | None:
+        """What the rule achieves for a team that reviews entities, and not rows."""
+        return evaluate_entities(
+            self.ranking, self.rule_evaluation, self.entities, self.times, self.costs
         )
 
     @property

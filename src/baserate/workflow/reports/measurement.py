@@ -5,6 +5,7 @@ from typing import Any
 from baserate._utils.formatting import count, percent, plural
 from baserate.evidence.validation.design import Sampling
 from baserate.report.blocks import Block, Bullets, Section, Text
+from baserate.report.sections.entities import entities_section
 from baserate.report.sections.integrity import join_blocks
 from baserate.report.sections.labels import state_blocks, state_figures
 from baserate.report.sections.review import review_section
@@ -67,6 +68,8 @@ def _remarks(measured: Measurement) -> list[str]:
 
 def evidence_sections(measured: Measurement) -> list[Section]:
     sections = [
+        measured.by_entity
+        and entities_section(measured.by_entity, measured.sample.names[role.ENTITY]),
         measured.slices and slices_section(measured.slices),
         measured.review and review_section(measured.review),
         measured.corrected and unlabelled_section(measured.corrected),
@@ -85,6 +88,7 @@ def label_figures(measured: Measurement) -> dict[str, Any]:
         "join": sample.join,
         "sampling": measured.sampling,
         **(slice_figures(measured.slices) if measured.slices else {}),
+        "by_entity": measured.by_entity,
         "review": measured.review,
         "unlabelled": measured.corrected,
         "notes": sample.table.notes,
