@@ -23,6 +23,8 @@ from .evaluation import Evaluation as Evaluation
 from .evaluation import TradeOff as TradeOff
 from .multiclass import evaluate_classes as evaluate_classes
 from .multiclass import one_vs_rest as one_vs_rest
+from .net_benefit import DecisionCurve as DecisionCurve
+from .net_benefit import decision_curve as decision_curve
 from .operating import OperatingPoint as OperatingPoint
 from .predictions import f1_score as f1_score
 from .predictions import fbeta_score as fbeta_score

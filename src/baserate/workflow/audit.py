@@ -1,6 +1,6 @@
 """`audit`: what a table's labels can and cannot show, before any model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,7 @@ from baserate.evidence.labels.timeline import Timeline, timeline
 from baserate.evidence.review.propensity import Propensities, propensities
 from baserate.evidence.review.sample import ReviewSample, design_review, review_by_score
 from baserate.evidence.review.weighting import ReviewWeighted, review_weighted, weighted_for_review
+from baserate.evidence.slicing.bands import with_bands
 from baserate.evidence.slicing.sample_size import collection_plan
 from baserate.evidence.slicing.slices import Slices, slices
 from baserate.evidence.tallies import ROWS
@@ -95,18 +96,19 @@ class Audit(Reported):
         searched = self.timeline is not None or bool(self.slices.columns)
         closed_only = any(found.check == "closed_only" and found.rows for found in self.findings)
         notes = self.cases.table.notes
+        reviews = self.labels.labelling.has_reviews or "review_size" in self.options.given()
         parts = [
             sections.rates_section(
-                self.rates, self.cases.names, self.review, self.labels.weighted, self.slices
+                self.rates, self.cases.names, self.review, self.labels, self.slices
             ),
-            sections.rarity_section(self.rarity),
+            sections.rarity_section(self.rarity, self.labels),
             states_section(self.labels, periods, period, self.late.filling if self.late else []),
             integrity_section(self.findings, self.gaps, self.join, searched),
             self.late and late_section(self.late, period, closed_only),
             self.review and review_section(self.review, periods, self.review_by_score),
             self.propensities and propensity_section(self.propensities),
             slices_section(self.slices, note_bursts=False) if self.slices.table.height else None,
-            sections.plan_section(self.plan, self.sample.strata, self.slices),
+            sections.plan_section(self.plan, self.sample.strata if reviews else None, self.slices),
             Section("Notes on the file", [Bullets(notes, brief=True)]) if notes else None,
         ]
         return [part for part in parts if isinstance(part, Section)]
@@ -116,7 +118,7 @@ class Audit(Reported):
             "positive": self.cases.positive,
             **state_figures(self.labels),
             "rates": self.rates,
-            "rarity": sections.rarity_figures(self.rarity),
+            "rarity": sections.rarity_figures(self.rarity, self.labels),
             "integrity": integrity_figures(self.findings, self.gaps),
             "join": self.join,
             "periods": periods,
@@ -168,6 +170,7 @@ def audit(table: Any, options: AuditOptions) -> Audit:
         advance(1)
         gaps = label_gaps(states, line, late, sliced, positives)
         findings = check_rows(cases, states)
+        banded = replace(states, rows=with_bands(states.rows, sliced.bands))
         advance(1)
         return Audit(
             cases=cases,
@@ -180,7 +183,7 @@ def audit(table: Any, options: AuditOptions) -> Audit:
             late=late,
             review=review,
             review_by_score=review_by_score(states, score) if score and review else None,
-            propensities=propensities(states, cases.by, options.population),
+            propensities=propensities(banded, cases.by, options.population),
             findings=findings,
             gaps=gaps,
             rarity={

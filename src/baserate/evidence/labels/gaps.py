@@ -13,7 +13,7 @@ from baserate.evidence.labels.labelling import State
 from baserate.evidence.labels.late import LateLabels
 from baserate.evidence.labels.states import MATURE, STATE, LabelStates
 from baserate.evidence.labels.timeline import TICK, Clock, Timeline
-from baserate.evidence.slicing.cells import as_text, respelled, slice_keys
+from baserate.evidence.slicing.cells import as_text, respelled
 from baserate.evidence.slicing.slices import Slices
 from baserate.evidence.slicing.verdicts import ALPHA
 from baserate.evidence.tallies import ROWS, sum_by
@@ -97,7 +97,7 @@ def _burst(positives: pl.DataFrame, sliced: Slices) -> float:
 def _series_by(
     states: LabelStates, sliced: Slices, column: str, line: Timeline | None, late: LateLabels | None
 ) -> pl.DataFrame:
-    (level,) = slice_keys(states.rows, [column]).values()
+    level = sliced.key(states.rows, column)
     keys = {"level": level, "state": nw.col(STATE), "mature": nw.col(MATURE)}
     if line is None or len(sliced.levels[column]) * line.ticks[TICK].n_unique() > _MOST_CELLS:
         counts, late = collect(sum_by(states.rows, keys, {})).with_columns(tick=_UNTIMED), None

@@ -70,6 +70,16 @@ class Labelling:
     statement_lag: int | None = None
     delay: timedelta | float | None = None
 
+    @property
+    def has_reviews(self) -> bool:
+        """Whether the table says which rows were reviewed, or could have been."""
+        return bool(self.roles & {role.REVIEWED, role.REVIEW_PROBABILITY})
+
+    @property
+    def has_late_labels(self) -> bool:
+        """Whether any option says that labels come late."""
+        return bool(self.window or self.delay or role.KNOWN_AT in self.roles)
+
     @documented(GLOSSARY)
     def state(self, as_of: AsOf) -> nw.Expr:
         """Give each row its `State`. The first that matches wins.

@@ -9,7 +9,7 @@ import polars as pl
 
 from baserate.evidence.labels.labelling import State
 from baserate.evidence.labels.states import STATE, LabelStates
-from baserate.evidence.slicing.cells import as_text, slice_keys
+from baserate.evidence.slicing.cells import as_text
 from baserate.evidence.slicing.slices import Slices
 from baserate.evidence.tallies import ROWS, sum_by
 from baserate.stats import proportion_limits
@@ -125,7 +125,7 @@ def design_review(
 
 
 def _holds(rows: Rows, sliced: Slices, column: str, value: Any) -> nw.Expr:
-    (key,) = slice_keys(rows, [column]).values()
+    key = sliced.key(rows, column)
     if strays := [stray for stray, usual in sliced.spellings[column].items() if usual == value]:
         return key.cast(nw.String).is_in([value, *strays])
     return key.is_null() if value is None else key == value

@@ -1,7 +1,7 @@
 """Rates, precision and recall for slices of a table, each with a verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import narwhals as nw
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from baserate.evidence.slicing import cells
+from baserate.evidence.slicing.bands import Bands, choose_bands, with_bands
 from baserate.evidence.slicing.bursts import Bursts
 from baserate.evidence.slicing.sums import SliceSums
 from baserate.evidence.slicing.verdicts import (
@@ -46,6 +47,7 @@ class Slices:
         design_effect: How many positives act as one.
         bursts: What stood in for the entity, where none was named.
         independent: Whether each row was taken as separate evidence.
+        bands: The bands that each column of many numbers was cut into.
         columns: The names of the slicing columns.
 
     Examples:
@@ -65,6 +67,7 @@ class Slices:
     design_effect: float
     bursts: Bursts | None
     independent: bool
+    bands: dict[str, Bands] = field(default_factory=dict)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -74,6 +77,19 @@ class Slices:
     def counts(self) -> dict[str, int]:
         """The number of slices with each verdict."""
         return {verdict: int((self.table["verdict"] == verdict).sum()) for verdict in VERDICTS}
+
+    def key(self, rows: Rows, column: str) -> nw.Expr:
+        """Give the value of a slicing column that each row is counted under.
+
+        Parameters:
+            rows: The rows that were sliced.
+            column: One of `columns`.
+
+        Returns:
+            An expression for the value, or for the name of its band.
+        """
+        (key,) = cells.slice_keys(rows, [column]).values()
+        return self.bands[column].name(column) if column in self.bands else key
 
     @staticmethod
     def estimate(row: dict[str, Any], figure: str) -> Estimate:
@@ -106,7 +122,8 @@ def slices(
 
     Parameters:
         rows: The `rows` of `LabelStates`.
-        by: The columns to slice by.
+        by: The columns to slice by. One of many numbers is cut into bands, unless a critical
+            slice names it.
         options: The slicing options, such as `critical` and `max_rate`.
         flag: A Boolean column of a model's flags, null where a row was not scored. With it, slices
             are judged on recall and precision, and without it on their rate.
@@ -128,7 +145,9 @@ def slices(
     critical = cells.resolve_critical(options.critical_slices(), present)
     by = list(dict.fromkeys(by))
     columns = list(dict.fromkeys([*by, *(column for one in critical for column in one)]))
-    sums = SliceSums.collect(rows, columns, flag, sampling_weight)
+    exact = {column for one in critical for column in one}
+    bands = choose_bands(rows, [column for column in by if column not in exact])
+    sums = SliceSums.collect(with_bands(rows, bands), columns, flag, sampling_weight)
     standards = _standards(options, flag)
     listed = cells.groupings(by, options.crossings)
     asked = [sums.in_order(one) for one in critical]
@@ -150,6 +169,7 @@ def slices(
         whole["rate"].usual_effect,
         sums.bursts,
         sums.entities is None and role.TIME not in present,
+        bands,
     )
 
 

@@ -6,11 +6,14 @@ from typing import Any
 import polars as pl
 
 from baserate._utils.formatting import Format, count, percent, plural
+from baserate.evidence.labels.labelling import Labelling
 from baserate.evidence.labels.rarity import RARE, Rarity
+from baserate.evidence.labels.states import LabelStates
 from baserate.evidence.review.weighting import ReviewWeighted
 from baserate.evidence.slicing.slices import Slices
 from baserate.report.blocks import Block, Cell, Facts, Grid, Section, Text, cell
-from baserate.report.sections.slices import TONES, burst_note, rate_cell, rate_format
+from baserate.report.sections.labels import usable_rows
+from baserate.report.sections.slices import TONES, burst_note, rate_cell, rate_format, verdict_words
 from baserate.stats import Estimate
 from baserate.tables import role
 
@@ -25,11 +28,16 @@ _ADVICE = {
     "definition": "Choose the unit that the decision is about, and state it with every rate.",
 }
 _TO_TELL = {
-    "outcome": "Gather more mature, exposed rows.",
+    "outcome": "Gather more labelled rows.",
     "exposure": "Pass --exposed or --exposure.",
     "measurement": "Review a random sample, or a larger one, and pass --review-probability.",
     "slice": "Pass --by or --critical.",
     "definition": "Pass --entity or --amount.",
+}
+_ON_BARE_LABELS = {
+    True: "Mend the labels before the model: fill in the blanks, and repair any join.",
+    False: "",
+    None: "Nothing, unless some events can go unrecorded.",
 }
 _SIGNS: dict[str, tuple[str, Format]] = {
     "unexposed": ("{} of rows had no chance to show the event.", percent),
@@ -47,7 +55,7 @@ def rates_section(
     rates: Mapping[str, Estimate],
     names: Mapping[str, str],
     review: ReviewWeighted | None,
-    weighted: bool,
+    states: LabelStates,
     sliced: Slices,
 ) -> Section:
     units = {
@@ -59,51 +67,61 @@ def rates_section(
     tiles = [(units[u], rate_cell(r, u == "exposure")) for u, r in rates.items()]
     if review and review.weighted and not review.unreachable:
         tiles.append(("Of rows, judging by reviews", cell(review.prevalence, counts=False)))
-    text = "Labelled positives among the mature, exposed rows"
-    if weighted:
+    text = f"Positives among the labelled {usable_rows(states.labelling)}"
+    if states.weighted:
         text += ", weighted by " + names.get(role.WEIGHT, "the inverse of their review probability")
     text += ", with 95% intervals"
-    text += " that allow for bursts within an entity." if "entities" in rates else "."
+    text += (
+        " that allow for bursts within an entity (cluster-robust)." if "entities" in rates else "."
+    )
     blocks = [Facts(tiles, tiles=True, brief=True), Text(text), *burst_note(sliced)]
     return Section("How rare is the event?", blocks)
 
 
-def rarity_figures(kinds: Mapping[str, Rarity]) -> dict[str, Any]:
+def rarity_figures(kinds: Mapping[str, Rarity], states: LabelStates) -> dict[str, Any]:
     return {
         kind: {
             "shown": found.shown,
             "signs": found.signs,
-            "finding": _finding(kind, found),
-            "advice": _advice(kind, found),
+            "finding": _finding(kind, found, states.labelling),
+            "advice": _advice(kind, found, states.labelling),
         }
         for kind, found in kinds.items()
     }
 
 
-def rarity_section(kinds: Mapping[str, Rarity]) -> Section:
+def rarity_section(kinds: Mapping[str, Rarity], states: LabelStates) -> Section:
     answers: dict[bool | None, Cell | str] = {
         True: Cell("yes", tone="bad"),
         False: Cell("no", tone="good"),
         None: "cannot tell",
     }
     rows: list[list[Cell | str]] = [
-        [kind.capitalize(), answers[found.shown], _finding(kind, found), _advice(kind, found)]
+        [
+            kind.capitalize(),
+            answers[found.shown],
+            _finding(kind, found, states.labelling),
+            _advice(kind, found, states.labelling),
+        ]
         for kind, found in kinds.items()
     ]
     grid = Grid(["Kind", "Shown", "Evidence", "What to do"], rows, words=range(4), brief=True)
     return Section("Kinds of rarity", [grid])
 
 
-def _advice(kind: str, found: Rarity) -> str:
+def _advice(kind: str, found: Rarity, labelling: Labelling) -> str:
+    if kind == "measurement" and not (labelling.has_reviews or labelling.has_late_labels):
+        return _ON_BARE_LABELS[found.shown]
     return {True: _ADVICE[kind], False: "", None: _TO_TELL[kind]}[found.shown]
 
 
-def _finding(kind: str, found: Rarity) -> str:
+def _finding(kind: str, found: Rarity, labelling: Labelling) -> str:
     signs = found.signs
     if kind == "outcome" and signs:
         side = {True: "under", False: "over", None: "and could be on either side of"}[found.shown]
         basis = " by the reviews" * ("reviewed" in signs)
-        return f"{percent(signs['rate'])} of mature, exposed rows{basis}, {side} {percent(RARE)}."
+        rows = usable_rows(labelling)
+        return f"{percent(signs['rate'])} of {rows}{basis}, {side} {percent(RARE)}."
     if kind == "slice" and signs:
         judged = plural(
             signs["slices"], "critical slice" if signs["critical"] else "one-column slice"
@@ -119,8 +137,11 @@ def _finding(kind: str, found: Rarity) -> str:
     return " ".join(_SIGNS[sign][0].format(_SIGNS[sign][1](value)) for sign, value in signs.items())
 
 
-def plan_section(plan: pl.DataFrame, strata: pl.DataFrame, sliced: Slices) -> Section:
+def plan_section(plan: pl.DataFrame, strata: pl.DataFrame | None, sliced: Slices) -> Section | None:
+    """`strata` are those of the review sample, if the options speak of review."""
     blocks: list[Block] = [_plan_grid(plan, sliced)] if plan.height else []
+    if strata is None:
+        return Section("Collection plan", blocks) if blocks else None
     if strata.is_empty():
         return Section("Collection plan", [*blocks, Text("Every row is verified already.")])
     drawn, unverified = strata.select("sampled", "rows").sum().row(0)
@@ -152,7 +173,7 @@ def _plan_grid(plan: pl.DataFrame, sliced: Slices) -> Grid:
 
     def needed(row: dict[str, Any], column: str) -> Cell:
         if row[column] == 0:
-            return Cell("none", row["verdict"], TONES[row["verdict"]])
+            return Cell("none", verdict_words(row["verdict"]), TONES[row["verdict"]])
         return Cell("out of reach" if row[column] is None else count(row[column]))
 
     rows = [
@@ -172,7 +193,7 @@ def _plan_grid(plan: pl.DataFrame, sliced: Slices) -> Grid:
         "More, if all clean",
         "More, at the usual rate",
     ]
-    caption = "Further mature rows until the slice would be shown acceptable."
+    caption = "Further usable rows until the slice would be acceptable."
     if not critical:
         caption += (
             f" These are the closest of {plural(plan.height, 'undecided slice')}. Name the ones "

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from baserate._utils.formatting import count, moment, percent, plural
-from baserate.evidence.labels.labelling import State
+from baserate.evidence.labels.labelling import Labelling, State
 from baserate.evidence.labels.states import LabelStates
 from baserate.report.blocks import Block, Facts, Grid, Plot, Section, Text
 from baserate.report.render import plotting
@@ -18,10 +18,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MEANINGS = {
-    "positive": "The event happened, and is known",
+    "positive": "The event happened",
     "confirmed_negative": "Reviewed, and found negative",
-    "presumed_negative": "No report, and no review",
-    "pending": "Could still be reported",
+    "pending": "The outcome is not known yet (censored)",
     "unknown": "The target is blank",
     "unexposed": "Had no chance to show the event",
 }
@@ -37,6 +36,22 @@ _COLOURS = (
 
 def spoken(key: str) -> str:
     return key.replace("_", " ").capitalize()
+
+
+def _words(state: str, labelling: Labelling) -> tuple[str, str]:
+    """Name a state and say what it means, in terms of only what the options mention."""
+    if state != State.PRESUMED_NEGATIVE.key:
+        return spoken(state), _MEANINGS[state]
+    lacks = ["no report"] * labelling.has_late_labels + ["no review"] * labelling.has_reviews
+    if not lacks:
+        return "Negative", "No event is on record"
+    return spoken(state), ", and ".join(lacks).capitalize()
+
+
+def usable_rows(labelling: Labelling) -> str:
+    """Word the rows that rates are about, such as "mature, exposed rows"."""
+    kinds = ["mature"] * bool(labelling.window) + ["exposed"] * (role.EXPOSED in labelling.roles)
+    return f"{', '.join(kinds)} rows".strip()
 
 
 def as_of_text(states: LabelStates) -> str | None:
@@ -73,12 +88,12 @@ def state_blocks(states: LabelStates, *, brief: bool = False) -> list[Block]:
     """The date, the window and the rows in each state, for a section on the labels."""
     total, usable = sum(states.counts.values()), states.usable_counts
     rows = [
-        [spoken(state), _MEANINGS[state], count(rows), percent(rows / total), count(usable[state])]
+        [*_words(state, states.labelling), count(rows), percent(rows / total), count(usable[state])]
         for state, rows in states.counts.items()
         if rows or state == "positive"
     ]
     blocks: list[Block] = [
-        Facts(_dating(states), brief=brief),
+        *([Facts(dating, brief=brief)] if (dating := _dating(states)) else []),
         Grid(["State", "Meaning", "Rows", "Share", "Usable"], rows, words=(0, 1), brief=brief),
     ]
     if young := sum(states.counts[s] - usable[s] for s in ("positive", "confirmed_negative")):
@@ -92,6 +107,8 @@ def state_blocks(states: LabelStates, *, brief: bool = False) -> list[Block]:
 
 def _dating(states: LabelStates) -> list[tuple[str, str]]:
     labelling, as_of = states.labelling, as_of_text(states)
+    if not (labelling.has_late_labels or states.as_of_given):
+        return []
     if as_of is None:
         as_of = "the labels as they stand"
     elif not states.as_of_given:
@@ -105,7 +122,7 @@ def _dating(states: LabelStates) -> list[tuple[str, str]]:
             window += " where undated" * (role.STATEMENT_DATE in labelling.roles)
     elif labelling.window:
         window += " from each row's own time"
-    pairs = [("As of", as_of), ("Window", window)]
+    pairs = [("As of", as_of), ("Maturity window", window)]
     if delay := delay_text(states):
         pairs.append(("Label delay", f"{delay}: a backtest trains on no row younger than that"))
     if states.as_of_given and role.KNOWN_AT not in labelling.roles:
@@ -120,12 +137,12 @@ def states_section(
     blocks = state_blocks(states, brief=True)
     if periods is not None and periods.height > 1:
         blocks += [
-            Plot(f"States by {period}", lambda axes: _draw_states(axes, periods)),
+            Plot(f"States by {period}", lambda axes: _draw_states(axes, periods, states.labelling)),
             Plot(
                 f"Rate by {period}",
                 lambda axes: _draw_rate(axes, periods, filling),
-                "Positives so far among labelled rows, with 95% intervals. Open points still "
-                "await labels.",
+                "Positives among labelled rows, with 95% intervals."
+                + " Open points still await labels." * states.labelling.has_late_labels,
             ),
         ]
     return Section("Label states", blocks)
@@ -137,11 +154,15 @@ def _bar_width(starts: pl.Series) -> float:
     return 0.9 * float(steps.min()) if len(steps) else 1.0
 
 
-def _draw_states(axes: "Axes", periods: pl.DataFrame) -> None:
+def _draw_states(axes: "Axes", periods: pl.DataFrame, labelling: Labelling) -> None:
     starts, below = periods["start"].to_list(), np.zeros(periods.height)
     for state, colour in zip(State, _COLOURS, strict=True):
         if (rows := periods[state.key].to_numpy()).any():
-            style: Any = {"color": colour, "label": spoken(state.key), "align": "edge"}
+            style: Any = {
+                "color": colour,
+                "label": _words(state.key, labelling)[0],
+                "align": "edge",
+            }
             axes.bar(starts, rows, _bar_width(periods["start"]), below, **style)
             below = below + rows
     axes.set(ylabel="Rows", ylim=(0, 1.35 * below.max()))

@@ -36,7 +36,7 @@ def late_figures(late: LateLabels) -> dict[str, Any]:
 def late_section(late: LateLabels, period: str, closed_only: bool) -> Section:
     curve, nearly_all = late.curve, percent(SUGGESTED_SHARE)
     facts: list[tuple[str, Cell | str]] = [
-        ("Half arrive within", plural(curve.days_to(0.5), "day"))
+        ("Half arrive within (median delay)", plural(curve.days_to(0.5), "day"))
     ]
     if late.suggested_days is None:
         at_least = plural(curve.days_to(SUGGESTED_SHARE), "day")
@@ -56,7 +56,7 @@ def late_section(late: LateLabels, period: str, closed_only: bool) -> Section:
             "Reporting delay",
             lambda axes: _draw_curve(axes, late),
             f"From {plural(curve.events, 'dated positive')}. The raw delays mislead, because a "
-            "report is on file only if it has had time to arrive.",
+            "report is on file only if it has had time to arrive (right truncation).",
         )
     )
     if late.cohorts.height:

@@ -41,7 +41,7 @@ def _weighted(review: ReviewWeighted) -> list[Block]:
     if review.weighted:
         named = {
             "True prevalence": review.prevalence,
-            "Events with a label": review.label_frequency,
+            "Events with a label (label frequency)": review.label_frequency,
         }
         named |= {"True recall": review.recall, "True precision": review.precision}  # type: ignore[dict-item]
         facts += [
@@ -60,8 +60,8 @@ def _weighted(review: ReviewWeighted) -> list[Block]:
         )
     else:
         text = (
-            "Each reviewed row stands for one over its chance of review. The intervals allow for "
-            "events that a thin audit did not meet."
+            "Each reviewed row stands for one over its chance of review (inverse probability "
+            "weighting). The intervals allow for events that a thin audit did not meet."
         )
         if review.unreachable:
             text += (

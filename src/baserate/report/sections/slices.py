@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 TONES: dict[str, Tone] = {WORSE: "bad", ACCEPTABLE: "good", INSUFFICIENT: "caution"}
 _COLOURS = {WORSE: plotting.RED, ACCEPTABLE: plotting.GREEN, INSUFFICIENT: plotting.GREY}
+_HEADERS = {"rate": "Event rate", "recall": "Recall (sensitivity)", "precision": "Precision (PPV)"}
 _MOST_ON_PAGE, _MOST_IN_PLOT, _MOST_IN_TERMINAL = 60, 24, 8
 
 
@@ -25,6 +26,18 @@ def slice_figures(sliced: Slices) -> dict[str, Any]:
     """Every slice, however many the page leaves out."""
     bursts = sliced.bursts and sliced.bursts.source
     return {"slices": sliced.table, "slice_verdicts": sliced.counts, "bursts_by": bursts}
+
+
+def verdict_words(verdict: str, figure: str = "rate") -> str:
+    """Word a verdict by what it found. `figure` is the one that is worse, if any is."""
+    if verdict == WORSE:
+        return "higher rate" if figure == "rate" else f"lower {figure}"
+    return "acceptable" if verdict == ACCEPTABLE else verdict
+
+
+def _worse_words(table: pl.DataFrame) -> str:
+    figures = table["worse_in"].drop_nulls().unique(maintain_order=True)
+    return " or ".join(verdict_words(WORSE, figure) for figure in figures)
 
 
 def rate_format(sliced: Slices) -> Format:
@@ -76,7 +89,7 @@ def _by_interest(sliced: Slices) -> pl.DataFrame:
 
 def _verdict(sliced: Slices, table: pl.DataFrame) -> Verdict:
     counts, total = sliced.counts, plural(table.height, "slice")
-    rest = f"{counts[ACCEPTABLE]:,} {ACCEPTABLE}, {counts[INSUFFICIENT]:,} with {INSUFFICIENT}."
+    rest = f"{counts[ACCEPTABLE]:,} acceptable, {counts[INSUFFICIENT]:,} with {INSUFFICIENT}."
     if counts[WORSE]:
         worst = listed(
             table.filter(pl.col("verdict") == WORSE)["slice"]
@@ -84,9 +97,11 @@ def _verdict(sliced: Slices, table: pl.DataFrame) -> Verdict:
             .to_list(),
             3,
         )
-        return Verdict(f"{counts[WORSE]:,} of {total} {WORSE}: {worst}.", rest, "bad", brief=True)
+        found = f"{'has' if counts[WORSE] == 1 else 'have'} a {_worse_words(table)}"
+        return Verdict(f"{counts[WORSE]:,} of {total} {found}: {worst}.", rest, "bad", brief=True)
     tone: Tone = "caution" if counts[INSUFFICIENT] else "good"
-    return Verdict(f"None of {total} is {WORSE}.", rest, tone, brief=True)
+    sought = " or ".join(verdict_words(WORSE, one.figure) for one in sliced.standards)
+    return Verdict(f"No evidence of a {sought} in any of {total}.", rest, tone, brief=True)
 
 
 def _figure(sliced: Slices, row: dict[str, Any], name: str) -> Cell:
@@ -94,7 +109,8 @@ def _figure(sliced: Slices, row: dict[str, Any], name: str) -> Cell:
     per_exposure = name == "rate" and sliced.per_exposure
     if estimate.defined and not estimate.count:
         form, none = (number, "0 in {} units") if per_exposure else (percent, "0 of {}")
-        return Cell(f"up to {form(estimate.high)}", none.format(number(estimate.total or 0)))
+        cases = none.format(number(estimate.total or 0))
+        return Cell(form(0), f"{cases}; could be up to {form(estimate.high)}")
     return rate_cell(estimate, per_exposure)
 
 
@@ -103,8 +119,7 @@ def _name(row: dict[str, Any]) -> Cell:
 
 
 def _judged(row: dict[str, Any]) -> Cell:
-    detail = f"in {row['worse_in']}" if row["worse_in"] and "recall" in row else ""
-    return Cell(row["verdict"], detail, TONES[row["verdict"]])
+    return Cell(verdict_words(row["verdict"], row["worse_in"]), "", TONES[row["verdict"]])
 
 
 def _short_grid(sliced: Slices, table: pl.DataFrame) -> Grid:
@@ -137,19 +152,19 @@ def _grid(sliced: Slices, table: pl.DataFrame, caption: str) -> Grid:
         ]
         for row in table.iter_rows(named=True)
     ]
-    headers = ["Slice", *plain, *map(str.capitalize, sliced.overall), "Verdict"]
+    headers = ["Slice", *plain, *(_HEADERS[name] for name in sliced.overall), "Verdict"]
     return Grid(headers, rows, caption, words=(0, len(headers) - 1))
 
 
 def _rule(standard: Standard, form: Format) -> str:
-    name = standard.figure
+    found = verdict_words(WORSE, standard.figure).capitalize()
     bad, good = ("above", "below") if standard.higher_is_worse else ("below", "above")
     if standard.limit is not None:
         limit = form(standard.limit)
-        return f"A slice's {name} is worse if shown {bad} {limit}, and acceptable if {good} it."
-    rule = f"A slice's {name} is worse if shown {bad} that of the other rows"
+        return f"{found} means significantly {bad} {limit}, and acceptable significantly {good} it."
+    rule = f"{found} means significantly {bad} that of the other rows"
     if standard.tolerance:
-        rule += f", and else acceptable if shown {good} {standard.tolerance:g} times theirs"
+        rule += f", and acceptable significantly {good} {standard.tolerance:g} times theirs"
     return rule + "."
 
 
@@ -161,8 +176,8 @@ def _method(sliced: Slices) -> str:
         rules.append("Nothing in the table shows bursts, so each row counts as separate evidence.")
     return (
         f"{' '.join(rules)} A verdict needs {plural(sliced.min_evidence, 'independent positive')}, "
-        "seen or expected, and allows for the number of slices (Holm, 5%). Rates use the mature, "
-        "exposed and labelled rows" + ", for each unit of exposure" * sliced.per_exposure + "."
+        "seen or expected, and allows for the number of slices (Holm, 5%). Rates use the usable "
+        "rows" + ", for each unit of exposure" * sliced.per_exposure + "."
     )
 
 
@@ -173,7 +188,8 @@ def _draw(axes: "Axes", sliced: Slices, table: pl.DataFrame) -> None:
     for verdict, colour in _COLOURS.items():
         if (some := table.filter(pl.col("verdict") == verdict)).height:
             axes.hlines(some["place"], some[f"{judged}_low"], some[f"{judged}_high"], colour)
-            axes.plot(some[judged], some["place"], "o", color=colour, label=verdict, markersize=5)
+            label = _worse_words(some) or verdict_words(verdict)
+            axes.plot(some[judged], some["place"], "o", color=colour, label=label, markersize=5)
     overall = sliced.overall[judged].value
     axes.axvline(overall, color=plotting.INK, linestyle="--", linewidth=1)
     axes.set_yticks(table["place"], [plotting.shortened(name, 44) for name in table["slice"]])

@@ -1,0 +1,46 @@
+"""The section that describes the rows by outcome."""
+
+from datetime import date
+
+from baserate._utils.formatting import count, moment, number, percent, plural
+from baserate.evidence.outcome_table import SMALLEST_CELL, OutcomeTable, Summary
+from baserate.report.blocks import Cell, Grid, Section
+
+_WITHHELD = "withheld"
+
+
+def outcome_section(table: OutcomeTable) -> Section:
+    sizes = table.events, table.others
+    rows: list[list[Cell | str]] = []
+    for column in table.columns:
+        sides = column.events, column.others
+        lines = [
+            [
+                "all other values" if level is None else level,
+                *(_share(s.counts[at], n) for s, n in zip(sides, sizes, strict=True)),
+            ]
+            for at, level in enumerate(column.levels)
+        ] or [["median (quartiles)", *map(_median, sides)]]
+        lines.append(["blank", *(_share(s.blank, n) for s, n in zip(sides, sizes, strict=True))])
+        rows += [["" if at else column.name, *line] for at, line in enumerate(lines)]
+    caption = (
+        f"A count from 1 to {SMALLEST_CELL - 1} is withheld, and so is any other that would give "
+        "it away. Rare values are not named."
+    )
+    if table.unlisted:
+        caption += f" The table leaves out {plural(table.unlisted, 'less important column')}."
+    headers = ["Column", "Value", f"Events ({count(sizes[0])})", f"Non-events ({count(sizes[1])})"]
+    return Section("Rows by outcome", [Grid(headers, rows, caption, words=(0, 1))], folded=True)
+
+
+def _share(rows: int | None, total: int) -> Cell | str:
+    if not rows:
+        return _WITHHELD if rows is None else "0"
+    return f"{count(rows)} ({percent(rows / total)})"
+
+
+def _median(summary: Summary) -> Cell | str:
+    if summary.quartiles is None:
+        return _WITHHELD
+    low, median, high = (moment(q) if isinstance(q, date) else number(q) for q in summary.quartiles)
+    return f"{median} ({low} to {high})"
