@@ -68,6 +68,7 @@ nav:
       - baserate.datasets: api/datasets.md
       - baserate.tables: api/tables.md
       - baserate.neighbors: api/neighbors.md
+      - baserate.imblearn: api/imblearn.md
   - Methods:
       - methods/statistics.md
       - methods/learner.md

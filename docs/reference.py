@@ -5,31 +5,48 @@ Docstrings and signatures are completed on import, so reading the source would m
 
 import dataclasses
 import functools
+import importlib
 import inspect
 import re
 from enum import Enum
+from typing import Protocol
 
 import griffe
 
 import baserate
 
 GOOGLE = {"returns_multiple_items": False, "warn_missing_types": False}
+# The other modules of `imblearn` only pass on names from the packages above.
+IMBLEARN = (
+    "pipeline",
+    "ensemble",
+    "base",
+    "datasets",
+    "model_selection",
+    "utils",
+    "tensorflow",
+    "metrics.pairwise",
+)
 _ARRAY = re.compile(r"ndarray\[tuple\[[^]]*\], dtype\[(\w+)\]\]")
 
 
 def packages():
     """Give each public package by its path."""
     exported = (getattr(baserate, name) for name in baserate.__all__)
-    return {one.__name__: one for one in (baserate, *exported) if inspect.ismodule(one)}
+    own = (importlib.import_module(f"baserate.imblearn.{name}") for name in IMBLEARN)
+    found = {one.__name__: one for one in (baserate, *exported, *own) if inspect.ismodule(one)}
+    return {path: one for path, one in found.items() if path != "baserate.imblearn"}
 
 
 def describe_package(package, parent=None):
     module = griffe.Module(package.__name__.rpartition(".")[2], parent=parent)
     module.docstring = _docstring(package, module)
     for name in sorted(package.__all__, key=str.casefold):
-        if inspect.isclass(value := getattr(package, name)):
+        if not _is_ours(value := getattr(package, name)):
+            continue
+        if inspect.isclass(value):
             module.set_member(name, _class(name, value))
-        elif callable(value):
+        else:
             module.set_member(name, _function(name, value))
     return module
 
@@ -38,7 +55,7 @@ def _class(name, cls):
     described = griffe.Class(name)
     described.docstring = _docstring(cls, described, inherit=False)
     if not issubclass(cls, BaseException | Enum):
-        parameters = _parameters(inspect.signature(cls))
+        parameters = [] if Protocol in cls.__bases__ else _parameters(inspect.signature(cls))
         init = griffe.Parameters(griffe.Parameter("self"), *parameters)
         described.set_member("__init__", griffe.Function("__init__", parameters=init))
     fields = (
@@ -54,15 +71,15 @@ def _class(name, cls):
             attribute.labels.add("property")
             attribute.docstring = _docstring(value, attribute)
             described.set_member(member, attribute)
-        elif _is_ours(method := getattr(cls, member, None)):
+        elif inspect.isroutine(method := getattr(cls, member, None)) and _is_ours(method):
             function = _function(member, method)
             function.labels |= {"classmethod"} if isinstance(value, classmethod) else set()
             described.set_member(member, function)
     return described
 
 
-def _is_ours(method):
-    return inspect.isroutine(method) and (method.__module__ or "").startswith("baserate")
+def _is_ours(value):
+    return callable(value) and (value.__module__ or "").startswith("baserate")
 
 
 def _function(name, function):
@@ -84,7 +101,7 @@ def _parameters(signature):
             default=_default(one),
         )
         for name, one in signature.parameters.items()
-        if name != "self"
+        if name != "self" and not name.startswith("_")
     ]
 
 
@@ -119,8 +136,9 @@ class PublicPaths(griffe.Extension):
         for path, package in packages().items():
             described = describe_package(package)
             module = pkg if package is baserate else pkg[path.partition(".")[2]]
-            for name in [name for name in module.members if f"{path}.{name}" not in packages()]:
-                del module.members[name]
+            for name in list(module.members):
+                if not any(f"{kept}.".startswith(f"{path}.{name}.") for kept in packages()):
+                    del module.members[name]
             module.exports = list(described.members)
             for name, member in described.members.items():
                 module.set_member(name, member)

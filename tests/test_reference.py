@@ -55,16 +55,14 @@ def package_gaps(package):
     return {name: words for name, words in lacking.items() if words}
 
 
-@pytest.mark.parametrize(
-    "path", [f"baserate.{name}" for name in ("datasets", "decisions", "evidence", "stats")]
-)
+@pytest.mark.parametrize("path", [path for path in packages() if path != "baserate"])
 def test_every_public_name_is_described(path):
     assert package_gaps(packages()[path]) == {}
 
 
 @pytest.mark.parametrize("path", packages())
 def test_every_package_has_its_page(path):
-    page = f"api/{path.rpartition('.')[2]}.md"
+    page = f"api/{path.removeprefix('baserate.').partition('.')[0]}.md"
     assert f"::: {path}\n" in (ROOT / "docs" / page).read_text()
     assert page in (ROOT / "mkdocs.yml").read_text()
 

@@ -139,7 +139,7 @@ def test_a_constant_weight_changes_nothing(weight):
 
 
 def test_too_many_slices_and_bad_critical_slices_are_refused():
-    rows = pl.DataFrame({"key": np.arange(100_001), role.LABEL: False})
+    rows = pl.DataFrame({"key": np.arange(100_001).astype(str), role.LABEL: False})
     with pytest.raises(InputError, match="100,000 slices"):
         slices(rows, ["key"])
     with pytest.raises(InputError, match="lacks"):

@@ -3,12 +3,12 @@
 from baserate._utils.formatting import count, number, plural
 from baserate.decisions.entity_evaluation import EntityEvaluation
 from baserate.report.blocks import Block, Cell, Facts, Grid, Section, Text, cell
-from baserate.stats import Estimate
 
 
 def entities_section(found: EntityEvaluation, name: str = "entity") -> Section:
     """`name` is the entity's column."""
     outcomes = found.outcomes
+    time = _duration if outcomes.dated else number
     facts: list[tuple[str, Cell | str]] = [("Affected entities caught", cell(outcomes.caught))]
     notes = [
         f"{plural(outcomes.affected, 'entity', 'entities')} ({name}) had an event. The rule's "
@@ -19,29 +19,24 @@ def entities_section(found: EntityEvaluation, name: str = "entity") -> Section:
         facts.append(("Money lost before the first alert", cell(outcomes.money_lost)))
         notes.append("The money lost includes that of the entities that get no alert.")
     if outcomes.warning_time is not None and found.events_are_countdowns:
-        facts.append(("Mean warning time", _time(outcomes.warning_time, outcomes.dated)))
+        facts.append(("Mean warning time", cell(outcomes.warning_time, time)))
         notes.append(
             "The warning time (lead time) runs from the start of the unbroken flags to the last "
             "row of a run of events, for the runs that get an alert."
         )
     elif outcomes.time_to_alert is not None:
-        waited = _time(outcomes.time_to_alert, outcomes.dated)
-        facts.append(("Mean time from first event to first alert", waited))
+        facts.append(("Mean time to the first alert", cell(outcomes.time_to_alert, time)))
     blocks: list[Block] = [Facts(facts, brief=True), Text(" ".join(notes))]
     if found.precision_at:
         blocks.append(_precision_grid(found))
     return Section("By entity", blocks)
 
 
-def _time(time: Estimate, dated: bool) -> Cell:
-    """Word days in the unit that suits the value."""
-    if not (dated and time.defined):
-        return cell(time, number)
-    units = {"days": 1, "hours": 24, "minutes": 1_440}
-    size = time.value or time.high or 1
-    unit = next((unit for unit, per_day in units.items() if size * per_day >= 1), "minutes")
-    shown = cell(time, lambda days: number(days * units[unit], 2))
-    return Cell(f"{shown.text} {unit}", shown.detail)
+def _duration(days: float) -> str:
+    units = {"day": 1, "hour": 24, "minute": 1_440}
+    unit = next((unit for unit, in_a_day in units.items() if days * in_a_day >= 1), "minute")
+    size = number(days * units[unit], 2)
+    return f"{size} {unit}{'s' * (size != '1')}" if days else "0"
 
 
 def _precision_grid(found: EntityEvaluation) -> Grid:

@@ -16,7 +16,7 @@ def outcome_section(table: OutcomeTable) -> Section:
         sides = column.events, column.others
         lines = [
             [
-                "all other values" if level is None else level,
+                ("all other values" if at else "any (each is rare)") if level is None else level,
                 *(_share(s.counts[at], n) for s, n in zip(sides, sizes, strict=True)),
             ]
             for at, level in enumerate(column.levels)

@@ -105,13 +105,7 @@ def _verdict(sliced: Slices, table: pl.DataFrame) -> Verdict:
 
 
 def _figure(sliced: Slices, row: dict[str, Any], name: str) -> Cell:
-    estimate = sliced.estimate(row, name)
-    per_exposure = name == "rate" and sliced.per_exposure
-    if estimate.defined and not estimate.count:
-        form, none = (number, "0 in {} units") if per_exposure else (percent, "0 of {}")
-        cases = none.format(number(estimate.total or 0))
-        return Cell(form(0), f"{cases}; could be up to {form(estimate.high)}")
-    return rate_cell(estimate, per_exposure)
+    return rate_cell(sliced.estimate(row, name), name == "rate" and sliced.per_exposure)
 
 
 def _name(row: dict[str, Any]) -> Cell:
@@ -146,14 +140,14 @@ def _grid(sliced: Slices, table: pl.DataFrame, caption: str) -> Grid:
     rows: list[list[Cell | str]] = [
         [
             _name(row),
+            _judged(row),
             *("–" if row[name] is None else form(row[name]) for name, form in plain.values()),
             *(_figure(sliced, row, name) for name in sliced.overall),
-            _judged(row),
         ]
         for row in table.iter_rows(named=True)
     ]
-    headers = ["Slice", *plain, *(_HEADERS[name] for name in sliced.overall), "Verdict"]
-    return Grid(headers, rows, caption, words=(0, len(headers) - 1))
+    headers = ["Slice", "Verdict", *plain, *(_HEADERS[name] for name in sliced.overall)]
+    return Grid(headers, rows, caption, words=(0, 1))
 
 
 def _rule(standard: Standard, form: Format) -> str:
