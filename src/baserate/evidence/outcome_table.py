@@ -94,7 +94,9 @@ def _levels(cells: pl.Series) -> tuple[list[str | None], NDArray[np.intp]]:
     cells = respelled(cells, stray_spellings(counted["level"], counted["count"]))
     counted = cells.drop_nulls().alias("level").value_counts()
     top = counted.sort("count", "level", descending=[True, False]).head(_MOST_LEVELS)
-    named = top.filter(pl.Series([not is_rare(n, len(cells)) for n in top["count"]], dtype=bool))
+    named = top.filter(
+        pl.Series([not is_rare(n, len(cells)) for n in top["count"]], dtype=pl.Boolean)
+    )
     keys = named["level"].sort() if cells.dtype.is_numeric() else named["level"]
     codes = cells.replace_strict(keys, range(len(keys)), default=len(keys), return_dtype=pl.Int64)
     return [*as_text(keys), *[None] * (len(keys) < counted.height)], codes.to_numpy()

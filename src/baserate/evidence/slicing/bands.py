@@ -33,7 +33,7 @@ class Bands:
     def name(self, column: str) -> nw.Expr:
         """Name each row's band, or give null for a blank."""
         value = nw.col(column).cast(nw.Float64).fill_nan(None)
-        named = nw.when(value < self.edges[0]).then(nw.lit(self.names[0]))
+        named: nw.Expr = nw.when(value < self.edges[0]).then(nw.lit(self.names[0]))
         for edge, name in zip(self.edges, self.names[1:], strict=True):
             named = nw.when(value >= edge).then(nw.lit(name)).otherwise(named)
         return named
