@@ -16,14 +16,16 @@ from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 
 import baserate as br
 from benchmarks.harness import print_table
-from benchmarks.honesty_tables import STRUCTURES, TARGET, draw
+from benchmarks.honesty_later import LATER
+from benchmarks.honesty_tables import FIRST, TARGET, draw
 
+STRUCTURES = {structure.__name__: structure for structure in (*FIRST, *LATER)}
 AREAS = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
 
 
 def measure(structure: str, number: int, learner: str | None) -> dict:
     """Fit one table at the defaults, and set what the report says beside what fresh rows give."""
-    drawn = draw(structure, number)
+    drawn = draw(STRUCTURES[structure], number)
     options = {"target": TARGET, "jobs": 1, **drawn.options}
     options |= {"learner": learner} if learner else {}
     model = br.fit(drawn.table, **options)

@@ -238,14 +238,8 @@ def passing_risk(world: World) -> pl.DataFrame:
 
 
 Structure = Callable[[World], pl.DataFrame]
-STRUCTURES: dict[str, Structure] = {
-    structure.__name__: structure
-    for structure in (
-        *(independent, keys, runs, panels, joins, copies),
-        *(drift, seasons, lasting_risk, passing_risk),
-    )
-}
-SKILL_WITHOUT_SIGNAL = {"lasting_risk", "passing_risk"}
+FIRST = independent, keys, runs, panels, joins, copies, drift, seasons, lasting_risk, passing_risk
+SKILL_WITHOUT_SIGNAL = lasting_risk, passing_risk
 
 
 @dataclass(frozen=True)
@@ -256,16 +250,16 @@ class Draw:
     has_skill: bool
 
 
-def draw(structure: str, number: int) -> Draw:
+def draw(structure: Structure, number: int) -> Draw:
     """Draw table `number` of a structure, with random names for its columns."""
-    seed = (number, *structure.encode())
+    seed = (number, *structure.__name__.encode())
     rng = np.random.default_rng(seed)
     rows, rate = int(rng.choice([1_200, 2_000, 4_000])), rng.uniform(0.03, 0.1)
     signal = float(rng.choice([0, 0, 0.6, 1.2, 2]))
     world = World(seed, rows, rate, signal, rng.random(), rng)
-    table = STRUCTURES[structure](world)
+    table = structure(world)
     world.fresh = True
-    fresh = STRUCTURES[structure](world)
+    fresh = structure(world)
     columns = [name for name in table.columns if name != TARGET]
     names = dict(zip(columns, rng.permutation(NAMES).tolist(), strict=False))
     options = {option: names[column] for option, column in world.options.items()}
