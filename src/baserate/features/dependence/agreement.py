@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from baserate._utils.validation import Floats
-from baserate.features.dependence.groups import ALONE, Codes
+from baserate.features.dependence.groups import ALONE, Codes, crossed
 from baserate.features.folds import BinaryLabels
 from baserate.stats import special
 
@@ -51,6 +51,30 @@ def group_rates(y: BinaryLabels, groups: Codes, chance: Floats | None = None) ->
     chance, slots = np.ones(len(y)) if chance is None else chance, groups - ALONE
     lift = np.bincount(slots, y) / np.maximum(np.bincount(slots, chance), _LEAST_CHANCE)
     return np.minimum(chance * lift[slots], 1)
+
+
+def agreement_beyond(
+    y: BinaryLabels, groups: Codes, held: Codes | None, chance: Floats | None = None
+) -> float:
+    """Weigh the agreement between rows of `groups` that are in different `held` groups."""
+    rows, chance = collapsed(y, groups, held, chance)
+    return agreement(y[rows], groups[rows], chance)
+
+
+def collapsed(
+    y: BinaryLabels, groups: Codes, held: Codes | None, chance: Floats | None
+) -> tuple[Codes | slice, Floats | None]:
+    """Let one row stand for each held group in each of `groups`: a positive, if it has any.
+
+    A larger unit is likelier to hold a positive, which the chances that come back allow for.
+    """
+    if held is None:
+        return slice(None), chance
+    units, order = crossed([held, groups]), np.argsort(~y, kind="stable")
+    rows = order[np.unique(units[order], return_index=True)[1]]
+    size_class = (2 * np.log2(np.bincount(units))).astype(np.intp)
+    size_class[groups[rows] == ALONE] = ALONE
+    return rows, group_rates(y[rows], size_class, None if chance is None else chance[rows])
 
 
 def concordance(y: BinaryLabels, groups: Codes, negative_weight: float) -> float:

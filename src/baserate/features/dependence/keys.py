@@ -8,13 +8,18 @@ from functools import cached_property
 import numpy as np
 
 from baserate._utils.validation import Floats
-from baserate.features.dependence.agreement import agreement, concordance, group_rates, needed
+from baserate.features.dependence.agreement import (
+    agreement,
+    collapsed,
+    concordance,
+    group_rates,
+    needed,
+)
 from baserate.features.dependence.columns import Ranked, RankedColumn
 from baserate.features.dependence.groups import (
     ALONE,
     Codes,
     crossed,
-    one_of_each,
     sibling_pairs,
     sizes_of,
     usual_rows,
@@ -75,10 +80,8 @@ class Candidate:
         """Weigh the agreement that neither the `held` groups nor each row's `chance` explains."""
         if len(self.sizes) < _FEWEST_GROUPS or 2 * self.sizes.max() > len(self.groups):
             return 0.0
-        rows = one_of_each(held, self.groups)
+        rows, chance = collapsed(self.table.y, self.groups, held, chance)
         y, groups = self.table.y[rows], self.groups[rows]
-        if chance is not None:
-            chance = chance[rows] * y.sum() / chance[rows].sum()
         found = agreement(y, groups, chance)
         if found <= 0 or len(self.columns) > 1 or self.columns[0].kind == "text":
             return found

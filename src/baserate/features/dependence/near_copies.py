@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from baserate._utils.validation import Floats
-from baserate.features.dependence.agreement import agreement
+from baserate.features.dependence.agreement import agreement_beyond
 from baserate.features.dependence.columns import Ranked, RankedColumn
 from baserate.features.dependence.groups import Codes, codes_of, linked, one_of_each
 from baserate.features.folds import BinaryLabels
@@ -15,7 +15,8 @@ _NEIGHBOURS = 6
 _RING = 30, 60
 """The ranks of the neighbours that show what a smooth signal would give."""
 _MOST_QUERIES, _MOST_OF_A_CLASS = 300, 15_000
-_CLEAR_EXCESS = 3.5
+_CLEAR_EXCESS, _CLEAR_CLUMPS = 3.0, 2.5
+_CLOSE, _MOST_ROWS_FOR_CLUMPS = 0.025, 8_000
 _RADII = 1.0, 1.5, 2.2, 3.3
 _MOST_ROWS_IN_ONE, _MOST_POSITIVES_IN_ONE = 0.03, 0.25
 
@@ -35,11 +36,36 @@ def find_radius(
     if (usual := _usual_distance(points[distinct], y[distinct])) is None:
         return None
 
-    def evidence(option: tuple[float, Codes]) -> float:
-        rows = one_of_each(held, option[1])
-        return agreement(y[rows], option[1][rows])
+    options = _small_groups(points, y, usual)
+    return max(options, key=lambda one: agreement_beyond(y, one[1], held), default=None)
 
-    return max(_small_groups(points, y, usual), key=evidence, default=None)
+
+def clumped(columns: list[RankedColumn]) -> list[RankedColumn]:
+    """Pick the columns in which rows form tight clumps. The others would only hide those.
+
+    Rows that are next to each other in one such column are very close in another too often: more
+    often than fairly close, which a mere correlation would not bring about.
+    """
+    step = 1 + len(columns[0].codes) // _MOST_ROWS_FOR_CLUMPS
+    points = _points(columns)[::step].astype(np.float32)
+    lags = np.unique(np.linspace(1, 1 + len(points) * _CLOSE / 2, 4).astype(int))
+
+    def counts(ordered: Floats) -> tuple[Floats, Floats]:
+        apart = np.vstack([np.abs(ordered[lag:] - ordered[:-lag]) for lag in lags])
+        close = np.count_nonzero(apart < _CLOSE, axis=0)
+        return close + 1.0, np.count_nonzero(apart < 4 * _CLOSE, axis=0) + 2.0
+
+    points = np.random.default_rng(0).permutation(points)
+    usual, z = np.divide(*counts(points)), np.zeros((len(columns), len(columns)))
+    for j in range(len(columns)):
+        close, around = counts(points[np.argsort(points[:, j], kind="stable")])
+        z[j] = (close - usual * around) / np.sqrt(2 * around * usual * (1 - usual))
+    np.fill_diagonal(z, 0)
+    return [
+        c
+        for c, most in zip(columns, (z + z.T).max(axis=0) / 2, strict=True)
+        if most > _CLEAR_CLUMPS
+    ]
 
 
 def _points(columns: list[RankedColumn]) -> Floats:

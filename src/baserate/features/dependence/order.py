@@ -129,12 +129,6 @@ def find_order(
     return next((signs for signs in found if signs.evidence >= most / 2), None)
 
 
-def has_runs(table: Ranked, column: RankedColumn) -> bool:
-    """Tell whether positives crowd at some values of a number, far more than at those nearby."""
-    places = (column.quantiles * len(table)).astype(np.intp)
-    return _runs(table.y, places, None)[0] > needed(1) / 2
-
-
 def _clocks(table: Ranked, columns: list[RankedColumn]) -> Iterator[Clock]:
     """Give the orders that may be time, the likeliest first."""
     if role.TIME in table.rows.columns:

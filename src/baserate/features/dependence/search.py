@@ -11,10 +11,10 @@ from baserate._utils.validation import Floats
 from baserate.features.dependence.agreement import agreement, group_rates, needed, trend
 from baserate.features.dependence.blocking import Gap, QuickModel
 from baserate.features.dependence.columns import MANY_VALUES, Ranked, RankedColumn
-from baserate.features.dependence.groups import Codes, merged, numbered, usual_rows
+from baserate.features.dependence.groups import Codes, merged, numbered, sibling_pairs, usual_rows
 from baserate.features.dependence.keys import Candidate, candidates, looks_issued
-from baserate.features.dependence.near_copies import find_radius
-from baserate.features.dependence.order import Signs, find_order, has_runs
+from baserate.features.dependence.near_copies import clumped, find_radius
+from baserate.features.dependence.order import Signs, find_order
 from baserate.features.dependence.result import (
     Category,
     Contrast,
@@ -64,10 +64,14 @@ def find_dependence(
     rows = rows if kept.all() else rows.filter(kept)
     table = Ranked.of(rows, columns, y[kept], negative_weight * thinning)
     search = _Search(table, features, lasting, named_layout(rows))
-    search.by_equal_values()
+    found_equal, least = candidates(table, table.columns)
+    # Equal values of a measurement may be only the part of near copies that rounding joined.
+    doubtful = [one for one in found_equal[:_MOST_CANDIDATES] if _is_mere_measurement(one)]
+    search.by_equal_values([c for c in found_equal[:_MOST_CANDIDATES] if c not in doubtful], least)
     signs = search.by_order(not_clocks)
     if features is not None and not any(finding.kind == "runs" for finding in search.findings):
         search.by_closeness()
+    search.by_equal_values(doubtful, least)
     clock = signs.clock.name if signs else None
     found = Dependence(tuple(search.findings), clock, tuple(search.categories))
     found = replace(found, has_model=features is not None)
@@ -98,9 +102,8 @@ class _Search:
     chance: Floats | None = None
     gaps: int = 0
 
-    def by_equal_values(self) -> None:
-        found, least = candidates(self.table, self.table.columns)
-        for candidate in found[:_MOST_CANDIDATES]:
+    def by_equal_values(self, found: list[Candidate], least: float) -> None:
+        for candidate in found:
             held = [self.layout.groups, *self.layout.crossing]
             if any(candidate.evidence_beyond(groups, self.chance) < least for groups in held):
                 continue
@@ -177,7 +180,7 @@ class _Search:
         if self.features is not None:
             known = [one.column for one in self.categories]
             usable = set(self.features) - set(self.lasting)
-            levels = [c for c in table.columns if c.name in usable and _may_be_category(c)]
+            levels = [c for c in table.columns if c.name in usable and self._may_pass(c)]
             levels.sort(key=lambda c: (c.name not in known, c.kind != "text"))
         signs = find_order(table, self.layout.groups, not_clocks=not_clocks, categories=levels)
         if signs is not None:
@@ -186,13 +189,22 @@ class _Search:
             self.categories = [one for one in self.categories if one.column not in passing]
         return signs
 
+    def _may_pass(self, column: RankedColumn) -> bool:
+        """Tell whether a column is a category, and more than a mark of the held groups."""
+        if column.kind not in ("text", "whole") or not 3 <= column.levels <= len(self.table) / 2:
+            return False
+        if (held := self.layout.groups) is None:
+            return True
+        first, second = sibling_pairs(column.codes)
+        return bool(np.mean(held[first] == held[second]) < 0.5)
+
     def by_closeness(self) -> None:
-        """Try all measurements, then those in which positives crowd, as noise hides copies."""
+        """Try the measurements that form clumps, and then all of them."""
         table, used = self.table, set(self.features or ()) - {c.column for c in self.categories}
         numbers = [c for c in table.columns if c.is_measurement and c.kind != "date"]
         numbers = [c for c in numbers if c.name in used][:_MOST_DIMENSIONS]
-        crowded = [column for column in numbers if has_runs(table, column)]
-        for columns in [numbers] + [crowded] * (crowded != numbers):
+        tight = clumped(numbers) if len(numbers) > 2 else numbers
+        for columns in [tight] + [numbers] * (tight != numbers):
             if len(columns) > 1 and (found := find_radius(table, columns, self.layout.groups)):
                 radius, groups = found
                 if not self._cuts_across(groups) and _matters(self._gap(groups)):
@@ -238,8 +250,9 @@ def _matters(gap: Gap | None) -> bool:
     return gap is not None and gap.z > _CLEAR_GAP and gap.share > _MATERIAL_GAP
 
 
-def _may_be_category(column: RankedColumn) -> bool:
-    return column.kind in ("text", "whole") and 3 <= column.levels <= len(column.codes) / 2
+def _is_mere_measurement(key: Candidate) -> bool:
+    is_fraction = [column.kind for column in key.columns] == ["fraction"]
+    return is_fraction and not (key.has_one_label or key.has_own_measurement)
 
 
 def _has_effect(key: Candidate, column: RankedColumn) -> bool:
