@@ -29,24 +29,25 @@ def measure(structure: str, number: int, learner: str | None) -> dict:
     options = {"target": TARGET, "jobs": 1, **drawn.options}
     options |= {"learner": learner} if learner else {}
     model = br.fit(drawn.table, **options)
-    report, y = model.report.to_dict(), drawn.fresh[TARGET].to_numpy()
+    tested, y = model.record.measured, drawn.fresh[TARGET].to_numpy()
     chances = model.probabilities(drawn.fresh, 1)
-    findings = (report.get("dependence") or {}).get("findings", [])
+    findings = model.record.prepared.dependence.findings
     result = {
         "structure": structure,
         "number": number,
         "has_skill": drawn.has_skill,
-        "claims_skill": report["skill"]["shown"],
-        "found": [finding["kind"] for finding in findings],
+        "claims_skill": bool(tested.ranking.skill.shown),
+        "found": [finding.kind for finding in findings],
         "log_loss": log_loss(y, chances),
     }
     for name, area in AREAS.items():
-        result[name] = _limits(report["metrics"][name]) | {"fresh": area(y, chances)}
-    if point := report["operating_point"]:
+        result[name] = _limits(model.figures["metrics"][name]) | {"fresh": area(y, chances)}
+    if point := model.figures["operating_point"]:
         flags = model.rule.apply(chances).flag
         result["recall"] = _limits(point["recall"]) | {"fresh": float(flags[y].mean())}
     if structure == "independent":
-        plain = br.fit(drawn.table, **options, independent=True)
+        # With no finding, the option changes nothing that the learner is given.
+        plain = br.fit(drawn.table, **options, independent=True) if findings else model
         result["log_loss_if_told"] = log_loss(y, plain.probabilities(drawn.fresh, 1))
     return result
 

@@ -13,7 +13,7 @@ from baserate.features.folds import BinaryLabels
 from baserate.stats import special
 
 _CORRELATIONS = np.array([0.004, 0.025, 0.12, 0.4, 0.85])
-_FALSE_FINDINGS = 0.01
+_FALSE_FINDINGS = 0.025
 _LEAST_CHANCE = 1e-9
 
 

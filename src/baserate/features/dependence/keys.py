@@ -31,6 +31,7 @@ from baserate.stats.totals import usual_size
 
 _FEWEST_GROUPS, _BINS = 10, 6
 _ONE_LABEL = 0.9
+_MANY_GROUPS, _SMALL_GROUP, _NO_COINCIDENCE, _SOME_EVIDENCE = 50, 30, 30, 2.5
 _SEEDS, _MOST_STEPS, _MOST_PAIRS = 2, 8, 20_000
 _CLEAR_MATCH = 5
 """In standard errors: how much more often than chance siblings must agree in a further column."""
@@ -142,6 +143,22 @@ class Candidate:
             if column.is_measurement and column not in self.stand_ins
         )
 
+    @cached_property
+    def is_evident(self) -> bool:
+        """Whether the values alone show many small groups of like rows, whatever their labels.
+
+        Keeping such groups whole costs next to nothing, so it takes less evidence.
+        """
+        if len(self.sizes) < _MANY_GROUPS or usual_rows(self.groups) > _SMALL_GROUP:
+            return False
+        if len(self.columns) == 1:
+            return self.sizes.mean() >= 1.5 and (self.has_fixed_size or self.has_own_measurement)
+        measurements = sum(column.is_measurement for column in self.columns)
+        return measurements > 1 and self.coincidence > math.log(_NO_COINCIDENCE)
+
+    def suffices(self, evidence: float, least: float) -> bool:
+        return evidence >= least or (evidence >= _SOME_EVIDENCE and self.is_evident)
+
     def _is_implied_by(self, column: RankedColumn) -> bool:
         if column.levels < 0.9 * len(self.sizes):
             return False
@@ -164,8 +181,8 @@ def candidates(table: Ranked, columns: list[RankedColumn]) -> tuple[list[Candida
         best = max((alone[c].agreement for c in one.columns if c in alone), default=0)
         return one.evidence > 1.05 * best + 1 and one.coincidence > math.log(2)
 
-    found = [one for one in singles if one.evidence >= least]
-    found += [one for one in joint if one.evidence >= least and adds_to_its_parts(one)]
+    found = [one for one in singles if one.suffices(one.evidence, least)]
+    found += [one for one in joint if one.suffices(one.evidence, least) and adds_to_its_parts(one)]
     # Among equals, a code names the groups better than an amount that happens to mark them.
     return sorted(found, key=lambda c: (not c.has_one_label, -_preference(c))), least
 

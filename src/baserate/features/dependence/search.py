@@ -28,7 +28,7 @@ from baserate.features.folds import BinaryLabels, TimeAxis, panel_label
 from baserate.tables import role
 
 _MOST_OF_A_CLASS, _MOST_CELLS, _FEWEST_OF_A_CLASS = 60_000, 1_500_000, 4
-_MOST_CANDIDATES, _MOST_GAPS, _MOST_DIMENSIONS = 12, 3, 40
+_MOST_CANDIDATES, _MOST_GAPS, _MOST_DIMENSIONS = 12, 4, 40
 _FEWEST_UNITS, _POPULATION = 8, 45
 """With effectively fewer levels than a population, new rows are mostly taken to share them."""
 _FEW_EXPECTED = 5
@@ -105,7 +105,8 @@ class _Search:
     def by_equal_values(self, found: list[Candidate], least: float) -> None:
         for candidate in found:
             held = [self.layout.groups, *self.layout.crossing]
-            if any(candidate.evidence_beyond(groups, self.chance) < least for groups in held):
+            left = min(candidate.evidence_beyond(groups, self.chance) for groups in held)
+            if not candidate.suffices(left, least):
                 continue
             is_key = len(candidate.columns) == 1
             if self._is_entity(candidate) if is_key else self._are_copies(candidate):
@@ -152,7 +153,9 @@ class _Search:
         few = usual_rows(copies.groups) <= _FEW_COPIES or self.features is None
         if copies.has_one_label and few and copies.coincidence > math.log(_FEW_COPIES):
             return True
-        return not self._cuts_across(copies.groups) and _matters(self._gap(copies.groups))
+        if self._cuts_across(copies.groups):
+            return False
+        return copies.is_evident or _matters(self._gap(copies.groups))
 
     def _cuts_across(self, groups: Codes) -> bool:
         """Tell whether groups are shared by many held ones, as a merchant is by its customers."""
@@ -247,7 +250,7 @@ class _Search:
 
 
 def _matters(gap: Gap | None) -> bool:
-    return gap is not None and gap.z > _CLEAR_GAP and gap.share > _MATERIAL_GAP
+    return gap is not None and gap.z > _CLEAR_GAP and gap.share > _MATERIAL_GAP / 2
 
 
 def _is_mere_measurement(key: Candidate) -> bool:
