@@ -1,6 +1,7 @@
 from . import datasets as datasets
 from . import decisions as decisions
 from . import evidence as evidence
+from . import features as features
 from . import metrics as metrics
 from . import models as models
 from . import neighbors as neighbors

@@ -47,7 +47,7 @@ def test_saving_again_gives_the_same_bytes(saved, tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
     with pytest.raises(br.InputError, match="Upgrade baserate"):
-        br.load(edited(saved, lambda document: document.update(format_version=2)))
+        br.load(edited(saved, lambda document: document.update(format_version=3)))
 
 
 @pytest.mark.parametrize("contents", [b"", b"a,b\n1,2\n", pickle.dumps({"model": 1})])

@@ -26,6 +26,6 @@ def fit(
     from baserate.workflow.model import Model
 
     chosen = choose(FitOptions, options)
-    inputs = file, chosen.labels, chosen.challenge, chosen.config
+    inputs = file, chosen.labels, chosen.past, chosen.challenge, chosen.config
     folder = Folder(output, inputs, {"model.baserate": Model.save, **likely_positives(chosen)})
     folder.deliver(terminal, fit.fit(file, **options))

@@ -8,6 +8,7 @@ import typer
 from baserate.cli.command import File, command
 from baserate.cli.console import Terminal
 from baserate.options.commands import ScoreOptions
+from baserate.options.config import choose
 
 
 @command(ScoreOptions)
@@ -26,7 +27,9 @@ def score(
     from baserate.tables.io.paths import table_format
     from baserate.workflow.model import load
 
-    table_format(check_output(output, [model, file, options.get("config")]))
+    chosen = choose(ScoreOptions, options)
+    inputs = [model, file, chosen.config, chosen.past, chosen.labels, chosen.state, chosen.blocked]
+    table_format(check_output(output, inputs))
     scoring = load(model).scoring(file, **options)
     scoring.write(output)
     terminal.show(scoring.report)

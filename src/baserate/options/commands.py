@@ -18,6 +18,7 @@ from baserate.options.base import (
 )
 from baserate.options.data import Columns, Independence, Run, Training
 from baserate.options.decision import Decision
+from baserate.options.history import History, StoredHistory
 from baserate.options.labels import Labels, SecondFile, Slicing, Unlabelled
 from baserate.options.reading import Reading
 
@@ -45,7 +46,7 @@ class DatasetOptions(Columns, Decision, Labels, SecondFile, Reading, Run):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PreparationOptions(DatasetOptions, Training, Reading, Run):
+class PreparationOptions(DatasetOptions, History, Training, Reading, Run):
     """What it takes to choose a learner's columns and folds."""
 
 
@@ -120,9 +121,22 @@ class FitOptions(
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreOptions(Reading, Run):
+class ScoreOptions(StoredHistory, Reading, Run):
     accept_change: tuple[str, ...] = option(
         "A column that may differ widely from the training data. Repeats.", "COL", texts, ()
+    )
+    blocked: object = option(
+        "A table of entities to leave out: their rows are scored, never flagged, and use no "
+        "capacity.",
+        "FILE",
+        as_given,
+    )
+    by_entity: bool = option(
+        "Write one line for each flagged entity: its top row, with flagged_rows and the summed "
+        "saving, by rank.",
+        "",
+        switch,
+        False,
     )
 
 

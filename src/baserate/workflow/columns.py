@@ -59,7 +59,7 @@ def select_columns(sample: Sample, kept: list[str], *, search: bool) -> Selectio
         return {name: why for name, why in reasons.items() if name not in kept}
 
     rows, table = sample.rows, sample.table
-    by_role = unless_kept(reasons_by_role(sample)) | dict.fromkeys(
+    by_role = unless_kept(sample.replaced | reasons_by_role(sample)) | dict.fromkeys(
         sample.cases.ignore, "named in --ignore"
     )
     by_role.pop(sample.names[role.LABEL], None)
@@ -84,7 +84,7 @@ def select_columns(sample: Sample, kept: list[str], *, search: bool) -> Selectio
         rows,
         (columns | ignored) - {*leaks.outcomes, *leaks.one_sided},
         features=chosen.features,
-        lasting=kept,
+        lasting=[*kept, *(sample.history.summary.raw_keys if sample.history else ())],
         not_clocks=ignored,
         negative_weight=sample.negative_weight,
     )

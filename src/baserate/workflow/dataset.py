@@ -1,8 +1,8 @@
 """The rows of a table that may be trained on and measured, while they are still on the engine."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 
@@ -11,11 +11,23 @@ from baserate.decisions import Objective
 from baserate.errors import InputError
 from baserate.evidence.labels.label_join import LabelJoin, open_labelled
 from baserate.evidence.labels.states import LabelStates, label_states
-from baserate.evidence.review.weighting import review_weight
+from baserate.evidence.review.weighting import case_weight, review_weight
 from baserate.evidence.tallies import ROWS, sum_by
 from baserate.options.commands import DatasetOptions
 from baserate.options.labels import Slicing
 from baserate.tables import Cases, Rows, Table, collect, refuse_synthetic, role
+
+if TYPE_CHECKING:
+    from baserate.features.history.fitted import FittedHistory
+    from baserate.features.history.summary import HistorySummary
+
+
+@dataclass(frozen=True)
+class TrainedHistory:
+    """How a dataset's history was made, and what there is to report about it."""
+
+    fitted: "FittedHistory"
+    summary: "HistorySummary"
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,20 @@ class Dataset:
     usable: Rows
     positives: int
     negatives: int
+    history: TrainedHistory | None = field(default=None, kw_only=True)
+
+    @property
+    def derived(self) -> list[str]:
+        """The history features, which the rows have and the table lacks."""
+        return self.history.fitted.plan.names if self.history else []
+
+    @property
+    def replaced(self) -> dict[str, str]:
+        """The keys that their history stands in for, each with that reason."""
+        if self.history is None:
+            return {}
+        summary, why = self.history.summary, "a key, whose history is used in its place"
+        return {key.column: why for key in summary.plan.keys if key.column not in summary.raw_keys}
 
     @property
     def table(self) -> Table:
@@ -50,23 +76,15 @@ class Dataset:
         return self.review_weight is not None
 
     @property
-    def only_reviewed_rows(self) -> bool:
-        """Whether `usable` leaves out events that were reported without a review."""
-        return self.reviewed_only and self.cases.has(role.REVIEWED)
-
-    @property
     def given_weight(self) -> nw.Expr | None:
         """How many cases each row stands for, by its weight and its chance of review."""
-        weight = nw.col(role.WEIGHT) if self.cases.has(role.WEIGHT) else None
-        if self.review_weight is None:
-            return weight
-        return self.review_weight if weight is None else self.review_weight * weight
+        return case_weight(self.states, self.review_weight)
 
 
 def open_dataset(
     table: Any, options: DatasetOptions, *, scores: Sequence[str] | None = None
 ) -> Dataset:
-    """Find and check the usable rows: with all of their columns, or with only their `scores`."""
+    """Find and check the usable rows, and any columns of `scores`."""
     objective = Objective.from_options(options)
     _check_options(options, objective)
     numeric = [*(scores or ()), *objective.columns]
@@ -75,12 +93,10 @@ def open_dataset(
     cases, join = open_labelled(table, options, needed=[*numeric, *critical], **reading)
     refuse_synthetic(cases.table)
     named = [cases.table.column(name, "score") for name in scores or ()]
-    kept = {*named, *(cases.table.column(name, "miss_cost") for name in objective.columns)}
     with progress.task("Checking the labels"):
         states = label_states(cases, options)
         states.require_usable()
-        unused = [] if scores is None else [c for c in cases.table.columns if c not in kept]
-        usable, weight = states.usable.drop(unused), review_weight(states)
+        usable, weight = states.usable, review_weight(states)
         if weight is not None:
             usable = usable.filter(weight > 0)
         sizes = _checked_sizes(usable, cases, objective, named)
@@ -90,6 +106,11 @@ def open_dataset(
 def _check_options(options: DatasetOptions, objective: Objective) -> None:
     if options.target is None:
         raise InputError("Name the column that holds the outcome with --target.")
+    if objective.needs_entities and options.entity is None:
+        raise InputError(
+            f"A capacity of {objective.capacity} needs the entity of each row. Name that column "
+            "with --entity."
+        )
     if objective.needs_times and options.time is None:
         raise InputError(
             f"A capacity of {objective.capacity} needs the date of each row. Name that column "

@@ -15,9 +15,9 @@ from baserate.options.commands import CompareOptions, FitOptions
 from baserate.options.config import takes
 from baserate.tables import role
 from baserate.workflow.model import Model
-from baserate.workflow.pipeline import Schema
 from baserate.workflow.preparation import Prepared, prepare
 from baserate.workflow.reports.fit import FitRecord
+from baserate.workflow.schema import Schema
 from baserate.workflow.trials import Trial
 from baserate.workflow.validation import validate
 
@@ -80,26 +80,18 @@ def _model(record: FitRecord) -> Model:
     sample, features = record.prepared.sample, record.predictor.features
     names = sample.names
     costs = [Column(name, "number") for name in sample.cost_columns if name not in features.names]
-    profiles = profile_columns([*features.columns, *costs], sample.typical)
+    raw = [column for column in features.columns if column.name not in sample.derived]
+    profiles = profile_columns([*raw, *costs], sample.typical)
     keys = {"id": names.get(role.ID), "entity": names.get(role.ENTITY)}
-    read_alike = {*profiles, names.get(role.TIME), *keys.values()}
-    schema = Schema(
-        target=names[role.LABEL],
-        positive=record.positive,
-        time=names.get(role.TIME),
-        kinds={name: kind for name, kind in sample.table.kinds.items() if name in read_alike},
-        time_zone=sample.cases.time_zone,
-        missing=list(options.missing),
-        **keys,
-    )
     return Model(
-        schema=schema,
+        schema=Schema.of(sample, profiles, options.missing),
+        history=sample.history.fitted if sample.history else None,
         profiles=profiles,
         predictor=record.predictor,
         label_frequency=measured.frequency.value if measured.frequency else 1.0,
         rule=measured.rule,
         case_rule=measured.case_rule,
-        fingerprints=Fingerprints.of(sample.rows, features=record.prepared.features, **keys),
+        fingerprints=Fingerprints.of(sample.rows, features=record.prepared.raw_features, **keys),
         figures=record.main_figures(),
         record=record,
     )

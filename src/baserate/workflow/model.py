@@ -15,12 +15,13 @@ from baserate.errors import InputError
 from baserate.features.schema_checks import Profile
 from baserate.models.inference.predictor import restore
 from baserate.options.commands import ScoreOptions
-from baserate.options.config import choose
+from baserate.options.config import choose, forwards, takes
 from baserate.report.blocks import Facts, Section, Verdict
 from baserate.report.document import Report, Reported
 from baserate.tables import atomic_path
 from baserate.workflow.model_file import STATE_FAULTS, damaged, read_archive, write_archive
-from baserate.workflow.pipeline import FittedPipeline, Schema
+from baserate.workflow.pipeline import FittedPipeline
+from baserate.workflow.schema import Schema
 from baserate.workflow.score import Scoring, open_scoring
 
 if TYPE_CHECKING:
@@ -29,11 +30,26 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Model(FittedPipeline, Reported):
-    """What `fit` gives and `load` restores.
+    """Score new rows with what `fit` learned. `load` restores one from its file.
 
-    `case_rule` is `rule` with any capacity turned into a threshold, for judging a case apart from
-    its day's queue. `figures` holds the main figures of the report. `record`, which has every
-    detail of the validation, is not saved.
+    Attributes:
+        schema: The training table's roles, and how its columns were read.
+        profiles: For each column, what scoring checks it against.
+        predictor: The features, the learner and the calibration.
+        label_frequency: What probabilities are divided by, where only some events had a label.
+        rule: Which rows to flag.
+        history: How the history features are made, or None.
+        case_rule: `rule` with any capacity turned into a threshold, for a case apart from its day.
+        fingerprints: Hashes by which a challenge set knows the cases that were trained on.
+        figures: The main figures of the report.
+        record: Every detail of the validation. It is not saved.
+
+    Examples:
+        >>> import baserate as br
+        >>> cards = br.datasets.card_transactions(2_000, rate=0.05, fully_labelled=True).table
+        >>> model = br.fit(cards["amount", "category", "fraud"], "fraud", learner="logistic")
+        >>> model.features
+        ['amount', 'category']
     """
 
     case_rule: Rule
@@ -60,25 +76,43 @@ class Model(FittedPipeline, Reported):
             f"Model of {self.schema.target}", trained, [Section("Rule", blocks)], self.figures
         )
 
+    @forwards(ScoreOptions)
     def scoring(self, table: Any, **options: Any) -> Scoring:
-        """Open and check a table for scoring. The options are those of `baserate score`."""
+        """Open and check a table, to write its scores to a file or to report on them.
+
+        Returns:
+            An object with `frame()`, `write(path)` and `report`.
+        """
         return open_scoring(self, table, choose(ScoreOptions, options))
 
-    def apply(self, table: Any, **options: Any) -> Any:
-        """The rows, plus `probability`, `flag` and, with costs, `expected_saving` and `rank`.
+    @takes(ScoreOptions)
+    def apply(self, table: Any, options: ScoreOptions) -> Any:
+        """Add `probability`, `flag`, `rank` and, with costs, `expected_saving` to the rows.
 
-        A frame comes back as the same kind of frame, and a file as a Polars frame.
+        Returns:
+            The same kind of frame as `table`, or a Polars frame for a file.
         """
-        return self.scoring(table, **options).frame()
+        return open_scoring(self, table, options).frame()
 
     def likely_positives(self, most: int = 1_000) -> pl.DataFrame:
-        """After `fit` with `label_frequency`: the unlabelled rows most likely to be events."""
+        """List the unlabelled rows most likely to be events, after `fit` with `label_frequency`.
+
+        Parameters:
+            most: How many rows to list.
+
+        Returns:
+            The rows, likeliest first.
+        """
         if self.record is None:
             raise InputError("A model file holds no rows. Ask the model that `fit` returns.")
         return self.record.measured.likely_positives(most)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model file, whole or not at all."""
+        """Write the model file, whole or not at all.
+
+        Parameters:
+            path: Where to write it, by convention ending in `.baserate`.
+        """
         with atomic_path(path) as draft:
             write_archive(self.state(), draft)
 
@@ -87,6 +121,11 @@ class Model(FittedPipeline, Reported):
         return Model.from_state, (self.state(),)
 
     def state(self) -> dict[str, Any]:
+        """Give what the model file holds.
+
+        Returns:
+            Plain values and numeric arrays.
+        """
         return {
             "schema": asdict(self.schema),
             "predictor": self.predictor.state(),
@@ -96,11 +135,26 @@ class Model(FittedPipeline, Reported):
             "profiles": {name: profile.state() for name, profile in self.profiles.items()},
             "fingerprints": self.fingerprints.state(),
             "figures": self.figures,
+            "history": self.history and self.history.state(),
         }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """Restore a model.
+
+        Parameters:
+            state: What `state` gave, in this version or an earlier one.
+
+        Returns:
+            The model, without its `record`.
+        """
+        history = None
+        if state.get("history") is not None:
+            from baserate.features.history.fitted import FittedHistory
+
+            history = FittedHistory.from_state(state["history"])
         model = cls(
+            history=history,
             schema=Schema(**state["schema"]),
             predictor=restore(state["predictor"]),
             rule=Rule.from_state(state["rule"]),
@@ -129,13 +183,26 @@ class Model(FittedPipeline, Reported):
             all(isinstance(text, str) for text in texts)
             and all(isinstance(figures[name], int) for name in ("rows", "positives"))
             and all(isinstance(kind, dict) for kind in schema.kinds.values())
-            and set(self.features) <= self.profiles.keys()
+            and set(self.features)
+            <= {*self.profiles, *(self.history.plan.names if self.history else ())}
+            and (self.history is None or schema.time is not None)
             and 0 < self.label_frequency <= 1
         )
 
 
 def load(path: str | PathLike[str]) -> Model:
-    """Open a model file. Nothing in it is run as code."""
+    """Open a model file. Nothing in it is run as code.
+
+    Parameters:
+        path: The file that `baserate fit` or `Model.save` wrote.
+
+    Returns:
+        The model.
+
+    Examples:
+        >>> model = load("out/model.baserate")  # doctest: +SKIP
+        >>> queue = model.apply("today.csv")  # doctest: +SKIP
+    """
     path = Path(path).expanduser()
     state = read_archive(path)
     try:

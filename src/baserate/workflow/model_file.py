@@ -15,7 +15,7 @@ from baserate import __version__
 from baserate.errors import InputError
 
 FORMAT = "baserate model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_UNPACKED_BYTES = 2 * 2**30
 _DOCUMENT = "model.json"
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import narwhals as nw
 import numpy as np
@@ -17,6 +17,10 @@ from baserate.models.unlabelled.correction import event_probabilities
 from baserate.options.commands import ScoreOptions
 from baserate.tables import Rows, Table, collect, role, to_polars, with_uniform
 from baserate.tables.engines.operations import in_order
+from baserate.workflow.schema import Schema
+
+if TYPE_CHECKING:
+    from baserate.features.history.fitted import FittedHistory
 
 _ROWS_CHECKED = 100_000
 _DRAW = role.PREFIX + "draw"
@@ -40,25 +44,11 @@ class InputCheck:
         named = {table.column(name, "accept_change") for name in options.accept_change}
         accepted = {name for name in self.profiles if table.find(name) in named}
         if table.height and accepted != self.profiles.keys():
-            share, drawn = _ROWS_CHECKED / table.height, rows
+            share, drawn = _ROWS_CHECKED / table.height, rows.select(*self.profiles, role.ROW)
             if share < 1:
-                drawn = with_uniform(rows, _DRAW).filter(nw.col(_DRAW) < share)
+                drawn = with_uniform(drawn, _DRAW).filter(nw.col(_DRAW) < share)
             check_columns(self.columns, self.profiles, collect(in_order(drawn)), accepted)
         return rows
-
-
-@dataclass(frozen=True)
-class Schema:
-    """The training table's roles, and what it takes to read the next table in the same way."""
-
-    target: str
-    positive: Any
-    time: str | None
-    entity: str | None
-    id: str | None
-    kinds: dict[str, dict[str, str]]
-    time_zone: str | None
-    missing: list[str]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -70,19 +60,45 @@ class FittedPipeline:
     predictor: Predictor
     label_frequency: float
     rule: Rule
+    history: "FittedHistory | None" = None
 
     @property
     def features(self) -> list[str]:
+        """The columns that the learner sees, with any history features."""
         return self.predictor.features.names
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The columns that a table must have to be scored."""
+        if self.history is None:
+            return list(self.profiles)
+        roles = filter(None, [self.schema.time, self.schema.id])
+        return list(dict.fromkeys([*self.profiles, *self.history.plan.columns, *roles]))
 
     @cached_property
     def steps(self) -> list[Step]:
         """The stages between reading a table and predicting."""
-        features = set(self.features)
-        costs = [Column(name, "number") for name in self.profiles if name not in features]
-        return [InputCheck([*self.predictor.features.columns, *costs], self.profiles)]
+        known = {column.name: column for column in self.predictor.features.columns}
+        checked = [known.get(name) or Column(name, "number") for name in self.profiles]
+        if self.history is None:
+            return [InputCheck(checked, self.profiles)]
+        from baserate.workflow.history_replay import HistoryReplay
+
+        # The check comes first, so that a table which it refuses never enters a state.
+        return [
+            InputCheck(checked, self.profiles),
+            HistoryReplay(self.schema, self.history, self.columns),
+        ]
 
     def probabilities(self, frame: Any, jobs: int | None = None) -> NDArray[np.float64]:
-        """The probability of the event, for a frame that is typed and named as in training."""
+        """Compute the probability of the event, with no reading, checks or decision.
+
+        Parameters:
+            frame: The `features`, typed and named as in training.
+            jobs: Threads to use. By default, every core.
+
+        Returns:
+            One probability for each row.
+        """
         labelled = self.predictor.probabilities(to_polars(frame), jobs)
         return event_probabilities(labelled, self.label_frequency)

@@ -19,6 +19,7 @@ from baserate.report.sections.dependence import warning_for
 from baserate.tables import role
 from baserate.workflow.columns import select_columns
 from baserate.workflow.dataset import open_dataset
+from baserate.workflow.history import with_history
 from baserate.workflow.subsampling.importance import table_columns, training_sample
 from baserate.workflow.subsampling.uniform import Sample, first_sample, require_both_classes
 from baserate.workflow.trials import Trial, plan_trials
@@ -45,6 +46,11 @@ class Prepared:
     @property
     def X(self) -> pl.DataFrame:
         return self.sample.rows.select(self.features)
+
+    @property
+    def raw_features(self) -> list[str]:
+        """The features that are columns of the table, and not made by history."""
+        return [name for name in self.features if name not in self.sample.derived]
 
     @property
     def dependence(self) -> Dependence:
@@ -90,24 +96,27 @@ class Prepared:
 
 def prepare(table: Any, options: PreparationOptions) -> Prepared:
     """Sample the usable rows, and choose the columns that a learner may see."""
-    sample = first_sample(open_dataset(table, options), options.seed, FEWEST_OF_A_CLASS)
+    dataset = with_history(open_dataset(table, options), options)
+    sample = first_sample(dataset, options.seed, FEWEST_OF_A_CLASS)
     kept = [sample.table.column(name, "keep") for name in options.keep]
     sample.table.require(kept)
     chosen = select_columns(sample, kept, search=not options.independent)
-    chosen.require_features()
+    if not dataset.derived:
+        chosen.require_features()
+    features = [*chosen.features, *dataset.derived]
     if chosen.dependence.findings:
         warnings.warn(warning_for(chosen.dependence), BaserateWarning, stacklevel=4)
     for name, why in sample.table.parse_errors.items():
         if name not in (*sample.cases.ignore, *sample.names.values()):
             warnings.warn(f"{why} The column is left out.", BaserateWarning, stacklevel=4)
-    known = table_columns(sample, chosen.features, options.seed) if sample.reduction else []
+    known = table_columns(sample, features, options.seed) if sample.reduction else []
     sample = training_sample(sample, known, options.seed) if known else sample
     held_back = 0
     if options.challenge is not None:
         sample, held_back = _without_challenge(sample, chosen.features, options.challenge)
     return Prepared(
         replace(sample, dependence=chosen.dependence),
-        chosen.features,
+        features,
         chosen.left_out,
         chosen.suspects,
         chosen.decisive,

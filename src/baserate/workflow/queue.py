@@ -1,7 +1,9 @@
-"""A rule's decisions on a table too large to hold: the same flags and ranks, from the engine."""
+"""A rule's flags and ranks, in memory or, for a table too large to hold, on its engine."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -10,9 +12,17 @@ from numpy.typing import NDArray
 
 from baserate._utils import progress
 from baserate.decisions import Capacity, Rule
+from baserate.decisions.rule import Assessment
 from baserate.tables import Rows, collect, role, with_local
-from baserate.tables.engines.operations import in_small_pieces, persist, with_computed, with_rank
+from baserate.tables.engines.operations import (
+    hstack,
+    in_small_pieces,
+    persist,
+    with_computed,
+    with_rank,
+)
 from baserate.tables.engines.selection import LAST, ROOM, last_keys
+from baserate.workflow.entity_queue import cap_entities, entity_lines
 
 PROBABILITY, FLAG, SAVING, RANK = "probability", "flag", "expected_saving", "rank"
 _OURS = {name: role.PREFIX + name for name in (PROBABILITY, FLAG, SAVING, RANK)}
@@ -20,15 +30,25 @@ _PRIORITY, _PERIOD = role.PREFIX + "priority", role.PREFIX + "period"
 
 
 def result_names(rule: Rule) -> list[str]:
-    return [PROBABILITY, FLAG, *([SAVING, RANK] if rule.objective.costs else [])]
+    return [PROBABILITY, FLAG, *([SAVING] if rule.objective.costs else []), RANK]
 
 
 @dataclass(frozen=True)
-class _Assessor:
-    """All that an executor needs of a model."""
+class Assessor:
+    """Judge each row alone. This is all that an executor needs of a model."""
 
     probabilities: Callable[[pl.DataFrame], NDArray[np.float64]]
     rule: Rule
+    blocked: pl.Series | None = None
+
+    def assess(self, rows: pl.DataFrame) -> tuple[NDArray[np.float64], Assessment]:
+        chances = self.probabilities(rows)
+        assessed = self.rule.assess(
+            chances, rows, first_row=rows[role.ROW][0] + 1 if len(rows) else 1
+        )
+        if self.blocked is None:
+            return chances, assessed
+        return chances, assessed.without(rows[role.ENTITY].is_in(self.blocked.implode()).to_numpy())
 
     @property
     def types(self) -> dict[str, type[pl.DataType]]:
@@ -38,8 +58,7 @@ class _Assessor:
         return types | ({_PERIOD: pl.Int32} if objective.capacity else {})
 
     def __call__(self, rows: pl.DataFrame) -> pl.DataFrame:
-        chances = self.probabilities(rows)
-        assessed = self.rule.assess(chances, rows, first_row=rows[role.ROW][0] + 1)
+        chances, assessed = self.assess(rows)
         found = {
             _OURS[PROBABILITY]: chances,
             _OURS[FLAG]: assessed.eligible,
@@ -47,29 +66,63 @@ class _Assessor:
             _OURS[SAVING]: assessed.expected_saving,
         }
         if capacity := self.rule.objective.capacity:
-            times = rows[role.TIME].to_numpy() if role.TIME in rows.columns else None
-            found[_PERIOD] = capacity.periods(times, rows.height)
+            found[_PERIOD] = _periods(capacity, rows)[_PERIOD].to_numpy()
         return pl.DataFrame({name: found[name] for name in self.types})
 
 
-def decide(
-    inputs: Rows,
-    height: int,
-    probabilities: Callable[[pl.DataFrame], NDArray[np.float64]],
-    rule: Rule,
-) -> Rows:
-    """`role.ROW` and the `result_names` for each of `inputs`. The model runs once."""
-    assessor, objective = _Assessor(probabilities, rule), rule.objective
+def _periods(capacity: Capacity, rows: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({_PERIOD: capacity.periods(_column(rows, role.TIME), rows.height)})
+
+
+def _column(rows: pl.DataFrame, name: str) -> NDArray[Any] | None:
+    return rows[name].to_numpy() if name in rows.columns else None
+
+
+def decide_in_memory(inputs: pl.DataFrame, assessor: Assessor) -> pl.DataFrame:
+    """Give the `result_names` for each of `inputs`."""
+    with progress.task("Scoring"):
+        chances, assessed = assessor.assess(inputs)
+    entities = _column(inputs, role.ENTITY) if assessor.rule.objective.needs_entities else None
+    decided = assessor.rule.cap(assessed, _column(inputs, role.TIME), entities=entities)
+    found = {
+        PROBABILITY: chances,
+        FLAG: decided.flag.astype(np.int64),
+        SAVING: decided.expected_saving,
+        RANK: decided.rank,
+    }
+    return pl.DataFrame({name: found[name] for name in result_names(assessor.rule)})
+
+
+def decide(inputs: Rows, height: int, assessor: Assessor) -> Rows:
+    """Give the same with `role.ROW`, on the engine of a large table. The model runs once."""
+    rule, capacity = assessor.rule, assessor.rule.objective.capacity
+    entity = [role.ENTITY] if rule.objective.needs_entities else []
     with progress.task("Scoring", height) as advance, in_small_pieces():
         assessed = with_computed(inputs, inputs.columns, assessor, assessor.types, advance)
-        rows = persist(assessed.select(role.ROW, *assessor.types))
+        rows = persist(assessed.select(role.ROW, *entity, *assessor.types))
     with progress.task("Ranking"):
-        if objective.costs or objective.capacity:
-            rows = with_rank(rows, _OURS[RANK], _PRIORITY, height)
-        if objective.capacity:
-            rows = _capped(rows, objective.capacity, height)
+        rows = with_rank(rows, _OURS[RANK], _PRIORITY, height)
+        if capacity and capacity.entities:
+            rows = cap_entities(
+                rows, capacity, height, flag=_OURS[FLAG], rank=_OURS[RANK], period=_PERIOD
+            )
+        elif capacity:
+            rows = _capped(rows, capacity, height)
     rows = rows.with_columns(nw.col(_OURS[FLAG]).cast(nw.Int64))
     return rows.select(role.ROW, **{name: nw.col(_OURS[name]) for name in result_names(rule)})
+
+
+def by_entity(scored: Rows, decided: Rows, inputs: Rows, rule: Rule) -> Rows:
+    """Keep of `scored` the top row of each flagged entity, in each period of the capacity."""
+    capacity, period = rule.objective.capacity, None
+    if capacity and capacity.needs_times:
+        work, period = partial(_periods, capacity), _PERIOD
+        inputs = with_computed(inputs, [role.TIME], work, {_PERIOD: pl.Int32})
+    keyed = hstack(decided, inputs.select(role.ROW, role.ENTITY, *filter(None, [period])))
+    saving = SAVING if rule.objective.costs else None
+    lines = entity_lines(keyed, flag=FLAG, rank=RANK, period=period, saving=saving)
+    others = scored.drop(RANK, *filter(None, [saving]))
+    return with_local(others, lines, role.ROW, "inner").sort(RANK)
 
 
 def _capped(rows: Rows, capacity: Capacity, height: int) -> Rows:

@@ -2,36 +2,38 @@
 
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import narwhals as nw
-import numpy as np
 import polars as pl
 
-from baserate._utils import progress
 from baserate._utils.formatting import count, listed, number, plural
 from baserate.errors import BaserateWarning, InputError
 from baserate.options.commands import ScoreOptions
-from baserate.options.data import Columns
-from baserate.options.reading import Reading
 from baserate.report.blocks import Facts, Section, Text
 from baserate.report.document import Report
-from baserate.tables import Cases, Rows, collect, open_cases, role, write_table
+from baserate.tables import Cases, Rows, collect, role, write_table
 from baserate.tables.engines.memory import require_room
 from baserate.tables.engines.operations import hstack, in_order, numbered, on_spark
 from baserate.tables.io.paths import table_format
 from baserate.tables.names import shown
+from baserate.workflow.entity_queue import FLAGGED_ROWS, read_blocked
 from baserate.workflow.pipeline import FittedPipeline
-from baserate.workflow.queue import FLAG, PROBABILITY, RANK, SAVING, decide, result_names
-
-
-@dataclass(frozen=True, kw_only=True)
-class _NewRows(Columns, Reading):
-    pass
+from baserate.workflow.queue import (
+    FLAG,
+    PROBABILITY,
+    RANK,
+    SAVING,
+    Assessor,
+    by_entity,
+    decide,
+    decide_in_memory,
+    result_names,
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class Scoring:
     source: Any
     cases: Cases
     named: Rows
-    jobs: int | None
+    options: ScoreOptions
+    blocked: pl.Series | None
 
     @cached_property
     def inputs(self) -> pl.DataFrame:
@@ -53,27 +56,26 @@ class Scoring:
         """The columns that scoring adds."""
         if not self.cases.table.in_memory:
             return collect(in_order(self.decided).drop(role.ROW))
-        inputs = self.inputs
-        with progress.task("Scoring"):
-            chances = self.model.probabilities(inputs, self.jobs)
-        times = inputs[role.TIME].to_numpy() if role.TIME in inputs.columns else None
-        decisions = self.model.rule.apply(chances, inputs, times=times)
-        added = {PROBABILITY: chances, FLAG: decisions.flag.astype(np.int64)}
-        if decisions.expected_saving is not None:
-            added |= {SAVING: decisions.expected_saving, RANK: decisions.rank}
-        return pl.DataFrame(added)
+        return decide_in_memory(self.inputs, self._assessor(self.options.jobs))
+
+    def _assessor(self, jobs: int | None) -> Assessor:
+        # A cluster gets this pickled, and so nothing of the training rows.
+        return Assessor(partial(self.model.probabilities, jobs=jobs), self.model.rule, self.blocked)
 
     @cached_property
     def decided(self) -> Rows:
         """The same with `role.ROW`, on the engine of the table."""
-        model, table = self.model, self.cases.table
+        table = self.cases.table
         if table.in_memory:
             return nw.from_native(numbered(self.results.lazy()))
-        return decide(self.named, table.height, partial(model.probabilities, jobs=1), model.rule)
+        return decide(self.named, table.height, self._assessor(jobs=1))
 
     def frame(self) -> Any:
         """The input with the results, in the kind of frame that it came in."""
         given = nw.from_native(self.source, pass_through=True)
+        if isinstance(given, nw.DataFrame) and self.options.by_entity:
+            lines = collect(self._grouped(self.decided))
+            return self._beside(given[lines[role.ROW].to_numpy()], lines.drop(role.ROW))
         if not isinstance(given, nw.DataFrame):
             rows = self._rows(typed=True)
             if isinstance(given, nw.LazyFrame) or on_spark(rows):
@@ -81,7 +83,10 @@ class Scoring:
             way_out = "Pass a LazyFrame, or use model.scoring(table).write(path)."
             require_room(rows, self.cases.table.height, "The scored table", way_out)
             return collect(rows)
-        arrays = {column.name: column.to_numpy() for column in self.results}
+        return self._beside(given, self.results)
+
+    def _beside(self, given: nw.DataFrame[Any], results: pl.DataFrame) -> Any:
+        arrays = {column.name: column.to_numpy() for column in results}
         added = nw.from_dict(arrays, backend=given.implementation)
         if (index := nw.maybe_get_index(given)) is not None:
             added.to_native().index = index
@@ -97,11 +102,20 @@ class Scoring:
     def _rows(self, typed: bool) -> Rows:
         table = self.cases.table
         rows = table.as_written(typed).rename(self._make_room(table.columns))
-        return in_order(hstack(rows, self.decided)).drop(role.ROW)
+        scored = hstack(rows, self.decided)
+        return (self._grouped(scored) if self.options.by_entity else in_order(scored)).drop(
+            role.ROW
+        )
+
+    def _grouped(self, scored: Rows) -> Rows:
+        return by_entity(scored, self.decided, self.named, self.model.rule)
 
     def _make_room(self, columns: list[str]) -> dict[str, str]:
         """New names for the user's columns that are called like ours."""
-        renamed, ours = {}, result_names(self.model.rule)
+        renamed, ours = (
+            {},
+            [*result_names(self.model.rule), *[FLAGGED_ROWS] * self.options.by_entity],
+        )
         for name in (n for n in columns if str(n).casefold() in ours):
             renamed[name] = _moved_name(name, columns)
             message = f"The table's own column {name!r} is kept as {renamed[name]!r}."
@@ -131,24 +145,18 @@ class Scoring:
 
 
 def open_scoring(model: FittedPipeline, source: Any, options: ScoreOptions) -> Scoring:
-    schema, needed = model.schema, list(model.profiles)
-    reading = {option.name: vars(options)[option.name] for option in fields(Reading)}
-    reading["time_zone"] = schema.time_zone
-    reading["missing"] = (*schema.missing, *options.missing)
-    if options.time_zone not in (None, schema.time_zone):
-        raise InputError(
-            f"The model reads times in {schema.time_zone or 'UTC'}, as its hours and days depend "
-            "on that. Drop --time-zone, or fit again with it."
-        )
-    time = schema.time if model.rule.objective.needs_times else None
+    """Read a table as the model's training table was, and run the fitted steps on it."""
+    schema, needed, has_history = model.schema, model.columns, model.history is not None
+    for name in [] if has_history else options.given().keys() & {"past", "state", "labels"}:
+        raise InputError(f"The model was fitted without --history, so it has no use for --{name}.")
     ours = result_names(model.rule)
     moved = {name: _moved_name(name, needed) for name in needed if name.casefold() in ours}
     kinds = schema.kinds | {new: schema.kinds[name] for name, new in moved.items()}
-    roles = _NewRows(time=time, **reading)
-    cases = open_cases(source, roles, needed=needed, kinds=kinds, allow_empty=True)
+    blocked = None if options.blocked is None else read_blocked(options.blocked, schema.entity)
+    cases = replace(schema, kinds=kinds).open(source, options, needed, _roles(model, options))
     table = cases.table
     found = {name: table.find(name) for name in needed}
-    if all(map(table.find, ours)):  # It was scored before.
+    if all(table.find(name) for name in ours if name != RANK):  # It was scored before.
         found |= {name: column for name, new in moved.items() if (column := table.find(new))}
         table.require(moved.values())
     if missing := [repr(name) for name, column in found.items() if column is None]:
@@ -161,11 +169,26 @@ def open_scoring(model: FittedPipeline, source: Any, options: ScoreOptions) -> S
             )
         )
     aliases = [nw.col(str(column)).alias(name) for name, column in found.items() if column != name]
-    named = cases.rows.with_columns(aliases) if aliases else cases.rows
-    rows = named.select(*found, *cases.names, role.ROW)
+    rows = cases.rows.with_columns(aliases) if aliases else cases.rows
     for step in model.steps:
         rows = step.replay(rows, table, options)
-    return Scoring(model, source, cases, rows, options.jobs)
+    rows = rows.select(*dict.fromkeys([*found, *model.features]), *cases.names, role.ROW)
+    return Scoring(model, source, cases, rows, options, blocked)
+
+
+def _roles(model: FittedPipeline, options: ScoreOptions) -> list[str]:
+    """List the roles that this run has a use for. A table need not have the others."""
+    objective, has_history = model.rule.objective, model.history is not None
+    if options.by_entity and model.schema.entity is None:
+        raise InputError(
+            "--by-entity groups by entity, and the model has none. Fit it with --entity."
+        )
+    uses = {
+        role.TIME: has_history or objective.needs_times,
+        role.ID: has_history,
+        role.ENTITY: objective.needs_entities or options.by_entity or options.blocked is not None,
+    }
+    return [name for name, used in uses.items() if used]
 
 
 def _moved_name(name: str, taken: Collection[str]) -> str:

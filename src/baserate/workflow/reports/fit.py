@@ -17,6 +17,7 @@ from baserate.report.sections import performance
 from baserate.report.sections.backtest import backtest_section
 from baserate.report.sections.dependence import dependence_figures, dependence_section
 from baserate.report.sections.effects import effects_section
+from baserate.report.sections.history import history_figures, history_sections
 from baserate.report.sections.provenance import provenance_section
 from baserate.report.sections.specification import (
     equation_section,
@@ -26,6 +27,7 @@ from baserate.report.sections.specification import (
 from baserate.report.sections.training import features_section, split_section
 from baserate.report.sections.verdict import describe_verdict, verdict_section
 from baserate.tables import role
+from baserate.workflow.history import history_summary
 from baserate.workflow.inspection import Inspection
 from baserate.workflow.measurement import Measurement
 from baserate.workflow.preparation import Prepared
@@ -57,10 +59,6 @@ class FitRecord:
     @property
     def measured(self) -> Measurement:
         return self.validation.headline
-
-    @property
-    def positive(self) -> Any:
-        return plain(self.prepared.sample.cases.positive)
 
     @property
     def learner(self) -> str:
@@ -113,6 +111,7 @@ class FitRecord:
         held_back = [f"{plural(prepared.held_back, 'row')} of the challenge set stayed out."]
         notes = [note for note in table.notes if note not in table.parse_errors.values()]
         dependence = prepared.dependence, self.validation.levels, self.validation.set_apart
+        history = history_summary(prepared.sample)
         sections = [
             verdict_section(self.verdict, ranking, outcome),
             labels_section(measured, held_back if self.options.challenge else []),
@@ -122,6 +121,7 @@ class FitRecord:
             *([performance.operating_section(outcome)] if outcome else []),
             performance.curves_section(ranking, outcome),
             *evidence_sections(measured),
+            *history_sections(history),
             features_section(
                 inspected.importance,
                 dates,
@@ -146,6 +146,7 @@ class FitRecord:
             "dependence": dependence_figures(*dependence),
             "periods": periods,
             "ageing": ageing,
+            "history": history_figures(history),
             "features": inspected.importance,
             "features_by_fold": inspected.importance_by_fold,
             "effects": inspected.effects,

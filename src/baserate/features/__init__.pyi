@@ -1,0 +1,1 @@
+from .history.transformer import HistoryTransformer as HistoryTransformer

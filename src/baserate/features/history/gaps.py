@@ -1,0 +1,166 @@
+"""Holes in a stream: silences longer than any in training, which mean that rows are missing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from baserate._utils.formatting import moment
+from baserate.errors import InputError
+from baserate.features.history.kernels import Floats
+from baserate.features.history.plan import DAY, HOUR, Plan
+from baserate.features.history.records import ticks
+from baserate.tables import Rows, collect, role
+from baserate.tables.engines.operations import reduce_batches
+
+_MARGIN = 1.9  # just under 2, so that one missing step of a regular series is a hole
+_WEEKS_FOR_WEEKDAYS = 4
+_SPANS = {"tick": pl.Float64, "first": pl.Float64, "last": pl.Float64}
+QUIET = "If nothing happened in that time, pass --allow-gap."
+
+
+@dataclass(frozen=True)
+class Cadence:
+    """How steadily the training stream ran.
+
+    Attributes:
+        start: The time of its first row.
+        tick: A silence up to this long is never a hole.
+        silences: The longest silence, or one for each weekday on which it may start, from Monday.
+            Where keys have their own clocks, the longest between two rows of one key.
+        event_rate: The share of its rows that were events.
+        event_gap: The mean time from one event to the next.
+    """
+
+    start: float
+    tick: float
+    silences: tuple[float, ...]
+    event_rate: float
+    event_gap: float
+
+    @classmethod
+    def learn(cls, plan: Plan, tables: list[Rows]) -> Self:
+        """Measure each table by itself, so that a hole between two is not learned as usual.
+
+        The last is the training table, which has `role.LABEL`.
+        """
+        time, events = nw.col(role.TIME), nw.col(role.LABEL).cast(nw.Int64).sum()
+        ends = [collect(rows.select(low=time.min(), high=time.max())) for rows in tables]
+        edges = ticks(pl.concat([column for end in ends for column in end]))
+        start, span = float(np.nanmin(edges)), float(np.nanmax(edges) - np.nanmin(edges))
+        count, size = collect(tables[-1].select(events.fill_null(0), nw.len())).row(0)
+        tick = max(min(plan.scales[0] / 2, span / 2_000, HOUR if plan.dated else span), span / 1e5)
+        cadence = cls(
+            start, tick, (0.0,), count / size, float(edges[-1] - edges[-2]) / max(count, 1)
+        )
+        began, ended = np.vstack([_gaps(cadence.spans(rows)) for rows in tables]).T
+        lengths = ended - began
+        longest = float(lengths.max(initial=0))
+        if not plan.dated or span < 7 * DAY * _WEEKS_FOR_WEEKDAYS or longest >= 7 * DAY:
+            return replace(cadence, silences=(longest,))
+        # A shop's weekend must not hide a missing Tuesday.
+        by_day = [lengths[_weekday(began) == day] for day in range(7)]
+        enough = _WEEKS_FOR_WEEKDAYS - 1
+        silences = (float(day.max()) if len(day) >= enough else longest for day in by_day)
+        return replace(cadence, silences=tuple(silences))
+
+    def spans(self, rows: Rows) -> Floats:
+        """Give the first and last time in each tick that has rows, in order."""
+        found = reduce_batches(rows.select(role.TIME), partial(_spans, self.tick), _merged, _SPANS)
+        return found.sort("tick").select("first", "last").to_numpy()
+
+    def limit(self, began: Floats | float) -> Floats:
+        """Give the longest silence from each of these times that is no hole."""
+        day = _weekday(np.asarray(began)) if len(self.silences) == 7 else 0
+        return np.maximum(_MARGIN * np.array(self.silences)[day], self.tick)
+
+    def holes(self, spans: Floats) -> Floats:
+        """Give the start and the end of each hole between `spans`."""
+        gaps = _gaps(spans)
+        return gaps[gaps[:, 1] - gaps[:, 0] > self.limit(gaps[:, 0])]
+
+    def check(self, plan: Plan, earlier: Floats, new: Floats, source: str) -> list[str]:
+        """Refuse a hole between the `earlier` spans and the `new`. Describe any other shortfall."""
+        if not len(new):
+            return []
+        first, last, notes = new[0, 0], new[-1, 1], []
+        begins = min(first, earlier[:, 0].min(initial=np.inf))
+        from_start = begins <= self.start + self.limit(self.start)
+        if begins == first and not from_start:
+            raise InputError(
+                f"{source} holds no row from before {when(plan, first)}, so every key would look "
+                "new. Pass the earlier rows with --past. If there are none, pass --allow-gap."
+            )
+        needed = plan.scales[-1] + (plan.wait or 0)
+        if first - begins < needed and not from_start:
+            notes.append(
+                f"{source} goes back only {plan.length(first - begins)}, and the model looks back "
+                f"{plan.length(needed)} or more. Until then, keys look quieter than they are."
+            )
+        for began, ended in self.holes(np.vstack([earlier, new])):
+            if first <= ended <= last and began in earlier[:, 1]:
+                raise InputError(
+                    f"{self.describe(plan, began, ended)} History would read that as quiet time. "
+                    f"Add the missing rows with --past. {QUIET}"
+                )
+            if first - needed < ended <= last and len(notes) < 3:
+                notes.append(f"{self.describe(plan, began, ended)} It counts as quiet time.")
+        return notes
+
+    def describe(self, plan: Plan, began: float, ended: float) -> str:
+        return (
+            f"There is no row between {when(plan, began)} and {when(plan, ended)}, a gap of "
+            f"{plan.length(ended - began)}, which is longer than the stream's silences in training."
+        )
+
+    def check_own_clocks(self, plan: Plan, rows: Rows) -> None:
+        """Refuse a key that skips part of its life. `rows` hold their features."""
+        key, limit = plan.keys[0].column, float(self.limit(0.0))
+        gap = nw.coalesce(nw.col(since_last(plan)), nw.col(role.TIME) - self.start + limit / 2)
+        skipping = rows.filter(gap > limit, ~nw.col(key).is_null()).select(key, role.TIME)
+        for value, time in collect(skipping.head(1)).iter_rows():
+            raise InputError(
+                f"{key} {value!r} lacks the rows just before its time {moment(time)}. History "
+                f"would read that as quiet time. Add the missing rows with --past. {QUIET}"
+            )
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        numbers = {name: float(value) for name, value in state.items() if name != "silences"}
+        cadence = cls(silences=tuple(map(float, state["silences"])), **numbers)
+        if len(cadence.silences) not in (1, 7) or not cadence.tick > 0:
+            raise ValueError("its record of the stream's pace is not valid")
+        return cadence
+
+
+def since_last(plan: Plan) -> str:
+    """Name the feature that gives the time since the leading key's last row."""
+    return next(feature.name for feature in plan.features if feature.kind == "since_last")
+
+
+def when(plan: Plan, time: float) -> str:
+    return moment(datetime(1970, 1, 1) + timedelta(microseconds=time) if plan.dated else time)
+
+
+def _weekday(times: Floats) -> Any:
+    return (times // DAY + 3).astype(np.intp) % 7
+
+
+def _gaps(spans: Floats) -> Floats:
+    ordered = spans[np.argsort(spans[:, 0])]
+    gaps = np.column_stack([np.maximum.accumulate(ordered[:, 1])[:-1], ordered[1:, 0]])
+    return gaps[gaps[:, 1] > gaps[:, 0]]
+
+
+def _spans(tick: float, rows: pl.DataFrame) -> pl.DataFrame:
+    times = ticks(rows[role.TIME])
+    return _merged(pl.DataFrame({"tick": np.floor(times / tick), "first": times, "last": times}))
+
+
+def _merged(spans: pl.DataFrame) -> pl.DataFrame:
+    return spans.group_by("tick").agg(pl.col("first").min(), pl.col("last").max())

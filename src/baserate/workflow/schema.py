@@ -1,0 +1,72 @@
+"""How the training table was read, so that later tables are read alike."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from baserate.errors import InputError
+from baserate.options.data import Columns
+from baserate.options.reading import Reading
+from baserate.report.render.json import plain
+from baserate.tables import Cases, open_cases, role
+
+if TYPE_CHECKING:
+    from baserate.workflow.dataset import Dataset
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Roles(Columns, Reading):
+    pass
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The training table's roles, and what it takes to read the next table in the same way."""
+
+    target: str
+    positive: Any
+    time: str | None
+    entity: str | None
+    id: str | None
+    kinds: dict[str, dict[str, str]]
+    time_zone: str | None
+    missing: list[str]
+
+    @classmethod
+    def of(cls, dataset: "Dataset", columns: Collection[str], missing: Collection[str]) -> Self:
+        """Describe how `columns` were read, along with the roles and what any history reads."""
+        names, kinds = dataset.names, dataset.table.kinds
+        time, entity, id = map(names.get, (role.TIME, role.ENTITY, role.ID))
+        kept = {*columns, time, entity, id}
+        if dataset.history is not None:
+            plan = dataset.history.fitted.plan
+            kept |= {*plan.columns, plan.known_at}
+        return cls(
+            names[role.LABEL],
+            plain(dataset.cases.positive),
+            time,
+            entity,
+            id,
+            {name: kinds[name] for name in kinds if name in kept and name != names[role.LABEL]},
+            dataset.cases.time_zone,
+            list(missing),
+        )
+
+    def open(
+        self, source: object, reading: Reading, needed: Collection[str], roles: Collection[str]
+    ) -> Cases:
+        """Open a table with the training table's types, clock and blanks, and these `roles`."""
+        if reading.time_zone not in (None, self.time_zone):
+            raise InputError(
+                f"The model reads times in {self.time_zone or 'UTC'}, as its hours and days depend "
+                "on that. Drop --time-zone, or fit again with it."
+            )
+        alike = reading.values_of(Reading)
+        alike.update(time_zone=self.time_zone, missing=(*self.missing, *reading.missing))
+        options = _Roles(
+            time=self.time if role.TIME in roles else None,
+            entity=self.entity if role.ENTITY in roles else None,
+            id=self.id if role.ID in roles else None,
+            **alike,
+        )
+        return open_cases(source, options, needed=needed, kinds=self.kinds, allow_empty=True)
