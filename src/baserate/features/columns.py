@@ -17,8 +17,10 @@ from baserate.errors import InputError
 from baserate.features.inputs import as_dates, as_numbers
 from baserate.features.levels import LevelCodes, learn_levels
 from baserate.features.scaling import Scale
+from baserate.features.text.detection import is_free_text
+from baserate.features.text.scoring import TextModel
 
-KINDS = ("number", "category", "date")
+KINDS = ("number", "category", "date", "text")
 _EPOCH, _MICROSECOND, _DAY = datetime(1970, 1, 1), timedelta(microseconds=1), 86_400e6
 
 
@@ -40,7 +42,7 @@ def column_kind(column: pl.Series) -> str:
         return "category"
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Duration, pl.Time):
         return "number"
-    return "category"
+    return "text" if is_free_text(column) else "category"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Column:
     """An input column. `levels` are a category's values, commonest first, and `scale` a number's.
 
     `zone` is a date's clock. `decimal` and `date_order` say how its training cells were written.
+    `text` scores free text, if that showed any skill.
     """
 
     name: str
@@ -57,6 +60,7 @@ class Column:
     decimal: str | None = None
     date_order: str | None = None
     scale: Scale = Scale()  # noqa: RUF009 (frozen)
+    text: TextModel | None = None
 
     @classmethod
     def learn(cls, cells: pl.Series, written: Mapping[str, str] | None = None) -> Self:
@@ -74,7 +78,9 @@ class Column:
         return replace(self, scale=Scale.learn(as_numbers(cells, self.decimal)))
 
     def read(self, cells: pl.Series) -> NDArray[Any]:
-        """Read numbers as they are, level codes, or days since 1970, with NaN for a blank."""
+        """Read numbers as they are, level codes, days since 1970, or 0 for text. A blank is NaN."""
+        if self.kind == "text":
+            return np.where((_as_text(cells).str.strip_chars() != "").fill_null(False), 0, np.nan)
         if self.kind == "category":
             return self._codes.of_column(cells)
         if self.kind == "number":
@@ -83,16 +89,23 @@ class Column:
         return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "us") / _DAY
 
     def encode(self, cells: pl.Series) -> NDArray[Any]:
-        """Read the cells, with numbers on their scale."""
+        """Read the cells, with numbers on their scale and text as its score."""
+        if self.kind == "text":
+            return (
+                self.text.scores(_as_text(cells).to_list()) if self.text else np.zeros(len(cells))
+            )
         if self.kind == "number":
             return self.scale.apply(as_numbers(cells, self.decimal))
         return self.read(cells)
 
     def encode_value(self, value: object) -> float:
         """Encode one cell. The usual Python values need no call to Polars."""
-        if value is None:
+        if self.kind == "text":
+            if isinstance(value, str | None):
+                return float(self.text.scores([value])[0]) if self.text else 0.0
+        elif value is None:
             return np.nan
-        if self.kind == "number":
+        elif self.kind == "number":
             if isinstance(value, int | float) and abs(value) < 1e300:
                 return self.scale.apply_to(value)
         elif self.kind == "category":
@@ -102,7 +115,7 @@ class Column:
             with suppress(ValueError, LookupError):
                 return self._days(value)
         if value != value:
-            return np.nan
+            return self.encode_value(None)
         if isinstance(value, Mapping | list | tuple | set | bytes):
             raise InputError(f"{self.name!r} must be a single value, and is {value!r:.60}.")
         return float(self.encode(pl.Series(self.name, [value], strict=False))[0])
@@ -121,16 +134,25 @@ class Column:
     def state(self) -> dict[str, Any]:
         scale = asdict(self.scale) | {"knots": list(self.scale.knots)}
         own = {name: vars(self)[name] for name in ("name", "kind", "zone", "decimal", "date_order")}
-        return own | {"levels": list(self.levels), "scale": scale}
+        return own | {
+            "levels": list(self.levels),
+            "scale": scale,
+            "text": self.text and self.text.state(),
+        }
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         scale = Scale.from_state(state["scale"]) if "scale" in state else Scale()
-        column = cls(**{**state, "levels": tuple(state["levels"]), "scale": scale})
+        text = TextModel.from_state(state["text"]) if state.get("text") else None
+        column = cls(**{**state, "levels": tuple(state["levels"]), "scale": scale, "text": text})
         styles = (column.zone, column.decimal, column.date_order)
         texts = (column.name, *(style or "" for style in styles), *column.levels)
-        if column.kind not in KINDS or not all(isinstance(text, str) for text in texts):
+        if column.kind not in KINDS or not all(isinstance(one, str) for one in texts):
             raise InputError(f"The description of column {column.name!r} is damaged.")
         if column.zone:
             pl.Series([0]).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(column.zone)
         return column
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)

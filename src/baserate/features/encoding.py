@@ -34,7 +34,7 @@ class Features:
 
     A number stays a number. A category becomes the position of its level, with one more code for
     rare and unseen levels. A date gives only what recurs: its hour, its weekday, and the days
-    between it and other dates. Blanks become NaN.
+    between it and other dates. Free text becomes the score of its own model. Blanks become NaN.
 
     Attributes:
         columns: The description of each input column.

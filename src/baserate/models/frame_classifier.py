@@ -3,7 +3,6 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from baserate._utils.docstrings import documented
 from baserate.decisions import Calibration, Objective, choose_rule
 from baserate.errors import BaserateWarning, InputError
-from baserate.features.encoding import Column, Features, LevelCounts
+from baserate.features.encoding import Column, Features
 from baserate.features.folds import BinaryLabels
 from baserate.features.inputs import (
     as_frame,
@@ -32,6 +31,7 @@ from baserate.metrics.row_costs import RowCosts
 from baserate.models.glossary import GLOSSARY
 from baserate.models.inference.base import Blend, Member, Scores
 from baserate.models.inference.predictor import PlainPredictor
+from baserate.models.preprocessing import fit_features
 from baserate.models.training_data import TrainingData
 from baserate.tables import TypedFrame, binary_labels, label_key, to_polars
 
@@ -50,9 +50,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
     screen: bool = True
 
     @abstractmethod
-    def _train(
-        self, data: TrainingData, level_counts: LevelCounts, seed: int
-    ) -> tuple[Member, Scores]:
+    def _train(self, data: TrainingData, features: Features, seed: int) -> tuple[Member, Scores]:
         """Train the member, and score each row by one that did not train on it.
 
         X is the encoded matrix. Every row has some weight, and each class has two rows or more.
@@ -174,15 +172,15 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         if self.screen:
             self.left_out_ = screen_columns(data.X, times=data.times, groups=data.groups)
             self.left_out_ |= {n: f"unreadable: {why}" for n, why in self._parse_errors.items()}
-        features = Features.learn(data.X, self.left_out_, known, self._kinds).standardised(data.X)
+        features = Features.learn(data.X, self.left_out_, known, self._kinds)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        encoded = replace(data, X=features.encode(data.X, self.n_jobs))
+        features, encoded = fit_features(features, data, seed, self.n_jobs)
         self.obstacle_ = _obstacle(encoded)
         if self.obstacle_:
             member: Member = Blend((), np.zeros(0))
             held_out = np.zeros(len(data))
         else:
-            member, held_out = self._train(encoded, features.level_counts, seed)
+            member, held_out = self._train(encoded, features, seed)
         self.predictor_ = PlainPredictor(features, member, self._calibrate(encoded, held_out))
         return self.predictor_.calibration.apply(held_out)
 

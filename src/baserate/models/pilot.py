@@ -10,6 +10,7 @@ from baserate.features.encoding import Features
 from baserate.features.folds import BinaryLabels
 from baserate.models.inference.base import Scores
 from baserate.models.inference.trees import Trees
+from baserate.models.preprocessing import fit_features
 from baserate.models.training_data import TrainingData
 from baserate.stats import special
 
@@ -49,8 +50,8 @@ class Pilot:
         """Train with each class at a mean weight of 1, and shift the odds back."""
         positive, negative = (weights[side].mean() or 1 for side in (y, ~y))
         eased = weights / np.where(y, positive, negative)
-        features = features.standardised(X)
-        trees = pilot_trees(TrainingData(features.encode(X), y, eased), seed)
+        features, encoded = fit_features(features, TrainingData(X, y, eased), seed)
+        trees = pilot_trees(encoded, seed)
         return cls(features, trees, float(np.log(positive / negative)))
 
     def probabilities(self, X: pl.DataFrame) -> Scores:

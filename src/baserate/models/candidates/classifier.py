@@ -11,7 +11,7 @@ from baserate._utils import progress
 from baserate._utils.threads import map_threads
 from baserate.decisions import Objective
 from baserate.errors import InputError
-from baserate.features.encoding import LevelCounts
+from baserate.features.encoding import Features
 from baserate.features.folds import partition
 from baserate.models.candidates.catalogue import DEFAULT_LEARNER, Recipe
 from baserate.models.candidates.learners import as_member
@@ -45,13 +45,11 @@ class CandidateClassifier(FrameClassifier):
     random_state: Any = 0
     n_jobs: int | None = None
 
-    def _train(
-        self, data: TrainingData, level_counts: LevelCounts, seed: int
-    ) -> tuple[Member, Scores]:
+    def _train(self, data: TrainingData, features: Features, seed: int) -> tuple[Member, Scores]:
         recipe = Recipe.of(self.learner, self.remedies)
         if recipe.learner == DEFAULT_LEARNER:
             raise InputError("The default learner is RareEventClassifier. Use that class.")
-        step, matrix = scaled(data, level_counts)
+        step, matrix = scaled(data, features.level_counts)
         rows = for_recipes(replace(data, X=matrix))
         fold = partition(data.y, _FOLDS, groups=data.groups, times=data.times, seed=seed)
         held_out = np.empty(len(fold))

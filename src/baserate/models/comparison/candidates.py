@@ -40,9 +40,9 @@ class CandidateGroup:
     own: Any = None
 
     def run(self, experiment: Experiment, trial: ExperimentFold) -> list[Attempt]:
-        began = time.thread_time()
         try:
-            X, marks = self._input(experiment)
+            X, marks = self._input(experiment, trial)
+            began = time.thread_time()
             rows = for_recipes(experiment.training_rows(trial, X))
             drawn = resample(rows, self.recipes[0].at("sample"), experiment.seed, marks)
         except InputError as error:
@@ -63,12 +63,12 @@ class CandidateGroup:
                 attempts.append(Attempt(failure=str(error).strip().partition("\n")[0]))
         return attempts
 
-    def _input(self, experiment: Experiment) -> tuple[Any, int]:
+    def _input(self, experiment: Experiment, trial: ExperimentFold) -> tuple[Any, int]:
         if self.own is None and self.recipes[0].learner == DEFAULT_LEARNER:
             return experiment.data.X, 0
         if self.own is not None and _reads_as_it_is(self.own, experiment.data.X):
             return experiment.callers_frame, 0
-        return experiment.encoded
+        return experiment.encoded(trial)
 
 
 def _reads_as_it_is(estimator: Any, frame: pl.DataFrame) -> bool:

@@ -1,8 +1,9 @@
 """The rows, folds and objective that every candidate faces."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from threading import Lock
 from typing import Any, Protocol
 
 import narwhals as nw
@@ -12,6 +13,7 @@ from baserate.decisions import Objective
 from baserate.features.encoding import Column, Features
 from baserate.models.candidates.training import scaled
 from baserate.models.measures import Measure
+from baserate.models.preprocessing import fit_features
 from baserate.models.splitters import Fold
 from baserate.models.training_data import TrainingData
 
@@ -41,19 +43,38 @@ class Experiment:
     pandas: bool = False
     warm_up: Sequence[ExperimentFold] = ()
     known_columns: Mapping[str, Column] | None = None
+    _matrices: dict[int | None, tuple[np.ndarray, int]] = field(default_factory=dict, init=False)
+    _lock: Lock = field(default_factory=Lock, init=False)
 
     @property
     def measure(self) -> Measure:
         return Measure.of(self.objective)
 
-    @cached_property
-    def encoded(self) -> tuple[np.ndarray, int]:
-        """The matrix, and how many of its columns are marks."""
-        features = Features.learn(self.data.X, known=self.known_columns, kinds={})
-        features = features.standardised(self.data.X)
-        encoded = replace(self.data, X=features.encode(self.data.X))
-        step, matrix = scaled(encoded, features.level_counts)
+    def encoded(self, trial: ExperimentFold) -> tuple[np.ndarray, int]:
+        """Get every row's matrix for a fold, and how many of its columns are marks.
+
+        The folds share one, unless there is text, whose scores are learned from labels.
+        """
+        has_text = any(column.kind == "text" for column in self._features.columns)
+        key = id(trial) if has_text else None
+        with self._lock:
+            if key not in self._matrices:
+                self._matrices[key] = self._encode(trial if has_text else None)
+            return self._matrices[key]
+
+    def _encode(self, trial: ExperimentFold | None) -> tuple[np.ndarray, int]:
+        rows = self.data if trial is None else self.training_rows(trial, self.data.X)
+        features, trained = fit_features(self._features, rows, self.seed)
+        matrix = trained.X
+        if trial is not None:
+            matrix = features.encode(self.data.X)
+            matrix[trial.fold.train] = trained.X
+        step, matrix = scaled(replace(self.data, X=matrix), features.level_counts)
         return matrix, len(step.marks)
+
+    @cached_property
+    def _features(self) -> Features:
+        return Features.learn(self.data.X, known=self.known_columns, kinds={})
 
     @cached_property
     def callers_frame(self) -> Any:

@@ -52,7 +52,7 @@ def run(
             "A comparison needs two folds or more with both classes to tune on and to test on, and "
             f"{experiment.data.y.sum():,} positives do not give them. Gather more, or drop --time."
         )
-    experiment.encoded  # noqa: B018 (made once here, and not by each thread)
+    experiment.encoded(experiment.repeats[0][0])  # A table with nothing to learn stops here.
     rounds = [[*experiment.warm_up, *trials] for trials in experiment.repeats]
     steps = len(groups) * sum(map(len, rounds))
     with (

@@ -20,8 +20,7 @@ def cautious_calibration(data: TrainingData, held_out: Scores) -> Calibration:
     y, weights = data.y, data.weights_or_ones
     curve = Calibration.fit(y, held_out, weights)
     chance, rate = curve.apply(held_out), float(np.average(y, weights=weights))
-    gained = np.log(np.where(y, chance / rate, (1 - chance) / (1 - rate)))
-    evidence = 2 * (weights * gained).sum() / _weight_per_case(data, chance, rate)
+    evidence = evidence_of_skill(data, chance)
     trust = max(LEAST_TRUST, 1 - (CHANCE_GAIN / max(evidence, CHANCE_GAIN)) ** 2)
     if trust > 0.999:
         return curve
@@ -31,6 +30,13 @@ def cautious_calibration(data: TrainingData, held_out: Scores) -> Calibration:
         mean = np.average(special.expit(flatter + level), weights=weights)
         level += special.logit(rate) - special.logit(mean)
     return replace(curve, log_odds=tuple(float(trust * odds + level) for odds in curve.log_odds))
+
+
+def evidence_of_skill(data: TrainingData, chance: Scores) -> float:
+    """Measure the deviance that probabilities gain over the base rate, per design effect."""
+    rate = float(np.average(data.y, weights=data.weights_or_ones))
+    gained = np.log(np.where(data.y, chance / rate, (1 - chance) / (1 - rate)))
+    return 2 * (data.weights_or_ones * gained).sum() / _weight_per_case(data, chance, rate)
 
 
 def _weight_per_case(data: TrainingData, chance: Scores, rate: float) -> float:

@@ -3,14 +3,16 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+import numpy as np
+
 from baserate._utils.docstrings import documented
 from baserate.decisions import Calibration
-from baserate.features.encoding import LevelCounts
+from baserate.features.encoding import Features
 from baserate.models.default.blending import train_blend
 from baserate.models.default.calibration_shrinkage import cautious_calibration
 from baserate.models.frame_classifier import FrameClassifier
 from baserate.models.glossary import GLOSSARY
-from baserate.models.inference.base import Member, Scores
+from baserate.models.inference.base import Linear, Member, Scores
 from baserate.models.training_data import TrainingData
 
 
@@ -19,7 +21,7 @@ from baserate.models.training_data import TrainingData
 class RareEventClassifier(FrameClassifier):
     """Learn calibrated probabilities and a decision rule for a rare event, from a raw table.
 
-    It takes blanks, infinities, categories, dates and booleans as they are, and has nothing to
+    It takes blanks, infinities, categories, dates and free text as they are, and has nothing to
     tune. The model is a blend of boosted trees, a random forest and a small neural network.
 
     Parameters:
@@ -51,10 +53,10 @@ class RareEventClassifier(FrameClassifier):
     random_state: Any = 0
     n_jobs: int | None = None
 
-    def _train(
-        self, data: TrainingData, level_counts: LevelCounts, seed: int
-    ) -> tuple[Member, Scores]:
-        return train_blend(data, level_counts, seed, self.n_jobs)
+    def _train(self, data: TrainingData, features: Features, seed: int) -> tuple[Member, Scores]:
+        if [column.kind for column in features.columns] == ["text"]:
+            return Linear(np.ones(1)), data.X[:, 0].astype(float)  # There is nothing to blend.
+        return train_blend(data, features.level_counts, seed, self.n_jobs)
 
     def _calibrate(self, data: TrainingData, held_out: Scores) -> Calibration:
         return cautious_calibration(data, held_out)

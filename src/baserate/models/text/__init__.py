@@ -1,0 +1,1 @@
+"""Training on free text: logistic regression on hashed n-grams, scored out of fold."""
