@@ -102,6 +102,18 @@ class Features:
     def width(self) -> int:
         return len(self.recipes)
 
+    def positions(self, what: str) -> dict[str, int]:
+        """Find where some columns stand in the matrix.
+
+        Parameters:
+            what: "number", "category" or "text".
+
+        Returns:
+            The position of each input column of that kind, by its name.
+        """
+        recipes = enumerate(self.recipes)
+        return {self.names[used[0]]: at for at, (made, used) in recipes if made == what}
+
     @property
     def level_counts(self) -> LevelCounts:
         """The number of codes in each column of the matrix: 0 for a column of numbers."""

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from baserate._utils.docstrings import documented
 from baserate.decisions import Calibration, Objective, choose_rule
 from baserate.errors import BaserateWarning, InputError
-from baserate.features.encoding import Column, Features
+from baserate.features.encoding import Column, Features, Matrix
 from baserate.features.folds import BinaryLabels
 from baserate.features.inputs import (
     as_frame,
@@ -28,8 +28,10 @@ from baserate.features.inputs import (
 from baserate.features.screening import screen_columns
 from baserate.metrics.inputs import as_weights
 from baserate.metrics.row_costs import RowCosts
+from baserate.models.exposure import Trained, train_with_exposure
 from baserate.models.glossary import GLOSSARY
 from baserate.models.inference.base import Blend, Member, Scores
+from baserate.models.inference.exposure import checked_exposures
 from baserate.models.inference.predictor import PlainPredictor
 from baserate.models.preprocessing import fit_features
 from baserate.models.training_data import TrainingData
@@ -46,6 +48,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
     objective: Any
     random_state: Any
     n_jobs: int | None
+    exposure: str | None = None
     positive: Any = None
     screen: bool = True
 
@@ -155,6 +158,8 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _fit_predictor(self, data: TrainingData, known: Mapping[str, Column] | None) -> None:
         counted = data.weights_or_ones > 0
+        if self.exposure is not None:
+            counted &= self._exposures(data) > 0
         if counted.all():
             self.out_of_fold_ = self._learn(data, known)
         else:
@@ -172,17 +177,39 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         if self.screen:
             self.left_out_ = screen_columns(data.X, times=data.times, groups=data.groups)
             self.left_out_ |= {n: f"unreadable: {why}" for n, why in self._parse_errors.items()}
+            self.left_out_ = {n: why for n, why in self.left_out_.items() if n != self.exposure}
         features = Features.learn(data.X, self.left_out_, known, self._kinds)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        features, encoded = fit_features(features, data, seed, self.n_jobs)
+        features, encoded = fit_features(features, data, seed, self.n_jobs, self.exposure)
         self.obstacle_ = _obstacle(encoded)
-        if self.obstacle_:
+
+        def train(rows: TrainingData) -> Trained:
             member: Member = Blend((), np.zeros(0))
-            held_out = np.zeros(len(data))
+            held_out = np.zeros(len(rows))
+            if not self.obstacle_ and (self.exposure is None or _varies(rows.X)):
+                member, held_out = self._train(rows, features, seed)
+            calibration = self._calibrate(rows, held_out)
+            return Trained(member, calibration, calibration.apply(held_out))
+
+        if self.exposure is None:
+            trained, exposure = train(encoded), None
         else:
-            member, held_out = self._train(encoded, features, seed)
-        self.predictor_ = PlainPredictor(features, member, self._calibrate(encoded, held_out))
-        return self.predictor_.calibration.apply(held_out)
+            position = features.positions("number")[self.exposure]
+            trained, exposure = train_with_exposure(encoded, self.exposure, position, train)
+        self.predictor_ = PlainPredictor(features, trained.member, trained.calibration, exposure)
+        return trained.out_of_fold
+
+    def _exposures(self, data: TrainingData) -> Scores:
+        if self.exposure is None or self.exposure not in data.X.columns:
+            raise InputError(f"exposure must name a column of X, and is {self.exposure!r}.")
+        cells = Column(self.exposure, "number").read(data.X[self.exposure])
+        sizes = checked_exposures(cells.astype(np.float32), self.exposure)
+        if (data.y & (sizes == 0)).any() or not sizes[~data.y].any():
+            raise InputError(
+                f"The exposure {self.exposure!r} is 0 for an event, or for every other row. "
+                "An event needs some exposure: correct those rows, or leave them out."
+            )
+        return sizes
 
     @documented(GLOSSARY)
     def predict_proba(self, X: Any) -> Scores:
@@ -264,7 +291,10 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         except InputError as error:
             if "two classes" not in str(error):
                 raise
-            raise InputError(f"Only binary classification is supported. {error}") from None
+            counts = labels.dtype.kind in "iuf" and labels.min() == 0
+            hint = " If y counts events, pass y > 0 to model at least one, with any exposure=."
+            message = f"Only binary classification is supported. {error}{hint * bool(counts)}"
+            raise InputError(message) from None
         if events.all() or not events.any():
             only = labels[:1].tolist()[0]
             raise InputError(f"y holds one class only, {only!r}. Add rows of the other class.")
@@ -298,6 +328,10 @@ def _checked_weights(sample_weight: Any, y: BinaryLabels) -> Scores | None:
     if weights is not None and not (weights[y].any() and weights[~y].any()):
         raise InputError("Every sample weight of one class is zero. Give both classes some weight.")
     return weights
+
+
+def _varies(matrix: Matrix) -> bool:
+    return any(len(np.unique(cells)) > 1 for cells in matrix.T)
 
 
 def _obstacle(data: TrainingData) -> str | None:

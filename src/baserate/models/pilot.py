@@ -24,15 +24,15 @@ _SETTINGS = {
 }
 
 
-def pilot_trees(data: TrainingData, seed: int) -> Trees:
+def pilot_trees(data: TrainingData, seed: int, objective: str = "binary") -> Trees:
     """Grow a few rough trees on a matrix, enough to tell the easy rows from the hard ones."""
     import lightgbm
 
     from baserate.models.default.boosting import SETTINGS
 
     rows = lightgbm.Dataset(data.X, data.y.astype(np.float32), weight=data.weights)
-    booster = lightgbm.train(SETTINGS | _SETTINGS | {"seed": seed % 2**31}, rows, _ROUNDS)
-    return Trees.from_lightgbm(booster.model_to_string())
+    settings = SETTINGS | _SETTINGS | {"objective": objective, "seed": seed % 2**31}
+    return Trees.from_lightgbm(lightgbm.train(settings, rows, _ROUNDS).model_to_string())
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from baserate.features.columns import Column
 from baserate.features.encoding import Features
 from baserate.models.training_data import TrainingData
 
@@ -12,29 +13,35 @@ _LEAST_EVIDENCE = 6.0  # Useless text gains this much deviance in about 1 fit in
 
 
 def fit_features(
-    features: Features, data: TrainingData, seed: int, jobs: int | None = 1
+    features: Features,
+    data: TrainingData,
+    seed: int,
+    jobs: int | None = 1,
+    exposure: str | None = None,
 ) -> tuple[Features, TrainingData]:
     """Scale the numbers and fit a model to each text. The rows come back with X as a matrix.
 
     In that matrix a text's score is out of fold. Text that shows no skill gets no model, and the
-    score 0, unless there is nothing else to learn from.
+    score 0, unless there is nothing else to learn from. The column `exposure` keeps its unit.
     """
-    features = features.standardised(data.X)
+    features = Features(
+        tuple(
+            Column(c.name, "number", decimal=c.decimal)
+            if c.name == exposure
+            else c.standardised(data.X[c.name])
+            for c in features.columns
+        )
+    )
     matrix = features.encode(data.X, jobs)
-    texts = {
-        used[0]: position
-        for position, (what, used) in enumerate(features.recipes)
-        if what == "text"
-    }
+    texts = features.positions("text")
     if not texts or np.bincount(data.y, minlength=2).min() < 2:
         return features, replace(data, X=matrix)
     from baserate.models.text.training import fit_text, with_templates_grouped
 
-    columns = list(features.columns)
-    data = with_templates_grouped(data, [columns[i].name for i in texts])
-    for i, position in texts.items():
-        cells = data.X[columns[i].name].cast(pl.String)
-        model, scores, evidence = fit_text(cells, data, seed, jobs)
+    columns = {column.name: column for column in features.columns}
+    data = with_templates_grouped(data, list(texts))
+    for name, position in texts.items():
+        model, scores, evidence = fit_text(data.X[name].cast(pl.String), data, seed, jobs)
         if evidence >= _LEAST_EVIDENCE or features.width == 1:
-            columns[i], matrix[:, position] = replace(columns[i], text=model), scores
-    return Features(tuple(columns)), replace(data, X=matrix)
+            columns[name], matrix[:, position] = replace(columns[name], text=model), scores
+    return Features(tuple(columns.values())), replace(data, X=matrix)

@@ -40,6 +40,7 @@ class CandidateClassifier(FrameClassifier):
     _: KW_ONLY
     costs: Any = None
     objective: Any = None
+    exposure: str | None = None
     positive: Any = None
     screen: bool = True
     random_state: Any = 0
@@ -49,7 +50,7 @@ class CandidateClassifier(FrameClassifier):
         recipe = Recipe.of(self.learner, self.remedies)
         if recipe.learner == DEFAULT_LEARNER:
             raise InputError("The default learner is RareEventClassifier. Use that class.")
-        step, matrix = scaled(data, features.level_counts)
+        step, matrix = scaled(data, features)
         rows = for_recipes(replace(data, X=matrix))
         fold = partition(data.y, _FOLDS, groups=data.groups, times=data.times, seed=seed)
         held_out = np.empty(len(fold))
@@ -74,6 +75,7 @@ def build_candidate(
     objective: Any = None,
     seed: int = 0,
     jobs: int | None = None,
+    exposure: str | None = None,
 ) -> FrameClassifier:
     """The estimator for these names, unfitted. Names that cannot work raise InputError at once.
 
@@ -82,7 +84,7 @@ def build_candidate(
     recipe = Recipe.of(learner, remedies)
     if obstacle := recipe.obstacle(Objective.of(objective).costs is not None):
         raise InputError(f"Cannot train {recipe.name}. {obstacle}")
-    shared = {"objective": objective, "random_state": seed, "n_jobs": jobs}
+    shared = {"objective": objective, "random_state": seed, "n_jobs": jobs, "exposure": exposure}
     if recipe.learner == DEFAULT_LEARNER:
         return RareEventClassifier(**shared)
     return CandidateClassifier(recipe.learner, recipe.remedies, **shared)

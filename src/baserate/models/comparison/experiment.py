@@ -69,7 +69,7 @@ class Experiment:
         if trial is not None:
             matrix = features.encode(self.data.X)
             matrix[trial.fold.train] = trained.X
-        step, matrix = scaled(replace(self.data, X=matrix), features.level_counts)
+        step, matrix = scaled(replace(self.data, X=matrix), features)
         return matrix, len(step.marks)
 
     @cached_property

@@ -25,6 +25,8 @@ class RareEventClassifier(FrameClassifier):
     tune. The model is a blend of boosted trees, a random forest and a small neural network.
 
     Parameters:
+        exposure: The column of X that holds each row's time or volume at risk. The probability
+            is then 1 − exp(−rate × exposure), unless the data clearly contradict that.
         screen: Leave out ids, row counters, raw times, and unreadable or constant columns.
 
     Attributes:
@@ -48,6 +50,7 @@ class RareEventClassifier(FrameClassifier):
     costs: Any = None
     objective: Any = None
     _: KW_ONLY
+    exposure: str | None = None
     positive: Any = None
     screen: bool = True
     random_state: Any = 0

@@ -23,6 +23,10 @@ def grow_forest(folded: FoldData, gains: NDArray[np.float64], trees_per_fold: in
     """Columns with larger `gains` in a fold are tried somewhat more often there."""
     room = np.clip(ROWS_PER_EVENT * folded.rarer_count, 1_000, MOST_ROWS)
     chance = class_chances(folded.y, folded.weights, room)
+    common = folded.y == (folded.y.mean() > 0.5)
+    if (chance[common] == 1).all():  # Trees count rows, so weights must act through the draw.
+        weights = folded.weights[common]
+        chance[common] = np.minimum(weights / np.quantile(weights, 0.9), 1)
     floor = 0.3 * min(chance[folded.y].sum(), chance[~folded.y].sum()) / chance.sum()
 
     def grow(fold: int) -> tuple[Trees, float]:

@@ -1,8 +1,8 @@
 """A fitted model as plain data. Restoring one runs no code and imports no training library."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,6 +24,7 @@ from baserate.models.inference.base import (
     require,
     restore_part,
 )
+from baserate.models.inference.exposure import Exposure
 from baserate.tables import to_polars
 
 
@@ -71,6 +72,7 @@ class PlainPredictor:
         features: How raw columns become a matrix.
         member: What gives each row of the matrix a score.
         calibration: The map from scores to probabilities.
+        exposure: How risk grows with each row's exposure, if the model has one.
 
     Examples:
         >>> from baserate import RareEventClassifier
@@ -83,6 +85,7 @@ class PlainPredictor:
     features: Features
     member: Member
     calibration: Calibration
+    exposure: Exposure | None = None
 
     @documented(GLOSSARY)
     def probabilities(self, X: Any, jobs: int | None = None) -> Scores:
@@ -91,13 +94,32 @@ class PlainPredictor:
         Returns:
             One number a row.
         """
+        return self._by_block(self.from_matrix, X, jobs)
+
+    @documented(GLOSSARY)
+    def rates(self, X: Any, jobs: int | None = None) -> Scores:
+        """Predict the events for one unit of exposure, if the model has an exposure.
+
+        Returns:
+            For each row, the rate for which its probability is 1 − exp(−rate × exposure).
+        """
+        if (exposure := self.exposure) is None:
+            raise InputError("This model has no exposure, so it gives no rate. Fit it with one.")
+
+        def rate(matrix: Matrix) -> Scores:
+            calibrated = self.calibration.apply(self.member.scores(matrix))
+            return exposure.rates(calibrated, matrix[:, exposure.position])
+
+        return self._by_block(rate, X, jobs)
+
+    def _by_block(self, score: Callable[[Matrix], Scores], X: Any, jobs: int | None) -> Scores:
         rows = to_polars(X) if is_frame(X) else X.tocsr() if is_sparse(X) else np.asarray(X)
 
-        def score(block: slice) -> Scores:
-            return self.from_matrix(self.features.encode_block(rows[block]))
+        def encode_and_score(block: slice) -> Scores:
+            return score(self.features.encode_block(rows[block]))
 
         stretches = blocks(rows.shape[0], self.features.width)
-        return np.concatenate(map_threads(score, stretches, jobs))
+        return np.concatenate(map_threads(encode_and_score, stretches, jobs))
 
     def from_matrix(self, matrix: Matrix) -> Scores:
         """Predict the probability of the event from encoded rows.
@@ -108,7 +130,10 @@ class PlainPredictor:
         Returns:
             One number a row.
         """
-        return self.calibration.apply(self.member.scores(matrix))
+        calibrated = self.calibration.apply(self.member.scores(matrix))
+        if self.exposure is None:
+            return calibrated
+        return self.exposure.probabilities(calibrated, matrix[:, self.exposure.position])
 
     @documented(GLOSSARY)
     def importance(
@@ -165,6 +190,7 @@ class PlainPredictor:
             "features": self.features.state(),
             "member": self.member.state(),
             "calibration": self.calibration.state(),
+            "exposure": self.exposure and asdict(self.exposure),
         }
 
 
@@ -190,7 +216,10 @@ def restore(state: Mapping[str, Any]) -> PlainPredictor:
         check_member(member, features.width)
         one_row = np.zeros((1, features.width), np.float32)
         require(member.scores(one_row).shape == (1,), "a part is out of place")
-        return PlainPredictor(features, member, Calibration.from_state(state["calibration"]))
+        stored = state.get("exposure")
+        exposure = None if stored is None else Exposure.from_state(stored, features.width)
+        calibration = Calibration.from_state(state["calibration"])
+        return PlainPredictor(features, member, calibration, exposure)
     except InputError:
         raise
     except (

@@ -1,5 +1,6 @@
 """Steps that prepare the feature matrix for a member."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -71,11 +72,13 @@ class QuantileNormalizer(Step, kind="normal_scores"):
         fold: Any = None,
         *,
         straight: bool = False,
+        scores: Container[int] = (),
     ) -> "QuantileNormalizer":
         """Map numbers to about a standard normal, and mark categories' commonest levels.
 
         Where events come in bursts, give each row's `fold`, which keeps every burst whole. With
-        `straight`, a column that is near enough to normal is only centred and scaled.
+        `straight`, a column that is near enough to normal is only centred and scaled, as are
+        any `scores`, which are log-odds already.
         """
         rows = slice(None, None, max(1, len(matrix) // 20_000))
         sample = matrix[rows]
@@ -91,7 +94,7 @@ class QuantileNormalizer(Step, kind="normal_scores"):
                 columns.append(j)
                 knots.append(_knots(present))
                 heights.append(_heights(present, knots[-1]))
-                if straight and _is_near_normal(present, knots[-1], heights[-1]):
+                if j in scores or (straight and _is_near_normal(present, knots[-1], heights[-1])):
                     heights[-1] = (knots[-1] - present.mean()) / present.std()
             if 0 < len(present) < len(cells):
                 marks.append((j, -1))

@@ -46,7 +46,7 @@ def fit_text(
     """Fit the model, and give the out-of-fold scores and the deviance that they gain."""
     rng = np.random.default_rng(seed)
     fold = partition(data.y, _FOLDS, groups=data.groups, times=data.times, seed=seed)
-    room = _MOST_CHARACTERS / (1 + texts.str.len_chars().sum() / len(texts))
+    room = _MOST_CHARACTERS / (1 + int(texts.str.len_chars().cast(pl.Int64).sum()) / len(texts))
     chance = class_chances(data.y, data.weights_or_ones, max(room, 100))
     drawn = rng.random(len(data)) < chance
     weights = (data.weights_or_ones / chance)[drawn]
