@@ -15,6 +15,6 @@ def compare(
     """Find out which remedy for imbalance helps on this table, if any."""
     from baserate.workflow import compare
 
-    others = filter(None, map(options.get, ("labels", "challenge", "config")))
+    others = filter(None, map(options.get, ("labels", "challenge", "past", "config")))
     folder = Folder(output, [file, *others])
     folder.deliver(terminal, compare.compare(file, **options))

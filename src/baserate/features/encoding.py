@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 
 from baserate._utils.threads import map_threads
 from baserate.errors import InputError
-from baserate.features import columns
 from baserate.features.columns import Column as Column
-from baserate.features.columns import words_of as words_of
 from baserate.features.inputs import as_frame, blocks, type_text_columns
 from baserate.features.levels import SHORT
 
@@ -269,11 +267,6 @@ class Features:
             The features.
         """
         return cls(tuple(map(Column.from_state, state["columns"])))
-
-
-def column_kind(cells: pl.Series) -> str:
-    """Say which kind a column is, typing it first if it is text."""
-    return columns.column_kind(type_text_columns(cells.to_frame()).frame.to_series())
 
 
 def _is_plain(column: Column) -> bool:

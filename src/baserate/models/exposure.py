@@ -98,7 +98,7 @@ class _HazardRegression:
         penalty, best = np.diag(pulls) + 1e-9 * np.eye(len(pulls)), np.zeros(len(pulls))
 
         def objective(trial: Floats) -> float:
-            return self.loss(offset + design @ trial) + trial @ penalty @ trial / 2
+            return self.loss(offset + design @ trial) + float(trial @ penalty @ trial) / 2
 
         least = objective(best)
         for _ in range(60):

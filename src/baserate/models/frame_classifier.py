@@ -25,7 +25,8 @@ from baserate.features.inputs import (
     is_sparse,
     type_text_columns,
 )
-from baserate.features.screening import screen_columns
+from baserate.features.screening import screen_columns as screen_columns
+from baserate.features.screening import screen_typed
 from baserate.metrics.inputs import as_weights
 from baserate.metrics.row_costs import RowCosts
 from baserate.models.exposure import Trained, train_with_exposure
@@ -175,7 +176,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Set the predictor, and return the out-of-fold probabilities."""
         self.left_out_ = {}
         if self.screen:
-            self.left_out_ = screen_columns(data.X, times=data.times, groups=data.groups)
+            self.left_out_ = screen_typed(data.X, times=data.times, groups=data.groups)
             self.left_out_ |= {n: f"unreadable: {why}" for n, why in self._parse_errors.items()}
             self.left_out_ = {n: why for n, why in self.left_out_.items() if n != self.exposure}
         features = Features.learn(data.X, self.left_out_, known, self._kinds)

@@ -28,7 +28,7 @@ def fit_features(
         tuple(
             Column(c.name, "number", decimal=c.decimal)
             if c.name == exposure
-            else c.standardised(data.X[c.name])
+            else replace(c, text=None).standardised(data.X[c.name])
             for c in features.columns
         )
     )

@@ -27,12 +27,12 @@ from baserate.models.comparison.leaderboard import (
 )
 from baserate.models.comparison.runner import run
 from baserate.models.splitters import Fold
-from baserate.models.training_data import TrainingData
 from baserate.options.commands import CompareOptions
 from baserate.options.config import takes
 from baserate.report.blocks import Section
 from baserate.report.document import Report, Reported
 from baserate.report.sections import compare as sections
+from baserate.report.sections.dependence import dependence_figures, dependence_section
 from baserate.report.sections.labels import state_blocks
 from baserate.report.sections.provenance import provenance_section
 from baserate.report.sections.training import features_section
@@ -95,12 +95,14 @@ class Comparison(Reported):
             subtitle += f"; compared on a weighted sample of {len(sample.y):,}"
         left_out, suspects = self.prepared.left_out, self.prepared.suspects
         parts = [*self.sections, Section("Labels", state_blocks(sample.states, brief=False))]
+        parts += dependence_section(self.prepared.dependence)
         if left_out or suspects:
             parts.append(features_section({}, [], left_out, suspects))
         if self.run is not None:
             parts.append(provenance_section(self.run, sample.cases.table.notes))
         figures = {"rows": rows, "positives": positives, "positive": event, **self.figures}
         figures |= {"left_out": left_out, "run": self.run}
+        figures["dependence"] = dependence_figures(self.prepared.dependence)
         return Report("Remedies compared", subtitle, parts, figures)
 
 
@@ -137,9 +139,7 @@ def compare_prepared(
     sample, (learners, remedies) = prepared.sample, _candidates(options)
     repeats = _repeats(prepared, options)
     experiment = Experiment(
-        TrainingData(
-            prepared.X, sample.y, sample.weights, sample.groups, sample.times, sample.costs
-        ),
+        prepared.data,
         sample.objective,
         repeats,
         options.seed,

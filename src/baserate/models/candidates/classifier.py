@@ -50,7 +50,7 @@ class CandidateClassifier(FrameClassifier):
         recipe = Recipe.of(self.learner, self.remedies)
         if recipe.learner == DEFAULT_LEARNER:
             raise InputError("The default learner is RareEventClassifier. Use that class.")
-        step, matrix = scaled(data, features)
+        step, matrix = scaled(data, features.level_counts, features.positions("text").values())
         rows = for_recipes(replace(data, X=matrix))
         fold = partition(data.y, _FOLDS, groups=data.groups, times=data.times, seed=seed)
         held_out = np.empty(len(fold))

@@ -1,11 +1,12 @@
 """Carry out a recipe on training rows: resample, weigh, then fit the learner or its ensemble."""
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
 
 from baserate.errors import InputError
-from baserate.features.encoding import Features, Matrix
+from baserate.features.encoding import Matrix
 from baserate.features.folds import partition
 from baserate.models.candidates.catalogue import Recipe
 from baserate.models.candidates.learners import CLASSES, PlainLearner
@@ -51,12 +52,14 @@ def _cost_tilt(data: TrainingData) -> np.ndarray:
     return totals
 
 
-def scaled(data: TrainingData, features: Features) -> tuple[QuantileNormalizer, Matrix]:
+def scaled(
+    data: TrainingData, level_counts: np.ndarray, texts: Container[int] = ()
+) -> tuple[QuantileNormalizer, Matrix]:
     """Make one matrix for every learner and sampler: no blanks, and no column that swamps the rest.
 
     The labels only show where the bursts are, so that no level is marked for the sake of one.
+    `texts` are the positions of text scores.
     """
-    level_counts, texts = features.level_counts, features.positions("text").values()
     bursty = level_counts.any() and (data.groups is not None or data.times is not None)
     fold = partition(data.y, 5, groups=data.groups, times=data.times) if bursty else None
     step = QuantileNormalizer.learn(data.X, level_counts, fold=fold, straight=True, scores=texts)

@@ -69,7 +69,8 @@ class Experiment:
         if trial is not None:
             matrix = features.encode(self.data.X)
             matrix[trial.fold.train] = trained.X
-        step, matrix = scaled(replace(self.data, X=matrix), features)
+        texts = features.positions("text").values()
+        step, matrix = scaled(replace(self.data, X=matrix), features.level_counts, texts)
         return matrix, len(step.marks)
 
     @cached_property
