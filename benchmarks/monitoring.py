@@ -1,6 +1,6 @@
 """How often `monitor` names the right cause, on simulated years whose truth is known.
 
-python -m benchmarks.monitoring [causes] [looks] [pace] [pairs] [--varied] [--runs N] [--seed N]
+python -m benchmarks.monitoring [causes] [pace] [pairs] [--varied] [--runs N] [--seed N]
 """
 
 import argparse
@@ -11,9 +11,7 @@ import numpy as np
 import polars as pl
 
 from baserate.datasets import card_transactions
-from baserate.monitoring.alarms import alarms
 from baserate.monitoring.causes import CANNOT_TELL, CAUSES, SHOWN, CauseAnalysis
-from baserate.monitoring.drift import tracked_shares
 from baserate.options.monitoring import MonitorOptions
 from baserate.workflow.monitor import read_aggregates
 from benchmarks.harness import print_table
@@ -82,22 +80,21 @@ def world(seed, varied):
     return settings, rng.uniform(400, 900) / (182 * settings["rate"] * labelled)
 
 
-def simulate(change, columns, seed, varied, watched=False):
+def simulate(change, columns, seed, varied):
     settings, per_day = world(seed, varied)
     settings |= change
     days_after = settings.pop("days_after", 182)
     rows = round(per_day * (182 + days_after * change.get("traffic", 1)))
     cards = card_transactions(rows, seed=seed, days=182 + days_after, change_day=182, **settings)
-    table = cards.table if watched or columns is BARE else cards.table.drop(FEATURES)
-    _, aggregates, inputs, _ = read_aggregates(table, MonitorOptions(**columns, since=cards.since))
-    return aggregates, inputs
+    table = cards.table if columns is BARE else cards.table.drop(FEATURES)
+    return read_aggregates(table, MonitorOptions(**columns, since=cards.since))
 
 
 def tally(change, columns, seeds, varied):
     counts = Counter()
     true_factor = 1 + (change.get("rise", 1) - 1) * (0.1 if "rise_in" in change else 1)
     for seed in seeds:
-        found = CauseAnalysis(simulate(change, columns, seed, varied)[0])
+        found = CauseAnalysis(simulate(change, columns, seed, varied).aggregates)
         counts.update(name for name, one in found.findings.items() if one.verdict == SHOWN)
         factor, where = found.breakdown.factors["incidence"], found.incidence.slice
         counts["cannot tell"] += found.incidence.verdict == CANNOT_TELL
@@ -131,42 +128,16 @@ def until(aggregates, today):
     )
 
 
-def quiet_year(columns, seed, varied):
-    """Whether any of 52 weekly looks raised an alarm; and whether any did or named a cause."""
-    aggregates, inputs = simulate({"days_after": 364}, columns, seed, varied, watched=True)
-    watched, alarmed, named = tracked_shares(aggregates, inputs), False, False
-    for week in range(1, 53):
-        found = CauseAnalysis(until(aggregates, aggregates.start + 7 * week - 1))
-        alarmed |= bool(alarms(found, watched))
-        named |= any(one.verdict == SHOWN for one in found.findings.values())
-    return alarmed, alarmed or named
-
-
-def looks_table(named_columns, seeds, varied):
-    def row(name, columns):
-        counts = np.sum([quiet_year(columns, seed, varied) for seed in seeds], axis=0)
-        return [name, *(f"{n / len(seeds):.1%} ({n} of {len(seeds)})" for n in counts)]
-
-    rows = (row(name, columns) for name, columns in named_columns.items())
-    print_table(["Nothing changes, 52 looks", "Any alarm", "Any alarm or cause"], rows)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "tables", nargs="+", choices=["causes", "looks", "pace", "pairs", "bare", "bare-looks"]
-    )
+    parser.add_argument("tables", nargs="+", choices=["causes", "pace", "pairs", "bare"])
     parser.add_argument("--varied", action="store_true", help="draw the settings for each run")
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1_000, help="the first seed")
     given = parser.parse_args()
     runs = range(given.seed, given.seed + given.runs), given.varied
     for table in given.tables:
-        if table == "looks":
-            looks_table({"All columns, with --score": SCORED}, *runs)
-        elif table == "bare-looks":
-            looks_table({"Only --target and --time": BARE}, *runs)
-        elif table in ("pairs", "pace"):
+        if table in ("pairs", "pace"):
             cause_table(PAIRS if table == "pairs" else PACES, *runs)
         else:
             columns = FULL if table == "causes" else BARE

@@ -49,7 +49,9 @@ def test_the_benchmark_s_earlier_looks_match_real_ones():
     cards = card_transactions(20_000, rate=0.03, rise=2)
 
     def aggregates(**options):
-        return read_aggregates(cards.table, MonitorOptions(**FULL, since=cards.since, **options))[1]
+        return read_aggregates(
+            cards.table, MonitorOptions(**FULL, since=cards.since, **options)
+        ).aggregates
 
     real = aggregates(as_of="2024-09-01")
     evidence = [
@@ -147,7 +149,7 @@ def test_a_model_s_scores_and_alerts_are_watched(tmp_path):
     )
     broken = truth.with_columns(signal=pl.col("signal") * pl.when(DAY > 150).then(100).otherwise(1))
     found = {alarm.kind: alarm for alarm in watch(broken, model=tmp_path / "m").alarms}
-    assert found.keys() == {"unit", "scores", "alert_rate"}
+    assert found.keys() == {"performance", "unit", "scores", "alert_rate"}
     assert found["unit"].factor == pytest.approx(100, rel=0.1)
     assert found["alert_rate"].start == on_day(150).date()
     assert not watch(truth, model=tmp_path / "m").alarms

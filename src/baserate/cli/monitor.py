@@ -18,7 +18,7 @@ def monitor(
     output: ReportFolder = None,
     check: Annotated[bool, typer.Option("--check", help="Exit with 1 on an alarm.")] = False,
 ) -> None:
-    """Say why the positives changed since a date: volume, mix, backfill, review or incidence."""
+    """Check a model and its data since a date, and say why the positives changed."""
     from baserate.workflow import monitor
 
     folder = Folder(output, [file, options.get("labels"), options.get("model")])

@@ -11,11 +11,18 @@ import numpy as np
 import polars as pl
 
 from baserate.evidence.labels.timeline import Clock
+from baserate.evidence.score_columns import FLAG, SCORE
 from baserate.evidence.slicing.cells import as_text
 from baserate.monitoring.sequential_test import RISES_IN_SLICE, Contrast, log_mean
 from baserate.stats.totals import usual_size
 from baserate.tables import role
 
+AFTER, TICK, SOURCE, WINDOW = (role.PREFIX + n for n in ("after", "tick", "source", "window"))
+KNOWN_TICK = role.PREFIX + "known_tick"
+STAKE, FEE = role.PREFIX + "stake", role.PREFIX + "fee"
+"""Flagging a row costs its fee, and saves its stake if it is a positive."""
+LONGEST_PAUSE = 30
+CHANCE_MERGES = 0.05
 CROSSED_WEIGHT = 0.15
 MOST_CROSSED = 5_000
 WRONG_SLICE = 0.05
@@ -62,8 +69,8 @@ class Strata:
         """The log e-value for a change in some slice. Each slice pays for there being many."""
         if not self.singles:
             return contrast.log_evidence(direction)
-        ratios = self._in_slices(contrast.log_ratios(RISES_IN_SLICE**direction), cell)
-        return float(log_mean(log_mean(ratios), self._weights()))
+        ratios = self.in_slices(contrast.log_ratios(RISES_IN_SLICE**direction), cell)
+        return float(log_mean(log_mean(ratios), self.weights))
 
     def locate(
         self, contrast: Contrast, cell: np.ndarray, direction: int, lead: int = 2
@@ -72,26 +79,37 @@ class Strata:
         if not self.singles:
             return None
         ratios = contrast.log_ratios(_FACTORS)
-        inside, whole = self._in_slices(ratios, cell), ratios.sum(axis=1, keepdims=True)
+        inside, whole = self.in_slices(ratios, cell), ratios.sum(axis=1, keepdims=True)
         outside = whole - inside
         own, rest = (direction * np.log(_FACTORS[one.argmax(axis=0)]) for one in (inside, outside))
         # A small slice can move furthest while the change sits in all the others.
         moved = (own > 0) & (own > lead * rest) & (inside.max(axis=0) > outside.max(axis=0))
         contrasted = inside.max(axis=0) + outside.max(axis=0) - whole.max()
         # The best-fitting factor overstates the evidence, by about this much.
-        support = np.where(moved, contrasted - 1.5 + np.log(self._weights()), -np.inf)
+        support = np.where(moved, contrasted - 1.5 + np.log(self.weights), -np.inf)
         if support.max() < np.log(1 / WRONG_SLICE) - 1.5:
             return None
-        return [name for one in self._all for name in one.names][int(support.argmax())]
+        return self.names[int(support.argmax())]
 
     @property
     def _all(self) -> list[Grouping]:
         return [*self.singles, *self.crossed]
 
-    def _weights(self) -> np.ndarray:
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for one in self._all for name in one.names]
+
+    def cells_in(self, name: str) -> np.ndarray:
+        grouping = next(one for one in self._all if name in one.names)
+        return grouping.of_cell == grouping.names.index(name)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each slice's share of the stake."""
         return np.concatenate([np.full(len(g.names), g.weight / len(g.names)) for g in self._all])
 
-    def _in_slices(self, rows: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    def in_slices(self, rows: np.ndarray, cell: np.ndarray) -> np.ndarray:
+        """Add up each of the `rows` by slice."""
         in_cells = [self.by_cell(cell, row) for row in rows]
         return np.array([np.concatenate([g.sums(row) for g in self._all]) for row in in_cells])
 
@@ -100,16 +118,12 @@ def _grouping(names: pl.Series, weight: float) -> Grouping:
     return Grouping(names.unique().sort().to_list(), names.rank("dense").to_numpy() - 1, weight)
 
 
-AFTER, TICK, SOURCE, WINDOW = (role.PREFIX + n for n in ("after", "tick", "source", "window"))
-LONGEST_PAUSE = 30
-CHANCE_MERGES = 0.05
-
-
 @dataclass(frozen=True, eq=False)
 class Events:
     """The known positives, in the order in which they became known.
 
-    `episode` joins the positives of one burst on one entity.
+    `episode` joins the positives of one burst on one entity. `percentile` is the share of the
+    negatives of its time that a positive outscores.
     """
 
     time: np.ndarray
@@ -124,6 +138,9 @@ class Events:
     reviewed: np.ndarray
     review_probability: np.ndarray
     score: np.ndarray
+    percentile: np.ndarray
+    flagged: np.ndarray
+    stake: np.ndarray
 
     def __len__(self) -> int:
         return len(self.tick)
@@ -147,6 +164,7 @@ class Aggregates:
     `days` has a row for each side, cell and tick, in that order. `spans` holds the ticks before and
     after the date. `has` names what the table gave: role columns, a window, scores and flags.
     `sample` is drawn evenly from each side, and `examples` from the positives.
+    `last_outcome` is the latest tick on which any label arrived, and `label_delay` is in ticks.
     """
 
     clock: Clock
@@ -162,6 +180,23 @@ class Aggregates:
     examples: pl.DataFrame
     has: frozenset[str]
     lacks_open_cases: bool
+    last_outcome: int
+    label_delay: float | None
+
+    @property
+    def scored(self) -> bool:
+        return SCORE in self.has or FLAG in self.has
+
+    @property
+    def knows_delays(self) -> bool:
+        """Whether any option says how late labels are."""
+        return bool({role.KNOWN_AT, WINDOW} & self.has) or self.label_delay is not None
+
+    @cached_property
+    def least_review_probability(self) -> float:
+        if role.REVIEW_PROBABILITY not in self.has:
+            return 0.0
+        return float(self.sample[role.REVIEW_PROBABILITY].fill_null(0).to_numpy().min())
 
     @cached_property
     def sums(self) -> dict[str, np.ndarray]:

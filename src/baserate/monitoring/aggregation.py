@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import narwhals as nw
 import numpy as np
@@ -21,7 +21,16 @@ from baserate.evidence.slicing.cells import (
     stray_spellings,
 )
 from baserate.evidence.tallies import ROWS
-from baserate.monitoring.aggregates import AFTER, SOURCE, TICK, WINDOW, Aggregates, Strata
+from baserate.monitoring.aggregates import (
+    AFTER,
+    KNOWN_TICK,
+    SOURCE,
+    STAKE,
+    TICK,
+    WINDOW,
+    Aggregates,
+    Strata,
+)
 from baserate.monitoring.daily_sums import daily_sums
 from baserate.monitoring.slice_selection import choose_columns
 from baserate.tables import Rows, collect, role, with_uniform
@@ -29,7 +38,8 @@ from baserate.tables.engines.operations import time_literal
 
 SAMPLE_ROWS, SAMPLE_CELLS, MOST_EXAMPLES = 60_000, 3_000_000, 5_000
 MOST_TICKS = 40_000
-_DRAW, _EVEN, _EXAMPLE = (role.PREFIX + name for name in ("draw", "even", "example"))
+NEGATIVES_IN_BLOCK = 500
+_DRAW, _EVEN, _EXAMPLE, _KNOWN = (role.PREFIX + n for n in ("draw", "even", "example", "known"))
 _OF_SAMPLES = (
     role.ROW, role.TIME, role.KNOWN_AT, role.REVIEWED, role.REVIEW_PROBABILITY, AFTER, STATE, SCORE,
 )  # fmt: skip
@@ -39,7 +49,7 @@ _OF_SAMPLES = (
 class Scope:
     """Which rows and columns to watch. Further slices are chosen among the `inputs`.
 
-    `blanks` says whether any label may be blank.
+    `blanks` says whether any label may be blank. `keys` are further columns to keep in the sample.
     """
 
     since: datetime | float
@@ -48,12 +58,17 @@ class Scope:
     inputs: Sequence[str]
     blanks: bool = True
     seed: int = 0
+    keys: Sequence[str] = ()
 
 
 def aggregate(states: LabelStates, scope: Scope) -> Aggregates:
     """Reduce the rows, which may also hold `SCORE`, `FLAG` and `SOURCE`."""
     rows, windowed = _in_scope(states, scope), states.labelling.window is not None
-    sides, clock, schema = _sides(rows, scope.since), Clock.of(rows), rows.collect_schema()
+    sides, clock, schema = (
+        _sides(rows, scope.since, states.as_of),
+        Clock.of(rows),
+        rows.collect_schema(),
+    )
     sample, examples = _samples(rows, scope, sides)
     rate = sides["positives"][0] / sides[ROWS][0]
     by = choose_columns(scope.by, scope.inputs, sample, examples, rate)
@@ -70,6 +85,11 @@ def aggregate(states: LabelStates, scope: Scope) -> Aggregates:
     ticks = TickScale(clock, int(days["tick"].to_numpy().min()))
     days = days.with_columns(pl.col("tick") - ticks.origin, cell=cell_of_day)
     today = _today(ticks, sides["last"][1], states.as_of)
+    clocks = {TICK: role.TIME, KNOWN_TICK: role.KNOWN_AT}
+    on_clock = {name: ticks.whole(pl.col(one)) for name, one in clocks.items() if one in sample}
+    sample, examples = (one.with_columns(**on_clock) for one in (sample, examples))
+    positives = describe_positives(positives, cell, ticks, scope.since)
+    known = sides["known"].drop_nulls().sort() if "known" in sides else pl.Series()
     return Aggregates(
         clock=clock,
         origin=ticks.origin,
@@ -79,12 +99,45 @@ def aggregate(states: LabelStates, scope: Scope) -> Aggregates:
         spans=spans(sides, scope.since, ticks, sample),
         strata=Strata.of(by, cells),
         days=days.drop(list(keys)).sort("after", "cell", "tick"),
-        positives=describe_positives(positives, cell, ticks, scope.since),
-        sample=sample.with_columns(ticks.whole(pl.col(role.TIME)).alias(TICK)),
+        positives=positives.with_columns(percentile=_percentiles(positives, sample)),
+        sample=sample,
         examples=examples,
         has=frozenset([*schema.names(), *[WINDOW] * windowed]),
         lacks_open_cases=lacks_open_cases(sample, ticks, today),
+        last_outcome=ticks.tick_at(known[-1]) if len(known) else 0,
+        label_delay=ticks.length(states.labelling.delay),
     )
+
+
+def _percentiles(positives: pl.DataFrame, sample: pl.DataFrame) -> pl.Series:
+    """Rank each positive among the negatives of its time, so that a shift of all cancels."""
+    if SCORE not in sample:
+        return positives["score"]
+    others = sample.filter(
+        ~pl.col(STATE).is_in([State.POSITIVE, State.UNEXPOSED]), pl.col(SCORE).is_not_null()
+    )
+    scores, places = positives["score"].to_numpy(), np.full(positives.height, np.nan)
+    for side in (False, True):
+        tick, score = (
+            others[name].filter(others[AFTER] == side).to_numpy() for name in (TICK, SCORE)
+        )
+        own = ((positives["after"] == side).to_numpy() & ~np.isnan(scores)) & bool(len(tick))
+        # Blocks of whole ticks, of which the last takes what is left over.
+        ends = np.unique(
+            np.sort(tick)[NEGATIVES_IN_BLOCK - 1 : -NEGATIVES_IN_BLOCK : NEGATIVES_IN_BLOCK]
+        )
+        ends = ends[ends < tick.max(initial=0)]
+        block, of_positive = (
+            np.searchsorted(ends, one) for one in (tick, positives["tick"].to_numpy())
+        )
+        for number in np.unique(of_positive[own]):
+            ranked, rows = np.sort(score[block == number]), own & (of_positive == number)
+            below, upto = (
+                np.searchsorted(ranked, scores[rows]),
+                np.searchsorted(ranked, scores[rows], "right"),
+            )
+            places[rows] = (below + upto) / (2 * len(ranked))
+    return pl.Series(places)
 
 
 def _in_scope(states: LabelStates, scope: Scope) -> Rows:
@@ -106,10 +159,14 @@ def _today(ticks: "TickScale", last: datetime | float, as_of: datetime | float |
     return today
 
 
-def _sides(rows: Rows, since: datetime | float) -> pl.DataFrame:
+def _sides(rows: Rows, since: datetime | float, as_of: datetime | float | None) -> pl.DataFrame:
     moment = nw.col(role.TIME)
     figures = {ROWS: nw.len(), "first": moment.min(), "last": moment.max()}
     figures["positives"] = nw.col(role.LABEL).fill_null(False).cast(nw.Int64).sum()
+    if as_of is not None and role.KNOWN_AT in rows.collect_schema():
+        known = nw.col(role.KNOWN_AT)
+        rows = rows.with_columns(nw.when(known <= time_literal(as_of)).then(known).alias(_KNOWN))
+        figures["known"] = nw.col(_KNOWN).max()
     sides = collect(rows.group_by(AFTER).agg(**figures)).sort(AFTER)
     if sides.height == 2:
         return sides
@@ -134,7 +191,7 @@ def _samples(rows: Rows, scope: Scope, sides: pl.DataFrame) -> tuple[pl.DataFram
         _EXAMPLE: earlier & (draw < min(size, MOST_EXAMPLES) / (sides["positives"][0] or 1)),
     }
     marked = with_uniform(rows, _DRAW, scope.seed).with_columns(**marks)
-    wanted = {*scope.inputs, *scope.by, *_OF_SAMPLES, *marks}
+    wanted = {*scope.inputs, *scope.by, *scope.keys, *_OF_SAMPLES, *marks}
     columns = [name for name in marked.collect_schema() if name in wanted]
     drawn = collect(marked.select(columns).filter(nw.col(_EVEN) | nw.col(_EXAMPLE))).sort(role.ROW)
     return drawn.filter(_EVEN), drawn.filter(_EXAMPLE)
@@ -181,6 +238,11 @@ class TickScale:
     def at(self, moment: datetime | float) -> float:
         return pl.select(self.position(pl.lit(moment))).item()
 
+    def length(self, span: timedelta | float | None) -> float | None:
+        if isinstance(span, timedelta):
+            return span / timedelta(1)
+        return None if span is None else span / self.clock.step
+
     def tick_at(self, moment: datetime | float) -> int:
         return pl.select(self.whole(pl.lit(moment))).item()
 
@@ -193,7 +255,7 @@ def describe_positives(
 
     happened = pl.col(role.TIME)
     known = pl.max_horizontal(happened, role.KNOWN_AT) if role.KNOWN_AT in positives else happened
-    named = {"entity": role.ENTITY, "source": SOURCE, "flagged": FLAG}
+    named = {"entity": role.ENTITY, "source": SOURCE}
     described = positives.select(
         **{name: column for name, column in named.items() if column in positives},
         time=ticks.position(happened),
@@ -208,6 +270,8 @@ def describe_positives(
         reviewed=given(role.REVIEWED, False),
         review_probability=given(role.REVIEW_PROBABILITY, math.nan),
         score=given(SCORE, math.nan),
+        flagged=given(FLAG, False),
+        stake=given(STAKE, 0.0),
     )
     return described.sort("known", "time", maintain_order=True)
 

@@ -1,20 +1,40 @@
 """What should stop a scheduled check. The causes that only explain a change do not."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
+from baserate.monitoring.aggregates import Aggregates
 from baserate.monitoring.causes import SHOWN, CauseAnalysis
-from baserate.monitoring.drift import TrackedShare, drifts, size_factor
+from baserate.monitoring.drift import Drift, TrackedShare, drifts
+from baserate.monitoring.performance.verdict import Performance
 from baserate.monitoring.sequential_test import UP, e_value
+from baserate.monitoring.tracked_shares import size_factor, stuck_value
+
+# A fault that explains the others in its column is reported alone.
+_EXPLAINS = {
+    "constant": ("zeros", "flipped", "size", "unit", "recoded", "new_levels", "lost_levels"),
+    "unit": ("recoded",),
+    "flipped": ("size", "unit", "lost_levels"),
+}
 
 
 @dataclass(frozen=True)
 class Alarm:
-    """`kind` is incidence, arrivals, alert_rate, scores, unit, size, missing or *_levels.
+    """One reason to look at the model or its data.
 
-    For all but the first two, `before` and `after` are the shares of rows that `measure` describes.
-    `start` is given where the change shows best from a later time than the date.
+    Attributes:
+        kind: What changed, such as "performance", "incidence" or "constant". The manual lists them.
+        e_value: The evidence for it.
+        rising: Whether the figure went up.
+        start: A later time than the date, if the change shows best from then.
+        slice: The slice in which it sits, if one stands out.
+        column: The input that changed.
+        measure: The measure of performance, or a description of the rows that were counted.
+        before: That measure, or the share of those rows, in the baseline. For labels that
+            stopped, the number that was expected.
+        after: The same since the date, or since `start`.
+        factor: For "unit", what the column was multiplied by.
     """
 
     kind: str
@@ -29,38 +49,69 @@ class Alarm:
     factor: float | None = None
 
 
-def alarms(analysis: CauseAnalysis, watched: Sequence[TrackedShare]) -> list[Alarm]:
-    aggregates, found = analysis.aggregates, []
+def input_changes(aggregates: Aggregates, tracked: Sequence[TrackedShare]) -> list[Drift]:
+    """Find the changes that need no labels, each under its most telling name."""
+    found = []
+    for drift in drifts(tracked, aggregates):
+        if drift.kind == "constant":
+            drift = stuck_value(aggregates, drift)
+        elif drift.kind == "size" and size_factor(aggregates, drift):
+            drift = replace(drift, kind="unit")
+        found.append(drift)
+    told = {(kind, one.column) for one in found for kind in _EXPLAINS.get(one.kind, ())}
+    return [one for one in found if (one.kind, one.column) not in told]
 
-    def moment(tick: int | None) -> date | float | None:
-        return aggregates.moment(tick) if tick is not None and tick > aggregates.start else None
 
-    shown = analysis.incidence.verdict == SHOWN
-    # What may be the start of a rise must not wait until the pace of labels is known.
-    if shown or analysis.unexplained_arrivals:
-        signal = analysis.signal
-        rising = signal.direction == UP
-        found.append(
-            Alarm(
-                "incidence" if shown else "arrivals",
-                e_value(signal.log_evidence),
-                rising,
-                moment(signal.start),
-                signal.slice,
-            )
-        )
-    for drift in drifts(watched, aggregates.start, aggregates.today):
-        factor = size_factor(aggregates, drift) if drift.kind == "size" else None
+def alarms(
+    analysis: CauseAnalysis, performance: Performance | None, changes: Sequence[Drift]
+) -> list[Alarm]:
+    aggregates = analysis.aggregates
+    found = [*_of_performance(performance), *_of_labels(analysis)]
+    for drift in changes:
         alarm = Alarm(
-            kind="unit" if factor else drift.kind,
+            kind=drift.kind,
             e_value=e_value(drift.log_evidence),
             rising=drift.after > drift.before,
-            start=moment(drift.start),
+            start=_later(aggregates, drift.start),
             column=drift.column,
             measure=drift.measure,
             before=drift.before,
             after=drift.after,
-            factor=factor,
+            factor=size_factor(aggregates, drift) if drift.kind == "unit" else None,
         )
         found.append(alarm)
     return found
+
+
+def _of_performance(performance: Performance | None) -> list[Alarm]:
+    found = []
+    for name, one in performance.measures.items() if performance else ():
+        if one.worse:
+            # Where the baseline is short or was poor too, the fall is from the promise.
+            standards = [each.value for each in (one.before, one.promised) if each and each.defined]
+            before, after = max(standards, default=None), one.after.value
+            rising = before is not None and after > before
+            alarm = Alarm("performance", one.e_value or 0, rising, one.start, one.slice)
+            found.append(replace(alarm, measure=name, before=before, after=after))
+    return found
+
+
+def _of_labels(analysis: CauseAnalysis) -> list[Alarm]:
+    aggregates = analysis.aggregates
+    if outage := analysis.outage:
+        began, evidence = aggregates.moment(outage.start), e_value(outage.log_evidence)
+        alarm = Alarm("arrivals", evidence, False, began, measure=outage.kind)
+        stopped = [replace(alarm, before=outage.expected, after=0)]
+    else:
+        stopped = []
+    shown, signal = analysis.incidence.verdict == SHOWN, analysis.signal
+    # What may be the start of a rise must not wait until the pace of labels is known.
+    if not (shown or (analysis.unexplained_arrivals and not stopped)):
+        return stopped
+    kind, start = "incidence" if shown else "arrivals", _later(aggregates, signal.start)
+    rising = signal.direction == UP
+    return [*stopped, Alarm(kind, e_value(signal.log_evidence), rising, start, signal.slice)]
+
+
+def _later(aggregates: Aggregates, tick: int | None) -> date | float | None:
+    return aggregates.moment(tick) if tick is not None and tick > aggregates.start else None

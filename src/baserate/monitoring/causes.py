@@ -21,6 +21,7 @@ from baserate.monitoring.decomposition import (
 from baserate.monitoring.delay_shift import DelayShift
 from baserate.monitoring.incidence import Signal
 from baserate.monitoring.label_batches import Batch, find_batches
+from baserate.monitoring.label_outage import Outage, find_outage
 from baserate.monitoring.review_policy import ReviewPolicy, review_policy
 from baserate.monitoring.sequential_test import DOWN, RISES, UP, Contrast, log_mean
 from baserate.stats.totals import usual_size
@@ -54,6 +55,7 @@ NEEDS = {
     "kind. The change of rate holds either way.",
     "closed": "Every row has an outcome date, so the newer cases that are still open seem to be "
     "missing. Add them, with a blank outcome date.",
+    "outage": "Labels have stopped. Restore their feed, and look again.",
     "blanks": "The share of blank labels changed. Fill them in, or pass --reviewed.",
 }
 
@@ -82,10 +84,11 @@ class CauseAnalysis:
         self.in_batch = np.zeros(len(aggregates.events), dtype=bool)
         for batch in self.batches:
             self.in_batch |= batch.members
-        self.plain, self._complete = incidence.plain_cohorts(aggregates, self.in_batch)
+        self.plain, self.complete = incidence.plain_cohorts(aggregates, self.in_batch)
         self.policy: ReviewPolicy | None = review_policy(aggregates, self.plain)
-        self._readings: list[Cohorts] = incidence.readings(self.plain, self.in_batch, self.policy)
-        self._subsets = incidence.subsets(aggregates, self.policy)
+        self.batch_readings: list[Cohorts] = incidence.batch_readings(self.plain, self.in_batch)
+        self._readings: list[Cohorts] = incidence.readings(self.batch_readings, self.policy)
+        self.subsets = incidence.subsets(aggregates, self.policy)
         self.within_cells: Contrast = self.plain.contrast(aggregates.events.weight)
         self.pace = DelayShift.of(
             self.plain, max(self.within_cells.dispersion / _weight(aggregates), 1)
@@ -101,15 +104,19 @@ class CauseAnalysis:
     @cached_property
     def signal(self) -> Signal:
         """The evidence on incidence: for a rise, unless a fall is shown and a rise is not."""
-        rise = incidence.signal(self._readings, self._subsets, UP)
-        fall = rise if rise.shown else incidence.signal(self._readings, self._subsets, DOWN)
+        rise = incidence.signal(self._readings, self.subsets, UP)
+        fall = rise if rise.shown else incidence.signal(self._readings, self.subsets, DOWN)
         return fall if fall.shown else rise
+
+    @cached_property
+    def outage(self) -> Outage | None:
+        return find_outage(self.aggregates)
 
     @cached_property
     def smallest_rise(self) -> float:
         if self.aggregates.lacks_open_cases:
             return math.inf
-        least = incidence.smallest_rise(self.plain, self._subsets)
+        least = incidence.smallest_rise(self.plain, self.subsets)
         if self.pace:
             least *= max(map(self.pace.factor, self.pace.doubts(UP)))
         # It has to show under the least favourable reading too.
@@ -135,7 +142,7 @@ class CauseAnalysis:
         way = self.signal.direction
         for reading in filter(None, [self.new_pace, *self.pace.doubts(way)]):
             each = [replace(reading, keep=one.keep) for one in self._readings]
-            if incidence.signal(each, self._subsets, way).log_evidence < AT_ANY_PACE:
+            if incidence.signal(each, self.subsets, way).log_evidence < AT_ANY_PACE:
                 return reading
         return None
 
@@ -156,7 +163,7 @@ class CauseAnalysis:
     def breakdown(self) -> Breakdown:
         paces = [self.pace.likely, self.rival_pace] if self.pace and not self._reviews_moved else []
         readings = [*self._readings, *filter(None, paces)]
-        return break_down(readings, self._subsets, self.policy, self.curve, self._seed)
+        return break_down(readings, self.subsets, self.policy, self.curve, self._seed)
 
     def _volume(self) -> CauseFinding:
         rows = traffic(self.aggregates)
@@ -207,10 +214,12 @@ class CauseAnalysis:
         signal = self.signal
         if self.aggregates.lacks_open_cases:
             return _cannot_tell("closed")
+        if self.outage and not (signal.shown and signal.direction == UP):
+            return _cannot_tell("outage")
         if self.rival_pace:
             explained = self.rival_pace is self.new_pace
             return CauseFinding(NOT_SHOWN) if explained else _cannot_tell("pace")
-        if signal.shown and (signal.direction == UP or self._complete):
+        if signal.shown and (signal.direction == UP or self.complete):
             return CauseFinding(SHOWN, signal.log_evidence, signal.direction, signal.slice)
         if signal.shown:
             return _cannot_tell("late")
@@ -219,7 +228,7 @@ class CauseAnalysis:
                 "overlap" if self.plain.crude(self.within_cells).pooled()[1] else "labels"
             )
         if self._reviews_moved:
-            unmoved = [subset for subset in self._subsets if len(subset.directions) == 2]
+            unmoved = [subset for subset in self.subsets if len(subset.directions) == 2]
             if incidence.smallest_rise(self.plain, unmoved) > USEFUL_RISE:
                 return _cannot_tell("audit")
         for reading in self._readings if len(self._readings) > 1 else ():
@@ -230,7 +239,7 @@ class CauseAnalysis:
         return CauseFinding(NOT_SHOWN, signal.log_evidence)
 
     def _shows_a_change(self, reading: Cohorts) -> bool:
-        return any(incidence.signal([reading], self._subsets, way).shown for way in (UP, DOWN))
+        return any(incidence.signal([reading], self.subsets, way).shown for way in (UP, DOWN))
 
 
 def _weight(aggregates: Aggregates) -> float:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from baserate.monitoring.aggregates import Aggregates
+from baserate.monitoring.seasons import Season
 from baserate.monitoring.sequential_test import Contrast, dispersion, share_of
 from baserate.tables import role
 
@@ -18,13 +19,15 @@ class Cohorts:
     """One way to read the labels: the positives to `keep`, their `delay`, and the `exposure`.
 
     A positive reported after d days could have come from any row of its cell that is at least
-    d days old. The share of those rows that lie after the date is what it is judged by.
+    d days old. The share of those rows that lie after the date is what it is judged by. Where
+    there is a `season`, only the rows of its own phase count.
     """
 
     aggregates: Aggregates
     exposure: np.ndarray
     keep: np.ndarray
     delay: np.ndarray
+    season: Season
 
     def contrast(
         self, weight: np.ndarray, *, episodes: bool = False, least_dispersion: float = 1.0
@@ -34,7 +37,7 @@ class Cohorts:
         counted = self.keep & (weight > 0)
         weight = weight * (events.firsts(counted) if episodes else counted)
         clustered = max(events.burst(weight), 0 if episodes else self._hourly_dispersion(weight))
-        spread = dispersion(
+        spread = self.season.dispersion(
             self.aggregates.baseline(events.tick, weight),
             self.aggregates.baseline(self.aggregates.sums["tick"], self.exposure),
             max(clustered, least_dispersion * (weight.max(initial=0) > 0)) or 1.0,
@@ -45,8 +48,13 @@ class Cohorts:
     def crude(self, contrast: Contrast) -> Contrast:
         """The same positives against all rows of their age, whatever the cell."""
         aggregates, after = self.aggregates, self.aggregates.sums["after"]
-        totals = (aggregates.by_tick(self.exposure * side).cumsum() for side in (after, ~after))
-        later, earlier = (total[aggregates.today - self.delay] for total in totals)
+        in_phase = np.eye(self.season.phases)[:, self.season.phase]
+        totals = (
+            (in_phase * aggregates.by_tick(self.exposure * side)).cumsum(axis=1)
+            for side in (after, ~after)
+        )
+        phase = self.season.phase[aggregates.events.tick]
+        later, earlier = (total[phase, aggregates.today - self.delay] for total in totals)
         weight = self.aggregates.events.weight * self.keep
         return self._contrast(weight, later, earlier, contrast.dispersion)
 
@@ -85,18 +93,18 @@ class Cohorts:
     @cached_property
     def _running(self) -> tuple[np.ndarray, np.ndarray]:
         sums = self.aggregates.sums
-        return self._key(sums["after"], sums["cell"], sums["tick"]), np.append(
-            0, self.exposure.cumsum()
-        )
+        keys = self._key(sums["after"], sums["cell"], sums["tick"]) + sums["tick"]
+        order = np.argsort(keys, kind="stable")
+        return keys[order], np.append(0, self.exposure[order].cumsum())
 
     def _up_to(self, after: bool, tick: np.ndarray) -> np.ndarray:
-        """For each positive: the exposure of its cell on one side, through `tick`."""
-        (keys, totals), cell = self._running, self.aggregates.events.cell
-        first = np.searchsorted(keys, self._key(after, cell, 0))
-        last = np.searchsorted(keys, self._key(after, cell, tick), side="right")
+        """For each positive: the exposure of its cell and phase on one side, through `tick`."""
+        (keys, totals), events = self._running, self.aggregates.events
+        own = self._key(after, events.cell, events.tick)
+        first, last = np.searchsorted(keys, own), np.searchsorted(keys, own + tick, side="right")
         return totals[np.maximum(last, first)] - totals[first]
 
-    def _key(
-        self, after: np.ndarray | bool, cell: np.ndarray, tick: np.ndarray | int
-    ) -> np.ndarray:
-        return (after * self.aggregates.strata.cells + cell) * (self.aggregates.today + 1) + tick
+    def _key(self, after: np.ndarray | bool, cell: np.ndarray, tick: np.ndarray) -> np.ndarray:
+        """Number each side, cell and phase, leaving room for the ticks."""
+        stratum = (after * self.aggregates.strata.cells + cell) * self.season.phases
+        return (stratum + self.season.phase[tick]) * (self.aggregates.today + 1)

@@ -12,13 +12,13 @@ from baserate.evidence.labels.timeline import Clock
 from baserate.evidence.score_columns import FLAG, SCORE
 from baserate.evidence.slicing.cells import MOST_COLUMNS, slice_keys
 from baserate.evidence.tallies import ROWS, rounded, sum_by
-from baserate.monitoring.aggregates import AFTER, SOURCE
+from baserate.monitoring.aggregates import AFTER, FEE, SOURCE, STAKE
 from baserate.tables import Rows, collect_all, role
 
 MOST_SUMS, MOST_SLICES_IN_SAMPLE = 8_000_000, 20_000
 _OF_POSITIVES = (
     role.ROW, role.TIME, role.KNOWN_AT, role.ENTITY, role.WEIGHT, role.REVIEWED,
-    role.REVIEW_PROBABILITY, MATURE, SCORE, FLAG, SOURCE, AFTER,
+    role.REVIEW_PROBABILITY, MATURE, SCORE, FLAG, SOURCE, AFTER, STAKE,
 )  # fmt: skip
 
 
@@ -64,6 +64,7 @@ def _repeats(present: Sequence[str], blanks: bool, windowed: bool) -> dict[str, 
         repeats["volume"] = "exposed"
     if not blanks:
         repeats |= {"labelled": "volume", "labelled_negatives": "negatives"}
+        repeats |= {"weighted_alerts": "judged_alerts"} if FLAG in present else {}
     if not windowed:
         repeats |= {"mature": ROWS, "settled": "labelled"}
     return repeats
@@ -97,6 +98,13 @@ def _terms(rows: Rows, sample: pl.DataFrame) -> dict[str, nw.Expr]:
     if FLAG in present:
         flagged = nw.col(FLAG).fill_null(False)
         terms |= {"alerts": flagged, "judged_alerts": measured(flagged & has_label, role.WEIGHT)}
+        terms["weighted_alerts"] = measured(flagged & exposed, role.WEIGHT)
+        if role.REVIEWED in present:
+            terms["reviewed_alerts"] = flagged & nw.col(role.REVIEWED)
+        elif role.REVIEW_PROBABILITY in present:
+            terms["reviewed_alerts"] = measured(flagged, role.REVIEW_PROBABILITY)
+        if FEE in present:
+            terms["fees"] = measured(flagged & exposed, FEE, role.WEIGHT)
     if SCORE in present and sample[SCORE].is_between(0, 1).all():
         terms["expected"] = measured(has_label, SCORE, role.WEIGHT)
     return terms

@@ -14,6 +14,7 @@ from baserate.monitoring.aggregates import Aggregates, Events
 from baserate.monitoring.cohorts import Cohorts
 from baserate.monitoring.incidence import Subset
 from baserate.monitoring.review_policy import ReviewPolicy
+from baserate.monitoring.seasons import Season
 from baserate.monitoring.sequential_test import DOWN, UP, Contrast, dispersion
 from baserate.stats import Estimate
 
@@ -85,6 +86,15 @@ def traffic(aggregates: Aggregates) -> Contrast:
     widths = (7, 28) if after >= 28 and len(daily) >= 49 else (1, 7, 28)
     spread = dispersion(daily[1:], lasts[1:], widths=widths)
     later, earlier = (side.sum(keepdims=True) for side in aggregates.sides(in_rows))
+    # Over part of a year, the baseline stands for the same weeks of it.
+    season = Season.of(aggregates, daily * (lasts < 2), lasts * (lasts < 2))
+    if season.cycle == "year":
+        days = np.arange(aggregates.today + 1)
+        like = season.matching(
+            np.ones(len(daily)), (days >= aggregates.start) & (days < aggregates.start + after)
+        )[: len(daily)]
+        earlier, before = np.array([like @ daily]), like.sum()
+        spread = season.dispersion(daily[1:], lasts[1:])
     return Contrast(later, earlier, np.array([after / (after + before)]), spread)
 
 
@@ -100,7 +110,7 @@ def break_down(
     within = plain.contrast(events.weight)
     draw = MultiplierBootstrap(aggregates, within.dispersion, seed)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        expected = _expected(plain, curve, draw)
+        expected = _expected(plain, curve, draw) / rows.ratio().value
         error = np.sqrt(rows.dispersion * (1 / rows.after + 1 / rows.before))
         volume = rows.ratio().value * np.exp(error * draw.normal())
         labelled = draw.ratio(within)
@@ -133,17 +143,16 @@ def break_down(
 
 
 def _expected(plain: Cohorts, curve: DelayCurve | None, draw: MultiplierBootstrap) -> np.ndarray:
-    """The positives that the time since the date would bring at the earlier pace."""
-    aggregates, events, earlier = (
-        plain.aggregates,
-        plain.aggregates.events,
-        ~plain.aggregates.sums["after"],
+    """Count the positives that the later rows would bring at the earlier rate for their season."""
+    aggregates, events = plain.aggregates, plain.aggregates.events
+    sums, after = aggregates.sums, aggregates.sums["after"]
+    arrived = curve.share(aggregates.today - sums["tick"]) if curve else 1
+    held = aggregates.by_tick(plain.exposure * arrived * ~after)
+    like = plain.season.matching(held, aggregates.by_tick(sums["volume"] * after))
+    rate = draw.total(events.weight * (plain.keep & ~events.after) * like[events.tick]) / (
+        held @ like
     )
-    arrived = curve.share(aggregates.today - aggregates.sums["tick"]) if curve else 1
-    rate = draw.total(events.weight * (plain.keep & ~events.after)) / (
-        (plain.exposure * arrived) @ earlier
-    )
-    return rate * (aggregates.sums["volume"] @ earlier) * aggregates.spans[1] / aggregates.spans[0]
+    return rate * (sums["volume"] @ after)
 
 
 def _incidence_limits(

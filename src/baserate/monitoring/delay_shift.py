@@ -68,16 +68,20 @@ class DelayShift:
         return cls(plain, earlier, _paces(earlier, earlier), starts, np.array(fits))
 
     def doubts(self, direction: int) -> list[Cohorts]:
+        """Read the labels at each of the `plausible` paces."""
+        return [self._reading(*pace) for pace in self.plausible(direction)]
+
+    def plausible(self, direction: int) -> list[tuple[int, np.ndarray]]:
         """For each start, the plausible paces that do most to mimic a change in `direction`."""
-        furthest, readings = np.max if direction == UP else np.min, []
+        furthest, found = np.max if direction == UP else np.min, []
         for start, fit in zip(self.starts, self.fits, strict=True):
             # Nothing rules out that all labels are held up for as long as the quickest took.
             held = self.plain.delay[_since(self.plain, start)].min(initial=len(self.earlier))
             lag = max(held - int(np.argmax(self.earlier > 0)), 0)
             lagging = np.append(np.zeros(lag), self.earlier)[: len(self.earlier)]
             plausible = [self.earlier, lagging, *self.paces[fit > -RULED_OUT]]
-            readings.append(self._reading(start, furthest(plausible, axis=0)))
-        return readings
+            found.append((start, furthest(plausible, axis=0)))
+        return found
 
     @cached_property
     def log_evidence(self) -> float:
@@ -87,14 +91,18 @@ class DelayShift:
 
     @cached_property
     def likely(self) -> Cohorts | None:
-        """The reading at the later rows' own pace, if the delays so much as hint at a new one."""
+        return self._reading(*self.own_pace) if self.own_pace else None
+
+    @cached_property
+    def own_pace(self) -> tuple[int, np.ndarray] | None:
+        """The start and the later rows' own pace, if the delays so much as hint at a new one."""
         if self.fits.max() < HINT:
             return None
         plain, aggregates, start = self.plain, self.plain.aggregates, self._likeliest_start
         own = _curve(plain, _since(plain, start))
         # Their own delays give the shape, but not how many are still to come at the oldest age.
         at_oldest = 1 if own.levelled else self.earlier[aggregates.today - start]
-        return self._reading(start, own.share(np.arange(aggregates.today + 1)) * at_oldest)
+        return start, own.share(np.arange(aggregates.today + 1)) * at_oldest
 
     @cached_property
     def changed(self) -> Cohorts | None:

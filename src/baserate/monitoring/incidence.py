@@ -9,10 +9,19 @@ from baserate.monitoring.aggregates import WINDOW, Aggregates
 from baserate.monitoring.cohorts import Cohorts
 from baserate.monitoring.label_batches import low_discrepancy, steady_delays
 from baserate.monitoring.review_policy import ReviewPolicy
-from baserate.monitoring.sequential_test import DOWN, UP, Contrast, decaying_weights, log_mean
+from baserate.monitoring.seasons import Season
+from baserate.monitoring.sequential_test import (
+    ALPHA_OF_INCIDENCE,
+    ALPHA_OF_PERFORMANCE,
+    DOWN,
+    UP,
+    Contrast,
+    decaying_weights,
+    log_mean,
+)
 from baserate.tables import role
 
-ALPHA = {UP: 0.034, DOWN: 0.006}
+SHARE_OF_ALPHA = {UP: 0.85, DOWN: 0.15}
 # How the stake is shared: among all rows, some slice and a later start; episodes and rows.
 WHOLE, IN_SLICE, LATER = 0.45, 0.45, 0.1
 EPISODES, ROWS = 0.85, 0.15
@@ -52,12 +61,29 @@ class Signal:
 
     direction: int
     log_evidence: float
+    alpha: float
     slice: str | None = None
     start: int | None = None
 
     @property
     def shown(self) -> bool:
-        return self.log_evidence >= math.log(1 / ALPHA[self.direction])
+        return self.log_evidence >= math.log(1 / self.alpha)
+
+
+def alpha_for(aggregates: Aggregates, direction: int) -> float:
+    return (ALPHA_OF_INCIDENCE - ALPHA_OF_PERFORMANCE * aggregates.scored) * SHARE_OF_ALPHA[
+        direction
+    ]
+
+
+def season_of(aggregates: Aggregates, exposure: np.ndarray, weight: np.ndarray) -> Season:
+    """Find the cycle, if any, in the rate of the positives that have a `weight`."""
+    events = aggregates.events
+    series = (
+        aggregates.baseline(events.tick, weight),
+        aggregates.baseline(aggregates.sums["tick"], exposure),
+    )
+    return Season.of(aggregates, *series, events.burst(weight) or 1)
 
 
 def plain_cohorts(aggregates: Aggregates, batch: np.ndarray) -> tuple[Cohorts, bool]:
@@ -74,23 +100,35 @@ def plain_cohorts(aggregates: Aggregates, batch: np.ndarray) -> tuple[Cohorts, b
     if WINDOW in aggregates.has and mature and not complete:
         settled = np.divide(sums["mature"], sums["rows"])
         exposure, keep, complete = exposure * settled, keep & events.mature, True
+    if aggregates.label_delay is not None and not complete:
+        newest = aggregates.today - aggregates.label_delay
+        exposure, keep = exposure * (sums["tick"] <= newest), keep & (events.tick <= newest)
+        complete = True
     delay, idle = steady_delays(aggregates)
-    return Cohorts(aggregates, exposure, keep, delay + idle), complete
+    season = season_of(aggregates, exposure, events.weight * keep)
+    return Cohorts(aggregates, exposure, keep, delay + idle, season), complete
 
 
-def readings(plain: Cohorts, batch: np.ndarray, policy: ReviewPolicy | None) -> list[Cohorts]:
-    """Each way to read the labels that the table cannot rule out. A change must show in all.
-
-    A batch holds either extra finds or ordinary labels that were held up. A blank is either
-    no event or a row like the labelled ones, unless a change of review accounts for it.
-    """
-    events, sums, found = plain.aggregates.events, plain.aggregates.sums, [plain]
+def batch_readings(plain: Cohorts, batch: np.ndarray) -> list[Cohorts]:
+    """Read a batch both as extra finds and as ordinary labels that were held up."""
+    events, found = plain.aggregates.events, [plain]
     usual = np.sort(plain.delay[~batch]) if not batch.all() else np.zeros(1, dtype=int)
     spread_evenly = usual[(low_discrepancy(len(batch)) * len(usual)).astype(int)]
     delay = np.where(batch, np.minimum(spread_evenly, plain.delay), plain.delay)
     for side in (batch & events.after, batch & ~events.after):
         if side.any():
             found.append(replace(plain, keep=plain.keep | side, delay=delay))
+    return found
+
+
+def readings(of_batches: list[Cohorts], policy: ReviewPolicy | None) -> list[Cohorts]:
+    """List each way to read the labels that the table allows. A change must show in all.
+
+    A blank is either no event or a row like the labelled ones, unless a change of review accounts
+    for it.
+    """
+    found, plain = list(of_batches), of_batches[0]
+    sums = plain.aggregates.sums
     exposure = plain.exposure * np.divide(sums["labelled"], np.maximum(sums["volume"], 1e-300))
     blanks = exposure.sum() < 0.999 * plain.exposure.sum() and sums["labelled_negatives"].any()
     if blanks and not (policy and policy.changed):
@@ -112,19 +150,23 @@ def subsets(aggregates: Aggregates, policy: ReviewPolicy | None) -> list[Subset]
     if (stable := ~np.isnan(policy.drift)).any():
         drift = np.where(stable, policy.drift, 1)
         found.append(Subset("strata with unchanged review", events.weight * stable, drift=drift))
-    if {role.REVIEWED, role.REVIEW_PROBABILITY} <= aggregates.has:
-        thinnest = float(aggregates.sample[role.REVIEW_PROBABILITY].fill_null(0).to_numpy().min())
-        if thinnest > 0:
-            weight = events.weight * events.reviewed / np.fmax(events.review_probability, thinnest)
-            found.append(Subset("reviews weighted by their chance", weight, heaviest=1 / thinnest))
+    if role.REVIEWED in aggregates.has and (thinnest := aggregates.least_review_probability):
+        weight = events.weight * events.reviewed / np.fmax(events.review_probability, thinnest)
+        found.append(Subset("reviews weighted by their chance", weight, heaviest=1 / thinnest))
     return found
 
 
-def signal(all_readings: list[Cohorts], all_subsets: list[Subset], direction: int) -> Signal:
+def signal(
+    all_readings: list[Cohorts],
+    all_subsets: list[Subset],
+    direction: int,
+    alpha: float | None = None,
+) -> Signal:
     """Any one subset may show a change, as long as every reading agrees."""
     usable = [subset for subset in all_subsets if direction in subset.directions]
+    alpha = alpha or alpha_for(all_readings[0].aggregates, direction)
     if not usable:
-        return Signal(direction, 0.0)
+        return Signal(direction, 0.0, alpha)
     weakest, best_subset, start = math.inf, usable[0], None
     for cohorts in all_readings:
         logs, starts = zip(
@@ -132,13 +174,13 @@ def signal(all_readings: list[Cohorts], all_subsets: list[Subset], direction: in
         )
         if (combined := float(log_mean(np.array(logs)))) < weakest:
             weakest, best_subset, start = combined, usable[np.argmax(logs)], starts[np.argmax(logs)]
-    if not Signal(direction, weakest).shown:
-        return Signal(direction, weakest)
+    if not Signal(direction, weakest, alpha).shown:
+        return Signal(direction, weakest, alpha)
     plain, aggregates = all_readings[0], all_readings[0].aggregates
     contrast = best_subset.contrast(plain, episodes=best_subset.counts_episodes(plain))
     contrast = contrast if start is None else plain.starting(contrast, start)
     where = aggregates.strata.locate(contrast, aggregates.events.cell, direction)
-    return Signal(direction, weakest, where, start)
+    return Signal(direction, weakest, alpha, where, start)
 
 
 def _evidence(cohorts: Cohorts, subset: Subset, direction: int) -> tuple[float, int | None]:
@@ -167,7 +209,9 @@ def smallest_rise(plain: Cohorts, all_subsets: list[Subset]) -> float:
     least = math.inf
     for subset in usable:
         contrast = subset.contrast(plain, episodes=subset.counts_episodes(plain))
-        factor = contrast.smallest_rise(math.log(len(usable) / (ALPHA[UP] * WHOLE * EPISODES)))
+        factor = contrast.smallest_rise(
+            math.log(len(usable) / (alpha_for(plain.aggregates, UP) * WHOLE * EPISODES))
+        )
         if subset.name == UNREVIEWED:
             # Wider review leaves fewer positives to be reported, and a rise must make up for that.
             labelled = plain.contrast(plain.aggregates.events.weight).ratio().value

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from baserate.monitoring.aggregates import Aggregates
-from baserate.monitoring.alarms import Alarm, alarms
+from baserate.monitoring.alarms import Alarm, alarms, input_changes
 from baserate.monitoring.causes import CANNOT_TELL, MARGIN, NOT_SHOWN, SHOWN, CauseAnalysis
-from baserate.monitoring.drift import tracked_shares
+from baserate.monitoring.drift import Drift, TrackedShare
+from baserate.monitoring.performance.outcomes import Training
+from baserate.monitoring.performance.verdict import Performance, judge_performance
 from baserate.monitoring.sequential_test import e_value
 from baserate.monitoring.summaries import Summaries, summarise
 from baserate.stats import Estimate
@@ -55,6 +57,7 @@ class MonitoringResult:
 
     `smallest_rise` is the least factor on the rate that these data could have shown. `pace` is
     what a new pace of labels does to the count. `outcome_columns` moved, and raise no alarm.
+    `season` is the cycle, "year" or "week", within which the event's rate was compared.
     """
 
     since: datetime | float
@@ -64,6 +67,8 @@ class MonitoringResult:
     change: Estimate
     breakdown: dict[str, Cause]
     alarms: list[Alarm]
+    performance: Performance | None
+    season: str | None
     smallest_rise: float
     incidence_from: str | None
     review_ratio: Estimate | None
@@ -90,14 +95,16 @@ class MonitoringResult:
 
 def analyse(
     aggregates: Aggregates,
-    inputs: Sequence[str],
-    follows_outcome: Callable[[Alarm], bool],
+    watched: Sequence[TrackedShare],
+    training: Training,
+    follows_outcome: Callable[[Drift], bool],
     period: str | None,
     seed: int,
 ) -> MonitoringResult:
-    found, watched = CauseAnalysis(aggregates, seed), tracked_shares(aggregates, inputs)
-    raised = alarms(found, watched)
-    excused = [alarm for alarm in raised if follows_outcome(alarm)]
+    found, changes = CauseAnalysis(aggregates, seed), input_changes(aggregates, watched)
+    excused = [change for change in changes if follows_outcome(change)]
+    changes = [change for change in changes if change not in excused]
+    performance = judge_performance(found, training, changes)
     sizes, burst = found.breakdown, found.within_cells.dispersion
     batches = [
         BatchArrival(
@@ -112,7 +119,9 @@ def analyse(
         expected=sizes.expected,
         change=sizes.change,
         breakdown={name: _cause(found, name) for name in found.findings},
-        alarms=[alarm for alarm in raised if alarm not in excused],
+        alarms=alarms(found, performance, changes),
+        performance=performance,
+        season=found.plain.season.cycle,
         smallest_rise=found.smallest_rise,
         incidence_from=sizes.basis,
         review_ratio=found.policy.ratio if found.policy else None,
@@ -120,7 +129,7 @@ def analyse(
         pace=found.pace.factor(found.new_pace) if found.pace and found.new_pace else None,
         by=aggregates.strata.columns,
         watched=list(dict.fromkeys(one.column for one in watched if one.column)),
-        outcome_columns=list(dict.fromkeys(str(alarm.column) for alarm in excused)),
+        outcome_columns=list(dict.fromkeys(str(change.column) for change in excused)),
         burst=burst,
         by_entity=role.ENTITY in aggregates.has,
         dated_labels=role.KNOWN_AT in aggregates.has,

@@ -11,7 +11,8 @@ from baserate.evidence.labels.states import STATE
 from baserate.evidence.score_columns import SCORE
 from baserate.monitoring.aggregates import AFTER, TICK, Aggregates
 from baserate.monitoring.cohorts import Cohorts
-from baserate.monitoring.sequential_test import DOWN, UP, Contrast, dispersion, log_mean, share_of
+from baserate.monitoring.seasons import Season
+from baserate.monitoring.sequential_test import DOWN, UP, Contrast, log_mean, share_of
 from baserate.stats import Estimate
 from baserate.tables import role
 
@@ -71,10 +72,13 @@ def review_policy(aggregates: Aggregates, cohorts: Cohorts) -> ReviewPolicy | No
 def _review_rates(aggregates: Aggregates, part: str, whole: str, settled: int) -> Contrast:
     tick = aggregates.sums["tick"]
     reviews, rows = (aggregates.sums[name] * (tick <= settled) for name in (part, whole))
+    daily = aggregates.baseline(tick, reviews), aggregates.baseline(tick, rows)
+    season, since = Season.of(aggregates, *daily), aggregates.sums["after"]
+    like = season.matching(daily[1], aggregates.by_tick(rows * since))
+    reviews, rows = (one * np.where(since, 1, like[tick]) for one in (reviews, rows))
     later, earlier = aggregates.sides(rows)
     after, before = (side * ((later > 0) & (earlier > 0)) for side in aggregates.sides(reviews))
-    spread = dispersion(aggregates.baseline(tick, reviews), aggregates.baseline(tick, rows))
-    return Contrast(after, before, share_of(later, earlier), spread)
+    return Contrast(after, before, share_of(later, earlier), season.dispersion(*daily))
 
 
 def _log_evidence(aggregates: Aggregates, reviews: Contrast, direction: int) -> float:

@@ -20,6 +20,10 @@ UP, DOWN = 1, -1
 BIN_WIDTHS = (1, 7, 28)
 FEWEST_BINS = 6
 POWER = 0.8
+ODDS_RISES = np.array([1.2, 1.6, 2.2, 3, 5, 10])
+# The 5% chance of a false alarm. With a model, incidence gives up the share of performance.
+ALPHA_OF_INCIDENCE, ALPHA_OF_PERFORMANCE = 0.04, 0.025
+ALPHA_OF_DRIFT, ALPHA_OF_OUTAGE = 0.005, 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +92,29 @@ class Contrast:
         )
 
 
+def odds_log_evidence(after: np.ndarray, before: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """Give the log e-value that the odds of a miss have risen by more than the factor `null`.
+
+    Each column of `after` and `before` holds the hits and the misses of one table. The unknown
+    earlier odds are profiled out.
+    """
+    odds = null * np.append(1, ODDS_RISES)[:, None]
+    later, earlier, misses = after.sum(axis=0), before.sum(axis=0), after[1] + before[1]
+    # The later misses that fit both the table's margins and these odds.
+    middle, last = earlier - misses + odds * (later + misses), odds * later * misses
+    root = np.sqrt(np.maximum(middle**2 + 4 * (1 - odds) * last, 0))
+    fitted = 2 * last / np.maximum(middle + root, 1e-300)
+    cells = later - fitted, fitted, earlier - misses + fitted, misses - fitted
+    logs = np.sum(
+        [
+            seen * np.log(np.maximum(cell, 1e-300))
+            for seen, cell in zip((*after, *before), cells, strict=True)
+        ],
+        axis=0,
+    )
+    return log_mean(logs[1:] - logs[0])
+
+
 def log_mean(logs: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """The log of the mean, or of the weighted sum, down the first axis. E-values average."""
     shares = np.full(len(logs), 1 / len(logs)) if weights is None else weights
@@ -108,6 +135,11 @@ def share_of(after: np.ndarray, before: np.ndarray) -> np.ndarray:
 def decaying_weights(steps: np.ndarray, half: float) -> np.ndarray:
     """Weights for steps 0, 1, 2, ... that add up to 1 however many there will be."""
     return half / ((steps + half) * (steps + half + 1))
+
+
+def start_weights(ticks: int) -> np.ndarray:
+    """Share a stake among the ticks on which a change may begin. Half is on the date itself."""
+    return (decaying_weights(np.arange(ticks), 60) + (np.arange(ticks) == 0)) / 2
 
 
 def binned(series: np.ndarray, width: int) -> np.ndarray:

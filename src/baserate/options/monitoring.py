@@ -14,6 +14,7 @@ from baserate.options.base import (
     whole_number,
 )
 from baserate.options.data import Columns, Run, ScoreColumns
+from baserate.options.decision import CostOptions
 from baserate.options.labels import Labels, SecondFile
 from baserate.options.reading import Reading
 
@@ -25,7 +26,7 @@ def _moment(value: object) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MonitorOptions(Columns, Labels, ScoreColumns, SecondFile, Reading, Run):
+class MonitorOptions(Columns, Labels, ScoreColumns, CostOptions, SecondFile, Reading, Run):
     since: str | None = option(
         "Compare the rows from this date with those before.", "DATE", _moment
     )

@@ -1,7 +1,8 @@
 """`monitor`: what has changed since a date, and why."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,16 +11,22 @@ import numpy as np
 import polars as pl
 
 from baserate._utils import progress
+from baserate.decisions import Costs
 from baserate.errors import InputError
 from baserate.evidence.labels.label_join import open_labelled, parsed_once
 from baserate.evidence.labels.labelling import State
-from baserate.evidence.labels.states import STATE, label_states
+from baserate.evidence.labels.states import STATE, LabelStates, label_states
+from baserate.evidence.labels.stray_dates import credible_span
 from baserate.evidence.provenance import provenance
 from baserate.evidence.score_columns import FLAG, SCORE, with_answers
-from baserate.monitoring.aggregates import AFTER, SOURCE, Aggregates
+from baserate.monitoring.aggregates import AFTER, FEE, SOURCE, STAKE, Aggregates
 from baserate.monitoring.aggregation import Scope, aggregate
 from baserate.monitoring.alarms import Alarm
+from baserate.monitoring.drift import Drift, TrackedShare
+from baserate.monitoring.performance.outcomes import Training
+from baserate.monitoring.performance.verdict import Performance
 from baserate.monitoring.result import Cause, MonitoringResult, analyse
+from baserate.monitoring.tracked_shares import tracked_shares
 from baserate.options.base import flag
 from baserate.options.config import takes
 from baserate.options.monitoring import MonitorOptions
@@ -27,8 +34,9 @@ from baserate.options.reading import Reading
 from baserate.report.document import Report, Reported
 from baserate.report.sections.monitor import monitor_report
 from baserate.tables import Cases, refuse_synthetic, role
-from baserate.tables.engines.operations import hstack
+from baserate.tables.engines.operations import hstack, time_literal
 from baserate.workflow.challenge_models import as_model, unchecked_scoring
+from baserate.workflow.monitored_model import recognised_by, training_of
 
 if TYPE_CHECKING:
     from baserate.workflow.model import Model
@@ -67,6 +75,11 @@ class Monitoring(Reported):
         return self.result.alarms
 
     @property
+    def performance(self) -> Performance | None:
+        """Whether the model has got worse, and what would mend it. None without scores or flags."""
+        return self.result.performance
+
+    @property
     def periods(self) -> pl.DataFrame:
         """A row for each period: its rows, positives and rates, and the model's figures."""
         return self.result.summaries.periods
@@ -86,7 +99,7 @@ class Monitoring(Reported):
 
 @takes(MonitorOptions)
 def monitor(table: Any, options: MonitorOptions) -> Monitoring:
-    """Split the change in positives since a date into its causes, and raise any alarms.
+    """Check a model and its data since a date, and explain any change in the positives.
 
     Rows before `since` are the baseline. `target`, `time` and `since` are required.
 
@@ -103,18 +116,34 @@ def monitor(table: Any, options: MonitorOptions) -> Monitoring:
         ['volume']
     """
     with progress.task("Monitoring", 2) as advance:
-        cases, aggregates, inputs, notes = read_aggregates(table, options)
+        opened = read_aggregates(table, options)
         advance(1)
-        stated = inputs if options.model is not None else [cases.names.get(role.AMOUNT)]
-        excuse = partial(_follows_outcome, aggregates, stated)
-        found = analyse(aggregates, inputs, excuse, options.period, options.seed)
-    return Monitoring(found, cases, table, options, notes + cases.table.notes)
+        cases, aggregates = opened.cases, opened.aggregates
+        stated = opened.inputs if options.model is not None else [cases.names.get(role.AMOUNT)]
+        excuse = partial(_follows_outcome, aggregates, [*stated, cases.names.get(role.ENTITY)])
+        found = analyse(
+            aggregates, opened.tracked, opened.training, excuse, options.period, options.seed
+        )
+    return Monitoring(found, cases, table, options, opened.notes + cases.table.notes)
 
 
-def read_aggregates(
-    table: Any, options: MonitorOptions
-) -> tuple[Cases, Aggregates, list[str], list[str]]:
-    """Open and reduce the table. Also return the input columns to watch, and any notes."""
+@dataclass(frozen=True)
+class AggregatedTable:
+    """An opened table, its aggregates, the columns to watch, and what a model file adds."""
+
+    cases: Cases
+    aggregates: Aggregates
+    inputs: list[str]
+    training: Training
+    notes: list[str]
+
+    @property
+    def tracked(self) -> list[TrackedShare]:
+        return tracked_shares(self.aggregates, self.inputs, self.cases.names.get(role.ENTITY))
+
+
+def read_aggregates(table: Any, options: MonitorOptions) -> AggregatedTable:
+    """Open the table, score it if there is a model, and reduce it."""
     needed = {"target": options.target, "time": options.time, "since": options.since}
     for name, given in needed.items():
         if given is None:
@@ -124,17 +153,67 @@ def read_aggregates(
     if options.cutoff is not None and options.score is None:
         raise InputError("--cutoff needs the scores. Name their column with --score.")
     model = None if options.model is None else as_model(options.model)
-    kinds = {options.score: "number"} if options.score else {}
-    cases, _ = open_labelled(table, options, kinds=kinds)
+    costs = _costs(options, model)
+    numbers = [*filter(None, [options.score]), *(costs.columns if costs else ())]
+    cases, _ = open_labelled(table, options, kinds=dict.fromkeys(numbers, "number"))
     refuse_synthetic(cases.table)
     since, first = cases.moment(options.since, "since"), None
     if options.baseline_from is not None:
         first = cases.moment(options.baseline_from, "baseline_from")
-    inputs = _inputs(cases, options, model)
+    inputs, notes = _inputs(cases, options, model), _unnamed_columns(cases)
     _add_columns(cases, table, options, model)
-    scope = Scope(since, first, cases.by, inputs, cases.blanks > 0, options.seed)
-    aggregates = aggregate(label_states(parsed_once(cases), options), scope)
-    return cases, aggregates, inputs, [*_unnamed_columns(cases), *_trained_on(aggregates, model)]
+    if costs:
+        cases.rows = cases.rows.with_columns(**_stakes(cases, costs))
+    keys = [cases.names.get(role.ENTITY), *map(cases.table.find, recognised_by(model))]
+    scope = Scope(
+        since, first, cases.by, inputs, cases.blanks > 0, options.seed, [*filter(None, keys)]
+    )
+    aggregates = aggregate(_without_strays(parsed_once(cases), options, since), scope)
+    training = Training() if model is None else training_of(model, aggregates, notes)
+    return AggregatedTable(cases, aggregates, inputs, training, notes)
+
+
+def _without_strays(cases: Cases, options: MonitorOptions, since: datetime | float) -> LabelStates:
+    """Leave out rows with a mistyped time, and read the labels as of the last credible date."""
+    span, time = credible_span(cases), nw.col(role.TIME)
+    # A few rows that are all there is on one side of the date are meant.
+    if span and span.strays and span.first < since <= span.last:  # type: ignore[operator]
+        inside = (time >= time_literal(span.first)) & (time <= time_literal(span.last))
+        cases = replace(cases, rows=cases.rows.filter(inside))
+    if span and options.as_of is None and cases.has(role.KNOWN_AT):
+        known = credible_span(cases, role.KNOWN_AT)
+        if known and known.strays and (last := max(span.last, known.last)) >= since:  # type: ignore[operator, type-var]
+            options = replace(
+                options, as_of=str(last.date() if isinstance(last, datetime) else last)
+            )
+    return label_states(cases, options)
+
+
+def _costs(options: MonitorOptions, model: "Model | None") -> Costs | None:
+    """Take the costs that are given, else those of the model's rule, else the amounts alone."""
+    given = options.miss_cost, options.false_alarm_cost, options.review_cost
+    flags = model is not None or options.flag or options.cutoff is not None
+    if given != (None, None, None):
+        return Costs(options.miss_cost or options.amount, *given[1:]) if flags else None
+    own = model.rule.objective.costs if model else None
+    return own or (Costs(options.amount) if options.amount and flags else None)
+
+
+def _stakes(cases: Cases, costs: Costs) -> dict[str, nw.Expr]:
+    """Charge every flag as a false alarm, and refund that with each catch: fees need no label."""
+
+    def cost(given: float | str | None, option: str) -> nw.Expr:
+        if not isinstance(given, str):
+            return nw.lit(float(given or 0))
+        cases.table.require([column := cases.table.column(given, option)])
+        cells = nw.col(column).cast(nw.Float64)
+        return nw.when(cells.is_finite() & (cells > 0)).then(cells).otherwise(0.0)
+
+    false_alarm = cost(costs.false_alarm, "false_alarm_cost")
+    return {
+        STAKE: cost(costs.miss, "miss_cost") + false_alarm,
+        FEE: cost(costs.review, "review_cost") + false_alarm,
+    }
 
 
 def _inputs(cases: Cases, options: MonitorOptions, model: "Model | None") -> list[str]:
@@ -162,21 +241,25 @@ def _add_columns(cases: Cases, source: Any, options: MonitorOptions, model: "Mod
         cases.rows = hstack(cases.rows, decided.select(role.ROW, **answers))
 
 
-def _follows_outcome(aggregates: Aggregates, stated: Sequence[str | None], alarm: Alarm) -> bool:
+def _follows_outcome(aggregates: Aggregates, stated: Sequence[str | None], change: Drift) -> bool:
     """A column that records the outcome moves with the labels, and is no input.
 
     One that merely predicts it very well may be an input, so it still counts if it breaks.
     """
-    if alarm.column is None or alarm.column in stated:
+    if change.column is None or change.column in stated:
         return False
     from baserate.features.leakage import find_leaks
 
     negative = pl.col(STATE).is_in([State.CONFIRMED_NEGATIVE, State.PRESUMED_NEGATIVE])
-    events = aggregates.examples.select(aggregates.examples[alarm.column])
-    others = aggregates.sample.filter(negative, ~pl.col(AFTER))[alarm.column].to_frame()
+    events = aggregates.examples.select(aggregates.examples[change.column])
+    others = aggregates.sample.filter(negative, ~pl.col(AFTER))[change.column].to_frame()
     cells = pl.concat([events, others])
     leaks = find_leaks(cells, np.arange(cells.height) < events.height)
-    return bool(leaks.outcomes or (leaks.suspects and alarm.kind in ("size", "lost_levels")))
+    return bool(
+        leaks.outcomes
+        or leaks.one_sided
+        or (leaks.suspects and change.kind in ("size", "lost_levels", "zeros"))
+    )
 
 
 def _unnamed_columns(cases: Cases) -> list[str]:
@@ -187,11 +270,3 @@ def _unnamed_columns(cases: Cases) -> list[str]:
                 f"The column {column!r} was not used. Pass {flag(name)} {column} if it fits."
             )
     return notes
-
-
-def _trained_on(aggregates: Aggregates, model: "Model | None") -> list[str]:
-    if model is None or not model.fingerprints.find(aggregates.sample).counts["content"]:
-        return []
-    return [
-        "The model was trained on some of these rows, where its precision and recall flatter it."
-    ]

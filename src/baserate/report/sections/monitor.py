@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 from baserate._utils.formatting import (
     count,
@@ -15,8 +16,8 @@ from baserate._utils.formatting import (
 )
 from baserate.evidence.provenance import Provenance
 from baserate.monitoring.alarms import Alarm
-from baserate.monitoring.causes import CANNOT_TELL, SHOWN
-from baserate.monitoring.result import SMALL, UNCONFIRMED, USUAL_LAG, MonitoringResult
+from baserate.monitoring.causes import CANNOT_TELL, NOT_SHOWN, SHOWN
+from baserate.monitoring.result import SMALL, UNCONFIRMED, USUAL_LAG, Cause, MonitoringResult
 from baserate.report.blocks import (
     Block,
     Bullets,
@@ -30,8 +31,8 @@ from baserate.report.blocks import (
     cell,
 )
 from baserate.report.document import Report
+from baserate.report.sections.monitor_performance import performance_blocks, performance_verdict
 from baserate.report.sections.monitor_periods import (
-    CAUSE_NAMES,
     maturity_blocks,
     plot_breakdown,
     slice_blocks,
@@ -47,11 +48,27 @@ _CHANGES = {  # How each cause reads when it lowers the count, and when it raise
     "review_policy": ("a change in the review policy", "a change in the review policy"),
     "incidence": ("a lower rate of the event", "a higher rate of the event"),
 }
-_DESPITE = {
-    USUAL_LAG: "No batch landed. This is labels for earlier rows, less those still to come.",
-    SMALL: "A change of under 5% is not named as a cause.",
-    UNCONFIRMED: "Its interval leaves out zero, but one look in twenty does that by chance, and a "
-    "verdict needs more.",
+CAUSE_NAMES = {
+    "volume": "Volume",
+    "mix": "Mix of slices",
+    "backfill": "Late labels",
+    "review_policy": "Review policy",
+    "incidence": "Event rate",
+}
+_FINDINGS = {SHOWN: "yes", NOT_SHOWN: "no sign", CANNOT_TELL: "cannot tell"}
+_DESPITE = {  # In the table, and below it.
+    USUAL_LAG: ("as usual", "These are labels for earlier rows, less those still to come."),
+    SMALL: ("under 5%", "A change this small needs no action."),
+    UNCONFIRMED: (
+        "perhaps",
+        "It moved, but no further than it might by chance. Look again in a week.",
+    ),
+}
+_QUESTIONS = {
+    "constant": "Has its feed stuck?",
+    "zeros": "Are blanks being written as 0?",
+    "flipped": "Have its two values been swapped?",
+    "recoded": "Have its codes changed?",
 }
 
 
@@ -66,7 +83,12 @@ def monitor_report(
     )
     sections = [
         Section("Verdict", list(_verdict(found))),
-        Section("Breakdown of the change", list(_breakdown(found, notes))),
+        *(
+            [Section("The model", performance_blocks(found.performance))]
+            if found.performance
+            else []
+        ),
+        Section("Why the number of positives changed", list(_breakdown(found, notes))),
         Section("Timeline", list(timeline_blocks(found))),
         Section("Cohorts by age", list(maturity_blocks(found))),
         Section("Before and after, by slice", list(slice_blocks(found))),
@@ -85,35 +107,51 @@ def monitor_report(
 
 
 def _verdict(found: MonitoringResult) -> Iterator[Block]:
-    reasons = [_in_words(name, found) for name in found.causes]
-    headline = (
-        f"The evidence shows {listed(reasons)}." if reasons else "No cause of change is shown."
-    )
-    text = f"Since {moment(found.since)}, {plural(found.observed, 'positive')} came in"
-    if found.expected.defined:
-        expected = found.expected
-        text += (
-            f", against {count(expected.value)} ({interval(expected, count)}) at the earlier pace"
-        )
-    incidence = found.breakdown["incidence"].verdict
-    tone: Tone = "bad" if incidence == SHOWN else "caution" if incidence == CANNOT_TELL else "plain"
-    yield Verdict(headline, f"{text}. {_on_incidence(found)}".strip(), tone, brief=True)
-    lines = [_alarm(alarm) for alarm in found.alarms[:_MOST_ALARMS]]
-    if len(found.alarms) > len(lines):
-        lines.append(f"{len(found.alarms) - len(lines)} more are in the JSON report.")
-    alarms = plural(len(found.alarms), "alarm") if lines else "No alarm"
-    yield Verdict(f"{alarms}.", tone="bad" if lines else "good", brief=True)
-    yield Bullets(lines, brief=True)
+    if found.performance:
+        yield performance_verdict(found.performance)
+    others = [alarm for alarm in found.alarms if alarm.kind != "performance"]
+    lines = [_alarm(alarm, found) for alarm in others[:_MOST_ALARMS]]
+    if len(others) > len(lines):
+        lines.append(f"{len(others) - len(lines)} more are in the JSON report.")
+    if lines or not found.alarms:
+        noun = "alarm" if len(others) == len(found.alarms) else "more alarm"
+        headline = f"{plural(len(others), noun)}:" if lines else "No alarm."
+        yield Verdict(headline, tone="bad" if lines else "good", brief=True)
+        yield Bullets(lines, brief=True)
     if found.outcome_columns:
         names = listed(found.outcome_columns)
         yield Text(
             f"Columns that seem to record the outcome moved, with no alarm: {names}.", brief=True
         )
+    yield _on_positives(found)
     yield Text(
         "While nothing changes, the chance of ever seeing an alarm is at most 5%, however often "
         "this is rerun with the same date. Traffic, mix, late labels and review explain a change, "
         f"and raise no alarm. Columns watched: {listed(found.watched, 12) or 'none'}."
     )
+
+
+def _on_positives(found: MonitoringResult) -> Verdict:
+    expected, change = found.expected, found.change
+    if reasons := [_in_words(name, found) for name in found.causes]:
+        headline = f"What changed the number of positives: {listed(reasons)}."
+    elif not expected.defined:
+        headline = "The number of positives cannot be compared with the baseline."
+    elif change.low <= 0 <= change.high:
+        headline = "The number of positives is in its usual range."
+    else:
+        way = "more" if change.value > 0 else "fewer"
+        headline = f"There are {way} positives than usual, and no one cause stands out yet."
+    text = f"Since {moment(found.since)}, {plural(found.observed, 'positive')} came in"
+    if expected.defined:
+        season = {"year": " for this time of year", "week": " for these weekdays"}
+        text += (
+            f", where {count(expected.value)} ({interval(expected, count)}) would be usual"
+            + season.get(found.season or "", "")
+        )
+    incidence = found.breakdown["incidence"].verdict
+    tone: Tone = "bad" if incidence == SHOWN else "caution" if incidence == CANNOT_TELL else "plain"
+    return Verdict(headline, f"{text}. {_on_incidence(found)}".strip(), tone, brief=True)
 
 
 def _in_words(name: str, found: MonitoringResult) -> str:
@@ -131,15 +169,13 @@ def _on_incidence(found: MonitoringResult) -> str:
         unchecked = found.breakdown["review_policy"].verdict == CANNOT_TELL
         condition = "The change of rate holds if the review policy is unchanged, which the table "
         return f"{condition}does not say." if unchecked else ""
-    opening = (
-        "Cannot tell whether the event's own rate changed."
-        if verdict == CANNOT_TELL
-        else "No change in the event's own rate is shown."
-    )
+    if verdict == CANNOT_TELL:
+        return "Cannot tell whether the event itself is more common: see the notes below."
     if math.isinf(found.smallest_rise):
-        return f"{opening} No rise could have been seen in these data."
+        return "There are too few positives to see a rise in the event's rate."
     return (
-        f"{opening} The smallest rise that could have been seen is {_times(found.smallest_rise)}."
+        f"No sign that the event's rate changed. A rise of {_times(found.smallest_rise)} or more "
+        "would most likely show."
     )
 
 
@@ -147,23 +183,39 @@ def _times(factor: float) -> str:
     return "×" + number(factor)
 
 
-def _alarm(alarm: Alarm) -> str:
+def _alarm(alarm: Alarm, found: MonitoringResult) -> str:
     start = "" if alarm.start is None else f", from about {moment(alarm.start)}"
     where = f" in {alarm.slice}" if alarm.slice else ""
     if alarm.kind == "incidence":
         return f"The rate of the event has {'risen' if alarm.rising else 'fallen'}{where}{start}."
+    if alarm.kind == "arrivals" and alarm.measure:
+        late = (
+            ""
+            if found.dated_labels
+            else " If they are only late, pass --known-at or --label-delay."
+        )
+        return (
+            f"Labels have stopped: no {alarm.measure} has come in since {moment(alarm.start or 0)}"
+            f", where {count(alarm.before or 0)} or more would be usual. Check their feed.{late}"
+        )
     if alarm.kind == "arrivals":
         more, sooner = ("More", "sooner") if alarm.rising else ("Fewer", "later")
         return (
             f"{more} positives are coming in{where}{start}: either the event's rate has changed, "
-            f"or its labels arrive {sooner}."
+            f"or its labels arrive {sooner}. Ask whether the labelling has changed."
         )
     if alarm.factor is not None:
         size = f"{_times(alarm.factor)} its earlier size"
         return f"{alarm.column} is {size}{start}. Has its unit changed?"
     subject = {"alert_rate": "rows", "scores": "scores"}.get(alarm.kind, f"{alarm.column} values")
     shares = percent(alarm.after or 0), percent(alarm.before or 0)
-    return f"{shares[0]} of {subject} {alarm.measure}{start}, against {shares[1]} before."
+    fact = f"{shares[0]} of {subject} {alarm.measure}{start}, against {shares[1]} before."
+    return f"{fact} {_QUESTIONS.get(alarm.kind, '')}".strip()
+
+
+def _finding(cause: Cause) -> str:
+    """Put a cause's verdict in plain words."""
+    return _DESPITE[cause.despite][0] if cause.despite else _FINDINGS[cause.verdict]
 
 
 def _breakdown(found: MonitoringResult, notes: list[str]) -> Iterator[Block]:
@@ -171,9 +223,7 @@ def _breakdown(found: MonitoringResult, notes: list[str]) -> Iterator[Block]:
         [
             CAUSE_NAMES[name],
             Cell(
-                cause.despite or cause.verdict,
-                cause.slice or "",
-                "caution" if cause.verdict == SHOWN else "plain",
+                _finding(cause), cause.slice or "", "caution" if cause.verdict == SHOWN else "plain"
             ),
             cell(cause.size, signed(_positives)) if cause.size.defined else "",
             cell(cause.factor, _times) if cause.factor and cause.factor.defined else "",
@@ -183,18 +233,17 @@ def _breakdown(found: MonitoringResult, notes: list[str]) -> Iterator[Block]:
     rows.append(["Whole change", "", cell(found.change, signed(_positives)), ""])
     caption = (
         "Each positive is compared with rows of its own slice that are old enough to have shown "
-        "it. Backfill is the labels that came in for earlier rows or in a batch, less those "
-        "still to come. The intervals are for one look, and the verdicts hold for any number."
+        "it. Late labels are those that came in for earlier rows or in a batch, less those "
+        "still to come. The intervals are for one look, and a yes holds for any number."
     )
-    yield Grid(["Cause", "Verdict", "Positives added", "Factor"], rows, caption, (0, 1), brief=True)
+    yield Grid(
+        ["Cause", "Changed?", "Positives added", "Factor"], rows, caption, (0, 1), brief=True
+    )
     yield Bullets([*_details(found), *notes], brief=True)
     if any(cause.size.defined for cause in found.breakdown.values()):
-        yield Plot(
-            "Positives that each cause added",
-            lambda axes: plot_breakdown(axes, found),
-            wide=True,
-            height=2.6,
-        )
+        labels = [f"{CAUSE_NAMES[name]}: {_finding(one)}" for name, one in found.breakdown.items()]
+        draw = partial(plot_breakdown, found=found, labels=labels)
+        yield Plot("Positives that each cause added", draw, wide=True, height=2.6)
 
 
 def _positives(value: float) -> str:
@@ -204,7 +253,7 @@ def _positives(value: float) -> str:
 def _details(found: MonitoringResult) -> Iterator[str]:
     remarks: dict[str, list[str]] = {}
     for name, cause in found.breakdown.items():
-        if remark := cause.needs or _DESPITE.get(cause.despite or ""):
+        if remark := cause.needs or (cause.despite and _DESPITE[cause.despite][1]):
             remarks.setdefault(remark, []).append(CAUSE_NAMES[name].lower())
     for remark, names in remarks.items():
         every = len(names) == len(found.breakdown)
@@ -217,9 +266,13 @@ def _details(found: MonitoringResult) -> Iterator[str]:
         yield f"A batch of {plural(batch.positives, 'late label')} landed {days}."
     backfill = found.breakdown["backfill"]
     if backfill.verdict == SHOWN and backfill.size.low < 0 < backfill.size.high:
-        yield "Backfill's size is unsure, because it also takes off the labels still to come."
+        yield "The late labels' size is unsure, because it also takes off those still to come."
     if "review_policy" in found.causes and found.review_ratio:
-        basis = f" Incidence is judged on {found.incidence_from}." if found.incidence_from else ""
+        basis = (
+            f" The event's rate is judged on {found.incidence_from}."
+            if found.incidence_from
+            else ""
+        )
         yield f"The review rate changed by {cell(found.review_ratio, _times)}.{basis}"
     if not found.breakdown["incidence"].size.defined:
         return

@@ -136,16 +136,8 @@ def _figure(row: dict[str, Any], name: str, form: Format) -> Cell | str:
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-CAUSE_NAMES = {
-    "volume": "Volume",
-    "mix": "Mix",
-    "backfill": "Backfill",
-    "review_policy": "Review policy",
-    "incidence": "Incidence",
-}
 
-
-def plot_breakdown(axes: "Axes", found: MonitoringResult) -> None:
+def plot_breakdown(axes: "Axes", found: MonitoringResult, labels: list[str]) -> None:
     causes = found.breakdown.values()
     sizes = np.array([(one.size.value, one.size.low, one.size.high) for one in causes])
     reach = 1.05 * np.abs(sizes[np.isfinite(sizes)]).max(initial=1)
@@ -154,9 +146,8 @@ def plot_breakdown(axes: "Axes", found: MonitoringResult) -> None:
     axes.barh(places, np.nan_to_num(sizes[:, 0]), 0.6, color=colours, alpha=0.85)
     axes.hlines(places, *np.clip(sizes[:, 1:].T, -reach, reach), color=plotting.INK, linewidth=1.2)
     axes.axvline(0, color=plotting.INK, linewidth=0.8)
-    named = found.breakdown.items()
-    axes.set_yticks(places, [f"{CAUSE_NAMES[n]}: {one.despite or one.verdict}" for n, one in named])
-    axes.set(xlabel="Positives, against the earlier pace", ylim=(len(sizes) - 0.5, -0.5))
+    axes.set_yticks(places, labels)
+    axes.set(xlabel="Positives, against the usual number", ylim=(len(sizes) - 0.5, -0.5))
     axes.grid(axis="y", visible=False)
     plotting.label_ticks(axes, "x", signed(number))
 
