@@ -53,7 +53,7 @@ def stream(
     day = rng.uniform(-before, after, rows)
     wave = 1 + season * np.sin(2 * np.pi * (day / 365.25 + rng.random()))
     risk = RATE * wave * np.where(np.floor(day) % 7 < 2, weekend, 1)
-    risk = risk * np.where(day >= start, {"rate doubles": 2, "rate halves": 0.5}.get(change, 1), 1)
+    risk = risk * np.where(day >= start, 4 if change == "rate ×4" else 1, 1)
     firsts = np.flatnonzero(rng.random(rows) < risk / burst)
     episode = np.repeat(np.arange(len(firsts)), rng.geometric(1 / burst, len(firsts)))
     card, bursts = rng.integers(rows // 10, size=rows), len(firsts)
@@ -173,7 +173,7 @@ WORSE = {
     "Half look honest, ±50% seasons": {"change": "half look honest", "season": 0.5, "before": 730},
     "Half look honest, no bursts or delays": {"change": "half look honest", "burst": 1, "delay": 0},
     "Blind in a quarter of the rows": {"change": "blind in the west"},
-    "The event's rate doubles": {"change": "rate doubles"},
+    "The event's rate rises ×4": {"change": "rate ×4"},
 }
 
 

@@ -72,8 +72,9 @@ def test_a_season_is_compared_with_the_same_season():
     found = br.monitor(table, **BARE, maturity="0d")
     assert not found.alarms and found.causes == [] and found.result.season == "year"
     assert found.result.change.low < 0 < found.result.change.high
-    unmatched = raised(table, **BARE, baseline_from="2024-03-01")
-    assert {("incidence", None), ("size", "heat")} <= set(unmatched)
+    assert ("incidence", None) in raised(table, **BARE, baseline_from="2024-03-01")
+    cooled = table.with_columns(pl.col("heat") - 9 * (TS >= SINCE))
+    assert raised(cooled, **BARE) == [("size", "heat")]
 
 
 def test_a_rise_shows_in_the_low_season_although_the_rate_is_the_yearly_mean():

@@ -68,7 +68,7 @@ def test_young_cohorts_do_not_overstate_recall():
         ("all look fainter", "ranking", "retrain"),
         ("scores sink", "recall", "recalibrate"),
         ("scores swell", "precision", "recalibrate"),
-        ("rate doubles", "calibration", "recalibrate"),
+        ("rate ×4", "calibration", "recalibrate"),
     ],
 )
 def test_a_model_that_gets_worse_raises_the_alarm_first_and_names_a_remedy(change, measure, remedy):

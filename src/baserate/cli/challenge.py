@@ -53,7 +53,7 @@ def run(
     output: ReportFolder = None,
 ) -> None:
     """Test a model against a gate and the previous model. Exits with 1 unless it passes."""
-    folder = Folder(output, [path, model, options.get("against"), options.get("trained_on")])
+    folder = Folder(output, [path, model, *map(options.get, ("against", "trained_on", "past"))])
     result = _open(path).run(model, **options)
     folder.deliver(terminal, result)
     if not (result.passed or (result.outcome == "no gate" and options.get("accept"))):

@@ -21,7 +21,9 @@ def monitor(
     """Check a model and its data since a date, and say why the positives changed."""
     from baserate.workflow import monitor
 
-    folder = Folder(output, [file, options.get("labels"), options.get("model")])
+    folder = Folder(
+        output, [file, options.get("labels"), options.get("model"), options.get("past")]
+    )
     result = monitor.monitor(file, **options)
     folder.deliver(terminal, result)
     if check and result.alarms:

@@ -15,6 +15,7 @@ from baserate.options.base import (
 )
 from baserate.options.data import Columns, Run, ScoreColumns
 from baserate.options.decision import CostOptions
+from baserate.options.history import Past
 from baserate.options.labels import Labels, SecondFile
 from baserate.options.reading import Reading
 
@@ -26,7 +27,7 @@ def _moment(value: object) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MonitorOptions(Columns, Labels, ScoreColumns, CostOptions, SecondFile, Reading, Run):
+class MonitorOptions(Columns, Labels, ScoreColumns, CostOptions, Past, SecondFile, Reading, Run):
     since: str | None = option(
         "Compare the rows from this date with those before.", "DATE", _moment
     )
@@ -100,7 +101,7 @@ class ChallengeAddOptions(ScoreColumns, SetOptions, Reading, Run):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChallengeRunOptions(ScoreColumns, Reading, Run):
+class ChallengeRunOptions(ScoreColumns, Past, Reading, Run):
     name: str | None = option("What to call the model in the log. Default: its path.", "TEXT")
     min_recall: float | None = option("Fail below this recall.", "SHARE", share)
     max_false_alarm_rate: float | None = option(

@@ -17,6 +17,7 @@ from baserate.challenge.hashing import key_text
 from baserate.challenge.holdout import cases_in
 from baserate.errors import InputError
 from baserate.evidence.score_columns import FLAG, SCORE, with_answers
+from baserate.options.history import Past
 from baserate.options.monitoring import CaseColumns, ChallengeRunOptions
 from baserate.options.reading import Reading
 from baserate.tables import collect, open_cases, open_table
@@ -37,11 +38,11 @@ def open_candidate(
     """Tell a model, or its file, from a table of scores."""
     if not isinstance(source, str | os.PathLike):
         if hasattr(source, "fingerprints"):  # Importing `Model` would slow a run on scores.
-            return FittedModel(name or "the model", as_model(source), options.jobs)
+            return FittedModel(name or "the model", as_model(source), options)
         return ScoreFile(name or "the scores", source, options)
     if is_table_file(Path(source)):
         return ScoreFile(name or str(source), source, options)
-    return FittedModel(name or str(source), as_model(source), options.jobs)
+    return FittedModel(name or str(source), as_model(source), options)
 
 
 def as_model(source: object) -> "Model":
@@ -58,20 +59,21 @@ def as_model(source: object) -> "Model":
     )
 
 
-def unchecked_scoring(model: "Model", table: Any, **options: Any) -> "Scoring":
+def unchecked_scoring(model: "Model", table: object, past: Past, **reading: object) -> "Scoring":
     """Open a table for `model` without refusing columns that have moved since training."""
-    return model.scoring(table, accept_change=list(model.profiles), **options)
+    earlier = past.values_of(Past) if model.history else {}
+    return model.scoring(table, accept_change=list(model.profiles), **reading | earlier)
 
 
 @dataclass(frozen=True)
 class FittedModel:
     name: str
     model: "Model"
-    jobs: int | None = None
+    options: ChallengeRunOptions
 
     @property
     def needs(self) -> list[str]:
-        return list(self.model.profiles)
+        return list(self.model.columns)
 
     def trained_on(self, contents: Contents) -> Overlap:
         keys = contents.settings
@@ -85,8 +87,8 @@ class FittedModel:
 
     def answer(self, contents: Contents) -> Answers:
         # Hard cases are unlike the training rows on purpose, and are no queue for a cap to cut.
-        inputs = unchecked_scoring(self.model, contents.cells).inputs
-        chances = self.model.probabilities(inputs, self.jobs)
+        inputs = unchecked_scoring(self.model, contents.cells, self.options).inputs
+        chances = self.model.probabilities(inputs, self.options.jobs)
         flags = self.model.case_rule.assess(chances, inputs).eligible
         return _answers(self.name, contents, pl.Series(chances), pl.Series(flags))
 

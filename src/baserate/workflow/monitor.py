@@ -153,6 +153,11 @@ def read_aggregates(table: Any, options: MonitorOptions) -> AggregatedTable:
     if options.cutoff is not None and options.score is None:
         raise InputError("--cutoff needs the scores. Name their column with --score.")
     model = None if options.model is None else as_model(options.model)
+    if options.past is not None and not (model and model.history):
+        raise InputError(
+            "--past feeds a --model that was fitted with --history. For a longer baseline, add the "
+            "earlier rows to the table."
+        )
     costs = _costs(options, model)
     numbers = [*filter(None, [options.score]), *(costs.columns if costs else ())]
     cases, _ = open_labelled(table, options, kinds=dict.fromkeys(numbers, "number"))
@@ -217,12 +222,12 @@ def _stakes(cases: Cases, costs: Costs) -> dict[str, nw.Expr]:
 
 
 def _inputs(cases: Cases, options: MonitorOptions, model: "Model | None") -> list[str]:
-    """The model's features or, without a model, every column that has no other part to play."""
+    """List the model's inputs or, without a model, every column that has no other part to play."""
     table = cases.table
     named = (options.score, options.flag, options.source, *_ABOUT_LABELS)
     taken = {*cases.ignore, *(table.find(name) for name in named if name)}
     taken |= {name for part, name in cases.names.items() if part != role.AMOUNT}
-    used = table.columns if model is None else [table.find(name) for name in model.features]
+    used = table.columns if model is None else [table.find(name) for name in model.columns]
     return [name for name in table.columns if name in used and name not in taken]
 
 
@@ -236,7 +241,7 @@ def _add_columns(cases: Cases, source: Any, options: MonitorOptions, model: "Mod
         cases.rows = with_answers(cases.table, cases.rows, options).drop(lacking)
     elif model is not None:
         reading = options.values_of(Reading)
-        decided = unchecked_scoring(model, source, **reading | {"time_zone": None}).decided
+        decided = unchecked_scoring(model, source, options, **reading | {"time_zone": None}).decided
         answers = {SCORE: nw.col("probability"), FLAG: nw.col("flag") == 1}
         cases.rows = hstack(cases.rows, decided.select(role.ROW, **answers))
 

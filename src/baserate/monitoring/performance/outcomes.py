@@ -1,5 +1,6 @@
 """What the tests of a model's performance share: which labels count, and how late they are."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +15,8 @@ from baserate.stats import Estimate
 
 NO_BASELINE = Estimate.undefined("no labelled baseline that the model was not trained on")
 THINNING_STEP = 14
+# Once the alarm stands, a measure is named and placed on this much evidence of its own.
+NAMED_FROM = math.log(20)
 
 
 @dataclass(frozen=True)

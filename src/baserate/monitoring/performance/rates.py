@@ -13,7 +13,7 @@ from baserate.monitoring.causes import AT_ANY_PACE
 from baserate.monitoring.cohorts import Cohorts
 from baserate.monitoring.delay_shift import DelayShift
 from baserate.monitoring.incidence import Signal, Subset
-from baserate.monitoring.performance.outcomes import NO_BASELINE, Comparison, Outcomes
+from baserate.monitoring.performance.outcomes import NAMED_FROM, NO_BASELINE, Comparison, Outcomes
 from baserate.monitoring.seasons import Season
 from baserate.monitoring.sequential_test import DOWN, UP, Contrast, log_mean
 from baserate.stats import Estimate, rate_limits
@@ -21,7 +21,7 @@ from baserate.stats import Estimate, rate_limits
 MARGIN, CALIBRATION_MARGIN = 0.9, 1.15
 # Scores that are further off than this in the baseline were never probabilities.
 MOST_MISCALIBRATED = 3
-NAMING_LEVEL = 0.05
+NAMING_LEVEL = math.exp(-NAMED_FROM)
 PER_ROWS = 1_000
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from baserate.monitoring.causes import AT_ANY_PACE
 from baserate.monitoring.cohorts import Cohorts
 from baserate.monitoring.delay_shift import DelayShift
-from baserate.monitoring.performance.outcomes import NO_BASELINE, Comparison, Outcomes
+from baserate.monitoring.performance.outcomes import NAMED_FROM, NO_BASELINE, Comparison, Outcomes
 from baserate.monitoring.seasons import Season
 from baserate.monitoring.sequential_test import UP, decaying_weights, log_mean, odds_log_evidence
 from baserate.stats import Estimate, proportion_limits
@@ -107,8 +107,8 @@ class ShareTest:
             np.append(logs + np.log(stakes), in_slices + math.log(IN_SLICE))
         )
         # A part is named only where it shows the fall far better than the whole does.
-        in_one = in_slices.max() > max(logs.max(), 0) + math.log(3)
-        later = not in_one and logs.max() > logs[0] + math.log(20)
+        in_one = total >= NAMED_FROM and in_slices.max() > logs.max() + math.log(3)
+        later = total >= NAMED_FROM and not in_one and logs.max() > logs[0] + math.log(20)
         where = strata.names[in_slices.argmax()] if in_one else None
         start = int(starts[logs.argmax()]) if later else None
         return replace(found, log_evidence=float(total), slice=where, start=start)

@@ -11,7 +11,7 @@ from baserate.evidence.score_columns import SCORE
 from baserate.monitoring.causes import CANNOT_TELL, NOT_SHOWN, SHOWN, CauseAnalysis
 from baserate.monitoring.drift import Drift
 from baserate.monitoring.performance import rates
-from baserate.monitoring.performance.outcomes import Comparison, Outcomes, Training
+from baserate.monitoring.performance.outcomes import NAMED_FROM, Comparison, Outcomes, Training
 from baserate.monitoring.performance.shares import ShareTest
 from baserate.monitoring.sequential_test import ALPHA_OF_PERFORMANCE, e_value, log_mean
 from baserate.stats import Estimate
@@ -20,8 +20,6 @@ STAKES = {
     "recall": 0.4, "money_recall": 0.05, "precision": 0.1, "saving": 0.05, "ranking": 0.3,
     "calibration": 0.1,
 }  # fmt: skip
-# Once the alarm stands, a further measure is named on this much evidence of its own.
-NAMED_FROM = math.log(20)
 # The share of its lead over chance that a ranking may lose, and still be worth recalibrating.
 RANKING_SLACK = 0.05
 MEND_INPUTS, RECALIBRATE, RETRAIN = "mend the inputs", "recalibrate", "retrain"
