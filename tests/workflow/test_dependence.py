@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
+from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 import baserate as br
@@ -235,3 +236,17 @@ def test_the_default_reports_what_new_rows_give(fresh):
     reported = model.report.to_dict()["metrics"]["average_precision"]
     new = br.evaluate(fresh["fraud"], model.probabilities(fresh)).average_precision
     assert reported["low"] < new.value < reported["high"]
+
+
+def test_evaluate_counts_a_key_that_no_option_names():
+    rng, who = np.random.default_rng(0), np.arange(4_000) // 8
+    y = (rng.random(500) < 0.04)[who]
+    scores = 1.5 * y + 0.9 * rng.normal(size=500)[who] + 0.436 * rng.normal(size=4_000)
+    table = shuffled(pl.DataFrame({"y": y, "s": scores, "k": who}))
+    found, named, plain = (
+        br.evaluate(table, target="y", score="s", **options).roc_auc
+        for options in ({}, {"entity": "k"}, {"independent": True})
+    )
+    assert (found.low, found.high) == pytest.approx((named.low, named.high))
+    assert found.low < norm.cdf(1.5 / 2**0.5) < found.high
+    assert found.high - found.low > 2 * (plain.high - plain.low)

@@ -11,7 +11,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from baserate._utils.validation import Floats
-from baserate.features.dependence.agreement import agreement, group_rates, needed, trend
+from baserate.features.dependence.agreement import (
+    agreement,
+    agreement_beyond,
+    group_rates,
+    needed,
+    trend,
+)
 from baserate.features.dependence.columns import Ranked, RankedColumn
 from baserate.features.dependence.groups import (
     ALONE,
@@ -213,7 +219,7 @@ def _signs(
         if not (clock.column and clock.column.name == role.TIME):
             found[Finding("drift")] = _drift(clock, rows, chance)
         if evidence < least:
-            found |= _passing_risk(clock, rows, chance, categories)
+            found |= _passing_risk(clock, held, categories)
     shown = {finding: weight for finding, weight in found.items() if weight >= least}
     if evidence >= least:
         shown.pop(Finding("drift"), None)
@@ -269,21 +275,21 @@ def _drift(clock: Clock, rows: BinaryLabels, chance: Floats) -> float:
 
 
 def _passing_risk(
-    clock: Clock, rows: BinaryLabels, chance: Floats, categories: list[RankedColumn]
+    clock: Clock, held: Codes | None, categories: list[RankedColumn]
 ) -> dict[Finding, float]:
     """Weigh how much more each category's labels agree by level and period than by level alone."""
-    y, tried = clock.table.y[rows], categories[:_MOST_CATEGORIES]
-    periods = {count: clock.periods(count)[rows] for count in _PERIODS}
-    rates = {count: group_rates(y, period, chance) for count, period in periods.items()}
+    y, tried = clock.table.y, categories[:_MOST_CATEGORIES]
+    periods = {count: clock.periods(count) for count in _PERIODS}
+    rates = {count: group_rates(y, period) for count, period in periods.items()}
     found = []
     for column in tried:
-        levels, extra = without_fillers(column.codes)[rows], {}
+        levels, extra = without_fillers(column.codes), {}
         for count, period in periods.items():
             cells = np.where(levels == ALONE, ALONE, levels * count + period)
-            lasting = max(agreement(y, levels, rates[count]), 0)
-            extra[count] = agreement(y, cells, rates[count]) - lasting - math.log(len(tried))
+            lasting = max(agreement_beyond(y, levels, held, rates[count]), 0)
+            extra[count] = agreement_beyond(y, cells, held, rates[count]) - lasting
         count = max(extra, key=extra.__getitem__)
-        found.append((extra[count], column.name, clock.width(1 / count)))
+        found.append((extra[count] - math.log(len(tried)), column.name, clock.width(1 / count)))
     found.sort(key=lambda one: -one[0])
     # The cells of two categories would chain all rows together, so the clearest makes the groups.
     return {

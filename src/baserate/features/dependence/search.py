@@ -11,7 +11,7 @@ from baserate._utils.validation import Floats
 from baserate.features.dependence.agreement import agreement, group_rates, needed, trend
 from baserate.features.dependence.blocking import Gap, QuickModel
 from baserate.features.dependence.columns import MANY_VALUES, Ranked, RankedColumn
-from baserate.features.dependence.groups import Codes, merged, numbered, sibling_pairs, usual_rows
+from baserate.features.dependence.groups import Codes, merged, numbered, usual_rows
 from baserate.features.dependence.keys import Candidate, candidates, looks_issued
 from baserate.features.dependence.near_copies import clumped, find_radius
 from baserate.features.dependence.order import Signs, find_order
@@ -153,7 +153,7 @@ class _Search:
         few = usual_rows(copies.groups) <= _FEW_COPIES or self.features is None
         if copies.has_one_label and few and copies.coincidence > math.log(_FEW_COPIES):
             return True
-        if self._cuts_across(copies.groups):
+        if copies.effective_count < _POPULATION or self._cuts_across(copies.groups):
             return False
         return copies.is_evident or _matters(self._gap(copies.groups))
 
@@ -183,7 +183,7 @@ class _Search:
         if self.features is not None:
             known = [one.column for one in self.categories]
             usable = set(self.features) - set(self.lasting)
-            levels = [c for c in table.columns if c.name in usable and self._may_pass(c)]
+            levels = [c for c in table.columns if c.name in usable and _may_be_category(c)]
             levels.sort(key=lambda c: (c.name not in known, c.kind != "text"))
         signs = find_order(table, self.layout.groups, not_clocks=not_clocks, categories=levels)
         if signs is not None:
@@ -191,15 +191,6 @@ class _Search:
             passing = {name for finding in signs.findings for name in finding.columns}
             self.categories = [one for one in self.categories if one.column not in passing]
         return signs
-
-    def _may_pass(self, column: RankedColumn) -> bool:
-        """Tell whether a column is a category, and more than a mark of the held groups."""
-        if column.kind not in ("text", "whole") or not 3 <= column.levels <= len(self.table) / 2:
-            return False
-        if (held := self.layout.groups) is None:
-            return True
-        first, second = sibling_pairs(column.codes)
-        return bool(np.mean(held[first] == held[second]) < 0.5)
 
     def by_closeness(self) -> None:
         """Try the measurements that form clumps, and then all of them."""
@@ -242,7 +233,7 @@ class _Search:
         for key in self.keys:
             for column in key.stand_ins if key.has_one_label or not recur else ():
                 if looks_issued(column) and (column.kind == "text" or not _has_effect(key, column)):
-                    reasons[column.name] = "marks rows that belong together, and decides the split"
+                    reasons[column.name] = "a key of dependent rows, which only decides the split"
         clock = next((c for c in self.table.columns if c.name == found.clock), None)
         if clock and clock.kind != "date" and any(one.kind == "runs" for one in found.findings):
             reasons[clock.name] = "a raw time, which only decides the split"
@@ -251,6 +242,10 @@ class _Search:
 
 def _matters(gap: Gap | None) -> bool:
     return gap is not None and gap.z > _CLEAR_GAP and gap.share > _MATERIAL_GAP / 2
+
+
+def _may_be_category(column: RankedColumn) -> bool:
+    return column.kind in ("text", "whole") and 3 <= column.levels <= len(column.codes) / 2
 
 
 def _is_mere_measurement(key: Candidate) -> bool:
