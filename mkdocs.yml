@@ -61,6 +61,7 @@ nav:
       - baserate: api/baserate.md
       - baserate.models: api/models.md
       - baserate.sampling: api/sampling.md
+      - baserate.features: api/features.md
       - baserate.decisions: api/decisions.md
       - baserate.metrics: api/metrics.md
       - baserate.evidence: api/evidence.md
@@ -71,6 +72,7 @@ nav:
       - baserate.imblearn: api/imblearn.md
   - Methods:
       - methods/statistics.md
+      - methods/dependence.md
       - methods/learner.md
       - methods/remedies.md
       - methods/samplers.md
