@@ -27,20 +27,13 @@ def test_reported_figures_hold_on_new_rows(model, fresh):
 
 
 def test_the_report_is_in_the_order_of_a_review(model):
-    assert [section.title for section in model.report.sections] == [
-        *(
-            "Verdict",
-            "Labels",
-            "Split",
-            "Dependence between rows",
-            "Over time",
-            "Operating point",
-            "Ranking and calibration",
-        ),
-        *("By entity", "Features", "Effects", "Sample size", "Methods", "Reproducing this run"),
-    ]
+    assert ", ".join(section.title for section in model.report.sections) == (
+        "Verdict, Labels, Split, Dependence between rows, Over time, Operating point, "
+        "Ranking and calibration, Decision curve, By entity, History, Features, Effects, "
+        "Rows by outcome, Sample size, Methods, Reproducing this run"
+    )
     page = model.report.to_html()
-    assert page.count("<svg") == 12
+    assert page.count("<svg") == 13
     assert "--miss-cost amount" in page
     assert cards()["customer"][0] not in page + model.report.to_json()
     assert "Verdict" in model._repr_html_()

@@ -125,6 +125,7 @@ class ScoreOptions(StoredHistory, Reading, Run):
     accept_change: tuple[str, ...] = option(
         "A column that may differ widely from the training data. Repeats.", "COL", texts, ()
     )
+    reasons: int = option("Reasons to give for each flagged row.", "N", whole_number(0), 3)
     blocked: object = option(
         "A table of entities to leave out: their rows are scored, never flagged, and use no "
         "capacity.",

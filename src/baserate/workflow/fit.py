@@ -51,14 +51,18 @@ def fit(table: Any, options: FitOptions) -> Model:
         )
     prepared = prepare(table, options)
     sample = prepared.sample
-
     few = sample.times is None and sample.y.sum() < _PLENTY_OF_POSITIVES
     trials = prepared.trials(5 if few else 3, seed=options.seed)
     with progress.task("Training and testing", len(trials) + 1) as advance:
 
         def train(trial: Trial | None) -> FrameClassifier:
             learner = build_candidate(
-                options.learner, options.remedy, sample.objective, options.seed, options.jobs
+                options.learner,
+                options.remedy,
+                sample.objective,
+                options.seed,
+                options.jobs,
+                exposure=sample.names.get(role.EXPOSURE),
             )
             prepared.train(learner.set_params(screen=False), trial)
             advance(1)

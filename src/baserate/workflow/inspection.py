@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from baserate.evidence.outcome_table import OutcomeTable, rows_by_outcome
 from baserate.evidence.validation.adequacy import Adequacy, adequacy
 from baserate.explain.effects import Effect, partial_dependence
 from baserate.explain.equation import Equation, logistic_equation
@@ -17,6 +18,7 @@ from baserate.options.data import Run
 from baserate.workflow.validation import Validation
 
 _EFFECTS, _COLUMNS_BY_FOLD, _SWAPS_BY_FOLD, _FOLDS_FOR_CURVE = 4, 8, 100, 3
+_POOL = 20_000
 _RIDGES = {Recipe("logistic"): 1.0, Recipe("logistic", ("firth",)): 0.0}
 
 
@@ -37,6 +39,10 @@ class Inspection:
     def importance(self) -> dict[str, float]:
         return self.predictor.importance(self._data.X, self._data.weights)
 
+    @property
+    def _reads_text(self) -> bool:
+        return any(column.text is not None for column in self.predictor.features.columns)
+
     def _leading(self, most: int) -> list[str]:
         return [name for name, share in self.importance.items() if share > 0][:most]
 
@@ -45,7 +51,8 @@ class Inspection:
         """How each fold's model divides the leading columns' share among them."""
         if len(leading := self._leading(_COLUMNS_BY_FOLD)) < 2:
             return []
-        data, total = self._data, sum(self.importance[name] for name in leading)
+        data = self._data.take(np.random.default_rng(0).permutation(len(self._data))[:_POOL])
+        total = sum(self.importance[name] for name in leading)
         found = [
             predictor.importance(data.X, data.weights, columns=leading, rows=_SWAPS_BY_FOLD)
             for predictor in self.validation.predictors
@@ -60,9 +67,15 @@ class Inspection:
         )
 
     @cached_property
+    def rows_by_outcome(self) -> OutcomeTable:
+        sample, columns = self.validation.prepared.sample, self.predictor.features.columns
+        leading = sorted(columns, key=lambda column: -self.importance[column.name])
+        return rows_by_outcome(sample.rows, sample.y, leading, sample.sampling_weight)
+
+    @cached_property
     def equation(self) -> Equation | None:
         """Other remedies change the rows or the loss, so the usual intervals would not hold."""
-        if self.recipe not in _RIDGES:
+        if self.recipe not in _RIDGES or self._reads_text or self.predictor.exposure:
             return None
         return logistic_equation(self.predictor, self._data, _RIDGES[self.recipe])
 
@@ -80,7 +93,8 @@ class Inspection:
 
     @cached_property
     def learning_curve(self) -> LearningCurve | None:
-        if not self._leading(1):
+        """The stand-in learns no text, which is where more events would help most."""
+        if self._reads_text or not self._leading(1):
             return None
         features, run = self.predictor.features, self.run
         data = replace(self._data, X=features.encode(self._data.X, run.jobs))

@@ -20,6 +20,7 @@ from baserate.decisions.rule_evaluation import (
 )
 from baserate.errors import InputError
 from baserate.evidence.review.weighting import ReviewWeighted, review_weighted
+from baserate.evidence.slicing.groups import GroupFigures, group_figures
 from baserate.evidence.slicing.slices import Slices, slices
 from baserate.evidence.validation.design import Sampling
 from baserate.metrics.evaluation import Evaluation
@@ -247,6 +248,15 @@ class Measurement:
             "sampling_weight": sample.reduction and SAMPLING_WEIGHT,
         }
         return slices(rows, sample.cases.by, self.options, **scored)
+
+    @cached_property
+    def groups(self) -> list[GroupFigures] | None:
+        """Ranking, calibration and the rule's rates in each `--by` group."""
+        if self.slices is None:
+            return None
+        sample, flags = self.sample, self.rule_evaluation.flags if self.rule_evaluation else None
+        tested = sample.rows[role.ROW].gather(self.tested)
+        return group_figures(self.slices, sample.states.rows, tested, self.ranking, flags)
 
     @cached_property
     def review(self) -> ReviewWeighted | None:

@@ -6,6 +6,7 @@ from baserate._utils.formatting import count, percent, plural
 from baserate.evidence.validation.design import Sampling
 from baserate.report.blocks import Block, Bullets, Section, Text
 from baserate.report.sections.entities import entities_section
+from baserate.report.sections.groups import groups_section
 from baserate.report.sections.integrity import join_blocks
 from baserate.report.sections.labels import state_blocks, state_figures
 from baserate.report.sections.review import review_section
@@ -42,9 +43,14 @@ def _remarks(measured: Measurement) -> list[str]:
     aside = sum(states.counts.values()) - sum(states.usable_counts.values())
     remarks = []
     if aside:
+        causes = {
+            "a blank target": states.counts["unknown"],
+            "an outcome that could still change": states.as_of is not None,
+            "no chance to show the event": states.counts["unexposed"],
+        }
+        why = " or ".join(cause for cause, applies in causes.items() if applies)
         remarks.append(
-            f"Set aside, and never counted as negative: {plural(aside, 'row')} with a blank "
-            "target, an open window or no exposure."
+            f"Set aside, and never counted as negative: {plural(aside, 'row')} with {why}."
         )
     if measured.sampling is not None:
         remarks.append(_sampling_remark(measured.sampling))
@@ -71,6 +77,7 @@ def evidence_sections(measured: Measurement) -> list[Section]:
         measured.by_entity
         and entities_section(measured.by_entity, measured.sample.names[role.ENTITY]),
         measured.slices and slices_section(measured.slices),
+        measured.groups and groups_section(measured.groups),
         measured.review and review_section(measured.review),
         measured.corrected and unlabelled_section(measured.corrected),
     ]
@@ -89,6 +96,7 @@ def label_figures(measured: Measurement) -> dict[str, Any]:
         "sampling": measured.sampling,
         **(slice_figures(measured.slices) if measured.slices else {}),
         "by_entity": measured.by_entity,
+        "groups": measured.groups,
         "review": measured.review,
         "unlabelled": measured.corrected,
         "notes": sample.table.notes,
