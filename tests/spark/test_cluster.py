@@ -114,3 +114,43 @@ def test_killing_an_executor_while_it_scores_changes_nothing(spark, tmp_path, mo
         (tmp_path / "open").touch()
         assert_frame_equal(scoring.result(), model().apply(cards()), rel_tol=1e-9)
     assert executors[0] not in executors_below(spark.sparkContext._gateway.proc.pid)
+
+
+@pytest.mark.parametrize("scheme", ["", "file:"])
+def test_a_folder_gives_what_polars_gives_or_is_refused(spark, tmp_path, scheme):
+    def on_spark():
+        return open_table(f"{scheme}{tmp_path}", Reading(engine="spark"))
+
+    for branch, name in {"007": "000000_0", "010": "part.parquet"}.items():
+        frame = pl.DataFrame({"a": [1, 2], "b": [0.5, None]})
+        frame.write_parquet(tmp_path / f"branch={branch}" / name, mkdir=True)
+    assert_frame_equal(collect(on_spark().rows).sort(role.ROW), collect(open_table(tmp_path).rows))
+    frame.drop("b").write_parquet(tmp_path / "branch=010" / "short.parquet")
+    with pytest.raises(InputError, match="differ in the columns 'b'"):
+        on_spark()
+    (tmp_path / "_delta_log").mkdir()
+    (tmp_path / "_delta_log" / "0.json").write_text("{}")
+    with pytest.raises(InputError, match="Delta Lake"):
+        on_spark()
+
+
+def test_a_zone_is_kept(spark, tmp_path):
+    times = pl.Series([0, 10**12]).cast(pl.Datetime("us", "Asia/Tokyo"))
+    pl.DataFrame({"t": times}).write_parquet(path := tmp_path / "t.parquet")
+    there, here = (open_table(path, Reading(engine=name)) for name in ("spark", "polars"))
+    assert_frame_equal(collect(there.rows).sort(role.ROW), collect(here.rows))
+
+
+def test_text_files_give_what_polars_gives_or_are_refused(spark, tmp_path):
+    text, path = "shop,kind,amount\n'-ve,'-1',1.5\n,,\nb,x,4\nZürich,y,10\n", tmp_path / "a[1].csv"
+    path.write_text(text, "utf-8-sig")
+    there, here = (open_table(path, Reading(engine=name)) for name in ("spark", "polars"))
+    assert_frame_equal(collect(there.rows).sort(role.ROW), collect(here.rows))
+    for content, message in [
+        (text.encode("cp1252"), "not UTF-8"),
+        (f"{text}Total,x,15.5\n".encode(), "looks like totals"),
+        (text.replace("shop", "town").encode(), "same header"),
+    ]:
+        (tmp_path / "b.csv").write_bytes(content)
+        with pytest.raises(InputError, match=message):
+            open_table(tmp_path, Reading(engine="spark"))

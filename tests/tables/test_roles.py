@@ -78,7 +78,7 @@ def test_every_role(saved, either_way):
     entities = role_of(cases, role.ENTITY)
     assert (entities[0], len(set(entities))) == ("12345678901234567891", 3)
     assert role_of(cases, role.TIME)[1] == datetime(2025, 1, 31, 10)
-    assert role_of(cases, role.KNOWN_AT) == [datetime(2025, 2, 1, 11), None, None]
+    assert role_of(cases, role.KNOWN_AT) == [datetime(2025, 2, 1, 12), None, None]
     assert role_of(cases, role.AMOUNT) == [-5, None, 1]
     assert role_of(cases, role.REVIEWED) == [True, False, False]
     assert role_of(cases, role.EXPOSED) == [True, None, False]
@@ -183,3 +183,34 @@ def test_serial_dates_get_a_note():
 def test_a_time_that_is_blank_throughout(saved):
     with pytest.raises(InputError, match=r"'t' is blank at line 2 .*a time in every row"):
         cases_of(saved("t,y\n,0\n,1\n"), time="t")
+
+
+@pytest.mark.parametrize("twin", [">50K.", "> 50K", ">50K\u200b"])
+def test_labels_that_differ_by_a_mark_stop_the_run(twin):
+    frame = {"y": [">50K", twin, "<=50K", "<=50K.", "<=50K"]}
+    with pytest.raises(InputError, match="differ only by a mark"):
+        cases_of(frame, target="y", positive=">50K")
+    assert cases_of(frame, target="y", positive=f">50K|{twin}").positives == 2
+
+
+@pytest.mark.parametrize(
+    "labels", [["A+", "A-", "A", "A"], ["-1", "1", "1", "2"], ["1.5", "15", "15"]]
+)
+def test_classes_that_differ_by_a_sign_are_no_lookalikes(labels):
+    assert cases_of({"y": labels}, target="y", positive=labels[0]).positives == 1
+
+
+@pytest.mark.parametrize("rare", [2, -1, "fraud"])
+def test_a_common_1_is_the_event_only_beside_0(rare):
+    with pytest.raises(InputError, match=f"--positive '?{rare}"):
+        cases_of({"y": ["1", "1", str(rare)]}, target="y")
+    assert cases_of({"y": [1, 1, 0]}, target="y").positives == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "filler", "blanks"),
+    [([0, 0, 1], "0", 0), ([-1, -1, 1], "-1", 0), ([0, -1, 1], "-1", 1), ([0, 0, 1], "y=0", 2)],
+)
+def test_a_filler_blanks_no_class_unless_the_target_is_named(labels, filler, blanks):
+    cases = cases_of({"y": labels, "who": [0, -1, 7]}, target="y", missing=filler)
+    assert (cases.positives, cases.blanks) == (1, blanks)

@@ -165,8 +165,8 @@ def test_a_glob_of_files_saved_differently(saved, tmp_path, either_way):
 def test_large_files_stay_scans(saved, monkeypatch):
     monkeypatch.setattr("baserate.tables.io.read.MEMORY_BYTES", 0)
     path = saved("a,b,c\n1,x,0.5\n")
-    table = open_table(path, needed=["c"], only_named=True)
-    assert (table.in_memory, table.columns) == (False, ["c"])
+    table = open_table(path, needed=["c"])
+    assert not table.in_memory
     assert "csv scan" in table.rows.to_native().explain().lower()
 
 

@@ -40,6 +40,7 @@ def test_a_tie_does_not_depend_on_order():
         (pd.array([True, None]), "position 1 is blank"),
         (np.r_[np.zeros(100_000), 1, 2], "two classes"),
         (np.linspace(0, 1, 50), "two classes"),
+        ([1] * 9 + [-1], "either may be the event.*positive=-1"),
         (np.zeros((2, 2)), "one column"),
     ],
 )

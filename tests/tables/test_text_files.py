@@ -107,7 +107,7 @@ def test_an_accent_far_into_a_cp1252_file(saved):
         ("a,b,a\n1,2,3\n", "2 columns called 'a'"),
         ("a,__baserate_row\n1,2\n", "reserved name"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
-        (b"PAR1 and no more", "cut short"),
+        (b"PAR1\x15 and no more", "cut short"),
         (b"PK\x03\x04 and no more", "no workbook"),
         (",".join(f"c{i}" for i in range(20_001)) + "\n", "limit is 20,000"),
     ],

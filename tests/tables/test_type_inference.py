@@ -1,5 +1,5 @@
 import json
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import polars as pl
@@ -73,7 +73,7 @@ def test_dates(written):
     ],
 )
 def test_times(written):
-    assert column(written) == [datetime(2025, 4, 23, 16, 5)]
+    assert column(written, time_zone="UTC") == [datetime(2025, 4, 23, 16, 5)]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_dates_written_alike_need_no_census_and_read_as_by_one(form, monkeypatch
     ]
     frame, reading = {"x": [time.strftime(form) for time in times]}, Reading(time_zone="Asia/Tokyo")
     with monkeypatch.context() as patched:
-        patched.setattr(type_inference, "Diagnosis", None)
+        patched.setattr(type_inference.Diagnosis, "inferred_type", None)
         quick = open_table(frame, reading)
     monkeypatch.setattr(type_inference, "_suggest", lambda *_: [])
     careful = open_table(frame, reading)
@@ -291,3 +291,73 @@ def test_a_frame_is_typed_as_a_table_is_and_its_kinds_are_replayed():
     replayed = type_columns(later, typed.kinds)
     assert replayed.frame.row(0) == (1234, date(2025, 4, 3), "7", "x")
     assert list(replayed.parse_errors) == ["n"]
+
+
+ICD = [f"{250 + n % 90}.{n % 7:02}" for n in range(600)]
+MEASURED = [f"{n * 1.37:.2f}" for n in range(600)]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"50060e80071234{n % 6:02}" for n in range(20)],
+        ["123456", "7012e3", "1"],
+        ["250.01", "401.9", "V45"],
+        [*ICD, *["V45", "V58.6", "E849", "V10", "V57", "E885", "V15"] * 2],
+        ["9.3", "10.1", "9.3.1", "9.3"],
+        ["0", "1", "2", "3", "4+"] * 30 + ["0"] * 900,
+        [*map(str, range(18, 90)), "90+", "90+"],
+        [*map(str, range(536000, 536200)), "C536379", "C536383", "85123A"],
+    ],
+    ids=lambda cells: cells[-1],
+)
+def test_codes_are_text_even_where_most_look_like_numbers(cells):
+    assert column(*cells) == cells
+
+
+@pytest.mark.parametrize(
+    "strays", [["oops"], ["V45"], ["E01"] * 9, ["1.2.5"], ["<0.01", "<0.05"], ["1e999"]], ids=str
+)
+def test_a_measurement_with_a_stray_cell_is_an_error(strays):
+    with pytest.raises(InputError, match=f"'{strays[0]}' at row 600"):
+        column(*MEASURED, *strays)
+
+
+def test_long_whole_numbers_keep_every_digit():
+    accounts = [10**30 + 1, 10**30 + 2]
+    for dtype in (pl.Int128, pl.Decimal(38, 0)):
+        frame = pl.DataFrame({"long": accounts, "short": [2**53 + 1, 7]}).cast(dtype)
+        right = {"long": list(map(str, accounts)), "short": [2**53 + 1, 7]}
+        assert read(frame) == type_columns(frame).frame.to_dict(as_series=False) == right
+
+
+@pytest.mark.parametrize("words", [("Y", "n"), ("t", "F"), ("yes", "No"), ("1", "0")])
+def test_any_truth_words_fill_a_column_that_was_boolean_or_a_number(words):
+    table = open_table({"a": words, "b": words}, kinds={"a": "boolean", "b": "number"})
+    assert values(table) == {"a": [True, False], "b": [1, 0]}
+
+
+def test_durations_as_pandas_and_iso_write_them():
+    waits = [timedelta(seconds=-1.5), timedelta(hours=25), None]
+    assert column("-1 days +23:59:58.500000", "1 days 01:00:00", "NaT") == waits
+    assert column("-PT1.5S", "P1DT1H", "") == waits
+    assert column("PT", "P1D") == ["PT", "P1D"]
+
+
+def test_a_filler_can_be_named_for_one_column():
+    frame = {"who": [0, 7], "n": [0, 5], "day": [date(1970, 1, 1), date(2025, 1, 1)]}
+    found = values(open_table(frame, Reading(missing=["WHO=0", "day=1970-01-01"]), text=["who"]))
+    assert found == {"who": [None, "7"], "n": [0, 5], "day": [None, date(2025, 1, 1)]}
+
+
+def test_a_short_year_that_may_come_first_is_never_guessed():
+    week = [f"24/07/{day} 10:00" for day in range(13, 20)]
+    with pytest.raises(InputError, match="--date-order dmy or ymd"):
+        column(*week)
+    trained = open_table({"x": week}, Reading(date_order="ymd"))
+    assert values(open_table({"x": week[:1]}, kinds=trained.kinds))["x"] == [
+        datetime(2024, 7, 13, 10)
+    ]
+    assert open_table({"x": week[:1]}, kinds={"x": "date"}).parse_errors
+    days = open_table({"x": ["13/07/24", "14/07/24"]}, kinds={"x": "date"})
+    assert values(days)["x"] == [date(2024, 7, 13), date(2024, 7, 14)]

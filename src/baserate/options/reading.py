@@ -71,6 +71,9 @@ class Reading(Engine):
         _time_zone,
     )
     missing: tuple[str, ...] = option(
-        "A value that means blank, in any column. Repeats.", "VALUE", texts, ()
+        "A value that means blank in any column, or COL=VALUE for one column. Repeats.",
+        "VALUE",
+        texts,
+        (),
     )
     text: tuple[str, ...] = option("A column to read as text. Repeats.", "COL", texts, ())

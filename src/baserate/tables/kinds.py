@@ -13,11 +13,13 @@ from baserate.tables.parsing.dates import ORDERS
 NUMBER, DATE, BOOLEAN, TEXT, EMPTY, OTHER = "number", "date", "boolean", "text", "empty", "other"
 TIME = "time"
 """Only ever expected, never found: dates or numbers, where 20250403 and 2025-04 are dates."""
+LABEL = "label"
+"""Only ever expected: a target or a flag, whose classes a filler such as 0 must not blank."""
 
 _TYPES: dict[object, str] = {pl.Boolean: BOOLEAN, pl.Null: EMPTY, pl.Date: DATE, pl.Datetime: DATE}
 _TYPES |= dict.fromkeys((pl.String, pl.Categorical, pl.Enum), TEXT)
 _ALLOWED = {
-    "type": (NUMBER, DATE, BOOLEAN, TEXT, EMPTY, OTHER, TIME),
+    "type": (NUMBER, DATE, BOOLEAN, TEXT, EMPTY, OTHER, TIME, LABEL),
     "decimal": (None, ".", ","),
     "date_order": (None, *ORDERS),
 }
@@ -73,6 +75,11 @@ def type_of(dtype: pl.DataType) -> str:
     return _TYPES.get(dtype.base_type(), OTHER)
 
 
+def may_be_long(dtype: pl.DataType) -> bool:
+    """Say whether whole numbers of this type may exceed 64 bits, as account numbers do."""
+    return dtype in (pl.Int128, pl.UInt128) or (isinstance(dtype, pl.Decimal) and not dtype.scale)
+
+
 def tidy_text(cell: pl.Expr) -> pl.Expr:
     """Text without stray spaces, with accents in one Unicode form, and null where empty."""
     stripped = cell.str.strip_chars()
@@ -85,4 +92,4 @@ def as_text(cell: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Any column as text. 7.0 gives 7, because one blank turns pandas' integers into floats."""
     if dtype.is_float():
         return cell.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return cell.cast(pl.String)
+    return cell if dtype == pl.String else cell.cast(pl.String)

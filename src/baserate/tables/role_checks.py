@@ -61,8 +61,11 @@ def _times(table: Table, names: Mapping[str, str]) -> dict[str, nw.Expr]:
             f"Column {dated[0]!r} holds dates and {numeric[0]!r} holds numbers, so they cannot be "
             "compared. Save both as dates."
         )
-    dtype = nw.Float64() if numeric else nw.Datetime("us")
-    return {name: nw.col(column).cast(dtype) for name, column in names.items()}
+    if numeric:
+        return {name: nw.col(column).cast(nw.Float64) for name, column in names.items()}
+    # Databases write the year 1 where there is no date.
+    times = {name: nw.col(column).cast(nw.Datetime("us")) for name, column in names.items()}
+    return {name: nw.when(time.dt.year() > 1).then(time) for name, time in times.items()}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from baserate.options.data import Columns
 from baserate.options.reading import Reading
 from baserate.tables import role
 from baserate.tables.engines.operations import Rows, collect
-from baserate.tables.kinds import DATE, EMPTY, NUMBER, TEXT, TIME
+from baserate.tables.kinds import DATE, EMPTY, LABEL, NUMBER, TEXT, TIME
 from baserate.tables.names import quoted
 from baserate.tables.role_checks import (
     FLAGS,
@@ -166,6 +166,11 @@ def _expected(asked: Mapping[str, str], others: list[str], stated: Kinds) -> Kin
     """What each role says about its column. Later entries win, so a time can also be the id."""
     expected: dict[str, Mapping[str, str] | str] = dict.fromkeys([*asked.values(), *others], EMPTY)
     expected |= stated
+    expected |= {
+        asked[name]: LABEL
+        for name in (role.LABEL, *FLAGS)
+        if name in asked and asked[name] not in stated
+    }
     for roles, kind in ((KEYS, TEXT), (MEASURES, NUMBER), (TIMES, TIME)):
         for column in (asked[name] for name in roles if name in asked):
             if kind == TEXT or column not in stated:

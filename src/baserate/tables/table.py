@@ -16,30 +16,31 @@ from baserate.options.reading import Reading
 from baserate.tables import role
 from baserate.tables.engines.operations import Rows, collect, numbered
 from baserate.tables.engines.spark.conversion import infer_types_on_cluster
+from baserate.tables.io.formulas import may_run
 from baserate.tables.io.header import UNNAMED, refuse_totals
 from baserate.tables.io.read import open_source
 from baserate.tables.io.source import Source
-from baserate.tables.io.write import may_run
 from baserate.tables.kinds import (
     DATE,
     EMPTY,
+    LABEL,
     NUMBER,
-    OTHER,
     TEXT,
-    TIME,
     Kind,
+    may_be_long,
     type_of,
 )
 from baserate.tables.names import checked_names, match_names, name_key, refuse_reserved, shown
-from baserate.tables.parsing.type_inference import infer_types
-from baserate.tables.target import TRUTH_WORDS
+from baserate.tables.parsing.census import agreed
+from baserate.tables.parsing.type_inference import Missing, infer_types
+from baserate.tables.target import NO, TRUTH_WORDS, YES, label_key
 
 PARAMETERS = {
     "source": "A file, a glob, a folder, or a pandas, Polars, Arrow or Spark frame.",
     "needed": "Columns in which a cell that cannot be read is an error. In others it is a note.",
     "text": "Columns that are never read as numbers or dates.",
     "kinds": "What to expect of columns: another table's `kinds`, or names such as 'number'.",
-    "only_named": "Let a large table leave out the other columns, and a file repeat their names.",
+    "only_named": "Only the named columns matter, so a file may repeat the names of the others.",
     "allow_empty": "Accept a header without rows.",
     "column": "The column's exact name.",
     "name": "A name in any letter case, with or without stray spaces.",
@@ -96,10 +97,6 @@ class Table:
     @property
     def is_text(self) -> bool:
         return self._source.separator is not None
-
-    @property
-    def source(self) -> Source:
-        return self._source
 
     @property
     def time_zone(self) -> str | None:
@@ -229,13 +226,10 @@ def open_table(
     for name in reading.text:
         if name not in found:
             raise _no_column(name, "text", list(schema), opened)
-    if only_named and not opened.in_memory and found.keys() >= set(named):
-        kept = {*found.values(), role.SYNTHETIC}
-        schema = {name: dtype for name, dtype in schema.items() if name in kept}
     expected = {found[name]: kind for name, kind in stated.items() if name in found}
-    if reading.time_zone is None and (zone := _own_zone(opened, schema, expected)):
-        reading = replace(reading, time_zone=zone)
-    table = _typed(opened, schema, expected, reading)
+    labels = [name for name, kind in expected.items() if kind.type == LABEL]
+    missing = _missing_values(opened, schema, labels, reading.missing)
+    table = _typed(opened, schema, expected | dict.fromkeys(labels, Kind()), reading, missing)
     table.require(needed)
     return table
 
@@ -288,29 +282,42 @@ def type_columns(frame: pl.DataFrame, kinds: Kinds | None = None) -> TypedFrame:
         if (wanted := found[name]["type"]) == EMPTY and dtype != pl.String:
             wanted = found[name]["type"] = held
         is_zoned = isinstance(dtype, pl.Datetime) and dtype.time_zone
-        if wanted != TEXT and (wanted != held or is_zoned):
+        if wanted != TEXT and (wanted != held or is_zoned or may_be_long(dtype)):
             unsettled.append(name)
     if not unsettled:
         return TypedFrame(frame, found, {})
     expected = {name: found[name] for name in unsettled if name in given}
     table = open_table(frame[unsettled], kinds=expected, allow_empty=True)
-    changed = [n for n in table.columns if table.type_of(n) not in (TEXT, OTHER)]
+    changed = [n for n in table.columns if table.type_of(n) != TEXT or frame[n].dtype.is_numeric()]
     values = collect(table.rows.select(changed)) if changed else ()
     return TypedFrame(frame.with_columns(*values), found | table.kinds, table.parse_errors)
 
 
-def _own_zone(
-    source: Source, schema: dict[str, pl.DataType], expected: dict[str, Kind]
-) -> str | None:
-    """The clock of the table that this one follows, or else of its own times, the event's first.
+def _missing_values(
+    source: Source, columns: Collection[str], labels: Collection[str], given: Collection[str]
+) -> Missing:
+    """Say which values of --missing hold for each column.
 
-    Spark keeps instants without their zone.
+    `COL=VALUE` holds for one. A bare value holds for all, but never blanks a class of a label.
     """
-    zones = [kind.time_zone for kind in expected.values()]
-    if source.on_cluster is None:
-        timed = [name for name, kind in expected.items() if kind.type == TIME]
-        zones += [getattr(schema[name], "time_zone", None) for name in (*timed, *sorted(schema))]
-    return next(filter(None, zones), None)
+    missing: dict[str, list[str]] = {}
+    for value in given:
+        name, mark, own = value.partition("=")
+        if mark and (column := match_names([name], columns).get(name)):
+            missing.setdefault(column, []).append(own)
+            continue
+        for column in columns:
+            if not (column in labels and _is_class(value, column, source)):
+                missing.setdefault(column, []).append(value)
+    return missing
+
+
+def _is_class(value: str, column: str, source: Source) -> bool:
+    if not (key := label_key(value) or "").lstrip("-").isdigit():
+        return False
+    rows = nw.from_native(source.at_hand) if source.on_cluster is None else source.on_cluster
+    values = collect(rows.select(column).unique().head(100)).to_series()
+    return key in (YES, NO) or len(set(map(label_key, values)) - {None}) <= 2
 
 
 def _check_shape(source: Source, columns: list[str], allow_empty: bool) -> None:
@@ -321,34 +328,44 @@ def _check_shape(source: Source, columns: list[str], allow_empty: bool) -> None:
 
 
 def _typed(
-    source: Source, schema: dict[str, pl.DataType], expected: dict[str, Kind], reading: Reading
+    source: Source,
+    schema: dict[str, pl.DataType],
+    expected: dict[str, Kind],
+    reading: Reading,
+    missing: Missing,
 ) -> Table:
     with progress.task(f"Reading {source.name}"):
         if source.on_cluster is None:
-            typed, types = infer_types(source, schema, expected, reading)
+            typed, types = infer_types(source, schema, expected, reading, missing)
             rows = nw.from_native(
                 numbered(typed).collect(engine="in-memory").lazy()
                 if source.in_memory
                 else numbered(typed)
             )
         else:
-            rows, types = infer_types_on_cluster(source, schema, expected, reading)
+            rows, types = infer_types_on_cluster(source, schema, expected, reading, missing)
         # A trailing separator makes a column with neither a name nor cells.
         for name in [n for n in types if n.startswith(UNNAMED) and types[n].kind.type == EMPTY]:
             rows = rows.drop(name)
             del types[name]
         if reading.skip_footer is None:
             refuse_totals(source, rows)
+    zone = reading.time_zone or agreed(found.kind.time_zone for found in types.values())
     notes = [note for found in types.values() if (note := found.error or found.note)]
     return Table(
         rows,
         list(types),
-        {name: found.kind.state() for name, found in types.items()},
+        {name: _on_clock(found.kind, zone).state() for name, found in types.items()},
         {name: found.error for name, found in types.items() if found.error},
         [*source.notes, *source.repeats.values(), *notes],
-        reading.missing,
+        {value for values in missing.values() for value in values},
         replace(source, loaded=None),
     )
+
+
+def _on_clock(kind: Kind, zone: str | None) -> Kind:
+    """Put times without an offset on the table's one clock."""
+    return replace(kind, time_zone=kind.time_zone or zone) if kind.type == DATE else kind
 
 
 def _no_column(name: str, option: str, columns: list[str], source: Source) -> InputError:

@@ -1,5 +1,7 @@
 """Which value of a target is the event. NumPy only, so that metrics load quickly."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -70,35 +72,75 @@ class TargetClasses:
 
 
 def sort_classes(
-    counts: Mapping[Any, int], positive: Any, subject: str, option: str
+    counts: Mapping[Any, int], positive: Any, subject: str, option: str, common: float = 0.5
 ) -> TargetClasses:
-    """Decide which of the counted values are the event. `subject` and `option` go in messages."""
+    """Decide which of the counted values are the event. `subject` and `option` go in messages.
+
+    Beside anything but 0, a 1 with more than the `common` share of the rows is not taken for it.
+    """
     keys = label_keys(sorted(counts, key=lambda value: (-counts[value], str(value))))
     totals: dict[str, int] = {}
     for value, key in keys.items():
         if key is not None:
             totals[key] = totals.get(key, 0) + counts[value]
+    names = {key: value for value, key in reversed(keys.items())}
+    chosen = _named_keys(positive, keys)
+    for key in chosen or sorted(totals, key=totals.__getitem__):
+        alike = [other for other in totals if _without_marks(other) == _without_marks(key)]
+        if not {key, *alike} <= {key, *chosen}:
+            spellings = [names[other] for other in alike]
+            raise InputError(
+                f"{subject} holds {listed({value: counts[value] for value in spellings})}, which "
+                f"differ only by a mark. If they are one class, and the event, pass "
+                f"{_given(option, '|'.join(map(str, spellings)))}. Otherwise correct them."
+            )
     if len(totals) > 2 and (positive is None or _has_strays(totals)):
         raise TooManyClassesError(
             f"{subject} must hold two classes, and holds {listed(counts)}. Correct the stray values"
             + ("." if _has_strays(totals) else f", or pass {option} to set one against the rest.")
         )
     if positive is None:
-        event: str | None = _usual_event(totals)
-    else:
-        asked = label_key(positive)
-        event = next((key for value, key in keys.items() if label_key(value) == asked), asked)
-        if event not in totals and len(totals) > 1:
+        chosen = [_usual_event(totals)]
+        if (
+            NO not in totals
+            and len(totals) == 2
+            and totals[chosen[0]] > common * sum(totals.values())
+        ):
+            rare = names[min(totals, key=totals.__getitem__)]
             raise InputError(
-                f"{subject} never holds {positive!r}. Give {option} one of {listed(counts)}."
+                f"{subject} holds {listed(counts)}, and either may be the event. "
+                f"Name it, as in {_given(option, rare)}."
             )
-    events = [value for value, key in keys.items() if key is not None and key == event]
-    others = [value for value, key in keys.items() if key not in (None, event)]
+    elif not set(chosen) & set(totals) and len(totals) > 1:
+        raise InputError(
+            f"{subject} never holds {positive!r}. Give {option} one of {listed(counts)}."
+        )
+    events = [value for value, key in keys.items() if key in chosen]
+    others = [value for value, key in keys.items() if key is not None and key not in chosen]
     if events:
-        positive = events[0]
+        positive = events[0] if len(chosen) == 1 else positive
     elif positive is None and (NO in totals or "-1" in totals):
         positive = True if isinstance(others[0], bool) else 1
     return TargetClasses(positive, events, others, [value for value in keys if keys[value] is None])
+
+
+def _given(option: str, value: object) -> str:
+    return f"{option}{'' if option.endswith('=') else ' '}{value!r}"
+
+
+def _named_keys(positive: object, keys: Mapping[Any, str | None]) -> list[str]:
+    """Find the keys of `positive`, which is one label or several spellings joined by `|`."""
+    known = {label_key(value): key for value, key in keys.items()}
+    asked = [positive] if label_key(positive) in known else str(positive).split("|")
+    own = [] if positive is None else map(label_key, asked)
+    return [found for key in own if (found := known.get(key, key))]
+
+
+def _without_marks(key: str) -> str:
+    """Drop accents, invisible characters, a closing stop, and what stands between two words."""
+    plain = unicodedata.normalize("NFKD", key)
+    plain = "".join(c for c in plain if unicodedata.category(c) not in ("Mn", "Cf", "Cc"))
+    return re.sub(r"[.,;:!?]+$|[\s`\u00b4\u2018-\u201d]|(?<=[a-z])[-_](?=[a-z])", "", plain)
 
 
 def _has_strays(totals: Mapping[str, int]) -> bool:
@@ -145,7 +187,10 @@ def binary_labels(y: Any, positive: Any = None) -> tuple[NDArray[np.bool_], Any]
             return is_one, labels.dtype.type(1).item()
     masks = _masks(labels)
     counts = {value: int(np.count_nonzero(mask)) for value, mask in masks.items()}
-    classes = sort_classes(counts or Counter(labels.tolist()), positive, "The target", "positive=")
+    # scikit-learn expects an estimator to take labels 1 and 2 as long as neither is rare.
+    classes = sort_classes(
+        counts or Counter(labels.tolist()), positive, "The target", "positive=", 0.75
+    )
     if classes.blanks:
         first = next(i for i, value in enumerate(labels.tolist()) if label_key(value) is None)
         raise InputError(

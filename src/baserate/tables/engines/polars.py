@@ -38,7 +38,7 @@ def sink(rows: pl.LazyFrame, path: Path, separator: str | None, compress: bool =
     """Stream rows into a CSV file, or into a Parquet file if there is no separator."""
     with explained():
         if separator is None:
-            rows.sink_parquet(for_polars(path), engine="streaming")
+            rows.sink_parquet(for_polars(path), compression="snappy", engine="streaming")
         else:
             rows.sink_csv(
                 for_polars(path),

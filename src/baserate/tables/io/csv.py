@@ -22,10 +22,12 @@ from baserate.tables.io.decoding import (
     blocks,
     in_utf8,
     opened,
+    refuse_other_formats,
     text_stream,
     unpacked,
     working_copy,
 )
+from baserate.tables.io.formulas import unescaped, unescaped_name
 from baserate.tables.io.header import ROWS_SEARCHED, UNNAMED, Header, find_header, usual_width
 from baserate.tables.io.paths import for_polars, readable
 from baserate.tables.io.source import Ending, Source, ending_length
@@ -36,6 +38,7 @@ Record = tuple[int, list[str]]
 LONGEST_LINE = 1 << 24
 _SEPARATORS = "\t;|,"  # On a tie the earlier wins, because commas also stand inside numbers.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\W*', re.IGNORECASE)
+_SPACED_HEADER = re.compile(r'"[^"]*"( "[^"]*")+\s*')  # As R writes one.
 _HEAD_BYTES, _FEWEST_LINES = 1 << 17, 12
 _LIKE_ZLIB = (b"x^", b"x\xda")  # Polars would try to unpack a file that starts so.
 
@@ -67,7 +70,8 @@ class _TextFile:
 
 def open_csv(file: Path, reading: Reading, wanted: Collection[str], in_memory: bool) -> Source:
     path = readable(file)
-    content = in_utf8(unpacked(file, in_memory), reading.encoding, path, in_memory)
+    refuse_other_formats(content := unpacked(file, in_memory), path)
+    content = in_utf8(content, reading.encoding, path, in_memory)
     try:
         text, notes, repeats = _find_layout(content, reading, wanted, path)
         source = None if reading.skip_footer else _parse(text, in_memory)
@@ -79,6 +83,11 @@ def open_csv(file: Path, reading: Reading, wanted: Collection[str], in_memory: b
             f"Line {line:,} of {path} is not UTF-8 text. Correct it, name the file's encoding "
             "with --encoding, or save it as CSV, Parquet or xlsx."
         ) from None
+    with opened(content) as saved:
+        if any(b"'" in block for block in blocks(saved)):
+            cells = unescaped(pl.all())
+            source.cells = source.cells.select(cells)
+            source.loaded = None if source.loaded is None else source.loaded.select(cells)
     return replace(source, notes=notes, repeats=repeats)
 
 
@@ -94,6 +103,7 @@ def _find_layout(
     if declared := _SEPARATOR_LINE.fullmatch(lines[0]):
         lines[0] = "\n"
     used = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
+    used = [" "] if _SPACED_HEADER.fullmatch(lines[0]) else used
     readings = []
     for separator in reading.separator or (declared[1] if declared else used or ","):
         head: list[Record] = []
@@ -107,10 +117,30 @@ def _find_layout(
     _, separator, header, head = max(readings, key=lambda each: each[0])
     starts = [line for line, _ in head] + [len(lines) + 1]
     line, first = starts[header.index], header.index + (not reading.no_header)
+    cells = [unescaped_name(cell) for cell in header.cells]
+    has_row_names = not reading.no_header and _lacks_row_names(cells, head[first:], lines)
+    header = replace(header, cells=[""] * has_row_names + cells)
     names, repeats = header.names(reading.no_header, f"Line {line} of {path}")
     titled = any("".join(fields).strip() for _, fields in head[: header.index])
     notes = [f"The table starts on line {line} of {path}. The lines above are left out."] * titled
+    notes += [f"The first field of each row of {path} is read as a row name."] * has_row_names
     return _TextFile(content, path, separator, names, starts[first]), notes, repeats
+
+
+def _lacks_row_names(names: list[str], records: list[Record], lines: list[str]) -> bool:
+    """Recognise R's header, which has no name for the row names that start each row.
+
+    A stray separator in every row looks the same, but leaves a key under the first name.
+    """
+    rows = [fields for _, fields in records[:-1] or records if any(fields)]
+    if {len(row) for row in rows} != {len(names) + 1} or not any(row[-1].strip() for row in rows):
+        return False
+    firsts, seconds = {row[0] for row in rows}, {row[1] for row in rows}
+    is_key = re.search(r"(?i:(\b|_)(id|key|no|nr|index|row))$|I[dD]$", names[0])
+    is_quoted = lines[records[0][0] - 1].startswith('"')
+    if len(firsts) < len(rows) or (is_key and len(seconds) < len(rows)):
+        return False
+    return is_quoted or all(map(str.isdigit, firsts))
 
 
 def _first_lines(content: Content, path: str) -> list[str]:

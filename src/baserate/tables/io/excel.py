@@ -2,18 +2,22 @@
 
 import io
 import math
+import re
 import tempfile
 import zipfile
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
 
 import polars as pl
 
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables.engines.memory import machine_bytes
+from baserate.tables.io.decoding import ZIP, signature
 from baserate.tables.io.frames import TEXT_COLUMNS
 from baserate.tables.io.header import ROWS_SEARCHED, Header, find_header
 from baserate.tables.io.paths import readable
@@ -26,12 +30,15 @@ if TYPE_CHECKING:
 MOST_BYTES = 2 * 2**30
 """Of a workbook once it is unpacked."""
 _MEMORY_PER_BYTE = 6
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_FORMULA_CELL = re.compile(
+    rb'<c r="([A-Z]+)([0-9]+)"([^>]*)>\s*<f(?:[^>]*/>|[^>]*>[^<]*</f>)\s*(?:<v>([^<]*))?'
+)
 XLSX_ROWS, XLSX_COLUMNS, XLSX_CHARACTERS = 1_048_575, 16_384, 32_767
 _XLSX_DIGITS = 15
 _DATE_FORMS: dict[Any, str] = {
     pl.Date: "yyyy-mm-dd",
     pl.Datetime: "yyyy-mm-dd hh:mm:ss",
-    pl.Time: "hh:mm:ss",
 }
 
 
@@ -40,6 +47,16 @@ class _Sheet:
     name: str
     cells: pl.DataFrame
     header: Header
+
+
+def is_workbook(file: Path) -> bool:
+    """Tell a workbook from a zip archive that holds a text file."""
+    if not signature(file).startswith(ZIP):
+        return signature(file).startswith(_OLD_WORKBOOK)
+    if not zipfile.is_zipfile(file):
+        return file.suffix.lower() != ".zip"
+    with zipfile.ZipFile(file) as archive:
+        return not {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
 
 
 def open_workbook(file: Path, reading: Reading, wanted: Collection[str]) -> Source:
@@ -55,6 +72,7 @@ def open_workbook(file: Path, reading: Reading, wanted: Collection[str]) -> Sour
             reading.no_header, f"Row {sheet.header.index + 1} of {where}"
         )
         first = sheet.header.index + (not reading.no_header)
+        _refuse_unsaved_formulas(file, sheet, where)
         blank = sheet.cells.select(
             pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
         )
@@ -97,6 +115,33 @@ def _refuse_huge(file: Path, path: str) -> None:
             f"{path} unpacks to {size / 2**20:,.0f} MiB, and the limit for a workbook is "
             f"{limit / 2**20:,.0f} MiB here. Save its table as CSV, which is streamed."
         )
+
+
+def _refuse_unsaved_formulas(file: Path, sheet: _Sheet, where: str) -> None:
+    """Refuse formulas that no spreadsheet has computed. A library saves them as blank, or as 0."""
+    if not zipfile.is_zipfile(file):
+        return
+    with (
+        zipfile.ZipFile(file) as archive,
+        suppress(KeyError, StopIteration),
+    ):  # Only xlsx has these.
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        entry = next(e for e in book.iterfind("{*}sheets/*") if e.get("name") == sheet.name)
+        link = next(value for key, value in entry.items() if key.endswith("}id"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        part = next(e.attrib["Target"] for e in links if e.get("Id") == link)
+        found = _FORMULA_CELL.findall(archive.read(part[1:] if part[0] == "/" else "xl/" + part))
+        cells = [cell for cell in found if int(cell[1]) > sheet.header.index]
+        unsaved = [cell for cell in cells if not cell[3] and b't="str"' not in cell[2]]
+        if book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None and {c[3] for c in cells} == {
+            b"0"
+        }:
+            unsaved = cells
+        for column, row, *_ in unsaved:
+            raise InputError(
+                f"Cell {(column + row).decode()} of {where} holds a formula with no saved value. "
+                "Open the workbook in a spreadsheet and save it, or write values."
+            )
 
 
 def _choose_sheet(
@@ -222,11 +267,19 @@ def _check_fits_sheet(frame: pl.DataFrame) -> None:
 
 
 def _for_sheet(column: pl.Series) -> pl.Series:
-    """What a sheet would round or shift goes in as text."""
+    """Turn into text what a sheet would round or shift."""
     dtype = column.dtype
     if dtype.is_float():
-        return column.fill_nan(None)
-    too_long = dtype.is_integer() and (column.cast(pl.Float64).abs() >= 10**_XLSX_DIGITS).any()
-    too_early = dtype in (pl.Date, pl.Datetime) and (column.dt.year() <= 1900).any()
-    is_aware = isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
-    return column.cast(pl.String) if too_long or too_early or is_aware else column
+        column = column.fill_nan(None)
+        is_lossy = (column.abs().is_between(10**_XLSX_DIGITS, 2**63) & (column % 1 == 0)).any()
+    elif dtype.is_numeric():
+        digits = column.cast(pl.String).str.replace(r"\.0*$|(\.[0-9]*[1-9])0+$", "$1")
+        is_lossy = (digits.str.replace_all(r"^[-0.]+|\.", "").str.len_bytes() > _XLSX_DIGITS).any()
+    elif isinstance(dtype, pl.Datetime):
+        is_finer = (column.dt.nanosecond() % 10**6 > 0).any()
+        is_lossy = bool(dtype.time_zone) or is_finer or (column.dt.year() <= 1900).any()
+    else:
+        is_lossy = dtype == pl.Time or (dtype == pl.Date and (column.dt.year() <= 1900).any())
+    if is_lossy and dtype == pl.Time:
+        return column.dt.to_string("%H:%M:%S%.f")
+    return column.cast(pl.String) if is_lossy else column

@@ -1,7 +1,9 @@
 """Frames of any library as Polars frames, without pyarrow."""
 
+import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import narwhals as nw
 import numpy as np
@@ -10,9 +12,11 @@ from narwhals import dependencies
 
 from baserate.errors import InputError
 from baserate.tables.names import checked_names, is_pattern
+from baserate.tables.parsing.dates import zone_at
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 TEXT_COLUMNS = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
 
@@ -48,9 +52,12 @@ def to_polars(frame: Any) -> pl.DataFrame:
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
         return pl.DataFrame([_from_array(str(i), cells) for i, cells in enumerate(frame.T)])
     if dependencies.is_pyarrow_table(frame):
-        frame = frame.rename_columns(checked_names(frame.column_names))
-    elif isinstance(frame, Mapping):
-        frame = dict(zip(checked_names(list(frame)), frame.values(), strict=True))
+        return pl.DataFrame(
+            list(map(_from_arrow, checked_names(frame.column_names), frame.columns))
+        )
+    if isinstance(frame, Mapping):
+        columns = zip(checked_names(list(frame)), frame.values(), strict=True)
+        frame = {n: _from_objects(n, c) if _starts_zoned(c) else c for n, c in columns}
     elif not hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "dtype"):
         raise InputError(
             f"A table is a path or a pandas, Polars or Arrow frame, and got {type(frame).__name__}."
@@ -77,10 +84,14 @@ def _from_pandas(name: str, column: "pd.Series[Any]") -> pl.Series:
         codes = pl.Series(column.array.codes).cast(pl.Int64)
         return levels.gather(codes.set(codes < 0, None)).cast(pl.Categorical)
     if getattr(dtype, "storage", None) == "pyarrow":
-        return pl.Series(name, column.array.__arrow_array__())
+        return _from_arrow(name, column.array.__arrow_array__())
     if getattr(dtype, "tz", None) is not None:
         instants = _from_array(name, column.dt.tz_convert(None).to_numpy())
-        zone = getattr(dtype.tz, "key", "UTC")
+        zone = (
+            _zone_name(column.dropna().iloc[0])
+            if column.count()
+            else getattr(dtype.tz, "key", "UTC")
+        )
         return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
     blank = column.isna().to_numpy()
     if hasattr(dtype, "numpy_dtype"):
@@ -89,6 +100,28 @@ def _from_pandas(name: str, column: "pd.Series[Any]") -> pl.Series:
     cells = column.to_numpy(object, copy=True)
     cells[blank] = None
     return _from_objects(name, cells.tolist())
+
+
+def _from_arrow(name: str, cells: "pa.ChunkedArray[Any]") -> pl.Series:
+    """Avoid the types on which Polars panics."""
+    import pyarrow as pa
+
+    if pa.types.is_decimal256(cells.type):
+        cells = cells.cast(pa.string())
+    elif pa.types.is_timestamp(cells.type) and (cells.type.tz or "").startswith(("+", "-")):
+        cells = cells.cast(pa.timestamp(cells.type.unit, zone_at(cells.type.tz)))
+    return pl.Series(name, cells)
+
+
+def _starts_zoned(cells: object) -> TypeGuard[list[Any]]:
+    first = next((c for c in cells if c is not None), None) if isinstance(cells, list) else None
+    return isinstance(first, datetime) and first.tzinfo is not None
+
+
+def _zone_name(moment: datetime) -> str:
+    """Name the zone of a time from zoneinfo, pytz or dateutil, or else keep its offset."""
+    named = re.search(r"[A-Z]\w+(/[A-Z][\w+-]+)+", repr(moment.tzinfo))
+    return named[0] if named else zone_at(moment.utcoffset() or timedelta())
 
 
 def _from_array(name: str, values: np.ndarray) -> pl.Series:
@@ -104,7 +137,12 @@ def _from_objects(name: str, values: list[Any]) -> pl.Series:
     if len(set(map(type, values)) - {type(None)}) == 1:
         try:
             if (column := pl.Series(name, values)).dtype != pl.Object:
-                return column
+                first = next(value for value in values if value is not None)
+                return (
+                    column.dt.convert_time_zone(_zone_name(first))
+                    if _starts_zoned([first])
+                    else column
+                )
         except (pl.exceptions.PolarsError, TypeError, ValueError, OverflowError):
             pass
     return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)

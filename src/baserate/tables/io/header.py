@@ -1,16 +1,16 @@
 """Where the table of a text file or a sheet starts and ends: its header, and any totals."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import narwhals as nw
+import polars as pl
 
 from baserate.errors import InputError
 from baserate.tables import role
-from baserate.tables.engines.operations import Rows, collect_all
+from baserate.tables.engines.operations import Rows, reduce_batches
 from baserate.tables.io.source import Source
 from baserate.tables.names import checked_names, name_key, repeated
 
@@ -18,6 +18,7 @@ ROWS_SEARCHED = 100
 UNNAMED = "unnamed "
 Fields = Sequence[str]
 
+_FIRST, _LAST, _COLUMN, _CELL = (role.PREFIX + n for n in ("first", "last", "column", "cell"))
 _FIGURE = re.compile(r"[-+]?[.,]?\d[\d.,:/ -]*(e[-+]?\d+)?", re.IGNORECASE)
 _TOTAL = re.compile(
     r"\W*(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale)\b.{0,12}", re.IGNORECASE
@@ -75,6 +76,12 @@ def find_header(
     first = next(
         i for i, row in enumerate(rows) if enough < filled[i] <= width and len(row) >= 2 * enough
     )
+    if (
+        first == 1
+        and 1 < filled[0] == len(rows[0]) == width - 1
+        and any(map(_FIGURE.fullmatch, rows[1]))
+    ):
+        first = 0  # R's header has no name for the row names.
     keys = {name_key(name) for name in wanted if not _FIGURE.fullmatch(name)}
     best = Header(first, rows[first], _matches(rows[first], keys))
     for index, row in enumerate(rows):
@@ -125,32 +132,40 @@ def refuse_totals(source: Source, typed: Rows) -> None:
         labelled = any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in new)
         if labelled or None in new:
             doubted[start, start + height - 1] = labelled and None in new
-    for (first, last), is_plain in doubted.items():
-        if is_plain or _ends_in_a_sum(typed, first, last):
+    sums = _last_rows_that_sum(typed, list(doubted)) if not all(doubted.values()) else ()
+    for (_, last), is_plain in doubted.items():
+        if is_plain or last in sums:
             raise InputError(
                 f"The last row, at {source.place(last)}, looks like totals. "
                 "Pass --skip-footer 1 to leave it out, or --skip-footer 0 if it is a case."
             )
 
 
-def _ends_in_a_sum(typed: Rows, first: int, last: int) -> bool:
-    """Test whether in some column the last value is the sum of at least three others."""
+def _last_rows_that_sum(typed: Rows, files: list[tuple[int, int]]) -> set[int]:
+    """Find the files, by first and last row, in which a last value is the sum of three or more."""
     names = [
         n for n, dtype in typed.collect_schema().items() if dtype.is_numeric() and n != role.ROW
     ]
-    if not names:
-        return False
-    rows, values = (
-        typed.filter(nw.col(role.ROW).is_between(first, last)),
-        nw.col(names).cast(nw.Float64),
+    spans = pl.DataFrame(files, {_FIRST: pl.Int64, _LAST: pl.Int64}, orient="row")
+    figures = {_LAST: pl.Int64, _COLUMN: pl.String} | dict.fromkeys(
+        ("sum", "count", "end"), pl.Float64
     )
-    queries = [
-        rows.select(values.sum()),
-        rows.filter(nw.col(role.ROW) == last).select(values),
-        rows.select((values != 0).cast(nw.Int64).sum()),
-    ]
-    sums, ends, counts = (result.row(0) for result in collect_all(queries))
-    return any(
-        bool(end) and count > 3 and math.isclose(total, 2 * end, rel_tol=1e-5)
-        for total, end, count in zip(sums, ends, counts, strict=True)
+
+    def work(batch: pl.DataFrame) -> pl.DataFrame:
+        rows = batch.sort(role.ROW).join_asof(spans, left_on=role.ROW, right_on=_FIRST)
+        rows = rows.filter(pl.col(role.ROW) <= pl.col(_LAST)).drop(_FIRST)
+        cells = rows.unpivot(index=[role.ROW, _LAST], variable_name=_COLUMN, value_name=_CELL)
+        cell = pl.col(_CELL)
+        end = cell.filter(pl.col(role.ROW) == pl.col(_LAST)).sum()
+        return cells.group_by(_LAST, _COLUMN).agg(sum=cell.sum(), count=(cell != 0).sum(), end=end)
+
+    if not names:
+        return set()
+    numbers = typed.select(role.ROW, nw.col(names).cast(nw.Float64))
+    found = reduce_batches(
+        numbers, work, lambda parts: parts.group_by(_LAST, _COLUMN).sum(), figures
+    )
+    total, end = pl.col("sum"), pl.col("end")
+    return set(
+        found.filter(pl.col("count") > 3, end != 0, total.is_close(2 * end, rel_tol=1e-5))[_LAST]
     )

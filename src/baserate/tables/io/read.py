@@ -1,9 +1,7 @@
 """From whatever the user passed to one source of cells."""
 
-import gzip
 import os
 import re
-import zlib
 from bisect import bisect_right
 from collections.abc import Collection
 from dataclasses import replace
@@ -20,19 +18,19 @@ from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables.engines.operations import as_native, collect, on_spark, persist
 from baserate.tables.io.csv import open_csv
-from baserate.tables.io.decoding import GZIP, signature
-from baserate.tables.io.excel import open_workbook
+from baserate.tables.io.decoding import UNPACKING_ERRORS, unpacked_size
+from baserate.tables.io.excel import is_workbook, open_workbook
 from baserate.tables.io.frames import to_polars, with_plain_names
-from baserate.tables.io.parquet import is_parquet, loaded_size, open_parquet
-from baserate.tables.io.paths import find_files, is_url, readable
+from baserate.tables.io.parquet import loaded_size, open_parquet, scan_delta
+from baserate.tables.io.paths import is_delta, is_parquet, is_url, list_files, readable
 from baserate.tables.io.source import Source, position
+from baserate.tables.kinds import OTHER, as_text, type_of
 from baserate.tables.names import checked_names, match_names, shown
 
 MEMORY_BYTES = 256 * 2**20
 """Files that hold more than this are streamed."""
 
 _MAY_REORDER = re.compile("JOIN|AGGREGATE|UNIQUE|SORT|UNION|PYTHON|(?i:sample|shuffle|unpivot)")
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def open_source(given: object, reading: Reading, wanted: Collection[str]) -> Source:
@@ -43,7 +41,9 @@ def open_source(given: object, reading: Reading, wanted: Collection[str]) -> Sou
             return _open_on_spark(str(given), reading)
         if is_url(given):
             raise InputError(f"Only Spark reads {given}. Pass --engine spark, or download it.")
-        return _open_files(Path(given).expanduser(), reading, wanted)
+        if is_delta(path := Path(given).expanduser()):
+            return replace(_open_query(scan_delta(path)), name=readable(path))
+        return _open_files(path, reading, wanted)
     if on_spark(native := as_native(given)):
         return _open_on_spark(native, reading)
     if isinstance(native, pl.LazyFrame):
@@ -73,41 +73,41 @@ def _open_query(query: pl.LazyFrame) -> Source:
 
 
 def _open_files(path: Path, reading: Reading, wanted: Collection[str]) -> Source:
-    files, parts = find_files(path), []
-    file = files[0]
+    file, parts, size = path, [], 0
     try:
-        size = 0
+        files, notes = list_files(path)
         for file in files:
-            size += _unpacked_size(file)
+            size += _size(file)
         for file in progress.track(files, f"Opening {path.name}"):
             part = _open_file(file, reading, wanted, size <= MEMORY_BYTES)
             parts.append(part if files == [path] else _with_partition(part, file, path))
-    except (EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"{file} is damaged or cut short ({reason}). Copy it again.") from None
+    except pl.exceptions.PolarsError as error:
+        raise _damaged(file, error) from None
+    except UNPACKING_ERRORS as error:
+        raise _damaged(file, error) from None
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror or error}.") from None
-    return parts[0] if len(parts) == 1 else _stacked(parts, readable(path))
+    source = parts[0] if len(parts) == 1 else _stacked(parts, readable(path))
+    return replace(source, notes=[*notes, *source.notes])
 
 
-def _unpacked_size(file: Path) -> int:
+def _damaged(file: Path, error: Exception) -> InputError:
+    return InputError(
+        f"{file} is damaged or cut short ({str(error).splitlines()[0]}). Copy it again."
+    )
+
+
+def _size(file: Path) -> int:
     if not file.is_file():
         raise InputError(f"{file} is no ordinary file. Save the table to a file first.")
-    size = file.stat().st_size
-    if is_parquet(file):
-        return max(size, loaded_size(file))
-    if signature(file).startswith(GZIP):
-        with file.open("rb") as packed:
-            packed.seek(max(size - 4, 0))  # The size stored there wraps at 4 GiB.
-            return max(3 * size, int.from_bytes(packed.read(), "little"))
-    return size
+    return max(file.stat().st_size, loaded_size(file)) if is_parquet(file) else unpacked_size(file)
 
 
 def _open_file(file: Path, reading: Reading, wanted: Collection[str], in_memory: bool) -> Source:
     """Open a file by its content, since exports are often misnamed."""
     if is_parquet(file):
         return open_parquet(file, in_memory)
-    if signature(file).startswith(_WORKBOOKS):
+    if is_workbook(file):
         return open_workbook(file, reading, wanted)
     return open_csv(file, reading, wanted, in_memory)
 
@@ -132,7 +132,7 @@ def _stacked(parts: list[Source], name: str) -> Source:
     first, starts = parts[0], [0, *accumulate(part.height for part in parts)]
     columns = checked_names(first.cells.collect_schema(), first.name)
     aligned = [_aligned(part, columns, first.name) for part in parts]
-    filled = [cells for cells, part in zip(aligned, parts, strict=True) if part.height]
+    filled = _alike([cells for cells, part in zip(aligned, parts, strict=True) if part.height])
     try:
         (cells := pl.concat(filled or aligned, how="vertical_relaxed")).collect_schema()
     except pl.exceptions.PolarsError as error:
@@ -159,6 +159,27 @@ def _stacked(parts: list[Source], name: str) -> Source:
         [note for part in parts for note in part.notes],
         first.repeats,
     )
+
+
+def _alike(parts: list[pl.LazyFrame]) -> list[pl.LazyFrame]:
+    """Stack as text a column whose types differ, where a common type would change its values."""
+    schemas = [part.collect_schema() for part in parts]
+    mixed = [name for name in (schemas[0] if parts else ()) if _clash({s[name] for s in schemas})]
+    if not mixed:
+        return parts
+    return [
+        part.with_columns(as_text(pl.col(name), schema[name]) for name in mixed)
+        for part, schema in zip(parts, schemas, strict=True)
+    ]
+
+
+def _clash(dtypes: set[pl.DataType]) -> bool:
+    kinds = {
+        (type_of(d), d.is_integer(), d.time_zone if isinstance(d, pl.Datetime) else None)
+        for d in dtypes
+        if d != pl.Null
+    }
+    return len(kinds) > 1 and all(kind != OTHER for kind, *_ in kinds)
 
 
 def _aligned(part: Source, columns: list[str], first: str) -> pl.LazyFrame:

@@ -1,6 +1,5 @@
 """Write a table in the format that its extension names."""
 
-import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,11 @@ from baserate._utils import progress
 from baserate.errors import InputError
 from baserate.tables.engines.operations import as_native, collect, on_spark, sink
 from baserate.tables.io.excel import XLSX_ROWS, write_workbook
-from baserate.tables.io.frames import TEXT_COLUMNS, to_polars, with_plain_names
+from baserate.tables.io.formulas import escaped
+from baserate.tables.io.frames import to_polars, with_plain_names
 from baserate.tables.io.outputs import PathLike, atomic_path
 from baserate.tables.io.paths import is_url, table_format
 from baserate.tables.names import given_name
-from baserate.tables.parsing import numbers
-
-_FORMULA = r"^ *[=+\-@\t\r]"
-_HARMLESS = rf"^[-+]+$|{numbers.pattern('.')}|{numbers.pattern(',')}"
 
 
 def write_table(frame: object, path: PathLike, *, non_text_columns: Collection[str] = ()) -> None:
@@ -55,7 +51,7 @@ def write_table(frame: object, path: PathLike, *, non_text_columns: Collection[s
         else:
             compress = Path(path).suffix.lower() == ".gz"
             sink(
-                _defused(_flat(rows), non_text_columns),
+                escaped(_flat(rows), non_text_columns),
                 draft,
                 "\t" if form == "tsv" else ",",
                 compress,
@@ -75,23 +71,10 @@ def _write_from_cluster(rows: Any, path: PathLike) -> None:
 
 def _flat(rows: pl.LazyFrame) -> pl.LazyFrame:
     for name, dtype in rows.collect_schema().items():
-        if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        if (
+            dtype.is_nested()
+            or dtype in (pl.Object, pl.Binary)
+            or isinstance(dtype, pl.BaseExtension)
+        ):
             raise InputError(f"Column {name!r} holds {dtype}, which needs a .parquet output.")
     return rows.with_columns(pl.selectors.duration().dt.to_string())
-
-
-def may_run(word: str) -> bool:
-    """Whether a spreadsheet might take the word for a formula. -999 is just a number."""
-    return bool(re.match(_FORMULA, word.strip())) and not re.fullmatch(r"[-+][0-9.,]*", word)
-
-
-def _defused(rows: pl.LazyFrame, non_text_columns: Collection[str]) -> pl.LazyFrame:
-    text = (TEXT_COLUMNS - pl.selectors.by_name(non_text_columns, require_all=False)).cast(
-        pl.String
-    )
-    suspect = pl.when(text.str.contains(_FORMULA)).then(text)
-    runs = ~suspect.str.strip_chars().str.contains(_HARMLESS)
-    safe = pl.when(runs).then(suspect.str.replace("^", "'")).otherwise(text)
-    return rows.with_columns(safe).rename(
-        lambda name: "'" + name if re.match(_FORMULA, name) else given_name(name)
-    )

@@ -25,16 +25,19 @@ from baserate.tables.parsing import dates, numbers
 from baserate.tables.target import BOOLEANS, TRUTH_WORDS
 
 _COLUMN, _CELL = role.PREFIX + "column", role.PREFIX + "cell"
-_TRUTH_VALUES = TRUTH_WORDS | {"1": True, "1.0": True, "0": False, "0.0": False}
+_TRUTH_VALUES = TRUTH_WORDS | {word[0]: truth for word, truth in TRUTH_WORDS.items()}
+_TRUTH_VALUES |= {"1": True, "1.0": True, "0": False, "0.0": False}
 
 
 @dataclass(frozen=True)
 class Census:
-    """Counts of cells, but for `numbers_seen`, `words_seen` and `units_seen`: distinct values."""
+    """Counts of cells, but for the fields that end in `_seen`, which count distinct values."""
 
     written: int = 0
     filled: int = 0
     truths: int = 0
+    answers: int = 0
+    """True and false, and also yes and no or their initials."""
     point: int = 0
     comma: int = 0
     numbers: int = 0
@@ -45,6 +48,11 @@ class Census:
     digits: int = 0
     codes: int = 0
     """Digits that a number would not keep: with leading zeros, or too many."""
+    like_exponents: int = 0
+    overflows: int = 0
+    coded: int = 0
+    """Words that are written as codes are."""
+    coded_seen: int = 0
     integers: int = 0
     units: int = 0
     first_currency: str | None = None
@@ -65,6 +73,13 @@ class Census:
         if self.point == self.numbers > self.comma and self.with_point:
             return "."
         return "," if self.comma == self.numbers > self.point and self.with_comma else None
+
+    def holds_codes(self) -> bool:
+        """Tell codes from a measurement with a stray word, where numbers far outnumber words."""
+        if 2 * self.coded <= self.filled - self.numbers:
+            return False
+        is_lone = self.coded == 1 or (self.coded_seen == 1 and self.with_point + self.with_comma)
+        return self.numbers_seen <= (20 if is_lone else 100 * self.coded_seen)
 
     def best_orders(self) -> list[str]:
         """The orders that read most dates."""
@@ -104,11 +119,12 @@ def _number_counts() -> dict[str, pl.Expr]:
     number, word = pl.col("number"), pl.col("word")
     currency = number.str.extract(numbers.CURRENCY, 0)
     digits, integer = number.str.contains("^-?[0-9]+$"), number.cast(pl.Int64, strict=False)
-    has_unit = word.str.contains(numbers.WITH_UNIT)
+    has_unit, is_coded = word.str.contains(numbers.WITH_UNIT), word.str.contains(numbers.CODE)
     return {
         "written": (pl.col(_CELL).str.strip_chars() != "").sum(),
         "filled": pl.col("cell").count(),
         "truths": word.str.to_lowercase().is_in(list(BOOLEANS)).sum(),
+        "answers": word.str.to_lowercase().is_in(list(_TRUTH_VALUES)).sum(),
         "point": pl.col("point").sum(),
         "comma": pl.col("comma").sum(),
         "numbers": number.count(),
@@ -118,6 +134,10 @@ def _number_counts() -> dict[str, pl.Expr]:
         "fractional": number.str.contains(r"%|[0-9.,][eE][-+0-9]|(?i:inf)|^.{19}").sum(),
         "digits": digits.sum(),
         "codes": (digits & (number.str.contains("^0.") | integer.is_null())).sum(),
+        "like_exponents": number.str.contains(numbers.LIKE_EXPONENT).sum(),
+        "overflows": _overflows(number).sum(),
+        "coded": is_coded.sum(),
+        "coded_seen": word.filter(is_coded).approx_n_unique(),
         "integers": integer.count(),
         "units": has_unit.sum(),
         "first_currency": currency.min(),
@@ -126,6 +146,11 @@ def _number_counts() -> dict[str, pl.Expr]:
         "words_seen": word.approx_n_unique(),
         "units_seen": pl.when(has_unit).then(word).approx_n_unique(),
     }
+
+
+def _overflows(number: pl.Expr) -> pl.Expr:
+    value = number.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return value.is_infinite() & number.str.contains("[0-9]")
 
 
 def _date_figures() -> dict[str, pl.Expr]:
@@ -156,10 +181,12 @@ def agreed(values: Iterable[str | None]) -> str | None:
 
 @dataclass
 class Conventions:
-    """The decimal mark and the date order that a file's other columns have shown."""
+    """What a file's other columns have shown."""
 
     decimal: str | None
     date_order: str | None
+    clock: str | None
+    """The zone to which times with an offset are converted. None keeps them as written."""
 
 
 @dataclass
@@ -186,8 +213,8 @@ class Diagnosis:
             return self._short_date(form)
         if wanted == DATE:
             return self._date()
-        if wanted == NUMBER and census.truths == census.filled > 0:  # Such as a flag as a score.
-            is_true = self.cell.str.to_lowercase().replace_strict(BOOLEANS, default=None)
+        if wanted == NUMBER and census.answers == census.filled > 0:  # Such as a flag as a score.
+            is_true = self.cell.str.to_lowercase().replace_strict(_TRUTH_VALUES, default=None)
             return InferredType(Kind(NUMBER), is_true.cast(pl.Int64))
         if wanted == NUMBER:
             return self._number()
@@ -203,9 +230,14 @@ class Diagnosis:
     def _number_or_text(self) -> InferredType:
         census = self.census
         words = census.filled - census.numbers
-        if census.codes and census.digits == census.numbers:
-            return self._text(numbers.note_on_codes(self.name))
         measured = census.with_point + census.with_comma > 0
+        if (census.codes and census.digits == census.numbers) or (
+            census.like_exponents and not measured
+        ):
+            return self._text(numbers.note_on_codes(self.name))
+        if census.holds_codes():
+            note = f"Column {self.name!r} holds codes that look like numbers, and is read as text."
+            return self._text(note if census.numbers else None)
         few_words = census.numbers > words and (
             measured or words == 1 or 9 * words <= census.numbers
         )
@@ -243,6 +275,11 @@ class Diagnosis:
             )
             problem = f"which is no number{style}. Correct it or name it as blank with --missing"
             return self._error(unread, problem)
+        if census.overflows:
+            problem = (
+                "which is too large for a number. Correct it or name it as blank with --missing"
+            )
+            return self._error(_overflows(self.cell), problem)
         if unsure and not settled:
             problem = "whose mark may set off decimals or thousands. Pass --decimal point or comma"
             return self._error(self.cell.str.contains("[.,]"), problem)
@@ -284,7 +321,8 @@ class Diagnosis:
         hints = [o for o in (self.conventions.date_order, self.expected.date_order) if o in best]
         settled = self.reading.date_order or census.proven_order() or next(iter(hints), None)
         order, zone = settled or best[0], self.reading.time_zone or self.expected.time_zone
-        moment = dates.moment(order, zone or "UTC", census.offsets > 0)
+        clock = (zone or self.conventions.clock) if census.offsets else None
+        moment = dates.moment(order, clock)
         values = dates.of(self.cell, moment if census.times else dates.day(order))
         if getattr(census, order) < census.filled:
             style = f" in the order {order}" * (census.dmy != census.mdy)
@@ -295,11 +333,28 @@ class Diagnosis:
             if self._any(differs := dates.of(self.cell, rivals)):
                 problem = f"and no date shows the order. Pass --date-order {' or '.join(best)}"
                 return self._error(differs, problem)
-        if 0 < census.offsets < census.times and zone is None:
+        if 0 < census.offsets < census.times and zone is None and clock:
             problem = "which has no offset while other times do. Name its clock with --time-zone"
             return self._error(dates.of(self.cell, dates.has_time() & ~dates.has_offset()), problem)
-        zone = zone or ("UTC" if census.offsets else None)
-        return InferredType(Kind(DATE, date_order=settled, time_zone=zone), values)
+        return InferredType(Kind(DATE, date_order=settled, time_zone=zone or clock), values)
+
+    def doubt_year_first(self, found: InferredType) -> InferredType:
+        """Refuse dates such as 24/07/18 if the year may well come first.
+
+        Read in the wrong order, a few weeks of dates scatter over decades. A single day shows
+        nothing, so it is refused only where earlier files did not write their dates this way.
+        """
+        starts = collect(self.cells.select(self.cell.str.head(9).drop_nulls().unique())).to_series()
+        parts = starts.str.extract_groups(dates.SHORT_YEAR).struct.unnest().cast(pl.Int32)
+        first, last = (part.drop_nulls() for part in parts)
+        as_ymd = starts.to_frame().select(dates.of(pl.first().str.head(8), dates.day("ymd")))
+        if first.is_empty() or as_ymd.to_series().has_nulls() or (first == last).all():
+            return found
+        firsts, lasts = first.n_unique(), last.n_unique()
+        if not (2 * firsts < lasts or (self.expected.type == DATE and firsts <= lasts)):
+            return found
+        problem = f"which may start with the year. Pass --date-order {found.kind.date_order} or ymd"
+        return self._error(self.cell.str.contains(dates.SHORT_YEAR), problem)
 
     def _any(self, condition: pl.Expr) -> bool:
         return bool(collect(self.cells.select(condition.any())).item())

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from typing import Self
 
 import polars as pl
@@ -31,6 +31,46 @@ SHORT_FORMS = {
     "%Y-%m": r"^[0-9]{4}-[0-9]{2}$",
 }
 """Dates only where a time is expected, and at least half of the cells are written so."""
+OFFSET = r"(?i):[0-9.,]+\s?(?:[ap]m)? ?(z|utc|gmt|(?:utc|gmt)? ?[-+][0-9]{2}:?(?:[0-9]{2})?)$"
+"""The end of a time that has an offset, which is the one group."""
+SHORT_YEAR = r"^([0-9]{2})[/. ][0-9]{1,2}[/. ]([0-9]{2})(?:[^0-9]|$)"
+DURATIONS = (
+    r"^(?P<days>-?[0-9]+) days?(?:,? \+?(?P<hours>[0-9]+):(?P<minutes>[0-9]{2}):"
+    r"(?P<seconds>[0-9]{2}(?:\.[0-9]+)?))?$",
+    r"^(?P<sign>-)?P(?:(?P<days>[0-9]+)D)?(?:T(?:(?P<hours>[0-9]+)H)?(?:(?P<minutes>[0-9]+)M)?"
+    r"(?:(?P<seconds>[0-9]+(?:\.[0-9]+)?)S)?)?$",
+)
+"""As pandas writes them, and as ISO 8601 does."""
+_ZONES_BY_MINUTES = {
+    -570: "Pacific/Marquesas", -210: "America/St_Johns", -150: "America/St_Johns",
+    210: "Asia/Tehran", 270: "Asia/Kabul", 330: "Asia/Kolkata", 345: "Asia/Kathmandu",
+    390: "Asia/Yangon", 525: "Australia/Eucla", 570: "Australia/Darwin",
+    630: "Australia/Adelaide", 765: "Pacific/Chatham", 825: "Pacific/Chatham",
+}  # fmt: skip
+
+
+def zone_at(offset: timedelta | str) -> str:
+    """Name a time zone for a fixed offset such as +05:30, since Polars takes only names."""
+    if isinstance(offset, str):
+        digits = re.sub("[^-+0-9]", "", offset) or "+00"
+        offset = timedelta(hours=int(digits[:3]), minutes=int(digits[0] + (digits[3:] or "0")))
+    hours, minutes = divmod(offset // timedelta(minutes=1), 60)
+    if minutes or not hours or not -12 <= hours <= 14:
+        return _ZONES_BY_MINUTES.get(60 * hours + minutes, "UTC")
+    return f"Etc/GMT{-hours:+}"
+
+
+def duration(cell: pl.Expr, pattern: str) -> pl.Expr:
+    """Read cells that fit one of `DURATIONS`. Others give null."""
+    sizes = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
+    micros = [
+        (pl.field(unit).cast(pl.Float64) * (size * 1e6)).round() for unit, size in sizes.items()
+    ]
+    total: pl.Expr = pl.when(pl.coalesce(micros).is_not_null()).then(pl.sum_horizontal(micros))
+    if "<sign>" in pattern:
+        total = total * pl.when(pl.field("sign") == "-").then(-1).otherwise(1)
+    parts = cell.str.extract_groups(pattern).struct.with_fields(total=total)
+    return parts.struct["total"].cast(pl.Int64, strict=False).cast(pl.Duration("us"))
 
 
 def with_parts(cell: pl.Expr, **figures: pl.Expr) -> pl.Expr:
@@ -95,10 +135,10 @@ def time_of_day() -> pl.Expr:
     return pl.when(possible).then(seconds * 1_000_000 + micro).cast(pl.Duration("us"))
 
 
-def moment(order: str, zone: str, offsets: bool) -> pl.Expr:
-    """The time on the clocks of `zone`. A time without an offset is on those clocks already."""
+def moment(order: str, zone: str | None) -> pl.Expr:
+    """Give the time on the clocks of `zone`, or as written if that is None or it has no offset."""
     shown = day(order).cast(pl.Datetime("us")) + time_of_day()
-    if not offsets:
+    if zone is None:
         return shown
     sign = pl.when(pl.field("sign") == "-").then(-1).otherwise(1)
     offset = pl.duration(minutes=sign * (60 * _whole("ahead") + _whole("extra")))
@@ -147,15 +187,20 @@ class DateFormat:
         return ["dmy"] if b.isalpha() else [o for o in ("dmy", "mdy") if asked in (None, o)]
 
     def read(self, cell: pl.Expr, order: str, zone: str | None) -> pl.Expr:
-        """The values, on the clocks of `zone`. Null where a cell is written otherwise."""
+        """Read the cells on the clocks of `zone`, or as written. Null where one is unlike this."""
         form = self._format(order)
+        if zone is None and self.parts["sign"]:
+            cell, form = (
+                cell.str.replace(r"[-+][0-9]{2}:?([0-9]{2})?$", ""),
+                form.removesuffix("%#z"),
+            )
         if self.parts["hour"] is None:
             values = cell.str.to_date(form, strict=False)
         else:
             values = cell.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-        if self.has_offset:
+        if self.has_offset and zone:
             instants = values if self.parts["sign"] else values.dt.replace_time_zone("UTC")
-            values = on_clock(instants, zone or "UTC")
+            values = on_clock(instants, zone)
         # The format alone would take 03-04-25 for a day in the year 3, and 69 for 2069.
         if "%y" in form:
             return values.clip(upper_bound=_TOO_LATE).replace(_TOO_LATE, None)

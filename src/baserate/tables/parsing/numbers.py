@@ -16,6 +16,13 @@ CURRENCY = (
     r"|ZAR|SGD|HKD|kr\.?|zł)"
 )
 WITH_UNIT = r"^[-+]?[0-9]+(?:[.,][0-9]+ ?| )[\p{L}°/]{1,6}$"
+CODE = (
+    r"^(?:[A-Za-z]{1,3}[-_]?[0-9][0-9A-Za-z.]*|[0-9]+[A-JLN-Z]|[0-9]+[A-Za-z]+[0-9][0-9A-Za-z]*"
+    r"|[0-9]+(?:\.[0-9]+){2,}(?:-[0-9A-Za-z.]+)?|[<>≤≥]=? ?[0-9]+|[0-9]+ ?\+|[0-9]+ ?- ?[0-9]+)$"
+)
+"""What stands among codes that look like numbers: V45, 85123A, 9.3.1, 4+ or 5-9."""
+LIKE_EXPONENT = r"^(?:[0-9]{4,}[eE][0-9]+|[0-9]+[eE][0-9]{3,})$"
+"""Nobody writes a number so, and a hexadecimal code can look like it."""
 _UNSURE = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 """A thousand and something, or one and a bit."""
 

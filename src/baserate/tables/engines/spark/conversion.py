@@ -19,7 +19,7 @@ from baserate.tables.engines.operations import (
 )
 from baserate.tables.io.source import Source, position
 from baserate.tables.kinds import InferredType, Kind
-from baserate.tables.parsing.type_inference import infer_types
+from baserate.tables.parsing.type_inference import Missing, infer_types
 
 SAMPLE_ROWS = 5_000
 _FEW_ROWS, _MOST_ADDED, _MOST_ROUNDS = 100, 200_000, 10
@@ -33,6 +33,7 @@ class _Reader:
     sample: pl.DataFrame
     expected: Mapping[str, Kind]
     reading: Reading
+    missing: Missing
 
     def read(
         self, batch: pl.DataFrame | None = None
@@ -40,7 +41,7 @@ class _Reader:
         rows = self.sample if batch is None else pl.concat([self.sample, self._alike(batch)])
         cells, numbers = rows.drop(role.ROW), rows[role.ROW]
         source = Source("", cells.lazy(), rows.height, lambda row: position(numbers[row]), False)
-        return infer_types(source, cells.schema, self.expected, self.reading)
+        return infer_types(source, cells.schema, self.expected, self.reading, self.missing)
 
     def typed(self, batch: pl.DataFrame) -> pl.DataFrame:
         values = self.read(batch)[0].slice(self.sample.height)
@@ -77,18 +78,17 @@ def infer_types_on_cluster(
     schema: Mapping[str, pl.DataType],
     expected: Mapping[str, Kind],
     reading: Reading,
+    missing: Missing,
 ) -> tuple[Rows, dict[str, InferredType]]:
     """Judge a sample, and add to it any batch that speaks against the verdict."""
     assert source.on_cluster is not None
     rows = source.on_cluster.select(*schema, role.ROW)
     drawn = with_uniform(rows, _DRAW).filter(nw.col(_DRAW) < SAMPLE_ROWS / source.height)
-    reader = _Reader(collect(drawn.drop(_DRAW)).sort(role.ROW), expected, reading)
+    zoned = {name: dtype for name, dtype in schema.items() if dtype == pl.Datetime}
+    sample = collect(drawn.drop(_DRAW)).sort(role.ROW).cast(pl.Schema(zoned))
+    reader = _Reader(sample, expected, reading, missing)
     findings = reader.read()[1]
-    read = [
-        name
-        for name in schema
-        if findings[name].values is not None or _may_be_missing(schema[name], reading)
-    ]
+    read = [name for name in schema if findings[name].values is not None or name in missing]
     reader = replace(reader, sample=reader.sample.select(pl.selectors.by_name(*read, role.ROW)))
     if read:
         if reader.sample.height < source.height:
@@ -97,14 +97,10 @@ def infer_types_on_cluster(
         rows = _converted(
             rows,
             reader,
-            [n for n in read if reading.missing or _changes(n, findings[n], schema[n])],
+            [n for n in read if n in missing or _changes(n, findings[n], schema[n])],
         )
     floats = [name for name, dtype in rows.collect_schema().items() if dtype.is_float()]
     return rows.with_columns(nw.col(name).fill_nan(None) for name in floats), findings
-
-
-def _may_be_missing(dtype: pl.DataType, reading: Reading) -> bool:
-    return bool(reading.missing) and (dtype.is_numeric() or dtype == pl.String)
 
 
 def _changes(name: str, finding: InferredType, dtype: pl.DataType) -> bool:

@@ -21,12 +21,18 @@ from baserate.tables.engines.polars import JoinKind, Work
 BATCH_ROWS = 100_000
 _STRETCH, _PLACE, _SHIFT = (role.PREFIX + name for name in ("stretch", "place", "shift"))
 _OURS = re.compile(r"baserate\.errors\.InputError: (.*)")
+NOT_UTF8 = "A file is not UTF-8 text."
 _ADVICE = {
     "spark.driver.maxResultSize": "Raise spark.driver.maxResultSize and spark.driver.memory.",
     "No module named": "Install baserate, with its spark extra, on every executor.",
     "CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND": "Set spark.checkpoint.dir to outlast many lost executors.",
+    NOT_UTF8: "Save it as UTF-8, or drop --engine spark.",
+    "INVALID_PARAMETER_VALUE.CHARSET": "Save it as UTF-8, or drop --engine spark.",
+    "CSV header does not conform": "Give every file the same header, or drop --engine spark.",
+    "Number of column in CSV header": "Give every file the same header, or drop --engine spark.",
+    "CONFLICTING_": "Give every file the same partition folders, or drop --engine spark.",
+    "MALFORMED_RECORD": "Give every line the fields of the header, or drop --engine spark.",
     "FAILED_READ_FILE": "Check that every executor can read it, and that it is whole.",
-    "MALFORMED_RECORD": "Give every line the fields of the header, or convert it to Parquet.",
 }
 
 
@@ -65,25 +71,32 @@ def persist(rows: DataFrame) -> DataFrame:
         return rows.localCheckpoint(storageLevel=level)
 
 
-def numbered(
-    rows: DataFrame, name: str = role.ROW, stretch: Column | None = None
-) -> tuple[DataFrame, int]:
-    """Keep the rows with their positions, and count them. A `stretch` lies in one partition."""
-    stretch = functions.spark_partition_id() if stretch is None else stretch
+def numbered(rows: DataFrame, name: str = role.ROW) -> tuple[DataFrame, int]:
+    """Keep the rows with their positions, and count them."""
+    rows, stretches = _shifted(_marked(rows, functions.spark_partition_id()), name)
+    return rows, int(stretches["rows"].sum())
+
+
+def _marked(rows: DataFrame, stretch: Column) -> DataFrame:
+    """Store each row with its place in its stretch, which lies in one partition."""
     marks = {_STRETCH: stretch, _PLACE: functions.monotonically_increasing_id()}
-    return _shifted(persist(rows.withColumns(marks)), name)
+    return persist(rows.withColumns(marks))
 
 
-def numbered_files(rows: DataFrame, splits: bool) -> tuple[DataFrame, int]:
-    """Number in the order of the files, where Spark's own order is by size."""
+def numbered_files(rows: DataFrame, splits: bool) -> tuple[DataFrame, list[int]]:
+    """Number in the order of the files, where Spark's own is by size. Count each file's rows."""
     path = functions.col("_metadata.file_path")
     if splits:
         start = functions.format_string("%020d", "_metadata.file_block_start")
-        return numbered(rows, stretch=functions.concat_ws("/", path, start))
-    return _shifted(rows.withColumns({_STRETCH: path, _PLACE: rows["_metadata.row_index"]}))
+        rows = _marked(rows, functions.concat_ws("/", path, start))
+    else:
+        rows = rows.withColumns({_STRETCH: path, _PLACE: rows["_metadata.row_index"]})
+    rows, stretches = _shifted(rows, role.ROW)
+    file = pl.col(_STRETCH).str.replace("/[0-9]{20}$", "")
+    return rows, stretches.group_by(file, maintain_order=True).sum()["rows"].to_list()
 
 
-def _shifted(rows: DataFrame, name: str = role.ROW) -> tuple[DataFrame, int]:
+def _shifted(rows: DataFrame, name: str) -> tuple[DataFrame, pl.DataFrame]:
     """Places count up within each stretch, and a shift makes them run on from the last."""
     counts = functions.count("*").alias("rows"), functions.min(_PLACE).alias("first")
     (found,) = collect_all([rows.groupBy(_STRETCH).agg(*counts)])
@@ -92,7 +105,7 @@ def _shifted(rows: DataFrame, name: str = role.ROW) -> tuple[DataFrame, int]:
     shift = pl.col("rows").cum_sum() - pl.col("rows") - pl.col("first")
     shifted = with_local(rows, found.select(_STRETCH, shift.alias(_SHIFT)), [_STRETCH], "left")
     shifted = shifted.withColumn(name, functions.col(_PLACE) + functions.col(_SHIFT))
-    return shifted.drop(_STRETCH, _PLACE, _SHIFT), int(found["rows"].sum())
+    return shifted.drop(_STRETCH, _PLACE, _SHIFT), found
 
 
 def with_hash(rows: DataFrame, name: str, columns: Sequence[str]) -> DataFrame:
