@@ -41,6 +41,7 @@ class Measurement:
     """`scores` belong to the rows of `sample` at `tested`. Each figure is computed on demand.
 
     `cross_validated` says that they are our own out-of-fold probabilities of a label.
+    `rule_scores` are the same on the scale of the model that the rule will be used with.
     """
 
     sample: Sample
@@ -48,6 +49,7 @@ class Measurement:
     scores: NDArray[np.float64]
     options: MeasurementOptions
     cross_validated: bool
+    rule_scores: NDArray[np.float64] | None = None
 
     @cached_property
     def ranking(self) -> Evaluation:
@@ -67,7 +69,14 @@ class Measurement:
 
     def subset(self, rows: NDArray[np.bool_]) -> Self:
         """Measure only some of the tested rows."""
-        return replace(self, tested=self.tested[rows], scores=self.scores[rows])
+        scores, rule_scores = self.scores[rows], take(self.rule_scores, rows)
+        return replace(self, tested=self.tested[rows], scores=scores, rule_scores=rule_scores)
+
+    @cached_property
+    def _for_rule(self) -> Evaluation:
+        if self.rule_scores is None:
+            return self.ranking
+        return self.ranking.rescored(self.as_event_scores(self.rule_scores))
 
     @cached_property
     def _of_labels(self) -> Evaluation:
@@ -118,7 +127,7 @@ class Measurement:
         if not can_evaluate_rule(self.ranking, sample.objective):
             return None
         return evaluate_rule(
-            self.ranking,
+            self._for_rule,
             sample.objective,
             self.costs,
             self.times,
@@ -133,7 +142,7 @@ class Measurement:
         """With too few positives to test a rule, one is still chosen, and the report says so."""
         if self.outcome is not None:
             return self.outcome.rule
-        rows = self.ranking.scored
+        rows = self._for_rule.scored
         return choose_rule(
             rows.labels,
             rows.scores,
@@ -158,7 +167,7 @@ class Measurement:
         """The rule with any capacity turned into a threshold, for a row that is judged alone."""
         return case_rule(
             self.rule,
-            self.ranking,
+            self._for_rule,
             self.costs,
             self.times,
             cases=self.sample.size,

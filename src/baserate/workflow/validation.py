@@ -1,6 +1,6 @@
 """Measure the scores of the rows that each fold held out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -26,7 +26,6 @@ class Validation:
     """`pooled` measures every tested row, and `fold` says which fold tested each.
 
     `scores` has a line for each fold's model. Forward in time, it covers the later folds too.
-    `out_of_fold` holds the saved model's own held-out probabilities.
     """
 
     prepared: Prepared
@@ -35,22 +34,14 @@ class Validation:
     fold: NDArray[np.intp]
     scores: NDArray[np.float64]
     predictors: list[PlainPredictor]
-    out_of_fold: NDArray[np.float64]
 
     @cached_property
     def headline(self) -> Measurement:
         """What new rows should bring: where periods differ, the latest ones alone."""
-        measured, periods = self.pooled, self.periods
-        if periods is not None and periods.recent < len(self.trials):
-            measured = measured.subset(self.fold >= len(self.trials) - periods.recent)
-        if not self.split.lacks_late_labels:
-            return measured
-        # Models that knew fewer events score lower, so their cutoff would not suit the saved one.
-        tested = measured.tested
-        weights = take(measured.sample.weights, tested)
-        return replace(
-            measured, scores=match_quantiles(measured.scores, self.out_of_fold[tested], weights)
-        )
+        periods = self.periods
+        if periods is None or periods.recent == len(self.trials):
+            return self.pooled
+        return self.pooled.subset(self.fold >= len(self.trials) - periods.recent)
 
     @cached_property
     def periods(self) -> Periods | None:
@@ -120,7 +111,10 @@ def validate(
     out_of_fold: NDArray[np.float64],
     options: MeasurementOptions,
 ) -> Validation:
-    """Score each fold's test rows with the predictor that it trained."""
+    """Score each fold's test rows with the predictor that it trained.
+
+    `out_of_fold` holds the saved model's own held-out probabilities.
+    """
     sample = prepared.sample
     fold = np.full(len(sample.y), -1)
     for number, trial in enumerate(trials):
@@ -131,8 +125,12 @@ def validate(
         rows = fold >= number if _can_age(trials) else fold == number
         scores[number, rows] = predictor.probabilities(prepared.X[tested[rows]], options.jobs)
     own = scores[fold, np.arange(len(tested))]
-    pooled = Measurement(sample, tested, own, options, cross_validated=True)
-    return Validation(prepared, trials, pooled, fold, scores, predictors, out_of_fold)
+    # Each model has a scale of its own, on which one cutoff would flag another share of the rows.
+    matched, weights = own.copy(), take(sample.weights, tested)
+    for rows in (fold == number for number in range(len(trials))):
+        matched[rows] = match_quantiles(own[rows], out_of_fold[tested[rows]], take(weights, rows))
+    pooled = Measurement(sample, tested, own, options, cross_validated=True, rule_scores=matched)
+    return Validation(prepared, trials, pooled, fold, scores, predictors)
 
 
 def _can_age(trials: list[Trial]) -> bool:
