@@ -20,7 +20,7 @@ LEFT_OUT = {
     "sparse and rising": (np.sort(rng.choice(10**9, ROWS, replace=False)), "counter"),
     "paymentID": (rng.integers(10**12, size=ROWS), "an id"),
     "hash": ([f"{value:x}" for value in rng.integers(10**12, size=ROWS)], "an id"),
-    "note": ([f"rang about case {i} today" for i in range(ROWS)], "free text"),
+    "note": ([f"rang about case {i} today" for i in range(ROWS)], "an id"),
     "stamp": (seconds, "raw time"),
     "millis": (seconds * 1_000.0, "raw time"),
     "booked": ([int(str(day).replace("-", "")) for day in days], "raw time"),

@@ -250,3 +250,14 @@ def test_evaluate_counts_a_key_that_no_option_names():
     assert (found.low, found.high) == pytest.approx((named.low, named.high))
     assert found.low < norm.cdf(1.5 / 2**0.5) < found.high
     assert found.high - found.low > 2 * (plain.high - plain.low)
+
+
+def test_messages_from_one_template_stay_together_and_are_still_read():
+    rng = np.random.default_rng(0)
+    words = ["".join(letters) for letters in rng.choice(list("abcdefghijkl"), (300, 5))]
+    template = rng.integers(200, size=800)
+    texts = [" ".join(line) for line in rng.choice(words, (200, 9))]
+    notes = [f"{texts[one]} {number}" for number, one in enumerate(template)]
+    found = prepared(pl.DataFrame({"note": notes, "y": template < 20}))
+    assert (kinds(found), found.features) == (["templates"], ["note"])
+    assert splits_apart(found, template) == 0

@@ -62,12 +62,14 @@ def screen_typed(frame: pl.DataFrame, *, times: Any = None, groups: Any = None) 
 
 def stands_in_for(column: pl.Series, entity: pl.Series) -> bool:
     """Tell whether a category only names the entities, as an address or a phone number does."""
-    if column_kind(column) != "category":
+    if (kind := column_kind(column)) not in ("category", "text"):
         return False
     rows = pl.DataFrame({"level": column, "entity": entity}).drop_nulls()
     levels = rows.group_by("level").agg(rows=pl.len(), owners=pl.col("entity").n_unique())
     if not FEWEST_TO_JUDGE <= levels.height <= 2 * rows["entity"].n_unique():
         return False
+    if kind == "text" and levels.height > _NEARLY_ALL * rows.height:
+        return False  # With one message for each entity, nothing shows that it names the entity.
     return bool(levels.filter(pl.col("owners") <= 2)["rows"].sum() >= _NEARLY_ALL * rows.height)
 
 
@@ -131,14 +133,10 @@ def _memorable(column: pl.Series, ticks: NDArray[Any] | None) -> str | None:
             return "a raw time, which new rows will lie beyond"
         if is_counter(column):
             return "a row counter or id"
-    return _memorable_levels(column.drop_nulls()) if column_kind(column) == "category" else None
-
-
-def _memorable_levels(column: pl.Series) -> str | None:
-    if column.n_unique() < _NEARLY_ALL * len(column):
-        return None
-    spaces = column.head(1_000).cast(pl.String).str.strip_chars().str.count_matches(" ")
-    return "free text" if spaces.sum() >= 3 * len(spaces) else "an id: nearly every row has its own"
+    filled = column.drop_nulls()
+    if column_kind(column) == "category" and filled.n_unique() >= _NEARLY_ALL * len(filled):
+        return "an id: nearly every row has its own"
+    return None
 
 
 def _numbers(column: pl.Series) -> NDArray[Any]:

@@ -59,9 +59,8 @@ def select_columns(sample: Sample, kept: list[str], *, search: bool) -> Selectio
         return {name: why for name, why in reasons.items() if name not in kept}
 
     rows, table = sample.rows, sample.table
-    by_role = unless_kept(sample.replaced | reasons_by_role(sample)) | dict.fromkeys(
-        sample.cases.ignore, "named in --ignore"
-    )
+    by_role = unless_kept(sample.replaced | reasons_by_role(sample))
+    by_role |= dict.fromkeys(sample.cases.ignore, "named in --ignore")
     by_role.pop(sample.names[role.LABEL], None)
     # Sorted, so that the order of the columns in the file changes nothing.
     columns = set(table.columns) - {sample.names[role.LABEL], *by_role}
@@ -85,7 +84,7 @@ def select_columns(sample: Sample, kept: list[str], *, search: bool) -> Selectio
         (columns | ignored) - {*leaks.outcomes, *leaks.one_sided},
         features=chosen.features,
         lasting=[*kept, *(sample.history.summary.raw_keys if sample.history else ())],
-        not_clocks=ignored,
+        not_clocks=ignored | {sample.names.get(role.EXPOSURE, "")},
         negative_weight=sample.negative_weight,
     )
     return replace(chosen, dependence=sample.named(found)).without(unless_kept(found.left_out))

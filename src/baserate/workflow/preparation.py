@@ -100,6 +100,7 @@ def prepare(table: Any, options: PreparationOptions) -> Prepared:
     sample = first_sample(dataset, options.seed, FEWEST_OF_A_CLASS)
     kept = [sample.table.column(name, "keep") for name in options.keep]
     sample.table.require(kept)
+    kept += [sample.names[role.EXPOSURE]] if sample.cases.has(role.EXPOSURE) else []
     chosen = select_columns(sample, kept, search=not options.independent)
     if not dataset.derived:
         chosen.require_features()

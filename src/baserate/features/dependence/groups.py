@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from baserate.features.folds import BinaryLabels
+from baserate.features.text.templates import components
 from baserate.stats.totals import usual_size
 
 Codes = NDArray[np.intp]
@@ -60,14 +61,6 @@ def usual_rows(groups: Codes) -> float:
     return usual_size(np.bincount(numbered(groups)).astype(float))
 
 
-def linked(first: Codes, second: Codes, rows: int) -> Codes:
-    """Group `rows` rows so that each of `first` is with its partner in `second`."""
-    from scipy.sparse import coo_array, csgraph
-
-    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(rows, rows))
-    return csgraph.connected_components(links, directed=False)[1].astype(np.intp)
-
-
 def sibling_pairs(groups: Codes) -> tuple[Codes, Codes]:
     """Pair each row with the next of its group."""
     order = np.argsort(groups, kind="stable")
@@ -79,8 +72,7 @@ def merged(held: Codes | None, groups: Codes) -> Codes | None:
     """Find the smallest groups that keep both whole. None if they chain most rows together."""
     if held is None:
         return numbered(groups)
-    first, second = np.hstack([sibling_pairs(held), sibling_pairs(groups)])
-    both = linked(first, second, len(groups))
+    both = components(np.hstack([sibling_pairs(held), sibling_pairs(groups)]), len(groups))
     largest = max(sizes_of(one).max(initial=1) for one in (held, groups))
     return (
         both

@@ -30,7 +30,7 @@ from baserate.features.screening import is_even
 from baserate.stats.totals import usual_size
 
 _FEWEST_GROUPS, _BINS = 10, 6
-_ONE_LABEL = 0.9
+_ONE_LABEL, _MOST_FOUND = 0.9, 12
 _MANY_GROUPS, _SMALL_GROUP, _NO_COINCIDENCE, _SOME_EVIDENCE = 50, 30, 30, 2.5
 _SEEDS, _MOST_STEPS, _MOST_PAIRS = 2, 8, 20_000
 _CLEAR_MATCH = 5
@@ -167,9 +167,9 @@ class Candidate:
         return not len(together) or bool(together.mean() > 0.95)
 
 
-def candidates(table: Ranked, columns: list[RankedColumn]) -> tuple[list[Candidate], float]:
+def candidates(table: Ranked) -> tuple[list[Candidate], float]:
     """Find the groupings whose labels agree, the surest first, and the evidence they needed."""
-    repeating = [column for column in columns if column.match_chance > 0]
+    repeating = [column for column in table.columns if column.match_chance > 0]
     singles = [
         Candidate(table, (column,)) for column in repeating if column.levels >= _FEWEST_GROUPS
     ]
@@ -184,7 +184,7 @@ def candidates(table: Ranked, columns: list[RankedColumn]) -> tuple[list[Candida
     found = [one for one in singles if one.suffices(one.evidence, least)]
     found += [one for one in joint if one.suffices(one.evidence, least) and adds_to_its_parts(one)]
     # Among equals, a code names the groups better than an amount that happens to mark them.
-    return sorted(found, key=lambda c: (not c.has_one_label, -_preference(c))), least
+    return sorted(found, key=lambda c: (not c.has_one_label, -_preference(c)))[:_MOST_FOUND], least
 
 
 def _preference(candidate: Candidate) -> float:

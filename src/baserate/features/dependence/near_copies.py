@@ -8,8 +8,9 @@ import polars as pl
 from baserate._utils.validation import Floats
 from baserate.features.dependence.agreement import agreement_beyond
 from baserate.features.dependence.columns import Ranked, RankedColumn
-from baserate.features.dependence.groups import Codes, codes_of, linked, one_of_each
+from baserate.features.dependence.groups import Codes, codes_of, one_of_each
 from baserate.features.folds import BinaryLabels
+from baserate.features.text.templates import components
 
 _NEIGHBOURS = 6
 _RING = 30, 60
@@ -47,7 +48,7 @@ def clumped(columns: list[RankedColumn]) -> list[RankedColumn]:
     often than fairly close, which a mere correlation would not bring about.
     """
     step = 1 + len(columns[0].codes) // _MOST_ROWS_FOR_CLUMPS
-    points = _points(columns)[::step].astype(np.float32)
+    points = _points(columns)[::step]
     lags = np.unique(np.linspace(1, 1 + len(points) * _CLOSE / 2, 4).astype(int))
 
     def counts(ordered: Floats) -> tuple[Floats, Floats]:
@@ -109,4 +110,4 @@ def _nearest(points: Floats) -> tuple[Codes, Floats]:
 
 def _chained(neighbours: Codes, squares: Floats, radius: float) -> Codes:
     rows, ranks = np.nonzero(squares <= radius**2)
-    return linked(rows, neighbours[rows, ranks], len(neighbours))
+    return components(np.array([rows, neighbours[rows, ranks]]), len(neighbours))

@@ -20,9 +20,10 @@ from baserate.features.dependence.groups import (
 )
 from baserate.features.dependence.near_copies import near_copy_groups
 from baserate.features.folds import LONGEST_BURST, TimeAxis
+from baserate.features.text.templates import template_groups
 from baserate.tables import role
 
-Kind = Literal["key", "copies", "near copies", "runs", "passing risk", "drift"]
+Kind = Literal["key", "copies", "near copies", "templates", "runs", "passing risk", "drift"]
 
 _ALONG_A_CLOCK = ("runs", "passing risk", "drift")
 _FEW_LONG_LIVED = 0.1
@@ -47,6 +48,8 @@ class Finding:
             return without_fillers(codes_of(cells.to_series()))
         if self.kind == "copies":
             return without_fillers(equal_rows(cells))
+        if self.kind == "templates":
+            return template_groups(cells.to_series())
         if self.width is None:
             return None
         if self.kind == "near copies":

@@ -3,18 +3,25 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from baserate._utils.validation import Floats
-from baserate.features.dependence.agreement import agreement, group_rates, needed, trend
+from baserate.features.dependence.agreement import (
+    agreement,
+    agreement_beyond,
+    group_rates,
+    needed,
+    trend,
+)
 from baserate.features.dependence.blocking import Gap, QuickModel
 from baserate.features.dependence.columns import MANY_VALUES, Ranked, RankedColumn
 from baserate.features.dependence.groups import Codes, merged, numbered, usual_rows
 from baserate.features.dependence.keys import Candidate, candidates, looks_issued
 from baserate.features.dependence.near_copies import clumped, find_radius
-from baserate.features.dependence.order import Signs, find_order
+from baserate.features.dependence.order import find_order
 from baserate.features.dependence.result import (
     Category,
     Contrast,
@@ -25,16 +32,19 @@ from baserate.features.dependence.result import (
     with_groups,
 )
 from baserate.features.folds import BinaryLabels, TimeAxis, panel_label
+from baserate.features.text.detection import is_free_text
+from baserate.features.text.templates import template_groups
 from baserate.tables import role
 
 _MOST_OF_A_CLASS, _MOST_CELLS, _FEWEST_OF_A_CLASS = 60_000, 1_500_000, 4
-_MOST_CANDIDATES, _MOST_GAPS, _MOST_DIMENSIONS = 12, 4, 40
+_MOST_GAPS, _MOST_DIMENSIONS = 4, 40
 _FEWEST_UNITS, _POPULATION = 8, 45
 """With effectively fewer levels than a population, new rows are mostly taken to share them."""
 _FEW_EXPECTED = 5
 """A group that holds more positives than this by chance is a slice, and no unit of evidence."""
 _FEW_COPIES = 10
-_CLEAR_GAP, _MATERIAL_GAP = 2.5, 0.2
+_CLEAR_GAP, _SHARE_OF_KEY, _SHARE_OF_GAIN = 2.5, 0.2, 0.1
+"""A gap must be this many standard errors, and this share of what the key or the model gains."""
 
 
 def find_dependence(
@@ -64,17 +74,7 @@ def find_dependence(
     rows = rows if kept.all() else rows.filter(kept)
     table = Ranked.of(rows, columns, y[kept], negative_weight * thinning)
     search = _Search(table, features, lasting, named_layout(rows))
-    found_equal, least = candidates(table, table.columns)
-    # Equal values of a measurement may be only the part of near copies that rounding joined.
-    doubtful = [one for one in found_equal[:_MOST_CANDIDATES] if _is_mere_measurement(one)]
-    search.by_equal_values([c for c in found_equal[:_MOST_CANDIDATES] if c not in doubtful], least)
-    signs = search.by_order(not_clocks)
-    if features is not None and not any(finding.kind == "runs" for finding in search.findings):
-        search.by_closeness()
-    search.by_equal_values(doubtful, least)
-    clock = signs.clock.name if signs else None
-    found = Dependence(tuple(search.findings), clock, tuple(search.categories))
-    found = replace(found, has_model=features is not None)
+    found = search.run(not_clocks)
     if features is None or not found.findings:
         return found
     return replace(found, contrast=search.contrast(found), left_out=search.left_out(found))
@@ -101,6 +101,32 @@ class _Search:
     keys: list[Candidate] = field(default_factory=list)
     chance: Floats | None = None
     gaps: int = 0
+
+    def run(self, not_clocks: Collection[str]) -> Dependence:
+        self.by_wording()
+        equal, least = candidates(self.table)
+        # Equal values of a measurement may be only the part of near copies that rounding joined.
+        doubtful = [one for one in equal if _is_mere_measurement(one)]
+        self.by_equal_values([one for one in equal if one not in doubtful], least)
+        clock = self.by_order(not_clocks)
+        if self.features is not None and "runs" not in (one.kind for one in self.findings):
+            self.by_closeness()
+        self.by_equal_values(doubtful, least)
+        has_model = self.features is not None
+        return Dependence(tuple(self.findings), clock, tuple(self.categories), has_model=has_model)
+
+    @cached_property
+    def messages(self) -> list[str]:
+        """The features that are free text."""
+        features = (c for c in self.table.columns if c.name in (self.features or ()))
+        return [c.name for c in features if c.kind == "text" and is_free_text(c.values)]
+
+    def by_wording(self) -> None:
+        for name in self.messages:
+            finding = Finding("templates", (name,))
+            groups = template_groups(self.table.rows[name])
+            if agreement_beyond(self.table.y, groups, self.layout.groups) >= needed(1):
+                self._accept(finding, groups)
 
     def by_equal_values(self, found: list[Candidate], least: float) -> None:
         for candidate in found:
@@ -132,7 +158,7 @@ class _Search:
             return may_block and expected <= _FEW_EXPECTED
         codes = {one.name for one in key.stand_ins if one.kind != "fraction"}
         gap = self._gap(key.groups, without=codes | {one.column for one in self.categories})
-        if may_block and gap and gap.z > _CLEAR_GAP and gap.loss > _MATERIAL_GAP * self._worth(key):
+        if may_block and gap and gap.z > _CLEAR_GAP and gap.loss > _SHARE_OF_KEY * self._worth(key):
             return True
         if column.kind in ("text", "whole") and column.name in self.features:
             self.categories.append(Category(column.name, levels, gap.blocked if gap else None))
@@ -145,10 +171,7 @@ class _Search:
         return agreement(self.table.y[rows], key.groups[rows])
 
     def _are_copies(self, copies: Candidate) -> bool:
-        if (
-            any(column.name in self.lasting for column in copies.columns)
-            and not copies.has_one_label
-        ):
+        if not (set(self.lasting).isdisjoint(copies.finding.columns) or copies.has_one_label):
             return False
         few = usual_rows(copies.groups) <= _FEW_COPIES or self.features is None
         if copies.has_one_label and few and copies.coincidence > math.log(_FEW_COPIES):
@@ -174,11 +197,15 @@ class _Search:
 
     def _accept(self, finding: Finding, groups: Codes) -> None:
         # Rows that agree in more columns than these are in these groups already.
-        others = (one for one in self.findings if not set(finding.columns) <= set(one.columns))
+        wider = set(finding.columns)
+        others = (
+            one for one in self.findings if one.kind != "copies" or not wider < set(one.columns)
+        )
         self.findings = [*others, finding]
         self.layout = with_groups(self.layout, groups)
 
-    def by_order(self, not_clocks: Collection[str]) -> Signs | None:
+    def by_order(self, not_clocks: Collection[str]) -> str | None:
+        """Look for time, and name the column that it runs along."""
         table, levels = self.table, None
         if self.features is not None:
             known = [one.column for one in self.categories]
@@ -186,11 +213,12 @@ class _Search:
             levels = [c for c in table.columns if c.name in usable and _may_be_category(c)]
             levels.sort(key=lambda c: (c.name not in known, c.kind != "text"))
         signs = find_order(table, self.layout.groups, not_clocks=not_clocks, categories=levels)
-        if signs is not None:
-            self.findings += signs.findings
-            passing = {name for finding in signs.findings for name in finding.columns}
-            self.categories = [one for one in self.categories if one.column not in passing]
-        return signs
+        if signs is None:
+            return None
+        self.findings += signs.findings
+        passing = {name for finding in signs.findings for name in finding.columns}
+        self.categories = [one for one in self.categories if one.column not in passing]
+        return signs.clock.name
 
     def by_closeness(self) -> None:
         """Try the measurements that form clumps, and then all of them."""
@@ -216,14 +244,12 @@ class _Search:
             blocked = model.held_out(groups)
         else:
             clock = TimeAxis.read(layout.times, len(table))
-            apart = layout.new_entities or (
-                groups is not None and panel_label(table.y, groups, clock)
+            is_panel = groups is not None and panel_label(table.y, groups, clock)
+            blocked = model.held_out(
+                groups if is_panel or layout.new_entities else None, clock.ticks
             )
-            blocked = model.held_out(groups if apart else None, clock.ticks)
-        honest, shuffled = (
-            model.areas(blocked),
-            model.areas(model.held_out(None), ~np.isnan(blocked)),
-        )
+        honest = model.areas(blocked)
+        shuffled = model.areas(model.held_out(None), among=~np.isnan(blocked))
         return Contrast(shuffled, honest) if honest and shuffled else None
 
     def left_out(self, found: Dependence) -> dict[str, str]:
@@ -237,11 +263,12 @@ class _Search:
         clock = next((c for c in self.table.columns if c.name == found.clock), None)
         if clock and clock.kind != "date" and any(one.kind == "runs" for one in found.findings):
             reasons[clock.name] = "a raw time, which only decides the split"
-        return {name: why for name, why in reasons.items() if name in (self.features or ())}
+        droppable = set(self.features or ()) - set(self.messages)
+        return {name: why for name, why in reasons.items() if name in droppable}
 
 
 def _matters(gap: Gap | None) -> bool:
-    return gap is not None and gap.z > _CLEAR_GAP and gap.share > _MATERIAL_GAP / 2
+    return gap is not None and gap.z > _CLEAR_GAP and gap.share > _SHARE_OF_GAIN
 
 
 def _may_be_category(column: RankedColumn) -> bool:

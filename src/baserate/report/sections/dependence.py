@@ -78,6 +78,7 @@ def _found(finding: Finding, dependence: Dependence) -> str:
         "key": f"Rows with the same {names} tend to share their label.",
         "copies": f"Rows that are equal in {names} are copies of one case.",
         "near copies": f"Rows that are very close in {names} are near copies of one case.",
+        "templates": f"Messages in {names} are repeated, or follow a template.",
         "runs": f"The events come in runs {along}.",
         "passing risk": f"The risk passes from one value of {names} to another, {along}.",
         "drift": f"The rate of events, or what predicts them, drifts {along}.",
