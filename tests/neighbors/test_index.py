@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba import njit
 from scipy import sparse
 
 from baserate.errors import InputError
-from baserate.neighbors import Index, Points
+from baserate.neighbors import Index, Points, lanes, tree
+from baserate.neighbors.coarse import CoarseLeaves
 from tests.neighbors import obvious
 
 
@@ -95,3 +97,33 @@ def test_an_index_for_few_searches_finds_the_same(shape):
     X = obvious.awkward_rows(shape, 14_030, 20, np.random.default_rng(5))
     found = Index(Points.of(X[30:]), searches=30).nearest(3, Points.of(X[:30]))
     assert_nearest(found, obvious.squared_distances(X[:30], X[30:]), 3)
+
+
+@pytest.mark.parametrize("shape", [s for s in obvious.SHAPES if s not in ("missing", "zeros")])
+@pytest.mark.parametrize(("width", "searches"), [(13, np.inf), (30, 1), (150, 1)])
+def test_the_bytes_rule_out_no_neighbour(shape, width, searches, monkeypatch):
+    monkeypatch.setattr(tree, "SCANS_WORTH_BYTES", 0)
+    rng = np.random.default_rng(width)
+    X, weights = obvious.awkward_rows(shape, 1600, width, rng), rng.uniform(0.5, 2, width)
+    X[::37] *= 9  # beyond the steps, and so far apart that the sums wrap around
+    X[:55] = X[110:165] * (1 + 1e-3 * rng.normal(size=(55, width)))
+    index = Index(Points.of(X[110:], weights), searches=searches)
+    distances = obvious.squared_distances(X[:110], X[110:], weights)
+    assert_nearest(index.nearest(2, Points.of(X[:110])), distances, 2)
+    assert_nearest(index.nearest(1, Points.of(X[:110]), within=distances.min(1)), distances, 1)
+    assert index._store._coarse is not None
+
+
+@pytest.mark.parametrize("with_avx2", [True, False])
+def test_the_bytes_give_the_least_squared_distance_in_steps(with_avx2, monkeypatch):
+    products = lanes._byte_products
+    monkeypatch.setattr(lanes, "_byte_products", lambda *a: products(*a[:3], a[3] and with_avx2))
+    rng = np.random.default_rng(0)
+    leaves, near = (rng.normal(size=size).astype(np.float32) for size in ((1, 21, 64), (9, 21)))
+    near[0] *= 50
+    coarse = CoarseLeaves(leaves).against(near)
+    scale = np.float32(coarse.steps_per_unit)
+    rows, queries = (np.rint(cells * scale).clip(-63, 63) for cells in (leaves[0].T, near))
+    least = njit(lambda leaves, queries, q: lanes.scan_bytes(leaves, 0, queries, q))
+    expected = (obvious.squared_distances(queries, rows) % 2**16).min(axis=1)
+    assert [least(coarse.leaves, coarse.queries, q) for q in range(9)] == expected.tolist()

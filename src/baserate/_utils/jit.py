@@ -37,13 +37,21 @@ class _DiskCache(FunctionCache):
                 self.flush()  # or the index would stay damaged, or name a file that is not there
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: bool) -> Any:
     """Compile on first use, release the GIL, and cache on disk if there is somewhere to write."""
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename).parent)
-    compiled = njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     with suppress(RuntimeError):  # no folder can be written
         compiled._cache = _DiskCache(function)
     return compiled
+
+
+def kernel_in_place(function: Callable[..., Any]) -> Any:
+    """Compile a kernel that only fills the arrays that it is given. Other kernels can inline it.
+
+    It counts no references, so it compiles in half the time and costs nothing to call.
+    """
+    return kernel(function, _nrt=False, forceinline=True)
 
 
 @cache

@@ -8,9 +8,10 @@ import numpy as np
 from baserate._utils.docstrings import documented
 from baserate._utils.threads import map_threads, thread_count
 from baserate.errors import InputError
-from baserate.neighbors.kernels import BATCH, NOBODY, Search, search_postings
+from baserate.neighbors.kernels import NOBODY, Search, search_postings
 from baserate.neighbors.points import Floats, Points, RowIndices
 from baserate.neighbors.tree import Tree
+from baserate.neighbors.tree_search import BATCH
 
 _QUERIES = {
     "k": "The number of neighbours.",
@@ -165,6 +166,7 @@ class Index:
                 distances[part][absent], found[part][absent] = np.inf, -1
 
         if len(self.rows):
+            self._store.expect(len(rows))
             map_threads(run, *self._batches(len(rows)))
         else:
             distances[:], found[:] = np.inf, -1
@@ -231,6 +233,9 @@ class Postings:
 
     def leaders(self, rows: RowIndices) -> RowIndices:
         return rows
+
+    def expect(self, count: int) -> None:
+        """Nothing here depends on the number of queries."""
 
     def glance(self, radii: Floats, found: Any, threads: int) -> None:
         """Sparse rows are not arranged by closeness, so a glance finds nothing."""

@@ -1,16 +1,19 @@
-"""Float32 distances from one query to 64 points, or 64 boxes, in vector registers.
+"""Distances from one query to 64 points, or 64 boxes, in vector registers.
 
 LLVM does not vectorise the outer loop of this sum by itself, so the vector form is written out.
 It is portable: LLVM maps four pieces of 16 lanes to whatever registers the processor has.
 """
 
+import math
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 LANES = 64
 LANE_BITS = LANES - 1
@@ -23,6 +26,16 @@ _INTS = ir.VectorType(_INT, _PIECE)
 _ZEROS = ir.Constant(_FLOATS, [0.0] * _PIECE)
 _ONES = ir.Constant(_FLOATS, [1.0] * _PIECE)
 _FUSED = ("contract",)
+_SHORT = ir.IntType(16)
+_SHORTS, _BYTES = ir.VectorType(_SHORT, _PIECE), ir.VectorType(ir.IntType(8), 2 * _PIECE)
+
+
+def aligned(shape: tuple[int, int, int], dtype: type[Any]) -> NDArray[Any]:
+    """Make an empty array that starts on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 @intrinsic
@@ -63,6 +76,58 @@ def scan(_: Any, blocks: Any, block: Any, queries: Any, query: Any, metric: Any,
         return _write_keys(builder, totals, array(keys, arguments[5]).data)
 
     return types.int32(blocks, types.intp, queries, types.intp, metric, keys), generate
+
+
+@intrinsic
+def scan_bytes(_: Any, blocks: Any, block: Any, queries: Any, query: Any) -> Any:
+    """Return the least of 64 sums, modulo 2¹⁶, for `queries[query]` against `blocks[block]`.
+
+    Both hold int16: first a term of the sum, and then pairs of bytes that are multiplied and added.
+    The block's bytes are signed, and the query's are from 0 to 127.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        cells = context.make_array(blocks)(context, builder, arguments[0])
+        points = context.make_array(queries)(context, builder, arguments[2])
+        length = builder.extract_value(points.shape, 1)
+        stride = length.type(len(_PIECES))
+        vectors = builder.bitcast(cells.data, _SHORTS.as_pointer())
+        first = builder.gep(vectors, [builder.mul(builder.mul(arguments[1], length), stride)])
+        point = builder.gep(points.data, [builder.mul(arguments[3], length)])
+
+        def operands(place: Any) -> list[tuple[Any, Any]]:
+            own = _spread(builder, builder.load(builder.gep(point, [place])))
+            line = builder.gep(first, [builder.mul(place, stride)])
+            return [(own, builder.load(builder.gep(line, [_INT(p)]), align=2)) for p in _PIECES]
+
+        terms = operands(length.type(0))
+        totals = [cgutils.alloca_once_value(builder, builder.add(*pair)) for pair in terms]
+        has_avx2 = "+avx2" in context.codegen().magic_tuple()[2]
+        with cgutils.for_range(builder, length, start=length.type(1)) as loop:
+            _do_not_unroll(builder)
+            for total, pair in zip(totals, operands(loop.index), strict=True):
+                products = _byte_products(builder, *pair, has_avx2)
+                builder.store(builder.add(builder.load(total), products), total)
+        sums = map(builder.load, totals)
+        least = reduce(lambda a, b: builder.select(builder.icmp_unsigned("<", a, b), a, b), sums)
+        return builder.zext(
+            _call(builder, f"llvm.vector.reduce.umin.v{_PIECE}i16", _SHORT, least), _INT
+        )
+
+    return types.int32(blocks, types.intp, queries, types.intp), generate
+
+
+def _byte_products(builder: Any, unsigned: Any, signed: Any, has_avx2: bool) -> Any:
+    """Multiply byte by byte, and add each pair. AVX2 has one instruction that LLVM overlooks."""
+    if has_avx2:
+        pair = (builder.bitcast(operand, _BYTES) for operand in (unsigned, signed))
+        return _call(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS, *pair)
+    eight = _SHORTS([8] * _PIECE)
+    low, high = (
+        builder.mul(*(builder.ashr(operand, eight) for operand in pair))
+        for pair in ((builder.shl(unsigned, eight), builder.shl(signed, eight)), (unsigned, signed))
+    )
+    return builder.add(low, high)
 
 
 @intrinsic
@@ -146,5 +211,9 @@ def _spread(builder: Any, value: Any) -> Any:
 
 def _least(builder: Any, pieces: list[Any]) -> Any:
     keys = reduce(lambda a, b: builder.select(builder.icmp_signed("<", a, b), a, b), pieces)
-    kind, name = ir.FunctionType(_INT, [_INTS]), f"llvm.vector.reduce.smin.v{_PIECE}i32"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [keys])
+    return _call(builder, f"llvm.vector.reduce.smin.v{_PIECE}i32", _INT, keys)
+
+
+def _call(builder: Any, name: str, result: Any, *operands: Any) -> Any:
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)

@@ -9,27 +9,33 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from baserate._utils.jit import callee, kernel
+from baserate._utils.jit import callee, kernel, kernel_in_place
 from baserate._utils.threads import map_threads
-from baserate.neighbors.kernels import (
+from baserate.neighbors.coarse import WIDTHS, Coarse, CoarseLeaves
+from baserate.neighbors.kernels import Search
+from baserate.neighbors.lanes import LANE_BITS, LANES, aligned
+from baserate.neighbors.points import Floats, Points, RowIndices
+from baserate.neighbors.tree_search import (
     COPIES,
     LEADER,
     NEVER,
     NEXT,
     ROUNDING,
-    Search,
+    Rough,
+    begin,
     scan_centres,
     search_own_leaves,
-    search_tree,
+    sweep,
+    sweep_space,
+    visit,
 )
-from baserate.neighbors.lanes import LANE_BITS, LANES
-from baserate.neighbors.points import Floats, Points, RowIndices
 
 BRANCH = LANES * LANES
 FARTHEST = 1e18  # clipping only brings points closer, and keeps float32 squares finite
 CELLS_IN_CACHE = 2**15
 CELLS_WORTH_THREADS = 2**18
 PAIR_CELLS_PER_TASK = 2**24
+SCANS_WORTH_BYTES = 50_000
 MIXER = 0x2545F4914F6CDD1D
 
 
@@ -48,7 +54,8 @@ class Tree:
         self.centre = _centre(points.values[rows[:: len(rows) // 64 + 1]])
         self._lane_caps = np.minimum(points.caps, 4 * FARTHEST**2).astype(np.float32)
         twins = np.zeros((len(points), 3), np.intp)
-        self.distinct = _merge_twins(points.arrays, rows, labels, twins)
+        self.distinct = _distinct(points, rows, labels, twins)
+        self._coarse: CoarseLeaves | None = None
         self.twins = twins if len(self.distinct) < len(rows) else twins[:0].copy()
         del twins  # or it would stay in memory beside the leaves
         self.layout = Layout(*self._arrange(threads, searches), self.distinct, self.twins)
@@ -56,16 +63,38 @@ class Tree:
     def leaders(self, rows: RowIndices) -> RowIndices:
         return self.twins[rows, LEADER] if len(self.twins) else rows
 
+    def expect(self, count: int) -> None:
+        """Get ready for so many queries."""
+        points, leaves = self.points, self.layout.leaves
+        suits = points.plain == points.width and points.width in WIDTHS and len(leaves) > 4
+        if (
+            self._coarse is None
+            and suits
+            and count > 100
+            and count * len(leaves) > SCANS_WORTH_BYTES
+        ):
+            self._coarse = CoarseLeaves(leaves)
+
     def search(self, queries: Points, search: Search) -> None:
-        points = self.points
+        points, layout, count = self.points, self.layout, len(search.rows)
         plain = min(points.plain, queries.plain)
-        near = _coordinates(queries.arrays, search.rows, self.centre, points.weights)
+        near = self._coordinates(queries, search.rows)
         whole = near if plain == points.width else np.nan_to_num(near)
         lengths = np.sqrt(np.einsum("ij,ij->i", whole, whole), dtype=float)
-        rough = (near, self._slack(lengths, plain), self._two_sided(queries))
-        first_tries = 1 + 96 // points.width
-        metric = (points.weights, points.caps, plain, (plain, self._lane_caps), first_tries)
-        search_tree(self.layout, points.arrays, queries.arrays, rough, metric, search)
+        state = np.empty((count, 3), np.intp), np.empty(LANES, np.int32), np.zeros(1, np.intp)
+        lane_metric = plain, self._lane_caps
+        rough = Rough(
+            near, self._slack(lengths, plain), self._two_sided(queries), lane_metric, *state
+        )
+        rounded = self._coarse if plain == points.width else None
+        coarse = Coarse.unused() if rounded is None else rounded.against(near)
+        begin(rough, coarse, search.enough, search.distances)
+        exact = points.arrays, queries.arrays, points.weights, points.caps, plain
+        job = layout, exact, rough, coarse, search
+        if len(layout.boxes):
+            sweep(job, 1 + 96 // points.width, sweep_space(count, len(layout.leaves)))
+        else:
+            visit(0, len(layout.leaves), np.arange(count, dtype=np.int32), count, job)
 
     def glance(self, radii: Floats, found: Any, threads: int) -> None:
         points, leaves, slots = self.points, self.layout.leaves, self.distinct
@@ -84,7 +113,7 @@ class Tree:
     def roughly_closest(self, centres: Points, threads: int) -> tuple[RowIndices, Floats]:
         """For each of `distinct`, the nearest centre and its squared distance, in float32 alone."""
         points, leaves = self.points, self.layout.leaves
-        near = _coordinates(centres.arrays, np.arange(len(centres)), self.centre, points.weights)
+        near = self._coordinates(centres, np.arange(len(centres)))
         keys, labels = np.empty((2, len(leaves), LANES), np.int32)
         metric, size = (
             (points.plain, self._lane_caps),
@@ -98,6 +127,11 @@ class Tree:
         map_threads(search, range(0, len(leaves), size), threads)
         gaps, used = (keys & ~LANE_BITS).view(np.float32), slice(len(self.distinct))
         return labels.ravel()[used].astype(np.intp), gaps.ravel()[used].astype(float)
+
+    def _coordinates(self, points: Points, rows: RowIndices) -> NDArray[np.float32]:
+        near = np.empty((len(rows), points.width), np.float32)
+        _narrow(points.arrays, rows, self.centre, self.points.weights, near)
+        return near
 
     def _slack(self, lengths: Any, plain: int) -> Any:
         """How far rounding to float32 can move a distance from a point of this length."""
@@ -113,8 +147,8 @@ class Tree:
         points, slots = self.points, self.distinct
         count = -(-len(slots) // LANES)
         boxed = _worth_boxes(count, points.width, searches)
-        leaves = _aligned((count, points.width, LANES))
-        ends = np.empty((count * boxed, points.width, 2), np.float32)
+        leaves = aligned((count, points.width, LANES), np.float32)
+        ends = np.empty((count * boxed, 2, points.width), np.float32)
         metric = (self.centre, points.weights, np.sqrt(points.caps))
         step = LANES * max(1, CELLS_IN_CACHE // (LANES * points.width))
 
@@ -123,8 +157,10 @@ class Tree:
                 _split(slots, span[0], span[1], LANES, points.arrays, metric)
             for start in range(span[0], span[1], step):
                 part = slots[start : min(start + step, span[1])]
-                near = _coordinates(points.arrays, part, self.centre, points.weights)
-                _fill(near, leaves[start // LANES :], ends[start // LANES :])
+                near = self._coordinates(points, part)
+                _fill_leaves(near, leaves[start // LANES :])
+                if boxed:
+                    _fill_ends(near, ends[start // LANES :])
 
         threads = threads if leaves.size > CELLS_WORTH_THREADS else 1
         if boxed:
@@ -134,7 +170,7 @@ class Tree:
             share = LANES * (count // threads + 1)
             spans = [[low, min(low + share, len(slots))] for low in range(0, len(slots), share)]
         map_threads(build, spans, threads)
-        return leaves, _boxes(ends)
+        return leaves, _boxes(ends.transpose(0, 2, 1))
 
 
 def _worth_boxes(leaves: int, width: int, searches: float) -> bool:
@@ -154,13 +190,6 @@ def _centre(sample: NDArray[Any]) -> NDArray[np.float64]:
     return centre
 
 
-def _aligned(shape: tuple[int, int, int]) -> NDArray[np.float32]:
-    size = shape[0] * shape[1] * shape[2]
-    memory = np.empty(size + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + size].reshape(shape)
-
-
 def _boxes(ends: NDArray[np.float32]) -> NDArray[np.float32]:
     def in_blocks(boxes: NDArray[np.float32]) -> NDArray[np.float32]:
         padded = np.minimum(np.arange(-(-len(boxes) // LANES) * LANES), len(boxes) - 1)
@@ -175,55 +204,68 @@ def _boxes(ends: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.ascontiguousarray(blocks.transpose(0, 2, 3, 1))
 
 
-@kernel
-def _coordinates(values: Any, rows: Any, centre: Any, weights: Any) -> Any:
-    near = np.empty((len(rows), len(centre)), np.float32)
+@kernel_in_place
+def _narrow(values: Any, rows: Any, centre: Any, weights: Any, near: Any) -> None:
     for i in range(len(rows)):
         row = rows[i]
         for column in range(len(centre)):
             value = (values[row, column] - centre[column]) * weights[column]
             value = FARTHEST if value > FARTHEST else value
             near[i, column] = -FARTHEST if value < -FARTHEST else value
-    return near
 
 
-@kernel
-def _fill(near: Any, leaves: Any, ends: Any) -> None:
-    """Turn rows into leaves and their boxes. A missing cell could be anywhere."""
+@kernel_in_place
+def _fill_leaves(near: Any, leaves: Any) -> None:
+    """Turn rows into leaves. The last row fills any lanes that are left."""
     count, width = near.shape
-    low, high = np.empty(width, np.float32), np.empty(width, np.float32)
-    everywhere = np.float32(np.inf)
-    for leaf in range((count + LANES - 1) // LANES):
-        first, size = leaf * LANES, min(LANES, count - leaf * LANES)
+    for first in range(0, count, LANES):
         for column in range(width):
             for lane in range(LANES):
-                leaves[leaf, column, lane] = near[np.uintp(first + min(lane, size - 1)), column]
-        if not len(ends):
-            continue
-        low[:], high[:] = np.inf, -np.inf
-        for i in range(first, first + size):
-            for column in range(width):
-                value = near[i, column]
-                low[column] = min(low[column], value if value == value else -everywhere)
-                high[column] = max(high[column], value if value == value else everywhere)
-        for column in range(width):
-            ends[leaf, column, 0], ends[leaf, column, 1] = low[column], high[column]
+                row = first + lane if first + lane < count else count - 1
+                leaves[first // LANES, column, lane] = near[np.uintp(row), column]
 
 
-@kernel
-def _merge_twins(values: Any, rows: Any, labels: Any, twins: Any) -> Any:
+@kernel_in_place
+def _fill_ends(near: Any, ends: Any) -> None:
+    """Find the low and high ends of each leaf's box. A missing cell could be anywhere."""
+    everywhere = np.float32(np.inf)
+    for row in range(len(near)):
+        cells, low, high = near[row], ends[row // LANES, 0], ends[row // LANES, 1]
+        for column in range(len(cells) if row % LANES == 0 else 0):
+            low[column], high[column] = everywhere, -everywhere
+        for column in range(len(cells)):
+            value = cells[column]
+            least, most = (
+                value if value == value else -everywhere,
+                value if value == value else everywhere,
+            )
+            low[column] = least if least < low[column] else low[column]
+            high[column] = most if most > high[column] else high[column]
+
+
+def _distinct(
+    points: Points, rows: RowIndices, labels: RowIndices, twins: RowIndices
+) -> RowIndices:
     """Return the first row of each set with equal values and label, and chain the rest to it."""
-    bits = 1
-    while 1 << bits < 2 * len(rows):
-        bits += 1
-    table, hashes = np.zeros(1 << bits, np.int32), np.empty(len(rows), np.intp)
+    bits = max(1, (2 * len(rows) - 1).bit_length())
+    hashes, leaders, tails = (np.empty(len(rows), np.intp) for _ in range(3))
+    space = bits, np.zeros(1 << bits, np.int32), hashes, leaders, tails
+    leaders = leaders[: _merge_twins(points.arrays, rows, labels, twins, space)]
+    if len(leaders) < len(rows):
+        twins[leaders, LEADER] = leaders
+        twins[leaders, COPIES] += 1
+    return leaders
+
+
+@kernel_in_place
+def _merge_twins(values: Any, rows: Any, labels: Any, twins: Any, space: Any) -> int:
+    (bits, table, hashes, leaders, tails), count = space, 0
     for i in range(len(rows)):
         total = 0
         for column in range(values.shape[1]):
-            cell = int(np.float64(values[rows[i], column]).view(np.int64))
+            cell = np.float64(values[rows[i], column]).view(np.int64)
             total += (cell ^ cell >> 32) * (MIXER + 0x1B873593 * 2 * column * column)
         hashes[i] = (total ^ total >> 29) * MIXER
-    leaders, tails, count = np.empty(len(rows), np.intp), np.empty(len(rows), np.intp), 0
     for i in range(len(rows)):
         row, place, group = rows[i], hashes[i] >> (64 - bits) & (len(table) - 1), -1
         while table[place] and group < 0:
@@ -238,11 +280,7 @@ def _merge_twins(values: Any, rows: Any, labels: Any, twins: Any) -> Any:
             twins[tails[group], NEXT], twins[row, LEADER], tails[group] = row, leaders[group], row
             twins[leaders[group], COPIES] += 1
             twins[row, COPIES] = 1
-    if count < len(rows):
-        for group in range(count):
-            twins[leaders[group], LEADER] = leaders[group]
-            twins[leaders[group], COPIES] += 1
-    return leaders[:count]
+    return count
 
 
 @callee
