@@ -228,10 +228,10 @@ def speed(folder: Path) -> None:
 
 
 def write_stream(path: Path, millions: int, days: int = 100) -> None:
-    """Write payments in time order, by a card for every 50 rows. Fraud is large for its card."""
+    """Write payments in time order, by a million cards. Fraud is large for its card."""
     rng, size = np.random.default_rng(0), millions * 1_000_000 // days
     usual, bad_from = (
-        rng.lognormal(3.5, 0.8, size * days // 50),
+        rng.lognormal(3.5, 0.8, 1_000_000),
         rng.integers(days * 50, size=20_000),
     )
     path.mkdir(parents=True)

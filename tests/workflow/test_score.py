@@ -125,3 +125,30 @@ def test_a_day_without_rows_replaces_the_queue_with_an_empty_one(model, fresh, t
     added = ["probability", "flag", "expected_saving", "rank"]
     assert (tmp_path / "queue.csv").read_text() == ",".join([*fresh.columns, *added]) + "\n"
     assert model.apply(fresh.clear().to_pandas()).shape == (0, fresh.width + 4)
+
+
+def test_a_queue_without_costs_is_ranked_by_probability():
+    rows = logistic_table(1_000)[0]
+    queue = br.fit(rows, "y", **QUICK).apply(rows)
+    assert queue.sort("rank")["probability"].is_sorted(descending=True)
+
+
+def test_blocked_entities_are_scored_and_leave_their_room_to_others(model, fresh):
+    before = model.apply(fresh)
+    blocked = before.filter(flag=1)["customer"].unique().sort()[::2]
+    after = model.apply(fresh, blocked=blocked.to_frame())
+    is_blocked = fresh["customer"].is_in(blocked.implode())
+    assert after["probability"].equals(before["probability"])
+    assert after["flag"].filter(is_blocked).sum() == 0
+    assert after["flag"].sum() > before["flag"].filter(~is_blocked).sum()
+
+
+def test_a_queue_by_entity_has_a_line_for_each_entity_and_day(model, fresh, tmp_path):
+    flagged = model.apply(fresh).filter(flag=1).sort("rank")
+    cases = flagged.group_by("customer", pl.col("ts").dt.date(), maintain_order=True)
+    expected = cases.agg(pl.first("id"), pl.len(), pl.sum("expected_saving"))
+    model.scoring(fresh, by_entity=True).write(tmp_path / "lines.parquet")
+    for lines in (model.apply(fresh, by_entity=True), pl.read_parquet(tmp_path / "lines.parquet")):
+        assert lines["id", "flagged_rows"].rows() == expected["id", "len"].rows()
+        assert lines["rank"].to_list() == list(range(1, len(expected) + 1))
+        assert np.allclose(lines["expected_saving"], expected["expected_saving"])

@@ -19,6 +19,7 @@ PLAN = Plan(
     delay=3.0,
     known_at="reported",
     wait=3.0,
+    event_size="amount",
     label_reach=20.0,
     lateness=5.0,
 )
@@ -88,6 +89,8 @@ def by_definition(rows, at, key, plan=PLAN):
     found[f"events_{scale:g}"] = count
     since = now - max((r[time] for r in events), default=-math.inf)
     found["time_since_last_event"] = since if since <= plan.horizon else None
+    if len(latest := [r for r in events if now - r[time] == since <= plan.horizon]) < 2:
+        found["last_event_amount"] = latest[0]["amount"] if latest else None
     cleared = max((r[time] + plan.wait for r in due if known(r) > r[time] + plan.wait), default=-1)
     run = [r[time] for r in events if known(r) >= cleared]
     found |= {"events_in_a_row": len(run), "time_since_run_began": now - min(run) if run else None}

@@ -25,8 +25,8 @@ _TABLES = (
         forgotten REAL NOT NULL, rows INTEGER NOT NULL)""",
     """CREATE TABLE rows (
         id INTEGER NOT NULL, identity INTEGER NOT NULL, stamp REAL NOT NULL, time REAL NOT NULL,
-        event INTEGER NOT NULL, content INTEGER NOT NULL, keys BLOB NOT NULL, features BLOB,
-        PRIMARY KEY (id, identity)) WITHOUT ROWID""",
+        event INTEGER NOT NULL, size REAL, content INTEGER NOT NULL, keys BLOB NOT NULL,
+        features BLOB, PRIMARY KEY (id, identity)) WITHOUT ROWID""",
     "INSERT INTO progress VALUES (1e999, -1e999, -1e999, -1e999, 0)",
 )
 _KEY_TABLE = (

@@ -20,7 +20,7 @@ Cells = NDArray[np.float32]
 
 BLANK = -1
 """The code of a blank key, and its slot."""
-LAST, FIRST, LABELLED, LAST_EVENT, RUN, RUN_START, COUNTS = range(7)
+LAST, FIRST, LABELLED, LAST_EVENT, EVENT_SIZE, RUN, RUN_START, COUNTS = range(8)
 """A summary starts with these. Its counts, label counts, measures and partners follow."""
 _PRIOR_ROWS = 0.25  # added below a rate, so that one old event does not read as 100% for ever
 
@@ -33,6 +33,7 @@ class Layout(NamedTuple):
     partners: int
     remembered: int
     own_clock: bool
+    sizes_events: bool
     wait: float
     horizon: float
     unit: float
@@ -53,6 +54,7 @@ class Layout(NamedTuple):
             len(key.partners),
             int(key.remembered),
             plan.own_clock,
+            plan.event_size is not None,
             math.nan if plan.wait is None else float(plan.wait),
             float(plan.horizon),
             plan.unit[0],
@@ -70,7 +72,9 @@ def replay(
     slots: Integers,
     times: Floats,
     known: Floats,
+    sizes: Floats,
     counted: Flags,
+    events: Integers,
     cells: Floats,
     since: float,
     until: float,
@@ -79,16 +83,18 @@ def replay(
 ) -> None:
     """Apply all that happens from `since` and before `until`, in order of time.
 
-    Row i belongs to `summaries[slots[i]]`, and is an event from `known[i]` on. The last rows have
+    Row i belongs to `summaries[slots[i]]`, and from `known[i]` on it is an event of `sizes[i]`.
+    `events` lists the counted ones in the order in which they became known. The last rows have
     `cells`, and `places`: the column of `features` to fill, or -1. Rows before those are here only
     for their labels. All rows of one time are read before any is added, so none sees another.
     """
     first, wait = len(times) - len(cells), layout.wait
-    events = np.flatnonzero((known >= since) & (known < until) & counted & (slots != BLANK))
-    events = events[np.argsort(known[events], kind="mergesort")]
     decay = np.empty(len(layout.scales))
-    row = first + np.searchsorted(times[first:], since)
-    due, event = len(times) if math.isnan(wait) else 0, 0
+    row, due, event = first, len(times) if math.isnan(wait) else 0, 0
+    while row < len(times) and times[row] < since:
+        row += 1
+    while event < len(events) and known[events[event]] < since:
+        event += 1
     while due < len(times) and times[due] + wait < since:
         due += 1
     while True:
@@ -107,7 +113,7 @@ def replay(
                 at = events[event]
                 in_time = known_at <= times[at] + wait  # or else it was counted as a non-event
                 _add_label(layout, summaries, slots[at], known_at, 1.0 if in_time else 0.0, 1.0)
-                _add_event(summaries, slots[at], times[at])
+                _add_event(summaries, slots[at], times[at], sizes[at])
                 event += 1
         if now >= until:
             return
@@ -117,7 +123,8 @@ def replay(
         for i in range(row, end):
             slot, place = slots[i], places[i - first]
             if place >= 0 and slot == BLANK:
-                features[:, place] = np.nan
+                for feature in range(len(features)):
+                    features[feature, place] = np.nan
             elif place >= 0:
                 _prepare(layout, summaries, slot, now, decay)
                 _read(layout, summaries, slot, now, decay, cells, i - first, features, place)
@@ -221,6 +228,9 @@ def _read(
     features[to + 1, place] = since_event / layout.unit if since_event <= layout.horizon else np.nan
     features[to + 2, place] = run
     features[to + 3, place] = (now - summaries[slot, RUN_START]) / layout.unit if run else np.nan
+    if layout.sizes_events:
+        size = summaries[slot, EVENT_SIZE]
+        features[to + 4, place] = size if since_event <= layout.horizon else np.nan
 
 
 @callee
@@ -279,8 +289,9 @@ def _add_label(
 
 
 @callee
-def _add_event(summaries: Floats, slot: int, happened: float) -> None:
-    summaries[slot, LAST_EVENT] = max(summaries[slot, LAST_EVENT], happened)
+def _add_event(summaries: Floats, slot: int, happened: float, size: float) -> None:
+    if happened >= summaries[slot, LAST_EVENT]:
+        summaries[slot, LAST_EVENT], summaries[slot, EVENT_SIZE] = happened, size
     if not summaries[slot, RUN] or happened < summaries[slot, RUN_START]:
         summaries[slot, RUN_START] = happened
     summaries[slot, RUN] += 1

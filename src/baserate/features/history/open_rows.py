@@ -4,6 +4,8 @@ An entry is an array of floats: the time up to which it is settled, the summary 
 the open rows in order. Replaying those lets a late row or label take its true place.
 """
 
+import math
+
 import numpy as np
 
 from baserate._utils.jit import callee, kernel
@@ -17,7 +19,7 @@ from baserate.features.history.kernels import (
     replay,
 )
 
-TIME, IDENTITY, KNOWN, CELLS = range(4)
+TIME, IDENTITY, KNOWN, SIZE, CELLS = range(5)
 """An open row starts with these. Its measurements and partners follow."""
 ADD, READ, LABEL = range(3)
 """What a fresh row is for: to be counted, only to be described, or to bring its row's event."""
@@ -52,38 +54,97 @@ def update_entries(
             _copy(entry, 1, summary[0], 0, layout.size)
         old = entry[1 + layout.size :]
         size = len(old) // width + end - start
-        rows, counted, wanted = np.empty(size * width), np.ones(size, np.bool_), np.full(size, -1)
+        rows, counted, wanted = (
+            np.empty(size * width),
+            np.empty(size, np.bool_),
+            np.empty(size, np.int64),
+        )
+        for i in range(size):
+            counted[i], wanted[i] = True, -1
         size = _merge(
             old, fresh, start, end, purposes, places, settled, rows, counted, wanted, late
         )
-        times, known, counted, wanted = (
-            np.empty(size),
-            np.empty(size),
+        to = _replay_open(
+            layout,
+            lateness,
+            summary,
+            settled,
+            rows,
             counted[:size],
             wanted[:size],
+            features,
+            updated,
+            to,
         )
-        cells, slots = np.empty((size, width - CELLS)), np.zeros(size, np.int64)
-        cut, until = settled, -np.inf
-        for i in range(size):
-            times[i], known[i] = rows[i * width + TIME], rows[i * width + KNOWN]
-            _copy(rows, i * width + CELLS, cells[i], 0, width - CELLS)
-            cut = max(cut, times[i] - lateness) if counted[i] else cut
-            until = np.nextafter(times[i], np.inf) if wanted[i] >= 0 else until
-        replay(layout, summary, slots, times, known, counted, cells, settled, cut, wanted, features)
-        updated[to] = cut
-        _copy(summary[0], 0, updated, to + 1, layout.size)
-        to += 1 + layout.size
-        if until > cut:
-            replay(
-                layout, summary, slots, times, known, counted, cells, cut, until, wanted, features
-            )
-        for i in range(size):
-            waits = times[i] + layout.wait >= cut or cut <= known[i] < np.inf
-            if counted[i] and (times[i] >= cut or waits):
-                _copy(rows, i * width, updated, to, width)
-                to += width
         ends[k], entry_start, start = to, entry_ends[k], end
     return updated[:to], ends
+
+
+@callee
+def _replay_open(
+    layout: Layout,
+    lateness: float,
+    summary: Floats,
+    settled: float,
+    rows: Floats,
+    counted: Flags,
+    wanted: Integers,
+    features: Cells,
+    updated: Floats,
+    to: int,
+) -> int:
+    """Describe the `wanted` rows, write the new entry from `to` on, and return where it ends."""
+    size, width = len(counted), CELLS + layout.measures + layout.partners
+    times, known, sizes = np.empty(size), np.empty(size), np.empty(size)
+    cells, slots, events = (
+        np.empty((size, width - CELLS)),
+        np.empty(size, np.int64),
+        np.empty(size, np.int64),
+    )
+    cut, until, found = settled, -np.inf, 0
+    for i in range(size):
+        times[i], known[i], sizes[i] = (
+            rows[i * width + TIME],
+            rows[i * width + KNOWN],
+            rows[i * width + SIZE],
+        )
+        slots[i] = 0
+        for at in range(width - CELLS):
+            cells[i, at] = rows[i * width + CELLS + at]
+        cut = max(cut, times[i] - lateness) if counted[i] else cut
+        until = math.nextafter(times[i], np.inf) if wanted[i] >= 0 else until
+        if counted[i] and known[i] < np.inf:
+            at, found = found, found + 1
+            while at and known[events[at - 1]] > known[i]:
+                events[at], at = events[at - 1], at - 1
+            events[at] = i
+    for is_settling in (True, False):
+        since, end = (settled, cut) if is_settling else (cut, until)
+        replay(
+            layout,
+            summary,
+            slots,
+            times,
+            known,
+            sizes,
+            counted,
+            events[:found],
+            cells,
+            since,
+            end,
+            wanted,
+            features,
+        )
+        if is_settling:
+            updated[to] = cut
+            _copy(summary[0], 0, updated, to + 1, layout.size)
+    to += 1 + layout.size
+    for i in range(size):
+        waits = times[i] + layout.wait >= cut or cut <= known[i] < np.inf
+        if counted[i] and (times[i] >= cut or waits):
+            _copy(rows, i * width, updated, to, width)
+            to += width
+    return to
 
 
 @callee

@@ -65,12 +65,13 @@ class Pilot:
         rows = np.flatnonzero(weights)
         return cls(rows, y[rows], weights[rows], order[rows] < cut, order[rows] + wait < cut)
 
-    def encode(self, rows: pl.DataFrame) -> tuple[Cells, list[int]]:
+    def encode(self, table: pl.DataFrame, names: list[str]) -> tuple[Cells, list[int]]:
         """Give the sample's raw columns as a feature a row, and say which are categories."""
-        if not rows.width:
+        if not names:
             return np.empty((0, len(self.y)), np.float32), []
-        features = Features.learn(rows[self.rows[self.early]])
-        return features.encode(rows[self.rows]).T, np.flatnonzero(features.level_counts).tolist()
+        rows = table.select(names)[self.rows]
+        features = Features.learn(rows.filter(self.early))
+        return features.encode(rows).T, np.flatnonzero(features.level_counts).tolist()
 
     def log_odds(self, cells: Cells, categories: list[int], taught: Flags) -> Floats:
         """Learn from the `taught` rows, and score all."""

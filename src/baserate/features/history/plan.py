@@ -24,9 +24,11 @@ MOST_SCALES, MOST_PARTNERS = 5, 32
 LABEL_SCALES = 3
 """Events are too rare for the shortest time scales, so their rates use this many of the longest."""
 
+_LACKING = {"since_event": "known event", "event_size": "known event", "run_age": "run of events"}
+
 Kind = Literal[
     "rows", "since_last", "age", "total", "mean", "ratio", "z_score", "trend", "new", "distinct",
-    "event_rate", "events", "since_event", "run", "run_age",
+    "event_rate", "events", "since_event", "run", "run_age", "event_size",
 ]  # fmt: skip
 
 
@@ -73,6 +75,8 @@ class Plan:
         known_at: The column that says when each label became known.
         wait: The age at which a row with no known event counts as a non-event. None if no label
             is used.
+        event_size: The measurement that is remembered of each key's last event. A large amount
+            points to the card rather than to the terminal.
         label_reach: An event that is known longer than this after its row is not used.
         lateness: How long a state keeps rows open, so that a late one can join them.
         suffix: Ends every feature's name, where the table has a column of that name already.
@@ -85,6 +89,7 @@ class Plan:
     delay: float | None = None
     known_at: str | None = None
     wait: float | None = None
+    event_size: str | None = None
     label_reach: float = 0.0
     lateness: float = 0.0
     suffix: str = ""
@@ -105,7 +110,8 @@ class Plan:
 
     @cached_property
     def measures(self) -> list[str]:
-        return list(dict.fromkeys(name for key in self.keys for name in key.measures))
+        followed = (name for key in self.keys for name in key.measures)
+        return list(dict.fromkeys([*followed, *filter(None, [self.event_size])]))
 
     @cached_property
     def columns(self) -> list[str]:
@@ -160,6 +166,8 @@ class Plan:
             yield f"{unit}_since_last_event", "since_event", None, None
             yield "events_in_a_row", "run", None, None
             yield f"{unit}_since_run_began", "run_age", None, None
+            if self.event_size is not None:
+                yield f"last_event_{self.event_size}", "event_size", self.event_size, None
 
     def short_name(self, length: float) -> str:
         """Write a time scale as in a feature's name: `7d`."""
@@ -186,7 +194,7 @@ class Plan:
         """
         key, column, kind = feature.key, feature.column, feature.kind
         if value is None or math.isnan(value):
-            lacking = {"since_event": "known event", "run_age": "run of events"}.get(kind)
+            lacking = _LACKING.get(kind)
             return f"{key} has no {lacking or ('usual ' + column if column else 'earlier row')}"
         size, whole = number(abs(value), 2), round(value)
         window = "" if feature.scale is None else f"in about {self.length(feature.scale)}"
@@ -209,6 +217,7 @@ class Plan:
             "since_event": f"{key} had a known event {ago} ago",
             "run": f"{key} had {plural(whole, 'known event')} in a row",
             "run_age": f"this {key}'s run of events began {ago} ago",
+            "event_size": f"this {key}'s last known event had {column} {number(value)}",
         }[kind]
 
     @classmethod
@@ -227,6 +236,7 @@ class Plan:
             and all(0 <= length < math.inf for length in lengths)
             and all(isinstance(n, str) for n in (*plan.columns, plan.known_at or "", plan.suffix))
             and all(key.remembered in range(bool(key.partners), MOST_PARTNERS + 1) for key in keys)
+            and plan.event_size != ""
             and isinstance(plan.dated, bool)
             and isinstance(plan.own_clock, bool)
         ):

@@ -26,9 +26,10 @@ from baserate.tables.engines.operations import time_literal, with_computed
 MOST_ROWS, MOST_CELLS = 400_000, 20_000_000
 """Beyond either, the plan is made on all the rows of some entities."""
 MOST_FOUND_KEYS, MOST_MEASURES, MOST_PAIRS = 4, 12, 4
-SPARE_MEASURES, SPARE_PAIRS, _MOST_ROWS_FOR_SPARES = 6, 3, 2_000_000
-"""So many are kept without proof, as few events can hide a gain. A large table has enough."""
-_SIGNIFICANT = 45.0  # a chi-square of `Pilot.unexplained` that noise reaches once in thousands
+SPARE_MEASURES, SPARE_PAIRS = 6, 3
+"""So many are kept without proof where few events could hide a gain, unless the table is large."""
+_AMPLE_EVENTS, _MOST_ROWS_FOR_SPARES = 150, 2_000_000
+_SIGNIFICANT = 35.0  # a chi-square of `Pilot.unexplained` that noise seldom reaches
 _AT_ONCE, _MOST_TRIED_KEYS, _MOST_TRIED_PARTNERS, _FEWEST_SAMPLED_KEYS = 8, 2, 8, 30
 _DRAW = role.PREFIX + "draw"
 
@@ -119,12 +120,12 @@ class Planner:
         columns = sorted(set(request.columns) - outcomes - set(request.keys))
         self.found = find_candidates(self.rows, [n for n in columns if n not in request.amounts])
         self.lead = _lead_key(request, self.found)
-        screened = screen_typed(self.rows[columns], times=self.times) if columns else {}
+        screened = screen_typed(self.rows.select(columns), times=self.times) if columns else {}
         self.raw = [name for name in columns if name not in screened or name in request.trusted]
 
     @cached_property
     def plan(self) -> Plan:
-        plan = replace(self._outline, keys=self._followed(self._keys))
+        plan = self._followed(self._keys)
         taken = {name.casefold() for name in self.request.taken}
         while not taken.isdisjoint(name.casefold() for name in plan.names):
             plan = replace(plan, suffix=plan.suffix + "_history")
@@ -209,13 +210,13 @@ class Planner:
         own = self._cells(pilot, Key(name))
         if pilot.unexplained(own, self._raw_odds) < _SIGNIFICANT:
             return False
-        raw, categories = pilot.encode(self.rows[self.raw])
+        raw, categories = pilot.encode(self.rows, self.raw)
         without = np.vstack([raw, self._cells(pilot, *map(Key, keys))])
         better = pilot.log_odds(np.vstack([without, own]), categories, pilot.early)
         worse = pilot.log_odds(without, categories, pilot.early)
         return pilot.evidence(better, worse, key_codes(self.rows[name])[pilot.rows]) > 3
 
-    def _followed(self, keys: list[str]) -> tuple[Key, ...]:
+    def _followed(self, keys: list[str]) -> Plan:
         """Give each key the measurements and partners that explain most beyond the raw columns."""
         rows, found = self.rows, self.found
         numbers = [
@@ -231,10 +232,11 @@ class Planner:
             for name in others
             if name != key and varies_within(rows, key, name)
         ]
-        spares = self.height <= _MOST_ROWS_FOR_SPARES
+        events = 0 if self.pilot is None else np.count_nonzero(self.pilot.y & self.pilot.early)
+        spares = events < _AMPLE_EVENTS and self.height <= _MOST_ROWS_FOR_SPARES
         measures = self._best(measures, SPARE_MEASURES if spares else 1, MOST_MEASURES)
         pairs = self._best(pairs, SPARE_PAIRS if spares else 0, MOST_PAIRS)
-        return tuple(
+        followed = tuple(
             Key(
                 key,
                 tuple(sorted(one.measures[0] for one in measures if one.column == key)),
@@ -243,6 +245,12 @@ class Planner:
             )
             for key in keys
         )
+        sizes = [
+            *(n for n in numbers if n in self.request.amounts),
+            *(m.measures[0] for m in measures),
+        ]
+        size = sizes[0] if sizes and self._outline.uses_labels else None
+        return replace(self._outline, keys=followed, event_size=size)
 
     def _remembered(self, key: str, partner: str) -> int:
         """Leave room for twice the partners that most keys had, as they go on meeting more."""
@@ -271,7 +279,7 @@ class Planner:
     def _raw_odds(self) -> Floats:
         assert self.pilot is not None
         raw = [name for name in self.raw if name not in self.found.keys]
-        return self.pilot.log_odds(*self.pilot.encode(self.rows[raw]), self.pilot.early)
+        return self.pilot.log_odds(*self.pilot.encode(self.rows, raw), self.pilot.early)
 
     def _cells(self, pilot: Pilot, *keys: Key) -> Cells:
         return self._features(pilot, replace(self._outline, keys=keys))
@@ -284,7 +292,7 @@ class Planner:
 
     def _without_keys(self, pilot: Pilot, plan: Plan) -> tuple[Cells, list[int]]:
         """Encode what a model with `plan` would see, if it saw no key."""
-        raw, categories = pilot.encode(self.rows[[n for n in self.raw if n not in self._keys]])
+        raw, categories = pilot.encode(self.rows, [n for n in self.raw if n not in self._keys])
         return np.vstack([raw, self._features(pilot, plan)]), categories
 
     def winning_keys(self) -> list[str]:
@@ -295,7 +303,7 @@ class Planner:
         cells, categories = self._without_keys(pilot, self.plan)
         without, winners = pilot.log_odds(cells, categories, pilot.settled), []
         for name in tried:
-            own, coded = pilot.encode(self.rows[[name]])
+            own, coded = pilot.encode(self.rows, [name])
             more = [*categories, *(len(cells) + at for at in coded)]
             odds = pilot.log_odds(np.vstack([cells, own]), more, pilot.settled)
             if pilot.evidence(odds, without, key_codes(self.rows[name])[pilot.rows]) > 1.5:
@@ -311,7 +319,7 @@ class Planner:
         choices = [[name for name in self.raw if name not in self._keys]]
         if choices[0] != self.raw and (pilot.can_wait or not plan.wait):
             choices.append(self.raw)
-        raw = [pilot.log_odds(*pilot.encode(self.rows[names]), taught) for names in choices]
+        raw = [pilot.log_odds(*pilot.encode(self.rows, names), taught) for names in choices]
         without = max(raw, key=pilot.average_precision)
         odds = pilot.log_odds(*self._without_keys(pilot, plan), taught)
         figures = pilot.average_precision(without), pilot.average_precision(odds)

@@ -51,6 +51,7 @@ class Records:
         places: Where each stands among the rows to describe, or -1 for a row of the past.
         times: When each happened.
         known: When each became known as an event, or infinity.
+        sizes: The plan's `event_size` of each, or NaN.
         counted: False for a repeat of the record before it, which is described but adds nothing.
         ids: The code of each id, or else a hash of the row's content.
         turns: Tells apart the different rows that share an id and a time.
@@ -61,6 +62,7 @@ class Records:
     places: Integers
     times: Floats
     known: Floats
+    sizes: Floats
     counted: Flags
     ids: Integers
     turns: Integers
@@ -75,6 +77,7 @@ class Records:
             np.where(is_new, np.cumsum(is_new) - 1, -1),
             times,
             _known(plan, rows, times),
+            _measured(rows[plan.event_size]) if plan.event_size else np.full(size, np.nan),
             np.ones(size, np.bool_),
             key_codes(rows[role.ID]) if role.ID in rows.columns else np.full(size, BLANK),
             np.zeros(size, np.int64),
@@ -121,7 +124,7 @@ class Records:
         return len(self.times)
 
     def _columns(self) -> list[NDArray[Any]]:
-        plain = self.places, self.times, self.known, self.counted, self.ids, self.turns
+        plain = self.places, self.times, self.known, self.sizes, self.counted, self.ids, self.turns
         return [*plain, *self.codes.values(), *self.values.values()]
 
     def take(self, rows: NDArray[np.integer[Any]] | Flags) -> Self:
@@ -129,6 +132,7 @@ class Records:
             self.places[rows],
             self.times[rows],
             self.known[rows],
+            self.sizes[rows],
             self.counted[rows],
             self.ids[rows],
             self.turns[rows],
@@ -142,6 +146,10 @@ class Records:
     def contents(self) -> Integers:
         """Hash all that history reads of each row, apart from its id and label."""
         return hashed(self.times, *self.codes.values(), *self.values.values())
+
+    def heads(self) -> Floats:
+        """Lay out the part of an open row that is the same for every key."""
+        return np.column_stack([self.times, self.identities(), self.known, self.sizes])
 
     def cells(self, key: Key) -> Floats:
         """Lay out a key's measurements and partners side by side."""

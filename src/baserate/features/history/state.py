@@ -15,7 +15,7 @@ from baserate.features.history.entries import Entries
 from baserate.features.history.fitted import FittedHistory
 from baserate.features.history.gaps import QUIET, when
 from baserate.features.history.kernels import BLANK, Cells, Flags, Floats, Integers
-from baserate.features.history.open_rows import ADD, CELLS, LABEL, READ
+from baserate.features.history.open_rows import ADD, CELLS, IDENTITY, KNOWN, LABEL, READ, TIME
 from baserate.features.history.records import Records, known_from, ticks
 from baserate.features.history.stream import as_frame, stacked
 from baserate.tables import Rows, role
@@ -126,36 +126,33 @@ class State:
         """
         plan, codes = self.plan, key_codes(ids)
         dates = np.full(len(ids), np.nan) if arrivals is None else ticks(arrivals)
-        query = f"SELECT id, identity, time, event, keys FROM rows WHERE id {AMONG}"
+        query = f"SELECT id, event, keys, time, identity, size FROM rows WHERE id {AMONG}"
         found = self.database.execute(query, [as_list(codes)]).fetchall()
-        if fresh := [row for row in found if not row[3]]:
-            row_ids, identities, times, _, keys = zip(*fresh, strict=True)
+        if fresh := sorted((row for row in found if not row[1]), key=lambda row: row[3:5]):
+            row_ids, _, keys, *columns = zip(*fresh, strict=True)
+            times, identities, sizes = np.array(columns, np.float64)
             date_of = dict(zip(codes.tolist(), dates.tolist(), strict=True))
-            happened, dates = np.array(times), np.array([date_of[code] for code in row_ids])
+            dates = np.array([date_of[code] for code in row_ids])
             if plan.delay is None:
                 dates[np.isnan(dates)] = np.nextafter(self.now.clock, -np.inf)
-            columns = np.frombuffer(b"".join(keys), "<i8").reshape(len(fresh), -1).T
-            known = known_from(plan, happened, dates)
-            self._label(np.array(row_ids), np.array(identities), happened, known, columns)
+            heads = np.column_stack([times, identities, known_from(plan, times, dates), sizes])
+            key_columns = np.frombuffer(b"".join(keys), "<i8").reshape(len(fresh), -1).T
+            self._label(np.array(row_ids), heads, key_columns)
             self._save()
         return np.isin(codes, [row[0] for row in found])
 
-    def _label(
-        self, ids: Integers, identities: Integers, times: Floats, known: Floats, keys: Integers
-    ) -> None:
+    def _label(self, ids: Integers, heads: Floats, keys: Integers) -> None:
         """Bring events to rows that are stored already. `keys` has a row of codes for each key."""
-        events = np.flatnonzero(known < np.inf)
-        events = events[np.lexsort((identities[events], times[events]))]
-        if not len(events):
+        if not len(events := np.flatnonzero(heads[:, KNOWN] < np.inf)):
             return
         purposes, places = np.full(len(events), LABEL), np.full(len(events), -1)
         for entries, codes in zip(self.entries, keys[:, events], strict=True):
             fresh, none = np.zeros((len(events), entries.width)), np.empty((0, 0), np.float32)
-            fresh[:, :CELLS] = np.column_stack([times, identities, known])[events]
+            fresh[:, :CELLS] = heads[events]
             entries.update(codes, fresh, purposes, places, none, self._stamp)
-        pairs = zip(ids[events].tolist(), identities[events].tolist(), strict=True)
+        pairs = zip(ids[events].tolist(), map(int, heads[events, IDENTITY]), strict=True)
         self.database.executemany("UPDATE rows SET event = 1 WHERE id = ? AND identity = ?", pairs)
-        self.now.last_event = max(self.now.last_event, float(times[events[-1]]))
+        self.now.last_event = max(self.now.last_event, float(heads[events[-1], TIME]))
 
     def _take(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Take in a batch, in parts small enough for their entries to fit in memory."""
@@ -170,7 +167,7 @@ class State:
         plan = self.plan
         stored, is_event, answered = self._recall(records, features)
         again = records.take(stored & ~is_event & records.counted)
-        self._label(again.ids, again.identities(), again.times, again.known, self._keys(again))
+        self._label(again.ids, again.heads(), self._keys(again))
         is_new, asked = ~stored & records.counted, (records.places >= 0) & ~answered
         if not plan.own_clock:
             # The past may repeat rows that have expired.
@@ -189,7 +186,7 @@ class State:
     def _count_and_describe(
         self, records: Records, is_new: Flags, asked: Flags, features: Cells
     ) -> Flags:
-        heads = np.column_stack([records.times, records.identities(), records.known])
+        heads = records.heads()
         purposes, places = np.where(is_new, ADD, READ), np.where(asked, records.places, -1)
         late, start = np.zeros(len(records), np.bool_), 0
         for entries in self.entries:
@@ -252,10 +249,11 @@ class State:
             stamps,
             records.times,
             events,
+            records.sizes,
             records.contents(),
         )
         self.database.executemany(
-            "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id, identity) DO UPDATE "
+            "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
             "SET stamp = excluded.stamp, content = excluded.content, features = excluded.features",
             zip(
                 *(column.tolist() for column in columns),

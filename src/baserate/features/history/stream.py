@@ -32,23 +32,29 @@ class _KeyStream:
         self.key, self.layout = key, Layout.of(plan, key)
         self.table, self.used = np.full((1, 2), BLANK), 0
         self.summaries = np.empty((0, self.layout.size))
-        self.waiting: list[NDArray[Any]] = [np.empty(0, t) for t in (np.int64, float, float, bool)]
+        self.waiting: list[NDArray[Any]] = [
+            np.empty(0, t) for t in (np.int64, float, float, float, bool)
+        ]
 
     def advance(self, records: Records, since: float, features: Cells) -> None:
-        new = (
-            self._slots(records.codes[self.key.column]),
-            records.times,
-            records.known,
-            records.counted,
-        )
-        rows: list[NDArray[Any]] = [
-            np.concatenate(parts) for parts in zip(self.waiting, new, strict=True)
-        ]
+        slots = self._slots(records.codes[self.key.column])
+        new = slots, records.times, records.known, records.sizes, records.counted
+        rows: list[NDArray[Any]] = list(map(np.concatenate, zip(self.waiting, new, strict=True)))
+        slots, times, known, _, counted = rows
+        events = np.flatnonzero((known < np.inf) & counted & (slots != BLANK))
+        events = events[np.argsort(known[events], kind="stable")]
         until, cells = np.nextafter(records.times[-1], np.inf), records.cells(self.key)
         kernels.replay(
-            self.layout, self.summaries, *rows, cells, since, until, records.places, features
+            self.layout,
+            self.summaries,
+            *rows,
+            events,
+            cells,
+            since,
+            until,
+            records.places,
+            features,
         )
-        _, times, known, _ = rows
         waits = (times + self.layout.wait >= until) | ((known >= until) & (known < np.inf))
         self.waiting = [column[waits] for column in rows]
 
