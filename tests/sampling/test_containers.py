@@ -237,3 +237,30 @@ def test_extrapolation_stops_at_the_ends_of_the_dtype():
 def test_a_lazy_frame_is_refused(blobs):
     with pytest.raises(InputError, match="collect"):
         SMOTE().fit_resample(pl.LazyFrame(blobs[0]), blobs[1])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_wide_frame_gives_what_its_columns_give_one_by_one(frame, monkeypatch):
+    rng = np.random.default_rng(0)
+    kinds = np.resize(["f8", "i8", "f4", "?"], 240)
+    X = frame({f"x{j}": rng.normal(0, 3, 60).clip(0).astype(kind) for j, kind in enumerate(kinds)})
+    y, sampler = np.arange(60) < 12, make_sampler("adasyn", random_state=0, scale="standard")
+    new = sampler.fit_resample(X, y)[0]
+    monkeypatch.setattr("baserate.sampling.containers.base.CELLS_READ_AT_ONCE", 0)
+    assert new.equals(sampler.fit_resample(X, y)[0]) and list(new.dtypes) == list(X.dtypes)
+    seeds, partners, steps = (
+        getattr(sampler.origin_, name)[60:] for name in ("source", "partner", "step")
+    )
+    for name in ("x0", "x237", "x238", "x239"):
+        cells = X[name].to_numpy().astype(float)
+        between = cells[seeds] + steps * (cells[partners] - cells[seeds])
+        np.testing.assert_allclose(new[name].to_numpy()[60:], between, atol=0.5)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int64, np.uint8, np.float32])
+def test_sparse_rows_keep_their_dtype_and_lie_between_their_parents(dtype):
+    X = (np.random.default_rng(0).integers(-40, 9, (50, 30)).clip(0) * 3).astype(dtype)
+    X[3], y, smote = 0, np.arange(50) < 10, SMOTE(random_state=0)
+    new = smote.fit_resample(sparse.csr_array(X), y)[0]
+    assert new.dtype == dtype and new.has_canonical_format
+    np.testing.assert_array_equal(new.toarray(), smote.fit_resample(X, y)[0])

@@ -121,8 +121,13 @@ def place(
         values = _recoded(values, np.flatnonzero(np.isin(columns, categories)))
     points = Points.of(values, categorical=categorical)
     _refuse_infinities(points, X, columns)
-    scaled = values if rows is None or scale is None else X.matrix(columns)
-    spread = None if scale is None else spreads(scaled, scale)
+    spread = None
+    if scale is not None and rows is not None and isinstance(values, np.ndarray):
+        spread = np.zeros(len(columns))  # of the whole table, which need not become a matrix
+        for at in np.flatnonzero(~categorical & ~timed):
+            spread[at] = _spread(X.column(columns[at]).floats(), scale)
+    elif scale is not None:
+        spread = spreads(values if rows is None else X.matrix(columns), scale)
     deviations = spreads(points.values, "standard") if categorical.any() or timed.any() else None
     return points.weighted(column_weights(spread, deviations, categorical, timed))
 
@@ -153,15 +158,16 @@ def spreads(values: Any, scale: str) -> NDArray[np.float64]:
     """The spread of each column. Sums run in sorted order, so that row order cannot matter."""
     if not isinstance(values, np.ndarray):
         return _sparse_spreads(values, scale)
-    result = np.zeros(values.shape[1])
-    for position, column in enumerate(values.T):
-        cells = np.sort(column[np.isfinite(column)]).astype(float, copy=False)
-        if len(cells) and cells[0] < cells[-1]:
-            result[position] = _spread(cells - cells[len(cells) // 2], scale)
-    return result
+    return np.array([_spread(column, scale) for column in values.T], float)
 
 
-def _spread(cells: NDArray[np.float64], scale: str) -> float:
+def _spread(column: NDArray[Any], scale: str) -> float:
+    cells = column.astype(float)
+    cells.sort()
+    cells = cells[cells.searchsorted(-np.inf, "right") : cells.searchsorted(np.inf)]
+    if not len(cells) or cells[0] == cells[-1]:
+        return 0.0
+    cells -= cells[len(cells) // 2]
     if scale == "range":
         return cells[-1] - cells[0]
     between_quartiles = np.ptp(np.quantile(cells, [0.25, 0.75])) if scale == "robust" else 0

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from baserate.sampling.containers.arithmetic import blend, narrow
 from baserate.sampling.plan import RowIndices, RowPlan
 
 Mask = NDArray[np.bool_]
+CELLS_READ_AT_ONCE = 2**21  # A larger frame goes by the column, so that it is not held twice.
 
 
 class CellKind(Enum):
@@ -67,9 +69,20 @@ class Cells(ABC):
     @abstractmethod
     def column(self, position: int) -> ContainerColumn: ...
 
+    @cached_property
+    def _numbers(self) -> NDArray[np.float64] | None:
+        """A frame of plain numbers as floats, in one call: a wide one is slow by the column."""
+        return None
+
     def matrix(self, columns: Sequence[int], rows: RowIndices | None = None) -> Any:
         """Floats for some columns, with NaN in missing cells. Do not write to the result."""
         chosen = slice(None) if rows is None else rows
+        if (
+            len(columns) == self.width
+            and len(self) * self.width <= CELLS_READ_AT_ONCE
+            and self._numbers is not None
+        ):
+            return self._numbers[chosen]
         matrix = np.empty((len(self) if rows is None else len(rows), len(columns)))
         together = np.empty((min(8, len(columns)), len(matrix)))  # a cache line of each row
         for start in range(0, len(columns), 8):

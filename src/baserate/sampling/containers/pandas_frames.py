@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.sampling.containers.arithmetic import has_fractions
@@ -29,15 +30,26 @@ class PandasFrame(Container):
         return [cells.to_numpy() if _is_plain(cells.dtype) else None for cells in self._series]
 
     @cached_property
+    def _dtypes(self) -> set[Any]:
+        return set() if self.names is None else set(self.data.dtypes.tolist())
+
+    @cached_property
+    def _all_plain(self) -> bool:
+        return bool(self._dtypes) and all(map(_is_plain, self._dtypes))
+
+    @cached_property
+    def _numbers(self) -> NDArray[np.float64] | None:
+        return np.ascontiguousarray(self.data.to_numpy(float)) if self._all_plain else None
+
+    @cached_property
     def _uniform(self) -> Array | None:
         """The frame as one array, if all its columns have one NumPy dtype."""
-        dtypes = set() if self.names is None else set(self.data.dtypes.tolist())
-        return Array(self.data.to_numpy()) if len(dtypes) == 1 and _is_plain(*dtypes) else None
+        return Array(self.data.to_numpy()) if self._all_plain and len(self._dtypes) == 1 else None
 
     @cached_property
     def kinds(self) -> list[CellKind]:
-        if self._uniform:
-            return self._uniform.kinds
+        if self._all_plain:
+            return [CellKind.NUMBER] * self.width
         pairs = zip(self._plain, self._series, strict=True)
         return [_kind(cells) if plain is None else CellKind.NUMBER for plain, cells in pairs]
 

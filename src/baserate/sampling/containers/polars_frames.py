@@ -1,11 +1,13 @@
 """Polars frames and series, and Arrow tables and arrays, which Polars reads without a copy."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.sampling.containers.arithmetic import has_fractions
@@ -24,7 +26,8 @@ class PolarsFrame(Container):
     def __init__(self, data: Any) -> None:
         if not isinstance(data, pl.DataFrame | pl.Series):
             raise InputError("A sampler needs its rows in memory. Call .collect() on the frame.")
-        self.data, self.shape = data, data.shape
+        self.data: Any = data
+        self.shape = data.shape
         self.names = data.columns if isinstance(data, pl.DataFrame) else None
 
     @cached_property
@@ -32,16 +35,33 @@ class PolarsFrame(Container):
         return self.data.get_columns() if isinstance(self.data, pl.DataFrame) else [self.data]
 
     @cached_property
+    def _dtypes(self) -> list[pl.DataType]:
+        is_frame = isinstance(self.data, pl.DataFrame)
+        return self.data.dtypes if is_frame else [cells.dtype for cells in self._series]
+
+    @cached_property
     def _plain(self) -> list[Any]:
         """The cells of each column of NumPy numbers without nulls, and None for the others."""
         return [
-            cells.to_numpy() if type(cells.dtype) in _PLAIN and not cells.has_nulls() else None
-            for cells in self._series
+            cells.to_numpy() if type(dtype) in _PLAIN and not cells.has_nulls() else None
+            for cells, dtype in zip(self._series, self._dtypes, strict=True)
         ]
 
     @cached_property
     def kinds(self) -> list[CellKind]:
-        return [_kind(cells.dtype) for cells in self._series]
+        return list(map(_kind, self._dtypes))
+
+    @cached_property
+    def _numbers(self) -> NDArray[np.float64] | None:
+        if any(cells is None for cells in self._plain):
+            return None
+        return np.array(self._plain, float).T.copy()
+
+    def matrix(self, columns: Sequence[int], rows: RowIndices | None = None) -> Any:
+        if rows is None or CellKind.CATEGORY not in self.kinds:
+            return super().matrix(columns, rows)
+        # Coding a whole column of text would take longer than all the rest.
+        return PolarsFrame(pl.DataFrame(self._series)[rows]).matrix(columns)
 
     def column(self, position: int) -> ContainerColumn:
         if (plain := self._plain[position]) is not None:
@@ -64,12 +84,13 @@ class PolarsFrame(Container):
 
     def extend(self, plan: RowPlan, jobs: int | None) -> Any:
         new = {j: self._new_series(j, plan) for j, c in enumerate(self._plain) if c is None}
+        names = self.names or [self.data.name]
         for positions, block in extended_blocks(self._plain, replace(plan, kept=no_rows()), jobs):
-            for j, cells in zip(positions, block.T, strict=True):
-                new[j] = pl.Series(self._series[j].name, cells)
+            new |= zip(positions, _series_of(block, [names[j] for j in positions]), strict=True)
         tail: Any = new[0] if self.names is None else pl.DataFrame([new[j] for j in sorted(new)])
         whole = np.array_equal(plan.kept, np.arange(len(self)))
-        return pl.concat([self.data if whole else self.data[plan.kept], tail], rechunk=False)
+        head = self.data if whole else self.data[plan.kept]
+        return head.clone().append(tail) if self.names is None else head.vstack(tail)
 
     def as_array(self) -> Any:
         return (
@@ -146,6 +167,18 @@ class ArrowTable(PolarsFrame):
             return old.take(np.concatenate([plan.kept, plan.donors.get(position, plan.nearer)]))
         new = self._new_series(position, plan).to_arrow().cast(old.type, safe=False)
         return pa.concat_arrays([old.take(plan.kept), new])
+
+
+def _series_of(block: NDArray[Any], names: list[str]) -> list[pl.Series]:
+    """Making a series costs as much as copying a thousand cells, so short ones are made at once."""
+    if len(block) < 1000 and len(names) > 50:
+        return (
+            pl.Series(np.ascontiguousarray(block))
+            .arr.to_struct(names)
+            .struct.unnest()
+            .get_columns()
+        )
+    return [pl.Series(name, cells) for name, cells in zip(names, block.T, strict=True)]
 
 
 def _is_whole(dtype: pl.DataType) -> bool:

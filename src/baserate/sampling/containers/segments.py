@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from baserate._utils.jit import callee, kernel, read_only
+from baserate._utils.jit import callee, kernel, kernel_in_place, read_only
 from baserate._utils.threads import map_threads
 from baserate.sampling.containers.arithmetic import LARGEST_EXACT_INTEGER
 from baserate.sampling.plan import RowIndices
@@ -80,3 +80,27 @@ def _fill_columns(
         for i in range(len(seeds)):
             start, end = old[np.uintp(seeds[i])], old[np.uintp(partners[i])]
             new[i] = _between(real(start), real(end), steps[i], ends)
+
+
+@kernel_in_place
+def line_up(csr: Any, seeds: Any, partners: Any, starts: Any, columns: Any, ends: Any) -> None:
+    """List the columns that either of two sparse parents has, and their two values.
+
+    `ends` holds zeros. Its third line takes the writes that are not wanted.
+    """
+    (bounds, indices, cells), place = csr, np.uintp(0)
+    for row in range(len(seeds)):
+        left, left_end = np.uintp(bounds[seeds[row]]), np.uintp(bounds[seeds[row] + 1])
+        right, right_end = np.uintp(bounds[partners[row]]), np.uintp(bounds[partners[row] + 1])
+        while left < left_end and right < right_end:  # No branches: these are coin tosses.
+            mine, theirs = indices[left], indices[right]
+            columns[place] = min(mine, theirs)
+            ends[np.uintp(2 * (mine > theirs)), place] = cells[left]
+            ends[np.uintp(1 + (theirs > mine)), place] = cells[right]
+            left, right = left + np.uintp(mine <= theirs), right + np.uintp(theirs <= mine)
+            place += np.uintp(1)
+        for side, first, last in ((0, left, left_end), (1, right, right_end)):
+            for cell in range(first, last):
+                columns[place], ends[side, place] = indices[cell], cells[cell]
+                place += np.uintp(1)
+        starts[row + 1] = place

@@ -57,29 +57,29 @@ class Sparse(Container):
         if plan.donors:
             new = self._donated(new, plan)
         new.eliminate_zeros()
-        stacked = sparse.vstack([self.csr[plan.kept], new], format="csr")
+        is_whole = np.array_equal(plan.kept, np.arange(len(self)))
+        stacked = sparse.vstack([self.csr if is_whole else self.csr[plan.kept], new], format="csr")
         return type(self.csr)(stacked).asformat(self.format)
 
     def _between(self, seeds: RowIndices, partners: RowIndices, steps: Any) -> Any:
-        """Line up the cells of each distinct pair of parents, once, and interpolate those."""
-        pairs, pair_of = np.unique(seeds * len(self) + partners, return_inverse=True)
-        first, second = self.csr[pairs // len(self)], self.csr[pairs % len(self)]
-        union = _numbered(first, 1) + _numbered(second, 1j)
-        ends = [
-            sparse.csr_array(
-                (
-                    np.insert(parent.data, 0, 0)[places.astype(np.intp)],
-                    union.indices,
-                    union.indptr,
-                ),
-                shape=union.shape,
-            )[pair_of]
-            for parent, places in ((first, union.data.real), (second, union.data.imag))
-        ]
-        new = ends[0]
-        if new.nnz:
-            new.data = blend(new.data, ends[1].data, np.repeat(steps, np.diff(new.indptr)))
-        return new
+        """Line up the cells of each pair of parents, and interpolate those."""
+        from baserate._utils.jit import read_only
+        from baserate.sampling.containers.segments import line_up
+
+        csr = self.csr
+        sizes, cells = (
+            np.diff(csr.indptr),
+            csr.data if csr.dtype.itemsize <= 8 else csr.data.astype(float),
+        )
+        room = int(sizes[seeds].sum() + sizes[partners].sum())
+        starts, columns = np.zeros(len(seeds) + 1, np.intp), np.empty(room, csr.indices.dtype)
+        ends = np.zeros((3, room), cells.dtype)
+        given = tuple(map(read_only, (csr.indptr, csr.indices, cells)))
+        line_up(given, seeds, partners, starts, columns, ends)
+        used, along = slice(starts[-1]), np.repeat(steps, np.diff(starts))
+        values = blend(ends[0, used], ends[1, used], along) if starts[-1] else cells[:0]
+        starts = starts.astype(columns.dtype if room < 2**31 else np.intp)
+        return sparse.csr_array((values, columns[used], starts), shape=(len(seeds), self.width))
 
     def _donated(self, new: Any, plan: RowPlan) -> Any:
         positions = np.array(list(plan.donors))
@@ -87,9 +87,3 @@ class Sparse(Container):
         cells = np.column_stack([self.column(j).values[rows] for j, rows in plan.donors.items()])
         rows, places = cells.nonzero()
         return new + sparse.csr_array((cells[rows, places], (rows, positions[places])), new.shape)
-
-
-def _numbered(matrix: Any, unit: complex) -> Any:
-    """The same pattern, with each cell's place in `matrix.data`, counted from 1, times `unit`."""
-    places = np.arange(1, matrix.nnz + 1) * complex(unit)
-    return sparse.csr_array((places, matrix.indices, matrix.indptr), shape=matrix.shape)
