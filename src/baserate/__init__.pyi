@@ -17,9 +17,10 @@ from .models import RareEventClassifier as RareEventClassifier
 from .report import Report as Report
 from .stats import Estimate as Estimate
 from .workflow.audit import audit as audit
+from .workflow.backtest import backtest as backtest
 from .workflow.challenge import ChallengeSet as ChallengeSet
 from .workflow.compare import compare as compare
-from .workflow.evaluate import evaluate as evaluate
+from .workflow.evaluate.command import evaluate as evaluate
 from .workflow.fit import fit as fit
 from .workflow.model import Model as Model
 from .workflow.model import load as load

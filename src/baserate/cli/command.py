@@ -16,6 +16,7 @@ from baserate.options.base import Options, flag, switch, texts
 
 COMMANDS = (
     "demo", "fit", "score", "evaluate", "compare", "resample", "audit", "monitor", "challenge",
+    "backtest",
 )  # fmt: skip
 """Each is a module that registers its command. The help lists them in this order."""
 

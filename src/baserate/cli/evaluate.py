@@ -4,18 +4,21 @@ from typing import Any
 
 from baserate.cli.command import File, ReportFolder, command
 from baserate.cli.console import Terminal
-from baserate.cli.folder import Folder, likely_positives
-from baserate.options.commands import EvaluateOptions
+from baserate.cli.folder import Folder, likely_positives, listing
 from baserate.options.config import choose
+from baserate.options.monitoring import EvaluateTableOptions
 
 
-@command(EvaluateOptions)
+@command(EvaluateTableOptions)
 def evaluate(
     terminal: Terminal, options: dict[str, Any], file: File, output: ReportFolder = None
 ) -> None:
-    """Report on an existing model's scores, or compare two."""
-    from baserate.workflow.evaluate_table import evaluate_table
+    """Report on a model or its scores, or compare two in money."""
+    from baserate.workflow.evaluate.table import evaluate_table
 
-    chosen = choose(EvaluateOptions, options)
-    folder = Folder(output, [file, chosen.labels, chosen.config], likely_positives(chosen))
+    chosen = choose(EvaluateTableOptions, options)
+    files = likely_positives(chosen)
+    if len(chosen.score) + len(chosen.model) == 2:
+        files["disagreements.csv"] = listing(lambda result: result.disagreements())
+    folder = Folder(output, [file, chosen.labels, chosen.config, chosen.past, *chosen.model], files)
     folder.deliver(terminal, evaluate_table(file, chosen))

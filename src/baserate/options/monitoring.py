@@ -1,4 +1,4 @@
-"""The options of `monitor` and `challenge`."""
+"""The options of `monitor`, `challenge` and `backtest`, and of `evaluate` on a table."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ from baserate.options.base import (
     texts,
     whole_number,
 )
+from baserate.options.commands import EvaluateOptions, PreparationOptions
 from baserate.options.data import Columns, Run, ScoreColumns
 from baserate.options.decision import CostOptions
 from baserate.options.history import Past
@@ -39,6 +40,31 @@ class MonitorOptions(Columns, Labels, ScoreColumns, CostOptions, Past, SecondFil
     )
     source: str | None = option("How each positive came to be known.", "COL")
     model: object = option("A model to score the rows with, in place of --score.", "FILE", as_given)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateTableOptions(EvaluateOptions, Past):
+    model: tuple[str, ...] = option(
+        "A model file to score the rows with, in place of a --score. A second compares two.",
+        "FILE",
+        texts,
+        (),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BacktestOptions(PreparationOptions):
+    window: tuple[str, ...] = option(
+        "How much of the past to train on, such as 30d or all. Repeats. Default: three.",
+        "TIME",
+        texts,
+        (),
+    )
+    every: tuple[str, ...] = option(
+        "How often to retrain, such as 7d or never. Repeats. Default: four.", "TIME", texts, ()
+    )
+    learner: str | None = option("A learner other than the default, as `compare` names it.", "NAME")
+    remedy: tuple[str, ...] = option("A remedy for imbalance. Repeats.", "NAME", texts, ())
 
 
 @dataclass(frozen=True, kw_only=True)

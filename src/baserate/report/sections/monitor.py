@@ -61,7 +61,7 @@ _DESPITE = {  # In the table, and below it.
     SMALL: ("under 5%", "A change this small needs no action."),
     UNCONFIRMED: (
         "perhaps",
-        "It moved, but no further than it might by chance. Look again in a week.",
+        "Swings this large also come and go by chance. No action yet: look again in a week.",
     ),
 }
 _QUESTIONS = {
@@ -215,6 +215,9 @@ def _alarm(alarm: Alarm, found: MonitoringResult) -> str:
 
 def _finding(cause: Cause) -> str:
     """Put a cause's verdict in plain words."""
+    if cause.despite == UNCONFIRMED and cause.factor and cause.factor.defined:
+        change = cause.factor.value - 1
+        return f"{'up' if change > 0 else 'down'} {abs(change):.0%} so far"
     return _DESPITE[cause.despite][0] if cause.despite else _FINDINGS[cause.verdict]
 
 

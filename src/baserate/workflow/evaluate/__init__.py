@@ -1,0 +1,1 @@
+"""`evaluate`: a report on one model's scores, or on a champion and its challenger."""
