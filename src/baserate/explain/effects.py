@@ -98,8 +98,9 @@ def _trace(
     has_blanks = term.blanks >= FEWEST_READABLE_ROWS
     if not len(codes) or len(codes) + has_blanks < 2:
         return None
+    tried = [*codes, np.nan if has_blanks else codes[0]]  # A blank exposure would be an error.
     probes = np.tile(background, (len(codes) + 1, 1))
-    probes[:, term.position] = np.repeat([*codes, np.nan], len(background))
+    probes[:, term.position] = np.repeat(tried, len(background))
     *risks, blank = (predictor.from_matrix(probes).reshape(-1, len(background)) @ weights).tolist()
     size = len(term.cells)
     shares = [count / size for count in counts]
