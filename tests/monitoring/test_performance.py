@@ -144,3 +144,9 @@ def test_with_no_later_label_it_cannot_tell():
     table = rows().with_columns(y=pl.when(~AFTER).then("y"))
     assert br.monitor(table, **SCORED).performance.verdict == "cannot tell"
     assert br.monitor(table, **ROLES).performance is None
+
+
+def test_scores_that_die_raise_the_alarm_although_the_same_rows_are_still_reviewed():
+    table = rows(before=60, after=40, per_day=100)
+    table = table.with_columns(score=pl.when(AFTER).then(0).otherwise("score"))
+    assert "recall" in worse(br.monitor(table, **SCORED))

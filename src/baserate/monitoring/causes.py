@@ -40,7 +40,7 @@ NEEDS = {
     "overlap": "No slice has rows on both sides of the date. Choose other --by columns.",
     "dates": "Pass --known-at, the date on which each label arrived.",
     "reviews": "Pass --reviewed, to compare review rates. Until then, a change of review would "
-    "pass for one of incidence.",
+    "pass for a change in the event's rate.",
     "review_rows": "Too few rows without an event have been reviewed to compare review rates.",
     "labels": "There are no labels to compare on both sides of the date yet.",
     "late": "Fewer positives are labelled, as they would be if the rest were still to come. "

@@ -20,7 +20,7 @@ UP, DOWN = 1, -1
 BIN_WIDTHS = (1, 7, 28)
 FEWEST_BINS = 6
 POWER = 0.8
-ODDS_RISES = np.array([1.2, 1.6, 2.2, 3, 5, 10])
+ODDS_RISES = np.array([1.25, 1.8, 2.6, 4, 7, 25])
 # The 5% chance of a false alarm. With a model, incidence gives up the share of performance.
 ALPHA_OF_INCIDENCE, ALPHA_OF_PERFORMANCE = 0.04, 0.025
 ALPHA_OF_DRIFT, ALPHA_OF_OUTAGE = 0.005, 0.005

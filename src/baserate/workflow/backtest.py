@@ -36,10 +36,12 @@ class Backtest(Reported):
 
     Attributes:
         result: Every figure. The properties below are its main parts.
+        name: What the table is called.
         notes: Remarks on the table, and on habits that could not be tried.
     """
 
     result: Retraining
+    name: str
     notes: list[str]
     run: Provenance
 
@@ -56,7 +58,7 @@ class Backtest(Reported):
     @cached_property
     def report(self) -> Report:  # type: ignore[override]
         """The report, to print or to save as HTML or JSON."""
-        return retraining_report(self.result, self.notes, self.run)
+        return retraining_report(self.result, self.name, self.notes, self.run)
 
 
 @takes(BacktestOptions)
@@ -113,7 +115,10 @@ def backtest(table: Any, options: BacktestOptions) -> Backtest:
     rows = Evaluation(sample.y[tested], sample.y[tested], sample_weight=weights, groups=groups)
     result = compare_habits(rows, take(sample.costs, tested), times[tested], schedule, flags)
     return Backtest(
-        result, notes + sample.table.notes, provenance("backtest", table, sample.table, options)
+        result,
+        sample.table.name,
+        notes + sample.table.notes,
+        provenance("backtest", table, sample.table, options),
     )
 
 

@@ -222,16 +222,20 @@ class ShareTest:
         aggregates = self.outcomes.analysis.aggregates
         if "reviewed" not in (sums := aggregates.sums):
             return False
-        reviews, rows = (
-            aggregates.by_tick(sums[whole] - sums[flagged])
-            for whole, flagged in (("reviewed", "reviewed_alerts"), ("rows", "alerts"))
+        names, start = ("reviewed", "reviewed_alerts", "rows", "alerts"), aggregates.start
+        daily = np.array([aggregates.by_tick(sums[name]) for name in names])
+        reviews, of_alerts, held, alerts = daily[:, :start].sum(axis=1)
+        since = daily[:, start:][:, ::-1].cumsum(axis=1)[:, ::-1][:, ::START_STEP]
+        after, later = since[0] - since[1], since[2]
+        expected = REVIEW_MARGIN * (reviews - of_alerts) * later / (held or 1)
+        # Rows that lose their flag and are still reviewed are no wider a review.
+        expected += (
+            np.maximum(alerts * later / (held or 1) - since[3], 0) * of_alerts / (alerts or 1)
         )
-        start = aggregates.start
-        before, held = reviews[:start].sum(), rows[:start].sum() or 1
-        after, later = (one[start:][::-1].cumsum()[::-1][::START_STEP] for one in (reviews, rows))
-        expected = REVIEW_MARGIN * before * later / held
         errors = IN_ERRORS + self.graded + (np.arange(len(after)) > 0)
-        return bool((after - expected > errors * np.sqrt(expected * (1 + later / held))).any())
+        return bool(
+            (after - expected > errors * np.sqrt(expected * (1 + later / (held or 1)))).any()
+        )
 
     def _excuse(self, start: int) -> float:
         """Give the factor on the odds of a miss that fewer reviews, or other blanks, explain."""

@@ -22,6 +22,7 @@ STAKES = {
 }  # fmt: skip
 # The share of its lead over chance that a ranking may lose, and still be worth recalibrating.
 RANKING_SLACK = 0.05
+FEWEST_POSITIVES = 20
 MEND_INPUTS, RECALIBRATE, RETRAIN = "mend the inputs", "recalibrate", "retrain"
 BROKEN_FEEDS = ("unit", "constant", "zeros", "flipped", "recoded", "missing")
 
@@ -47,6 +48,11 @@ class Measure:
     e_value: float | None
     slice: str | None
     start: date | float | None
+
+    @property
+    def suspect(self) -> bool:
+        """Whether it looks worse, on evidence that is short of an alarm."""
+        return not self.worse and (self.e_value or 0) >= math.exp(NAMED_FROM)
 
 
 @dataclass(frozen=True)
@@ -102,7 +108,9 @@ def judge_performance(
         for name, one in found.items()
     }
     positives = int((outcomes.readings[0].keep & aggregates.events.after).sum())
-    tested = positives > 0 and bool(logs.keys() & {"recall", "ranking"})
+    tested = positives >= FEWEST_POSITIVES and bool(logs.keys() & {"recall", "ranking"})
+    # Evidence that is short of an alarm is no clean bill either.
+    tested = tested and max(logs.values()) < NAMED_FROM
     return Performance(
         verdict=SHOWN if worse else NOT_SHOWN if tested else CANNOT_TELL,
         measures=measures,

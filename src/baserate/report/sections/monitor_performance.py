@@ -32,10 +32,14 @@ _REMEDIES = {
 
 def performance_verdict(found: Performance) -> Verdict:
     judged = plural(found.positives, "labelled positive")
+    suspects = [_fall(name, one) for name, one in found.measures.items() if one.suspect]
+    if found.verdict == CANNOT_TELL and suspects:
+        text = " ".join([*suspects, f"With {judged}, that is short of an alarm. Look again soon."])
+        return Verdict("The model may be getting worse.", text, "caution", brief=True)
     if found.verdict == CANNOT_TELL:
         text = (
-            f"There {'is' if found.positives == 1 else 'are'} {judged} since the date, and no fair "
-            "comparison with the baseline. Look again with more labels, or an earlier baseline."
+            f"With {judged} since the date, there is no fair comparison. Look again with more "
+            "labels, or with a longer baseline."
         )
         return Verdict(
             "Cannot tell yet whether the model still works.", text, "caution", brief=True
@@ -70,8 +74,8 @@ def performance_blocks(found: Performance) -> list[Block]:
     for name, one in found.measures.items():
         title, form = _MEASURES[name]
         figures = [*[one.promised] * promised, one.before, one.after]
-        verdict = "yes" if one.worse else "cannot tell" if one.e_value is None else "no sign"
-        worse = Cell(verdict, tone="bad" if one.worse else "plain")
+        verdict = "perhaps" if one.suspect else "cannot tell" if one.e_value is None else "no sign"
+        worse = Cell("yes", tone="bad") if one.worse else verdict
         rows.append([Cell(title, _where(one).strip()), *(_figure(f, form) for f in figures), worse])
     headers = ["Measure", *["In its report"] * promised, "Before", "Since", "Worse?"]
     caption = "Each figure allows for the labels that are still to come."

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def retraining_report(found: Retraining, notes: list[str], run: Provenance) -> Report:
+def retraining_report(found: Retraining, name: str, notes: list[str], run: Provenance) -> Report:
     subtitle = (
         f"Tested on {plural(found.rows, 'row')} with {plural(found.positives, 'positive')}, "
         f"from {moment(found.periods[0])} to {moment(found.last)}"
@@ -34,7 +34,7 @@ def retraining_report(found: Retraining, notes: list[str], run: Provenance) -> R
         provenance_section(run, []),
     ]
     return Report(
-        f"When to retrain, for {run.data}",
+        f"When to retrain, for {name}",
         subtitle,
         sections,
         vars(found) | {"notes": notes, "run": run},
