@@ -40,6 +40,7 @@ nav:
   - index.md
   - Tasks:
       - fit.md
+      - history.md
       - evaluate.md
       - decisions.md
       - sign-off.md
@@ -80,6 +81,7 @@ nav:
       - methods/monitoring.md
   - Benchmarks:
       - benchmarks/quality.md
+      - benchmarks/history.md
       - benchmarks/coverage.md
       - benchmarks/remedies.md
       - benchmarks/labels.md

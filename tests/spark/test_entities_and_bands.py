@@ -11,14 +11,13 @@ from baserate.tables import collect, role
 from baserate.workflow.entity_queue import cap_entities
 
 
-def test_an_audit_with_bands_a_stray_date_and_a_delay(spark):
+def test_an_audit_with_bands_a_stray_date_and_a_delay(spark, tmp_path):
     times = [datetime(2024, 1, 1) + timedelta(hours=5 * row) for row in range(600)]
     rows = pl.DataFrame({"t": [*times[:-1], datetime(2025, 5, 1)], "k": times})
     rows = rows.with_columns(age=pl.int_range(600) % 70, y=pl.int_range(600) % 11 == 0)
+    rows.write_parquet(path := str(tmp_path / "rows.parquet"))
     options = {"time": "t", "known_at": "k", "maturity": "30d", "label_delay": "36h", "by": "age"}
-    there, here = (
-        br.audit(table, "y", **options) for table in (spark.createDataFrame(rows.to_arrow()), rows)
-    )
+    there, here = (br.audit(table, "y", **options) for table in (spark.read.parquet(path), rows))
     assert (there.states, there.slices.bands) == (here.states, here.slices.bands)
     assert there.slices.table["slice", "rows"].equals(here.slices.table["slice", "rows"])
     known = [
