@@ -48,6 +48,7 @@ nav:
       - samplers.md
       - labels.md
       - monitoring.md
+      - retraining.md
       - challenge.md
       - scale.md
       - imbalanced-learn.md

@@ -55,7 +55,7 @@ def package_gaps(package):
     return {name: words for name, words in lacking.items() if words}
 
 
-@pytest.mark.parametrize("path", [path for path in packages() if path != "baserate.tables"])
+@pytest.mark.parametrize("path", packages())
 def test_every_public_name_is_described(path):
     assert package_gaps(packages()[path]) == {}
 

@@ -15,10 +15,10 @@ from baserate.options.monitoring import MonitorOptions
 from baserate.options.reading import Reading
 from baserate.tables import Cases, Rows, collect, open_cases, open_table, role, with_local
 from baserate.tables.engines.operations import persist
-from baserate.tables.kinds import EMPTY, NUMBER, TEXT, TIME
+from baserate.tables.kinds import LABEL, NUMBER, TEXT, TIME
 
 # The options whose columns the labels file may hold, and what each must contain.
-_CARRIED = {"target": EMPTY, "known_at": TIME, "reviewed": EMPTY, "review_probability": NUMBER}
+_CARRIED = {"target": LABEL, "known_at": TIME, "reviewed": LABEL, "review_probability": NUMBER}
 _LISTED = role.PREFIX + "listed"
 LabelledTable = AuditOptions | DatasetOptions | MonitorOptions
 
