@@ -8,12 +8,11 @@ from typing import Any
 import joblib  # type: ignore[import-untyped]
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils import Tags, check_array, get_tags
 
 from baserate._utils.validation import check_whole
 from baserate.errors import InputError
-from baserate.features.inputs import is_sparse
+from baserate.features.inputs import is_frame, is_sparse
 from baserate.models.ensembles.schemes import Draws, bag, out_of_bag
 from baserate.models.ensembles.trainers import (
     EstimatorTrainer,
@@ -92,17 +91,14 @@ class BalancedEnsemble(RemedyClassifier):
         if (estimator := self._own_estimator()) is not None:
             check_classifier(estimator)
             return checked_features(self, X, reset)
-        form = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", **form)
+        cells = _numbers(checked_features(self, X, reset))
         if reset:
-            self._sparse = is_sparse(X)
-            self._rescaling = None if self._sparse else Rescaling.needed(X)
-        if self._sparse:
-            return X
-        X = X.toarray() if is_sparse(X) else X
-        with np.errstate(over="ignore"):  # A value beyond float32 is beyond every cut.
-            X = X if self._rescaling is None else self._rescaling.apply(X)
-            return np.ascontiguousarray(X, np.float32)
+            self._sparse = is_sparse(cells)
+            self._rescaling = None if self._sparse else Rescaling.needed(cells)
+        cells = cells.toarray() if is_sparse(cells) and not self._sparse else cells
+        cells = cells if self._rescaling is None else self._rescaling.apply(cells)
+        form = {"order": "C" if reset else None, "ensure_all_finite": "allow-nan"}
+        return check_array(cells, "csr", dtype=np.float32, input_name="X", **form)
 
     def _settle(self, data: TrainingData) -> None:
         check_whole(self.n_estimators, "n_estimators")
@@ -255,6 +251,14 @@ class BaggedEnsemble(IndependentEnsemble):
             if np.bincount(data.codes[rows], minlength=len(data.classes)).all():
                 return rows, votes[rows]
         return super()._held_out(data)
+
+
+def _numbers(X: Any) -> Any:
+    """Give a matrix. A frame of plain numbers is spared scikit-learn's check of each column."""
+    cells = np.asarray(X) if is_frame(X) else X
+    if cells.dtype.kind in "biuf" and cells.ndim == 2 and min(cells.shape):
+        return cells
+    return check_array(X, "csr", dtype=np.float64, ensure_all_finite=False, input_name="X")
 
 
 def share_of(value: Any, whole: int, name: str) -> float:

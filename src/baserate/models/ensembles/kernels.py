@@ -6,7 +6,7 @@ split is found from a histogram, with no sorting. Bin 0 holds missing values, wh
 
 import numpy as np
 
-from baserate._utils.jit import kernel
+from baserate._utils.jit import kernel, kernel_in_place
 
 BINS = 256
 LEAF = -1
@@ -15,6 +15,37 @@ LEAF = -1
 _DE_BRUIJN = 0x03F79D71B4CB0A89
 _BIT_POSITION = np.argsort([((_DE_BRUIJN << bit) % 2**64) >> 58 for bit in range(64)])
 _ONE = np.uint64(1)
+
+
+@kernel_in_place
+def cut_columns(
+    ordered: np.ndarray, edges: np.ndarray, lasts: np.ndarray, mass: np.ndarray
+) -> None:
+    """Fill each column's edges, from the second on, midway between some of its sorted values."""
+    cuts = BINS - 2
+    for column in range(len(ordered)):
+        cells, present = ordered[column], ordered.shape[1]
+        while present and cells[present - 1] != cells[present - 1]:
+            present -= 1
+        count = 0
+        for at in range(present - 1):
+            lasts[count] = at
+            count += cells[at] != cells[at + 1]
+        total = 0.0
+        for value in range(count):
+            # No value counts for more than a bin, so a common one does not crowd out the rest.
+            total += min(lasts[value] - (lasts[value - 1] if value else -1), present / BINS)
+            mass[value] = total
+        cut, used, step = 0, 1, total / (cuts - 1)
+        for value in range(count):
+            before = cut
+            while cut < cuts and min(cut * step, total) <= mass[value]:
+                cut += 1
+            if cut > before or count <= cuts:
+                low, high = cells[lasts[value]], cells[lasts[value] + 1]
+                middle = low * np.float32(0.5) + high * np.float32(0.5)
+                edges[column, used] = middle if middle < high else low
+                used += 1
 
 
 @kernel

@@ -14,9 +14,8 @@ from baserate.models.inference.trees import Trees
 from baserate.models.training_data import TrainingData
 from baserate.models.wrapping import fit_clone, take_columns
 
-_ROWS_FOR_EDGES, _ROWS_FOR_RESCALING = 5_000, 2_000
+_ROWS_FOR_EDGES, _ROWS_FOR_RESCALING = 5_000, 256
 _BELOW_ANY_VALUE = -3e38
-_EVEN = np.arange(kernels.BINS - 2.0)  # the cuts that a column can have
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Rescaling:
         """Move only the columns, such as 20180129 to 20180134, whose values float32 would merge."""
         if X.dtype == np.float32:
             return None
-        ordered = np.sort(X[:: len(X) // _ROWS_FOR_RESCALING + 1].T.copy())
+        ordered = np.sort(X[:: len(X) // _ROWS_FOR_RESCALING + 1].T.astype(float, order="C"))
         with np.errstate(over="ignore"):
             narrow = ordered.astype(np.float32)
         exact, rough = ((cells[:, 1:] > cells[:, :-1]).sum(axis=1) for cells in (ordered, narrow))
@@ -149,27 +148,10 @@ def bin_edges(data: TrainingData) -> np.ndarray:
     sample = data.X[np.concatenate([pool[at] for pool, at in zip(pools, places, strict=True)])]
     edges = np.full((sample.shape[1], kernels.BINS), np.inf, np.float32)
     edges[:, 0] = _BELOW_ANY_VALUE
-    present = np.count_nonzero(~np.isnan(sample), axis=0)
-    ordered = np.sort(np.ascontiguousarray(sample.T))  # blanks come last
-    for column, cells, count in zip(edges, ordered, present, strict=True):
-        low, high = _around_cuts(cells[:count])
-        middle = low / 2 + high / 2
-        column[1 : 1 + len(middle)] = np.where(middle < high, middle, low)
+    ordered = sample.T.copy()
+    ordered.sort()  # blanks come last
+    kernels.cut_columns(ordered, edges, np.empty(len(sample), np.intp), np.empty(len(sample)))
     return edges
-
-
-def _around_cuts(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The values on either side of each cut."""
-    (lasts,) = (ordered[1:] != ordered[:-1]).nonzero()
-    if len(lasts) > len(_EVEN):
-        counts = lasts + 1.0
-        counts[1:] -= lasts[:-1] + 1
-        # No value counts for more than a bin, so a common one does not crowd out the rest.
-        mass = np.minimum(counts, len(ordered) / kernels.BINS).cumsum()
-        chosen = np.zeros(len(lasts), bool)
-        chosen[mass.searchsorted(np.minimum(_EVEN * (mass[-1] / _EVEN[-1]), mass[-1]))] = True
-        lasts = lasts[chosen]
-    return ordered[lasts], ordered[lasts + 1]
 
 
 @dataclass(frozen=True)
