@@ -129,6 +129,13 @@ def test_unlabelled_rows_pass_through_and_spellings_are_one_class(table):
     assert result.table.height == 1 + 2 * sum(label not in (None, "legit") for label in labels)
 
 
+@pytest.mark.parametrize(("common", "missing"), [(0, "0"), (1, "-")])
+def test_any_two_labels_are_two_classes(common, missing):
+    rows = {"a": range(1, 9), "y": [common] * 6 + [common + 1] * 2}
+    result = br.resample(rows, target="y", method="under", missing=missing)
+    assert result.table["y"].to_list() == [common] * 2 + [common + 1] * 2
+
+
 def test_a_blank_target_is_named_as_such():
     with pytest.raises(InputError, match="holds only blanks"):
         br.resample({"a": [1, 2], "y": ["", None]}, target="y", method="under")

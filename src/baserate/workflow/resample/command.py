@@ -56,7 +56,7 @@ def _open(source: Any, options: ResampleOptions) -> tuple[Table, str]:
     if options.target is None:
         raise InputError("Name the column of classes with --target.")
     keys = [name for name in (options.id, options.entity) if name is not None]
-    table = open_table(source, options, text=keys, kinds={options.target: "empty"})
+    table = open_table(source, options, text=keys, kinds={options.target: "label"})
     return table, table.column(options.target, "target")
 
 

@@ -97,7 +97,11 @@ def class_names(counts: dict[Any, int], column: str, positive: Any) -> dict[Any,
     alone = [v for v, key in keys.items() if key and counts[v] == 1 and spelling[key] == str(v)]
     several = len(spelling) > 2 and positive is None and not alone
     classes = sort_classes(
-        counts, next(iter(spelling.values())) if several else positive, subject, "--positive"
+        counts,
+        next(iter(spelling.values())) if several else positive,
+        subject,
+        "--positive",
+        common=1.0,
     )
     names = {value: key and spelling[key] for value, key in keys.items()}
     if len(spelling) > 2 and not several:
