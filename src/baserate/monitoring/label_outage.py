@@ -72,6 +72,6 @@ def _silence(
     usual = held / (weight @ (exposure[:start] > 0))
     waited = min(overdue.sum(), usual * np.count_nonzero(overdue))
     spread = season.dispersion(arrivals[:start], exposure[:start], bursty=False, widths=(1, 7))
-    stake = start_weights(aggregates.today + 1 - start)[max(days[-1] + 1 - start, 0) :].sum()
+    stake = start_weights(aggregates.today + 1 - start)[max(days[-1] + 1 - start, 0)]
     evidence = before * math.log1p(waited / held) / spread + math.log(stake)
     return Outage(kind, int(days[-1]) + 1, float(before * waited / held), evidence)
