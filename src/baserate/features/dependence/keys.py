@@ -15,7 +15,7 @@ from baserate.features.dependence.agreement import (
     group_rates,
     needed,
 )
-from baserate.features.dependence.columns import Ranked, RankedColumn
+from baserate.features.dependence.columns import MANY_VALUES, Ranked, RankedColumn
 from baserate.features.dependence.groups import (
     ALONE,
     Codes,
@@ -31,7 +31,7 @@ from baserate.stats.totals import usual_size
 
 _FEWEST_GROUPS, _BINS = 10, 6
 _ONE_LABEL, _MOST_FOUND = 0.9, 12
-_MANY_GROUPS, _SMALL_GROUP, _NO_COINCIDENCE, _SOME_EVIDENCE = 50, 30, 30, 2.5
+_MANY_GROUPS, _SMALL_GROUP, _NO_COINCIDENCE, _SOME_EVIDENCE = 50, 30, 30, 1.0
 _SEEDS, _MOST_STEPS, _MOST_PAIRS = 2, 8, 20_000
 _CLEAR_MATCH = 5
 """In standard errors: how much more often than chance siblings must agree in a further column."""
@@ -106,10 +106,10 @@ class Candidate:
         return of_like_size and concordance(y, self.groups, weight) >= _ONE_LABEL
 
     @property
-    def is_contiguous(self) -> bool:
-        """Whether each group's rows follow one another in the file, and never come back."""
+    def is_a_batch(self) -> bool:
+        """Whether a group never comes back: it is a date, or its rows are adjacent in the file."""
         first, second = self.siblings
-        return bool(np.mean(second - first == 1) > 0.8)
+        return self.columns[0].kind == "date" or bool(np.mean(second - first == 1) > 0.8)
 
     @property
     def has_fixed_size(self) -> bool:
@@ -145,10 +145,16 @@ class Candidate:
 
     @cached_property
     def is_evident(self) -> bool:
-        """Whether the values alone show many small groups of like rows, whatever their labels.
+        """Whether the values alone show batches, or many small groups, of like rows.
 
         Keeping such groups whole costs next to nothing, so it takes less evidence.
         """
+        if (
+            len(self.columns) == 1
+            and MANY_VALUES <= len(self.sizes) <= self.sizes.sum() / 2
+            and self.is_a_batch
+        ):
+            return self.has_own_measurement
         if len(self.sizes) < _MANY_GROUPS or usual_rows(self.groups) > _SMALL_GROUP:
             return False
         if len(self.columns) == 1:

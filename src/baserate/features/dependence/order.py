@@ -122,7 +122,8 @@ def find_order(
         if column.name not in not_clocks and np.mean(column.codes == ALONE) <= _MOST_BLANKS
     ]
     clocks = list(_clocks(table, columns))
-    least, usual = needed(len(clocks)), _daily_pattern(table, clocks)
+    orders = 1 + sum(not _is_sorted(one.column.codes) for one in clocks if one.column)
+    least, usual = needed(orders), _daily_pattern(table, clocks)
     found = []
     for clock in clocks[:_MOST_CLOCKS] + clocks[_MOST_CLOCKS:][-1:]:
         chance = usual if clock.is_time else _beyond_sorting(clock, clocks, usual)

@@ -148,7 +148,7 @@ class _Search:
             return True
         if levels < MANY_VALUES:
             return False
-        drawn_whole = key.is_contiguous or key.has_fixed_size
+        drawn_whole = key.is_a_batch or key.has_fixed_size
         is_population = key.effective_count >= _POPULATION
         may_block = may_block and (drawn_whole or is_population)
         if may_block and ((drawn_whole and is_population) or key.has_own_measurement):
