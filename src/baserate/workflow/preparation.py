@@ -105,8 +105,9 @@ def prepare(table: Any, options: PreparationOptions) -> Prepared:
     if not dataset.derived:
         chosen.require_features()
     features = [*chosen.features, *dataset.derived]
-    if chosen.dependence.findings:
-        warnings.warn(warning_for(chosen.dependence), BaserateWarning, stacklevel=4)
+    found = chosen.dependence
+    if found.joins_rows or (found.is_ordered and not sample.cases.has(role.TIME)):
+        warnings.warn(warning_for(found), BaserateWarning, stacklevel=4)
     for name, why in sample.table.parse_errors.items():
         if name not in (*sample.cases.ignore, *sample.names.values()):
             warnings.warn(f"{why} The column is left out.", BaserateWarning, stacklevel=4)
@@ -116,7 +117,7 @@ def prepare(table: Any, options: PreparationOptions) -> Prepared:
     if options.challenge is not None:
         sample, held_back = _without_challenge(sample, chosen.features, options.challenge)
     return Prepared(
-        replace(sample, dependence=chosen.dependence),
+        replace(sample, dependence=found),
         features,
         chosen.left_out,
         chosen.suspects,

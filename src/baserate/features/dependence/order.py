@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from baserate._utils.validation import Floats
 from baserate.features.dependence.agreement import (
     agreement,
-    agreement_beyond,
+    collapsed,
     group_rates,
     needed,
     trend,
@@ -287,8 +287,10 @@ def _passing_risk(
         levels, extra = without_fillers(column.codes), {}
         for count, period in periods.items():
             cells = np.where(levels == ALONE, ALONE, levels * count + period)
-            lasting = max(agreement_beyond(y, levels, held, rates[count]), 0)
-            extra[count] = agreement_beyond(y, cells, held, rates[count]) - lasting
+            rows, chance = collapsed(y, cells, held, rates[count])
+            lasting = max(agreement(y[rows], levels[rows], chance), 0)
+            # Cells fit a strong lasting effect a little better by their number alone.
+            extra[count] = agreement(y[rows], cells[rows], chance) - 1.1 * lasting
         count = max(extra, key=extra.__getitem__)
         found.append((extra[count] - math.log(len(tried)), column.name, clock.width(1 / count)))
     found.sort(key=lambda one: -one[0])

@@ -126,6 +126,11 @@ class Dependence:
         return any(finding.kind in _ALONG_A_CLOCK for finding in self.findings)
 
     @property
+    def joins_rows(self) -> bool:
+        """Whether any finding is a grouping, which a named time does not deal with already."""
+        return any(finding.kind not in _ALONG_A_CLOCK for finding in self.findings)
+
+    @property
     def columns(self) -> set[str]:
         """The user's columns that `arrange` may read."""
         return {name for one in self.findings for name in (*one.columns, self.clock) if name}
