@@ -68,9 +68,9 @@ def fit(table: Any, options: FitOptions) -> Model:
             advance(1)
             return learner
 
-        predictors = [train(trial).predictor_ for trial in trials]
+        tested = [train(trial) for trial in trials]
         learner = train(None)
-        validation = validate(prepared, trials, predictors, learner.out_of_fold_, options)
+        validation = validate(prepared, trials, tested, learner.out_of_fold_, options)
     if learner.obstacle_:
         warnings.warn(learner.obstacle_, BaserateWarning, stacklevel=3)
     run = provenance("fit", table, sample.table, options)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from baserate._utils.formatting import percent
 from baserate.decisions import Calibration, Rule, choose_rule
 from baserate.decisions.entity_evaluation import EntityEvaluation, evaluate_entities
+from baserate.decisions.optimism import Figures, _widened
 from baserate.decisions.rule_evaluation import (
     RuleEvaluation,
     RuleOutcome,
@@ -27,7 +28,7 @@ from baserate.metrics.evaluation import Evaluation
 from baserate.metrics.row_costs import RowCosts, take
 from baserate.models.unlabelled import correction
 from baserate.options.commands import MeasurementOptions
-from baserate.stats import Estimate
+from baserate.stats import Estimate, special
 from baserate.tables import Rows, role
 from baserate.tables.engines.operations import with_local
 from baserate.workflow.label_frequency import label_frequency
@@ -41,7 +42,8 @@ class Measurement:
     """`scores` belong to the rows of `sample` at `tested`. Each figure is computed on demand.
 
     `cross_validated` says that they are our own out-of-fold probabilities of a label.
-    `rule_scores` are the same on the scale of the model that the rule will be used with.
+    `rule_scores` are the same on the scale of the model that the rule will be used with, as
+    its inner folds show it. On new rows that model's log-odds are only `rule_spread` as spread out.
     """
 
     sample: Sample
@@ -50,6 +52,7 @@ class Measurement:
     options: MeasurementOptions
     cross_validated: bool
     rule_scores: NDArray[np.float64] | None = None
+    rule_spread: float = 1.0
 
     @cached_property
     def ranking(self) -> Evaluation:
@@ -174,9 +177,22 @@ class Measurement:
             entities=self.entities,
         )
 
-    @property
+    @cached_property
     def outcome(self) -> RuleOutcome | None:
-        return self.rule_evaluation.outcome if self.rule_evaluation else None
+        """The rule's figures, with intervals that span from no loss of spread to twice as much."""
+        if self.rule_evaluation is None:
+            return None
+        outcome = self.rule_evaluation.outcome
+        if self.rule_spread == 1 or outcome.rule.objective.capacity is not None:
+            return outcome
+        rows = self._for_rule.scored
+        flags = outcome.rule.apply(
+            _flattened(rows.scores, self.rule_spread**2, rows.weights), self.costs
+        )
+        point, cost = _spanning(outcome.point, self.ranking.operating_point(flags)), outcome.cost
+        if cost is not None:
+            cost = _spanning(cost, self.ranking.cost(flags, self.costs))
+        return replace(outcome, point=point, cost=cost)
 
     @cached_property
     def _label_chances(self) -> NDArray[np.float64]:
@@ -298,3 +314,19 @@ class Measurement:
             largest_weight=float(sample.sampling_weight.max()),
             exact_areas=self._has_exact_areas,
         )
+
+
+def _flattened(
+    chances: NDArray[np.float64], spread: float, weights: NDArray[np.float64] | None
+) -> NDArray[np.float64]:
+    """Draw the log-odds together, and keep the mean probability."""
+    rate = float(np.average(chances, weights=weights))
+    log_odds = spread * special.logit(chances.clip(1e-12, 1 - 1e-12))
+    for _ in range(4):
+        mean = np.average(special.expit(log_odds), weights=weights)
+        log_odds += special.logit(rate) - special.logit(mean)
+    return special.expit(log_odds)
+
+
+def _spanning(own: Figures, other: Figures) -> Figures:
+    return replace(own, **_widened(vars(own), [vars(other)]))

@@ -1,6 +1,6 @@
 """Measure the scores of the rows that each fold held out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +12,11 @@ from baserate.evidence.validation.backtest import Ageing, Periods, by_age, by_pe
 from baserate.evidence.validation.design import FoldSummary, Split
 from baserate.evidence.validation.levels import SeenAndUnseen, seen_and_unseen
 from baserate.metrics.row_costs import take
+from baserate.models.frame_classifier import FrameClassifier
 from baserate.models.inference.predictor import PlainPredictor
 from baserate.options.commands import MeasurementOptions
 from baserate.report.sections.dependence import unit_of
+from baserate.stats import special
 from baserate.tables import role
 from baserate.workflow.measurement import Measurement
 from baserate.workflow.preparation import Prepared
@@ -107,15 +109,15 @@ class Validation:
 def validate(
     prepared: Prepared,
     trials: list[Trial],
-    predictors: list[PlainPredictor],
+    learners: list[FrameClassifier],
     out_of_fold: NDArray[np.float64],
     options: MeasurementOptions,
 ) -> Validation:
-    """Score each fold's test rows with the predictor that it trained.
+    """Score each fold's test rows with the learner that it trained.
 
     `out_of_fold` holds the saved model's own held-out probabilities.
     """
-    sample = prepared.sample
+    sample, predictors = prepared.sample, [learner.predictor_ for learner in learners]
     fold = np.full(len(sample.y), -1)
     for number, trial in enumerate(trials):
         fold[trial.fold.test] = number
@@ -130,7 +132,16 @@ def validate(
     for rows in (fold == number for number in range(len(trials))):
         matched[rows] = match_quantiles(own[rows], out_of_fold[tested[rows]], take(weights, rows))
     pooled = Measurement(sample, tested, own, options, cross_validated=True, rule_scores=matched)
+    # A model averages its inner folds' members, so it is less spread out than their own scores.
+    spreads = [
+        _spread(own[fold == k]) / _spread(one.out_of_fold_) for k, one in enumerate(learners)
+    ]
+    pooled = replace(pooled, rule_spread=min(float(np.mean(spreads)), 1.0))
     return Validation(prepared, trials, pooled, fold, scores, predictors)
+
+
+def _spread(chances: NDArray[np.float64]) -> float:
+    return float(np.std(special.logit(chances.clip(1e-12, 1 - 1e-12)))) + 1e-12
 
 
 def _can_age(trials: list[Trial]) -> bool:

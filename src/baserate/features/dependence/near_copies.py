@@ -18,6 +18,7 @@ _RING = 30, 60
 _MOST_QUERIES, _MOST_OF_A_CLASS = 300, 15_000
 _CLEAR_EXCESS, _CLEAR_CLUMPS = 3.0, 2.5
 _CLOSE, _MOST_ROWS_FOR_CLUMPS = 0.025, 8_000
+_WITHIN_RING = 0.6
 _RADII = 1.0, 1.5, 2.2, 3.3
 _MOST_ROWS_IN_ONE, _MOST_POSITIVES_IN_ONE = 0.03, 0.25
 
@@ -25,7 +26,7 @@ _MOST_ROWS_IN_ONE, _MOST_POSITIVES_IN_ONE = 0.03, 0.25
 def near_copy_groups(cells: pl.DataFrame, radius: float) -> Codes:
     """Chain together the rows that lie within `radius` of each other, in quantiles."""
     columns = [RankedColumn(column, codes_of(column)) for column in cells]
-    return _chained(*_nearest(_points(columns)), radius)
+    return _chained(*_nearest(_points(columns), radius), radius)
 
 
 def find_radius(
@@ -34,10 +35,10 @@ def find_radius(
     """Find the radius at which labels agree most, if a positive's nearest row is one too often."""
     points, y = _points(columns), table.y
     distinct = one_of_each(held, np.zeros(len(y), np.intp))
-    if (usual := _usual_distance(points[distinct], y[distinct])) is None:
+    if not (radii := _radii(points[distinct], y[distinct])):
         return None
 
-    options = _small_groups(points, y, usual)
+    options = _small_groups(points, y, radii)
     return max(options, key=lambda one: agreement_beyond(y, one[1], held), default=None)
 
 
@@ -73,13 +74,13 @@ def _points(columns: list[RankedColumn]) -> Floats:
     return np.column_stack([column.quantiles for column in columns])
 
 
-def _usual_distance(points: Floats, y: BinaryLabels) -> float | None:
-    """Give the distance between neighbouring positives, if there are too many such pairs."""
+def _radii(points: Floats, y: BinaryLabels) -> list[float]:
+    """Propose radii, if too many positives are each other's nearest rows."""
     rng = np.random.default_rng(0)
     events, others = (rng.permutation(np.flatnonzero(side))[:_MOST_OF_A_CLASS] for side in (y, ~y))
     known = points[np.r_[events, others]] - 0.5
     if len(known) <= 2 * _RING[1] or not len(events):
-        return None
+        return []
     queries, lengths = known[: min(len(events), _MOST_QUERIES)], np.square(known).sum(axis=1)
     squares = lengths - 2 * queries @ known.T + lengths[: len(queries), None]
     np.fill_diagonal(squares, np.inf)
@@ -88,26 +89,33 @@ def _usual_distance(points: Floats, y: BinaryLabels) -> float | None:
     is_event = close < len(events)
     excess = is_event[:, 0] - is_event[:, _RING[0] :].mean(axis=1)
     if excess.sum() <= _CLEAR_EXCESS * np.sqrt(excess @ excess + 1):
-        return None
-    return float(np.sqrt(max(np.median(squares.min(axis=1)[is_event[:, 0]]), 1e-12)))
+        return []
+    ranked = np.sqrt(np.take_along_axis(squares, close, 1).clip(1e-12))
+    usual, ring = float(np.median(ranked[is_event[:, 0], 0])), np.median(ranked[:, _RING[0]])
+    return [factor * usual for factor in _RADII if factor * usual < _WITHIN_RING * ring]
 
 
-def _small_groups(points: Floats, y: BinaryLabels, usual: float) -> Iterator[tuple[float, Codes]]:
-    nearest = _nearest(points)
-    for factor in _RADII:
-        groups = _chained(*nearest, factor * usual)
+def _small_groups(
+    points: Floats, y: BinaryLabels, radii: list[float]
+) -> Iterator[tuple[float, Codes]]:
+    nearest = _nearest(points, max(radii))
+    for radius in radii:
+        groups = _chained(*nearest, radius)
         rows, events = np.bincount(groups).max() / len(y), np.bincount(groups, y).max() / y.sum()
         if rows <= _MOST_ROWS_IN_ONE and events <= _MOST_POSITIVES_IN_ONE:
-            yield factor * usual, groups
+            yield radius, groups
 
 
-def _nearest(points: Floats) -> tuple[Codes, Floats]:
-    from baserate.neighbors import Index, Points
+def _nearest(points: Floats, reach: float) -> tuple[Codes, Floats]:
+    """Find neighbours within `reach`. SciPy's tree stops at that distance, and compiles nothing."""
+    from scipy.spatial import KDTree
 
-    found = Index(Points.of(points)).nearest(_NEIGHBOURS)
-    return found.rows, found.squared_distances
+    distances, rows = KDTree(points).query(
+        points, _NEIGHBOURS + 1, distance_upper_bound=1.01 * reach
+    )
+    return np.asarray(rows), np.asarray(distances)
 
 
-def _chained(neighbours: Codes, squares: Floats, radius: float) -> Codes:
-    rows, ranks = np.nonzero(squares <= radius**2)
+def _chained(neighbours: Codes, distances: Floats, radius: float) -> Codes:
+    rows, ranks = np.nonzero(distances <= radius)
     return components(np.array([rows, neighbours[rows, ranks]]), len(neighbours))
