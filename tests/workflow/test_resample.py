@@ -1,6 +1,8 @@
 """`resample`, from Python and from the command line."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -134,6 +136,18 @@ def test_any_two_labels_are_two_classes(common, missing):
     rows = {"a": range(1, 9), "y": [common] * 6 + [common + 1] * 2}
     result = br.resample(rows, target="y", method="under", missing=missing)
     assert result.table["y"].to_list() == [common] * 2 + [common + 1] * 2
+
+
+def test_a_small_job_loads_no_library_that_it_does_not_need():
+    script = (
+        "import sys, baserate as br\n"
+        "rows = {'a': [x / 7 for x in range(30)], 'y': [0] * 22 + [1] * 8}\n"
+        "for method in 'under', 'smote':\n"
+        "    br.resample(rows, target='y', method=method)\n"
+        "    print(*(n for n in ('numba', 'sklearn', 'pandas', 'matplotlib') if n in sys.modules))"
+    )
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert loaded.stdout.splitlines() == ["", "numba"]
 
 
 def test_a_blank_target_is_named_as_such():

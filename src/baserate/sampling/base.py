@@ -117,6 +117,7 @@ class Sampler(HasParameters, ABC):
     # imbalanced-learn's BalancedBaggingClassifier reads this from the sampler that it is given.
     _sampling_type = "bypass"
     _streams_as: ClassVar[StreamingMethod | None] = None
+    _has_units: ClassVar[bool] = False  # whether `scale` bears on its distances
 
     @property
     def streaming_method(self) -> StreamingMethod | None:

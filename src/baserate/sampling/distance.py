@@ -23,6 +23,8 @@ LARGEST_VALUE = 1e150  # its square is still a float
 class DistanceSampler(Sampler):
     """A sampler that measures distances between rows."""
 
+    _has_units = True
+
     scale: str | None = None
     distance_columns: Any = None
     n_jobs: int | None = None

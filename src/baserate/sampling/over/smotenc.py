@@ -122,6 +122,8 @@ class SMOTEN(SMOTE):
         ['phone']
     """
 
+    _has_units = False
+
     categorical_encoder: Any = field(default=None, kw_only=False)
 
     def _points(self, problem: SamplingProblem, rows: RowIndices | None = None) -> Points:

@@ -101,11 +101,16 @@ def _spreads(rows: Rows) -> dict[str, NDArray[np.float64]]:
 
 
 def _moments(batch: pl.DataFrame) -> pl.DataFrame:
-    found = []
-    for position, column in enumerate(wrap(batch).matrix(range(batch.width)).T):
-        if len(cells := column[np.isfinite(column)]):
-            squares = len(cells) * cells.var()
-            found.append((position, len(cells), cells.mean(), squares, cells.min(), cells.max()))
+    table, found = wrap(batch), list[tuple[Any, ...]]()
+    for position, kind in enumerate(table.kinds):
+        is_measured = kind is not CellKind.CATEGORY
+        cells = np.asarray(table.column(position).floats() if is_measured else [], float)
+        if not (finite := np.isfinite(cells)).all():
+            cells = cells[finite]
+        if count := len(cells):
+            gaps = cells - (mean := cells.mean())
+            squares = np.einsum("i,i", gaps, gaps)
+            found.append((position, count, mean, squares, cells.min(), cells.max()))
         else:
             found.append((position, 0, None, None, None, None))
     return pl.DataFrame(found, _MOMENTS, orient="row")

@@ -11,9 +11,8 @@ from baserate.sampling.checks import SamplerError
 from baserate.tables import Table, open_table
 from baserate.tables.engines.operations import on_spark
 from baserate.workflow.resample.in_memory import resample_in_memory
-from baserate.workflow.resample.inputs import build_sampler
-from baserate.workflow.resample.result import Resampling
-from baserate.workflow.resample.streaming import resample_streamed
+from baserate.workflow.resample.inputs import Setup, build_sampler
+from baserate.workflow.resample.result import Change, Resampling
 from baserate.workflow.resample.summary import Summary
 
 MOST_CELLS, STREAMED_CELLS = 10**9, 50_000_000
@@ -41,15 +40,24 @@ def resample(table: Any, options: ResampleOptions) -> Resampling:
     """
     sampler = build_sampler(options)  # A wrong name is refused before a long read.
     opened, target = _open(table, options)
-    run = resample_streamed if _stays_on_engine(opened, sampler) else resample_in_memory
     try:
-        setup, change = run(opened, target, options)
+        setup, change = _run(opened, target, sampler, options)
     except SamplerError as error:
         raise InputError(error.command_message) from None
     by = [opened.column(name, "by") for name in options.by]
     summary = Summary.of(opened, target, setup, change, by)
     report = summary.report(options.method, provenance("resample", table, opened, options))
     return Resampling(report, setup.sampler, opened, change, options.origin)
+
+
+def _run(
+    table: Table, target: str, sampler: Sampler, options: ResampleOptions
+) -> tuple[Setup, Change]:
+    if not _stays_on_engine(table, sampler):
+        return resample_in_memory(table, target, options)
+    from baserate.workflow.resample.streaming import resample_streamed  # It loads Numba.
+
+    return resample_streamed(table, target, options)
 
 
 def _open(source: Any, options: ResampleOptions) -> tuple[Table, str]:

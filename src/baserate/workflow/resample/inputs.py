@@ -11,7 +11,6 @@ from baserate.features.screening import screen_columns
 from baserate.options.base import flag, suggestion
 from baserate.options.resample import ResampleOptions
 from baserate.sampling import SAMPLERS, Sampler, make_sampler
-from baserate.sampling.distance import DistanceSampler
 from baserate.tables import Table
 from baserate.tables.target import label_keys, listed, sort_classes
 from baserate.workflow.resample.result import ADDED_COLUMNS
@@ -132,10 +131,11 @@ def choose_setup(table: Table, rows: pl.DataFrame, target: str, options: Resampl
 
 
 def scales(sampler: Sampler) -> set[str | None]:
-    """Those of the steps that measure distances in the columns' units, as SMOTEN does not."""
-    steps = [sampler, *sampler.get_params().values()]
-    scaling = [step for step in steps if not isinstance(step, sampling.SMOTEN)]
-    return {step.scale for step in scaling if isinstance(step, DistanceSampler)}
+    """Collect the scales of the steps that measure distances in the columns' units."""
+    steps = [
+        step for step in (sampler, *sampler.get_params().values()) if isinstance(step, Sampler)
+    ]
+    return {step.get_params()["scale"] for step in steps if step._has_units}
 
 
 def _units_differ(features: pl.DataFrame) -> bool:
