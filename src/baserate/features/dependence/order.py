@@ -271,7 +271,9 @@ def _drift(clock: Clock, rows: BinaryLabels, chance: Floats) -> float:
     # Down a file that is sorted by a risk factor, other effects grow with the rate.
     if numbers and (clock.is_time or np.allclose(chance, chance[0])):
         numbers.sort(key=lambda values: -abs(values @ (y - chance)))
-        found.append(trend(y - chance, position, np.column_stack(numbers[:_MOST_TRENDS])))
+        # A change matters most in the strongest effect, which gets a test to itself.
+        for count in (1, _MOST_TRENDS):
+            found.append(trend(y - chance, position, np.column_stack(numbers[:count])))
     return max(found)
 
 
