@@ -261,3 +261,13 @@ def test_messages_from_one_template_stay_together_and_are_still_read():
     found = prepared(pl.DataFrame({"note": notes, "y": template < 20}))
     assert (kinds(found), found.features) == (["templates"], ["note"])
     assert splits_apart(found, template) == 0
+
+
+def test_a_category_that_crosses_a_key_is_judged_on_new_levels_and_new_entities():
+    table, rng = patients(500, 0.6)[0], np.random.default_rng(1)
+    clinic = rng.integers(60, size=table.height)
+    y = table["y"].to_numpy() | ((clinic < 6) & (rng.random(table.height) < 0.5))
+    found = prepared(table.with_columns(y=y, clinic=np.char.add("c", clinic.astype(str))))
+    (category,) = found.dependence.categories
+    assert (kinds(found), category.column) == (["key"], "clinic")
+    assert category.held_out.roc_auc == pytest.approx(0.5, abs=0.07)

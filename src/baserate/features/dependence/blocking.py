@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, Self
 
 import numpy as np
@@ -85,17 +85,19 @@ class QuickModel:
                 start, end = np.quantile(times[self.y], [0.4 + 0.2 * k, min(0.6 + 0.2 * k, 1)])
                 past, period = times < start, (times >= start) & ((times < end) | (k == _FOLDS - 1))
                 train, test = (past, period) if groups is None else (past & train, period & test)
-            if test.any() and 0 < self.y[train].sum() < train.sum():
-                scores[test] = self._scores(train, test)
+            self._score(scores, train, test)
         return scores
 
-    def _scores(self, train: BinaryLabels, test: BinaryLabels) -> Floats:
+    def _score(self, scores: Floats, train: BinaryLabels, test: BinaryLabels) -> None:
+        """Fill in the scores of `test`, if `train` has both classes."""
         import lightgbm
 
+        if not (test.any() and 0 < self.y[train].sum() < train.sum()):
+            return
         data = lightgbm.Dataset(self.matrix[train], self.y[train].astype(np.float32))
         booster = lightgbm.train(_SETTINGS, data, _ROUNDS, keep_training_booster=True)
         log_odds = booster.predict(self.matrix[test], raw_score=True, num_threads=1)
-        return np.asarray(log_odds) - special.logit(self.y[train].mean())
+        scores[test] = np.asarray(log_odds) - special.logit(self.y[train].mean())
 
     def areas(self, scores: Floats, among: BinaryLabels | None = None) -> Areas | None:
         rows = ~np.isnan(scores) if among is None else among & ~np.isnan(scores)
@@ -103,6 +105,15 @@ class QuickModel:
             return None
         scored = self.y[rows], scores[rows], self.weights[rows]
         return Areas(roc_auc(*scored), average_precision(*scored))
+
+    def on_new_levels(self, levels: Codes, held: Codes) -> Areas | None:
+        """Score levels that were not trained on, while `held` groups that cross them stay whole."""
+        rng, scores = np.random.default_rng(0), np.full(len(self.y), np.nan)
+        fold = by_entity(self.y, numbered(levels[self.rows]), _FOLDS, rng)
+        half = by_entity(self.y, numbered(held[self.rows]), 2, rng)
+        for k, side in product(range(_FOLDS), range(2)):
+            self._score(scores, (fold != k) & (half != side), (fold == k) & (half == side))
+        return self.areas(scores)
 
     def gap(self, before: Codes | None, after: Codes) -> Gap | None:
         """Measure what is lost when the folds keep `after` whole, and not just `before`."""

@@ -157,11 +157,17 @@ class _Search:
             expected = usual_rows(key.groups) * self.table.y.mean()
             return may_block and expected <= _FEW_EXPECTED
         codes = {one.name for one in key.stand_ins if one.kind != "fraction"}
-        gap = self._gap(key.groups, without=codes | {one.column for one in self.categories})
+        codes |= {one.column for one in self.categories}
+        crosses = self._cuts_across(key.groups)
+        gap = None if crosses else self._gap(key.groups, without=codes)
         if may_block and gap and gap.z > _CLEAR_GAP and gap.loss > _SHARE_OF_KEY * self._worth(key):
             return True
         if column.kind in ("text", "whole") and column.name in self.features:
-            self.categories.append(Category(column.name, levels, gap.blocked if gap else None))
+            held_out = gap.blocked if gap else None
+            if crosses and self.layout.groups is not None and len(self.categories) < _MOST_GAPS:
+                model = QuickModel.of(self.table, set(self.features) - codes, key.groups)
+                held_out = model.on_new_levels(key.groups, self.layout.groups)
+            self.categories.append(Category(column.name, levels, held_out))
             self.chance = group_rates(self.table.y, key.groups, self.chance)
         return False
 
