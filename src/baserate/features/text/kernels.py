@@ -12,7 +12,10 @@ from baserate.features.text.scoring import BUCKETS
 
 BUCKET_BITS = BUCKETS.bit_length() - 1
 SIGNATURE = 48
-WORD_LENGTH = 0.5  # of a row's vector of word n-grams. That of its character n-grams is 1.
+WORD_LENGTH = 0.75  # of a row's vector of word n-grams. That of its character n-grams is 1.
+_LEAST_SQUARE = (
+    1_000.0  # About two words' worth, so that a tiny text is not stretched to a sure one.
+)
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _SPACE, _ZERO = 32, 48
 _SHORT_CODE = 4  # A word up to this long keeps its digits, as an error code should.
@@ -128,7 +131,7 @@ def _position(bucket: Any, index: Any) -> int:
 @callee
 def _row_values(buckets: Any, index: Any, idf: Any, columns: Any, values: Any) -> int:
     """Write one row's TF-IDF values, and count them."""
-    count, characters, words = 0, 1e-9, 1e-9
+    count, characters, words = 0, _LEAST_SQUARE, _LEAST_SQUARE / 6
     for bucket in buckets:
         columns[count] = _position(bucket, index)
         values[count] = bucket & 1
