@@ -2,8 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import roc_auc_score
 
-from baserate import RareEventClassifier
+import baserate as br
 from baserate.errors import InputError
 from baserate.models import restore
 from baserate.models.candidates import build_candidate
@@ -97,4 +98,20 @@ def test_an_exposure_that_is_no_size_is_refused(predictor, years):
 )
 def test_bad_input_names_the_way_out(name, y, message):
     with pytest.raises(InputError, match=message):
-        RareEventClassifier(exposure=name).fit(pl.DataFrame({"years": [0, 1, 2, 3]}), y)
+        br.RareEventClassifier(exposure=name).fit(pl.DataFrame({"years": [0, 1, 2, 3]}), y)
+
+
+def test_fit_reports_on_the_exposure_and_score_adds_the_rate():
+    X, waited, _ = policies(2_000)
+    table = X.with_columns(claim=waited < X["years"].to_numpy())
+    model = br.fit(table, "claim", exposure="years", by="young", learner="logistic", jobs=1)
+    found = model.report.to_dict()["exposure"]
+    assert found["alone"]["value"] == pytest.approx(roc_auc_score(table["claim"], X["years"]))
+    for name, groups in (("years", 5), ("young", 2)):
+        totals = pl.DataFrame(found["by"][name]).select("rows", "actual", "exposure")
+        assert len(totals) == groups
+        assert totals.sum().row(0) == pytest.approx((2_000, table["claim"].sum(), X["years"].sum()))
+    quotes = pl.DataFrame({"young": True, "years": [0, 0.1, 3, 1e4]})
+    for queue in (model.apply(quotes), model.apply(quotes.lazy()).collect()):
+        assert_allclose(queue["rate"], queue["rate"][1], rtol=1e-6)
+        assert_allclose(queue["probability"], -np.expm1(-queue["rate"] * queue["years"]), rtol=1e-6)

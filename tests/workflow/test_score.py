@@ -8,12 +8,13 @@ import baserate as br
 from tests.workflow.cards import QUICK, logistic_table
 
 ADDED = ["probability", "flag", "expected_saving", "rank"]
+REASONS = ["reason_1", "reason_2", "reason_3"]
 
 
 def test_rows_come_back_in_order_with_the_results(model, fresh):
     queue = model.apply(fresh)
-    assert queue.columns == [*fresh.columns, *ADDED]
-    assert queue.drop(ADDED).equals(fresh)
+    assert queue.columns == [*fresh.columns, *ADDED, *REASONS]
+    assert queue.drop(*ADDED, *REASONS).equals(fresh)
     assert queue.sort("rank")["expected_saving"].is_sorted(descending=True)
 
 
@@ -91,7 +92,7 @@ def test_a_file_keeps_its_cells_as_written(model, fresh, tmp_path):
     given, written = (
         pl.read_csv(tmp_path / f"{n}.csv", infer_schema=False) for n in ("next", "queue")
     )
-    assert written.drop(ADDED).equals(given)
+    assert written.drop(*ADDED, *REASONS).equals(given)
     assert np.allclose(written["probability"].cast(float), model.apply(rows)["probability"])
 
 
@@ -122,9 +123,9 @@ def test_a_category_that_a_spreadsheet_respelled_scores_the_same():
 def test_a_day_without_rows_replaces_the_queue_with_an_empty_one(model, fresh, tmp_path):
     fresh.clear().write_csv(tmp_path / "next.csv")
     model.scoring(tmp_path / "next.csv").write(tmp_path / "queue.csv")
-    added = ["probability", "flag", "expected_saving", "rank"]
+    added = ["probability", "flag", "expected_saving", "rank", *REASONS]
     assert (tmp_path / "queue.csv").read_text() == ",".join([*fresh.columns, *added]) + "\n"
-    assert model.apply(fresh.clear().to_pandas()).shape == (0, fresh.width + 4)
+    assert model.apply(fresh.clear().to_pandas()).shape == (0, fresh.width + 7)
 
 
 def test_a_queue_without_costs_is_ranked_by_probability():

@@ -19,6 +19,7 @@ from baserate.features.levels import SHORT
 
 Matrix = NDArray[np.float32]
 LevelCounts = NDArray[np.int64]
+Directions = NDArray[np.int64]
 
 MOST_GAPS = 15
 LARGEST = 1e30  # infinities become this, so that they still sort beyond every other value

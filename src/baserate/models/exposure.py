@@ -52,6 +52,7 @@ def train_with_exposure(
     centre = float(np.mean(scores[data.y]))
     design, start = np.c_[ones, scores - centre], scores + logs
     shift, tilt = model.fit(design, start, [0, _SLOPE_PULL])
+    tilt = max(tilt, -0.9)  # The ranking must never turn over.
     fitted = start + design @ [shift, tilt]
     # What a learner missed in the other columns must not be laid to the exposure that they predict.
     some = slice(None, None, 1 + len(data) // _PILOT_ROWS)

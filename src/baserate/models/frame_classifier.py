@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from baserate._utils.docstrings import documented
 from baserate.decisions import Calibration, Objective, choose_rule
 from baserate.errors import BaserateWarning, InputError
-from baserate.features.encoding import Column, Features, Matrix
+from baserate.features.encoding import Column, Directions, Features, Matrix
 from baserate.features.folds import BinaryLabels
 from baserate.features.inputs import (
     as_frame,
@@ -50,6 +50,8 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
     random_state: Any
     n_jobs: int | None
     exposure: str | None = None
+    increasing: Collection[str] | str = ()
+    decreasing: Collection[str] | str = ()
     positive: Any = None
     screen: bool = True
 
@@ -182,6 +184,7 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
         features = Features.learn(data.X, self.left_out_, known, self._kinds)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         features, encoded = fit_features(features, data, seed, self.n_jobs, self.exposure)
+        self._check_monotone(data.X, features)
         self.obstacle_ = _obstacle(encoded)
 
         def train(rows: TrainingData) -> Trained:
@@ -199,6 +202,40 @@ class FrameClassifier(ClassifierMixin, BaseEstimator, ABC):
             trained, exposure = train_with_exposure(encoded, self.exposure, position, train)
         self.predictor_ = PlainPredictor(features, trained.member, trained.calibration, exposure)
         return trained.out_of_fold
+
+    def _monotone(self) -> list[tuple[str, int]]:
+        given = (self.increasing, 1), (self.decreasing, -1)
+        return [
+            (n, way) for names, way in given for n in ([names] if isinstance(names, str) else names)
+        ]
+
+    def _check_monotone(self, frame: pl.DataFrame, features: Features) -> None:
+        """A column that was left out needs no constraint, as it moves nothing."""
+        kinds = {column.name: column.kind for column in features.columns}
+        for name, way in self._monotone():
+            problem = None
+            if name not in frame.columns:
+                problem = "there is no such column"
+            elif (name, -way) in self._monotone():
+                problem = "it is named for both directions"
+            elif name == self.exposure:
+                problem = "it is the exposure"
+            elif kinds.get(name, "number") != "number":
+                problem = f"it holds no numbers, and is read as a {kinds[name]}"
+            if problem:
+                direction = "increasing" if way > 0 else "decreasing"
+                raise InputError(
+                    f"Risk cannot be kept {direction} in {name!r}: {problem}. "
+                    "Name a column of numbers, in one direction."
+                )
+
+    def _directions(self, features: Features) -> Directions | None:
+        """Give 1 or -1 to each monotone column of the matrix, and 0 to the rest."""
+        directions, positions = np.zeros(features.width, np.int64), features.positions("number")
+        for name, way in self._monotone():
+            if name in positions:
+                directions[positions[name]] = way
+        return directions if directions.any() else None
 
     def _exposures(self, data: TrainingData) -> Scores:
         if self.exposure is None or self.exposure not in data.X.columns:

@@ -110,6 +110,12 @@ class ModelChoice(Options):
 
     learner: str | None = option("A learner other than the default, as `compare` names it.", "NAME")
     remedy: tuple[str, ...] = option("A remedy for imbalance. Repeats.", "NAME", texts, ())
+    increasing: tuple[str, ...] = option(
+        "A column with which the probability may only rise or stay. Repeats.", "COL", texts, ()
+    )
+    decreasing: tuple[str, ...] = option(
+        "A column with which the probability may only fall or stay. Repeats.", "COL", texts, ()
+    )
     compare: bool = option("Compare the remedies too, in the same report.", "", switch, False)
 
 

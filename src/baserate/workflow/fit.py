@@ -7,6 +7,7 @@ from baserate._utils import progress
 from baserate.challenge.fingerprints import Fingerprints
 from baserate.errors import BaserateWarning, InputError
 from baserate.evidence.provenance import provenance
+from baserate.explain.contributions import with_reference
 from baserate.features.encoding import Column
 from baserate.features.schema_checks import profile_columns
 from baserate.models.candidates import build_candidate
@@ -53,6 +54,8 @@ def fit(table: Any, options: FitOptions) -> Model:
     sample = prepared.sample
     few = sample.times is None and sample.y.sum() < _PLENTY_OF_POSITIVES
     trials = prepared.trials(5 if few else 3, seed=options.seed)
+    increasing = _monotone(prepared, options.increasing, "increasing")
+    decreasing = _monotone(prepared, options.decreasing, "decreasing")
     with progress.task("Training and testing", len(trials) + 1) as advance:
 
         def train(trial: Trial | None) -> FrameClassifier:
@@ -63,6 +66,8 @@ def fit(table: Any, options: FitOptions) -> Model:
                 options.seed,
                 options.jobs,
                 exposure=sample.names.get(role.EXPOSURE),
+                increasing=increasing,
+                decreasing=decreasing,
             )
             prepared.train(learner.set_params(screen=False), trial)
             advance(1)
@@ -75,8 +80,23 @@ def fit(table: Any, options: FitOptions) -> Model:
         warnings.warn(learner.obstacle_, BaserateWarning, stacklevel=3)
     run = provenance("fit", table, sample.table, options)
     comparison = _comparison(prepared, options) if options.compare else None
-    record = FitRecord(validation, learner.predictor_, comparison, run, options)
+    predictor = with_reference(learner.predictor_, prepared.X, sample.weights)
+    record = FitRecord(validation, predictor, comparison, run, options)
     return _model(record)
+
+
+def _monotone(prepared: Prepared, given: tuple[str, ...], option: str) -> list[str]:
+    """Find the features that an option names. A column that is left out moves nothing."""
+    table, history = prepared.sample.table, prepared.sample.history
+    names = [name if name in prepared.features else table.column(name, option) for name in given]
+    table.require(name for name in names if name not in prepared.features)
+    for name in names:
+        if history and name in history.fitted.plan.columns:
+            raise InputError(
+                f"--{option} {name} could not hold, as history features are made from that "
+                "column too. Drop one of the two options."
+            )
+    return [name for name in names if name in prepared.features]
 
 
 def _model(record: FitRecord) -> Model:

@@ -87,12 +87,22 @@ class Model(FittedPipeline, Reported):
 
     @takes(ScoreOptions)
     def apply(self, table: Any, options: ScoreOptions) -> Any:
-        """Add `probability`, `flag`, `rank` and, with costs, `expected_saving` to the rows.
+        """Add `probability`, `flag`, `rank`, the reasons and, with costs, `expected_saving`.
 
         Returns:
             The same kind of frame as `table`, or a Polars frame for a file.
         """
         return open_scoring(self, table, options).frame()
+
+    @takes(ScoreOptions)
+    def explain(self, table: Any, options: ScoreOptions) -> pl.DataFrame:
+        """Split each row's log-odds among the model's columns, close to their Shapley values.
+
+        Returns:
+            A Polars frame with a column for each of `features`, and `base`. A row adds up to the
+            log-odds of its probability.
+        """
+        return open_scoring(self, table, options).contributions()
 
     def likely_positives(self, most: int = 1_000) -> pl.DataFrame:
         """List the unlabelled rows most likely to be events, after `fit` with `label_frequency`.

@@ -22,6 +22,7 @@ from baserate.tables.engines.operations import (
     with_rank,
 )
 from baserate.tables.engines.selection import LAST, ROOM, last_keys
+from baserate.workflow.annotation import Annotator
 from baserate.workflow.entity_queue import cap_entities, entity_lines
 
 PROBABILITY, FLAG, SAVING, RANK = "probability", "flag", "expected_saving", "rank"
@@ -39,6 +40,7 @@ class Assessor:
 
     probabilities: Callable[[pl.DataFrame], NDArray[np.float64]]
     rule: Rule
+    annotator: Annotator
     blocked: pl.Series | None = None
 
     def assess(self, rows: pl.DataFrame) -> tuple[NDArray[np.float64], Assessment]:
@@ -55,11 +57,15 @@ class Assessor:
         objective = self.rule.objective
         types = {_OURS[PROBABILITY]: pl.Float64, _OURS[FLAG]: pl.Boolean, _PRIORITY: pl.Float64}
         types |= {_OURS[SAVING]: pl.Float64} if objective.costs else {}
-        return types | ({_PERIOD: pl.Int32} if objective.capacity else {})
+        return types | ({_PERIOD: pl.Int32} if objective.capacity else self.annotation_types)
+
+    @property
+    def annotation_types(self) -> dict[str, type[pl.DataType]]:
+        return {role.PREFIX + name: kind for name, kind in self.annotator.types.items()}
 
     def __call__(self, rows: pl.DataFrame) -> pl.DataFrame:
         chances, assessed = self.assess(rows)
-        found = {
+        found: dict[str, Any] = {
             _OURS[PROBABILITY]: chances,
             _OURS[FLAG]: assessed.eligible,
             _PRIORITY: assessed.priority + 0.0,  # Minus zero would sort apart from zero.
@@ -67,7 +73,17 @@ class Assessor:
         }
         if capacity := self.rule.objective.capacity:
             found[_PERIOD] = _periods(capacity, rows)[_PERIOD].to_numpy()
+        else:  # The flags are final, so the rows need not be read again.
+            added = self.annotator(rows, chances, assessed.eligible)
+            found |= dict(zip(self.annotation_types, added, strict=True))
         return pl.DataFrame({name: found[name] for name in self.types})
+
+    def annotate(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Annotate rows that hold their probability and their final flag."""
+        decided = rows[_OURS[PROBABILITY]].to_numpy(), rows[_OURS[FLAG]].to_numpy()
+        return pl.DataFrame(self.annotator(rows, *decided)).select(
+            pl.all().name.prefix(role.PREFIX)
+        )
 
 
 def _periods(capacity: Capacity, rows: pl.DataFrame) -> pl.DataFrame:
@@ -79,7 +95,7 @@ def _column(rows: pl.DataFrame, name: str) -> NDArray[Any] | None:
 
 
 def decide_in_memory(inputs: pl.DataFrame, assessor: Assessor) -> pl.DataFrame:
-    """Give the `result_names` for each of `inputs`."""
+    """Give the `result_names` and the annotations for each of `inputs`."""
     with progress.task("Scoring"):
         chances, assessed = assessor.assess(inputs)
     entities = _column(inputs, role.ENTITY) if assessor.rule.objective.needs_entities else None
@@ -90,7 +106,8 @@ def decide_in_memory(inputs: pl.DataFrame, assessor: Assessor) -> pl.DataFrame:
         SAVING: decided.expected_saving,
         RANK: decided.rank,
     }
-    return pl.DataFrame({name: found[name] for name in result_names(assessor.rule)})
+    results = pl.DataFrame({name: found[name] for name in result_names(assessor.rule)})
+    return results.hstack(assessor.annotator(inputs, chances, decided.flag))
 
 
 def decide(inputs: Rows, height: int, assessor: Assessor) -> Rows:
@@ -108,8 +125,15 @@ def decide(inputs: Rows, height: int, assessor: Assessor) -> Rows:
             )
         elif capacity:
             rows = _capped(rows, capacity, height)
+    if capacity and (added := assessor.annotation_types):
+        both = hstack(inputs.drop(entity), rows)
+        read = [*inputs.columns, _OURS[PROBABILITY], _OURS[FLAG]]
+        with in_small_pieces():
+            both = with_computed(both, read, assessor.annotate, added)
+            rows = persist(both.select(*rows.columns, *added))
     rows = rows.with_columns(nw.col(_OURS[FLAG]).cast(nw.Int64))
-    return rows.select(role.ROW, **{name: nw.col(_OURS[name]) for name in result_names(rule)})
+    names = [*result_names(rule), *assessor.annotator.types]
+    return rows.select(role.ROW, **{name: nw.col(role.PREFIX + name) for name in names})
 
 
 def by_entity(scored: Rows, decided: Rows, inputs: Rows, rule: Rule) -> Rows:

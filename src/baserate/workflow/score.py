@@ -21,6 +21,7 @@ from baserate.tables.engines.memory import require_room
 from baserate.tables.engines.operations import hstack, in_order, numbered, on_spark
 from baserate.tables.io.paths import table_format
 from baserate.tables.names import shown
+from baserate.workflow.annotation import Annotator, explainer_of
 from baserate.workflow.entity_queue import FLAGGED_ROWS, read_blocked
 from baserate.workflow.pipeline import FittedPipeline
 from baserate.workflow.queue import (
@@ -60,7 +61,13 @@ class Scoring:
 
     def _assessor(self, jobs: int | None) -> Assessor:
         # A cluster gets this pickled, and so nothing of the training rows.
-        return Assessor(partial(self.model.probabilities, jobs=jobs), self.model.rule, self.blocked)
+        annotator = replace(Annotator.of(self.model, self.options), jobs=jobs)
+        probabilities = partial(self.model.probabilities, jobs=jobs)
+        return Assessor(probabilities, self.model.rule, annotator, self.blocked)
+
+    def contributions(self) -> pl.DataFrame:
+        """Split each row's log-odds among the model's columns and the `base`."""
+        return explainer_of(self.model).table(self.inputs, self.options.jobs)
 
     @cached_property
     def decided(self) -> Rows:
@@ -86,7 +93,8 @@ class Scoring:
         return self._beside(given, self.results)
 
     def _beside(self, given: nw.DataFrame[Any], results: pl.DataFrame) -> Any:
-        arrays = {column.name: column.to_numpy() for column in results}
+        is_polars = given.implementation.is_polars()  # It would take blank text as objects.
+        arrays = {column.name: column if is_polars else column.to_numpy() for column in results}
         added = nw.from_dict(arrays, backend=given.implementation)
         if (index := nw.maybe_get_index(given)) is not None:
             added.to_native().index = index
@@ -114,7 +122,7 @@ class Scoring:
         """New names for the user's columns that are called like ours."""
         renamed, ours = (
             {},
-            [*result_names(self.model.rule), *[FLAGGED_ROWS] * self.options.by_entity],
+            [*_added_names(self.model, self.options), *[FLAGGED_ROWS] * self.options.by_entity],
         )
         for name in (n for n in columns if str(n).casefold() in ours):
             renamed[name] = _moved_name(name, columns)
@@ -149,16 +157,20 @@ def open_scoring(model: FittedPipeline, source: Any, options: ScoreOptions) -> S
     schema, needed, has_history = model.schema, model.columns, model.history is not None
     for name in [] if has_history else options.given().keys() & {"past", "state", "labels"}:
         raise InputError(f"The model was fitted without --history, so it has no use for --{name}.")
-    ours = result_names(model.rule)
+    ours = _added_names(model, options)
     moved = {name: _moved_name(name, needed) for name in needed if name.casefold() in ours}
     kinds = schema.kinds | {new: schema.kinds[name] for name, new in moved.items()}
     blocked = None if options.blocked is None else read_blocked(options.blocked, schema.entity)
     cases = replace(schema, kinds=kinds).open(source, options, needed, _roles(model, options))
     table = cases.table
     found = {name: table.find(name) for name in needed}
-    if all(table.find(name) for name in ours if name != RANK):  # It was scored before.
+    if all(
+        table.find(name) for name in result_names(model.rule) if name != RANK
+    ):  # It was scored before.
         found |= {name: column for name, new in moved.items() if (column := table.find(new))}
-        table.require(moved.values())
+        table.require(
+            new for name, new in moved.items() if name.casefold() in result_names(model.rule)
+        )
     if missing := [repr(name) for name, column in found.items() if column is None]:
         raise InputError(
             f"The model needs {listed(missing)}, and {table.name} has only {shown(table.columns)}. "
@@ -174,6 +186,10 @@ def open_scoring(model: FittedPipeline, source: Any, options: ScoreOptions) -> S
         rows = step.replay(rows, table, options)
     rows = rows.select(*dict.fromkeys([*found, *model.features]), *cases.names, role.ROW)
     return Scoring(model, source, cases, rows, options, blocked)
+
+
+def _added_names(model: FittedPipeline, options: ScoreOptions) -> list[str]:
+    return [*result_names(model.rule), *Annotator.of(model, options).types]
 
 
 def _roles(model: FittedPipeline, options: ScoreOptions) -> list[str]:

@@ -9,9 +9,9 @@ import polars as pl
 _ROWS_COUNTED, _VALUES_READ, _CHARACTERS_READ = 50_000, 500, 300
 _FEWEST_VALUES, _FEWEST_SENTENCES, _FEWEST_PATTERNS = 20, 100, 5
 _SENTENCE_WORDS = 5
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff"  # Here each character counts as a word.
-_LETTER = f"(?:[^\\W\\d_{_UNSPACED}]|[\u0900-\u0dff])"
-_WORD = f"[{_UNSPACED}]|(?<![^\\W_{_UNSPACED}]){_LETTER}{{2,}}+(?!\\d)"
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff"  # Here each character counts as a word.
+_LETTER = f"(?:[^\\W\\d_{UNSPACED}]|[\u0900-\u0dff])"
+_WORD = f"[{UNSPACED}]|(?<![^\\W_{UNSPACED}]){_LETTER}{{2,}}+(?!\\d)"
 
 
 def is_free_text(column: pl.Series) -> bool:

@@ -1,5 +1,6 @@
 """A linear model of a text's hashed n-grams. It holds numbers only, and no phrase."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -11,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baserate._utils.validation import Floats
+from baserate.features.text.detection import UNSPACED
 
 BUCKETS = 1 << 20
 _CHARACTERS_AT_ONCE = 1 << 15
+_WORD = f"[{UNSPACED}]{{1,4}}|[^\\s{UNSPACED}!-/:-@]+"
 Texts = Sequence[str | None]
 CodePoints = tuple[NDArray[np.uint32], NDArray[np.int64]]
 
@@ -56,6 +59,21 @@ class TextModel:
         pieces = (kernels.hash_ngrams(*piece) for piece in code_points(texts))
         known = self._index, self.idf, self.coefficients
         return np.concatenate([kernels.weighted_sums(*one, *known) for one in pieces]) + self.bias
+
+    def strongest_word(self, text: str) -> str | None:
+        """Find the word whose n-grams raise the score most, as it is written. None if none does."""
+        from baserate.features.text import kernels
+
+        words = list(dict.fromkeys(re.findall(_WORD, text)))
+        if not (words and len(self.buckets)):
+            return None
+        sums = []
+        for buckets, starts in (kernels.hash_ngrams(*piece) for piece in code_points(words)):
+            at = np.searchsorted(self.buckets, buckets.view(np.int32)).clip(max=len(self.idf) - 1)
+            terms = (self.buckets[at] == buckets) * self.idf[at] * self.coefficients[at]
+            sums.append(np.add.reduceat(terms, starts[:-1]))
+        totals = np.concatenate(sums)
+        return words[totals.argmax()] if totals.max() > 0 else None
 
     @cached_property
     def _index(self) -> NDArray[np.int64]:

@@ -139,6 +139,10 @@ class Recipe:
         """How much the remedies add to what must be explained and maintained. 0 for none."""
         return sum(_EFFORT[REMEDIES[name].stage] for name in self.remedies)
 
+    @property
+    def can_be_monotone(self) -> bool:
+        return self.learner in (DEFAULT_LEARNER, *_SMOOTH) and "firth" not in self.remedies
+
     def at(self, stage: Stage) -> tuple[str, ...]:
         return tuple(name for name in self.remedies if REMEDIES[name].stage == stage)
 

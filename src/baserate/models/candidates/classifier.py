@@ -1,6 +1,6 @@
 """A recipe as a classifier that takes raw tables, and whose predictor can be stored."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -41,6 +41,8 @@ class CandidateClassifier(FrameClassifier):
     costs: Any = None
     objective: Any = None
     exposure: str | None = None
+    increasing: Collection[str] | str = ()
+    decreasing: Collection[str] | str = ()
     positive: Any = None
     screen: bool = True
     random_state: Any = 0
@@ -51,6 +53,8 @@ class CandidateClassifier(FrameClassifier):
         if recipe.learner == DEFAULT_LEARNER:
             raise InputError("The default learner is RareEventClassifier. Use that class.")
         step, matrix = scaled(data, features.level_counts, features.positions("text").values())
+        given = self._directions(features)
+        directions = None if given is None else step.directions(given)
         rows = for_recipes(replace(data, X=matrix))
         fold = partition(data.y, _FOLDS, groups=data.groups, times=data.times, seed=seed)
         held_out = np.empty(len(fold))
@@ -58,7 +62,7 @@ class CandidateClassifier(FrameClassifier):
         def fit_without(left_out: int | None) -> Member:
             part = rows.take(fold != left_out)
             drawn = resample(part, recipe.at("sample"), seed, len(step.marks))
-            member = as_member(train(recipe, part, drawn, seed))
+            member = as_member(train(recipe, part, drawn, seed, directions=directions))
             held_out[fold == left_out] = member.scores(matrix[fold == left_out])
             advance(1)
             return member
@@ -76,6 +80,8 @@ def build_candidate(
     seed: int = 0,
     jobs: int | None = None,
     exposure: str | None = None,
+    increasing: Collection[str] = (),
+    decreasing: Collection[str] = (),
 ) -> FrameClassifier:
     """The estimator for these names, unfitted. Names that cannot work raise InputError at once.
 
@@ -84,7 +90,13 @@ def build_candidate(
     recipe = Recipe.of(learner, remedies)
     if obstacle := recipe.obstacle(Objective.of(objective).costs is not None):
         raise InputError(f"Cannot train {recipe.name}. {obstacle}")
-    shared = {"objective": objective, "random_state": seed, "n_jobs": jobs, "exposure": exposure}
+    if (increasing or decreasing) and not recipe.can_be_monotone:
+        raise InputError(
+            f"{recipe.name} cannot keep risk increasing or decreasing in a column. "
+            "Use the default learner, or boosting or logistic without firth."
+        )
+    shared: dict[str, Any] = {"increasing": increasing, "decreasing": decreasing}
+    shared |= {"objective": objective, "random_state": seed, "n_jobs": jobs, "exposure": exposure}
     if recipe.learner == DEFAULT_LEARNER:
         return RareEventClassifier(**shared)
     return CandidateClassifier(recipe.learner, recipe.remedies, **shared)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from baserate.errors import InputError
+from baserate.features.encoding import Directions
 from baserate.models.ensembles.base import BalancedEnsemble
 from baserate.models.ensembles.schemes import Draws, bag
 from baserate.models.ensembles.trainers import TreeShape, TreeTrainer
@@ -41,6 +42,7 @@ class PlainLearner(ClassifierMixin, BaseEstimator):
     name: str
     loss: str | None = None
     random_state: int = 0
+    directions: Directions | None = None
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: Any = None) -> Self:
         self.classes_ = CLASSES
@@ -56,9 +58,12 @@ class PlainLearner(ClassifierMixin, BaseEstimator):
         if self.loss == "firth":
             return Chance(_firth(data))
         if self.name == "logistic":
-            return Chance(fit_linear(*rows, _LOSSES[self.loss]))
+            return Chance(fit_linear(*rows, _LOSSES[self.loss], directions=self.directions))
         if self.name == "boosting":
-            return Chance(fit_boosted(*rows, _LOSSES[self.loss], seed=self.random_state))
+            settings: dict[str, Any] = {"seed": self.random_state}
+            if self.directions is not None:
+                settings["monotone_constraints"] = self.directions.tolist()
+            return Chance(fit_boosted(*rows, _LOSSES[self.loss], **settings))
         rng = np.random.default_rng(self.random_state)
         if self.name == "tree":
             return TreeTrainer.on(data, _TREE).train(None, rng).shares[0]

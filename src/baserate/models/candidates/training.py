@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from baserate.errors import InputError
-from baserate.features.encoding import Matrix
+from baserate.features.encoding import Directions, Matrix
 from baserate.features.folds import partition
 from baserate.models.candidates.catalogue import Recipe
 from baserate.models.candidates.learners import CLASSES, PlainLearner
@@ -89,7 +89,12 @@ def resample(rows: TrainingData, samplers: tuple[str, ...], seed: int, marks: in
 
 
 def train(
-    recipe: Recipe, rows: TrainingData, drawn: TrainingData, seed: int, own: Any = None
+    recipe: Recipe,
+    rows: TrainingData,
+    drawn: TrainingData,
+    seed: int,
+    own: Any = None,
+    directions: Directions | None = None,
 ) -> Any:
     """Fit on `drawn`, which is `rows` after the recipe's samplers. `own` replaces the learner."""
     if {"cost-weights", "expected-cost"} & set(recipe.remedies):
@@ -100,7 +105,9 @@ def train(
         drawn = drawn.reweighted(class_weights(drawn, scheme)[drawn.codes])
     learner = own
     if own is None:
-        learner = PlainLearner(recipe.learner, next(iter(recipe.at("loss")), None), seed)
+        learner = PlainLearner(
+            recipe.learner, next(iter(recipe.at("loss")), None), seed, directions
+        )
     for name in recipe.at("ensemble"):
         member = None if own is None and recipe.learner == "tree" else learner
         learner = _ensemble(name, member).set_params(calibration=None, random_state=seed)

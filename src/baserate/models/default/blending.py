@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baserate._utils.threads import map_threads
-from baserate.features.encoding import LevelCounts
+from baserate.features.encoding import Directions, LevelCounts
 from baserate.features.folds import BinaryLabels, partition
 from baserate.models.default.boosting import boost
 from baserate.models.default.fold_data import FittedMember, FoldData
@@ -57,7 +57,11 @@ class Ensemble:
 
 
 def train_blend(
-    data: TrainingData, level_counts: LevelCounts, seed: int, jobs: int | None
+    data: TrainingData,
+    level_counts: LevelCounts,
+    seed: int,
+    jobs: int | None,
+    directions: Directions | None = None,
 ) -> tuple[Member, Scores]:
     """The blend, and each row's score from the members that did not train on it."""
     y = data.y
@@ -67,7 +71,11 @@ def train_blend(
     encoder = TargetEncoder(data, level_counts, fold)
     kept, weights = importance_sample(data, seed, jobs)
     matrices = encoder.matrices(data.X[kept], fold[kept])
-    folded = FoldData(matrices, y[kept], _eased(y[kept], weights), fold[kept], seed, jobs)
+    if directions is not None:
+        directions = np.r_[directions, np.zeros_like(encoder.columns)]
+    folded = FoldData(
+        matrices, y[kept], _eased(y[kept], weights), fold[kept], seed, jobs, directions
+    )
     scores = np.full(len(y), np.nan)
     ensemble, scores[kept] = _train_members(folded, encoder, level_counts)
     skipped = np.isnan(scores)
@@ -106,6 +114,9 @@ def _train_on_scaled(
     shared = scaling.apply(folded.matrices[0])
     matrices = [shared if m is folded.matrices[0] else scaling.apply(m) for m in folded.matrices]
     folded, gains = replace(folded, matrices=matrices), gains[:, sources]
+    if folded.directions is not None:  # No forest can be held to a direction.
+        folded = replace(folded, directions=scaling.directions(folded.directions))
+        return folded, [train_network(folded, gains)]
     members = [train_network(folded, gains)]
     if folded.rarer_count <= MANY_EVENTS:
         per_level = gains / np.bincount(sources)[sources]

@@ -61,7 +61,10 @@ def _settings(folded: FoldData) -> tuple[dict[str, Any], int]:
         "feature_fraction": 1.0 if width < 3 else float(np.clip(60 / width, 0.1, 0.7)),
         "max_bin": 255 if width < 200 else 63,
     }
-    return SETTINGS | shape | columns | {"bagging_freq": 1}, most_rounds
+    monotone = {}
+    if folded.directions is not None:
+        monotone = {"monotone_constraints": folded.directions.tolist()}
+    return SETTINGS | monotone | shape | columns | {"bagging_freq": 1}, most_rounds
 
 
 def _start(folded: FoldData, fold: int, settings: dict[str, Any], bins: Any) -> Any:

@@ -1,5 +1,6 @@
 """The default learner as a scikit-learn classifier."""
 
+from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -27,6 +28,8 @@ class RareEventClassifier(FrameClassifier):
     Parameters:
         exposure: The column of X that holds each row's time or volume at risk. The probability
             is then 1 − exp(−rate × exposure), unless the data clearly contradict that.
+        increasing: Columns of numbers with which the probability may only rise or stay the same.
+        decreasing: Those with which it may only fall or stay the same.
         screen: Leave out ids, row counters, raw times, and unreadable or constant columns.
 
     Attributes:
@@ -51,6 +54,8 @@ class RareEventClassifier(FrameClassifier):
     objective: Any = None
     _: KW_ONLY
     exposure: str | None = None
+    increasing: Collection[str] | str = ()
+    decreasing: Collection[str] | str = ()
     positive: Any = None
     screen: bool = True
     random_state: Any = 0
@@ -59,7 +64,9 @@ class RareEventClassifier(FrameClassifier):
     def _train(self, data: TrainingData, features: Features, seed: int) -> tuple[Member, Scores]:
         if [column.kind for column in features.columns] == ["text"]:
             return Linear(np.ones(1)), data.X[:, 0].astype(float)  # There is nothing to blend.
-        return train_blend(data, features.level_counts, seed, self.n_jobs)
+        return train_blend(
+            data, features.level_counts, seed, self.n_jobs, self._directions(features)
+        )
 
     def _calibrate(self, data: TrainingData, held_out: Scores) -> Calibration:
         return cautious_calibration(data, held_out)

@@ -7,14 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from baserate.features.encoding import Matrix
+from baserate.features.encoding import Directions, Matrix
 from baserate.features.folds import BinaryLabels, Numbers
 from baserate.models.inference.base import Member, Scores
 
 
 @dataclass(frozen=True)
 class FoldData:
-    """`matrices[k]` holds every row, made without the labels of fold `k`."""
+    """`matrices[k]` holds every row, made without the labels of fold `k`.
+
+    `directions` has 1 for each column with which risk may only rise, and -1 if it may only fall.
+    """
 
     matrices: list[Matrix]
     y: BinaryLabels
@@ -22,6 +25,7 @@ class FoldData:
     fold: Numbers
     seed: int
     jobs: int | None
+    directions: Directions | None = None
 
     @property
     def folds(self) -> range:

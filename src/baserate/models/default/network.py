@@ -28,13 +28,24 @@ def train_network(folded: FoldData, gains: NDArray[np.float64]) -> FittedMember:
         _with_ones(matrix[:, used] * scale.astype(np.float32))
         for matrix, used, scale in zip(folded.matrices, inputs, scales, strict=True)
     ]
-    first, second, bias = _stop_early(folded, designs)
+    signs = None if folded.directions is None else _signs(folded.directions[inputs])
+    first, second, bias = _stop_early(folded, designs, signs)
     networks = []
     for k in folded.folds:
         weights = np.zeros((gains.shape[1], UNITS), np.float32)
         weights[inputs[k]] = first[k, 1:] * scales[k, :, None]
         networks.append(Network(weights, first[k, 0], second[k, :, 0], float(bias[k, 0, 0])))
     return FittedMember(list(networks), Network.side_by_side(networks))
+
+
+def _signs(directions: NDArray[np.int64]) -> list[Stack]:
+    """Give each parameter the sign that keeps the network monotone, or 0 if it is free.
+
+    Half of the units raise the risk and half lower it, and each reads a column accordingly.
+    """
+    units = np.resize([1, -1], UNITS).astype(np.float32)
+    inputs = np.pad(directions, ((0, 0), (1, 0))).astype(np.float32)
+    return [inputs[..., None] * units, units[:, None], np.zeros(1, np.float32)]
 
 
 def _with_ones(matrix: Stack) -> Stack:
@@ -44,14 +55,14 @@ def _with_ones(matrix: Stack) -> Stack:
     return design
 
 
-def _stop_early(folded: FoldData, designs: list[Stack]) -> list[Stack]:
+def _stop_early(folded: FoldData, designs: list[Stack], signs: list[Stack] | None) -> list[Stack]:
     checks, base = [], folded.base_log_odds()
     for k in folded.folds:
         rows, weights = _checked_rows(folded, k)
         checks.append((designs[k][rows], folded.y[rows], weights))
     least, best_step = np.inf, 0
     best: list[Stack] = []
-    for step, (first, second, bias) in _descend(folded, designs):
+    for step, (first, second, bias) in _descend(folded, designs, signs):
         loss = sum(
             log_loss(base + (np.maximum(X @ first[k], 0) @ second[k] + bias[k])[:, 0], y, weights)
             for k, (X, y, weights) in enumerate(checks)
@@ -73,7 +84,9 @@ def _checked_rows(folded: FoldData, fold: int) -> tuple[NDArray[np.intp], NDArra
     return rows, folded.weights[rows] * np.repeat(strides, list(map(len, kept)))
 
 
-def _descend(folded: FoldData, designs: list[Stack]) -> Iterator[tuple[int, list[Stack]]]:
+def _descend(
+    folded: FoldData, designs: list[Stack], signs: list[Stack] | None
+) -> Iterator[tuple[int, list[Stack]]]:
     """Adam on batches rich in positives. Yields a running average of the parameters."""
     rng, folds, width = folded.random(2), len(designs), designs[0].shape[1]
     events = round(BATCH * np.clip(special.expit(folded.base_log_odds()), 0.25, 0.75))
@@ -82,6 +95,8 @@ def _descend(folded: FoldData, designs: list[Stack]) -> Iterator[tuple[int, list
     decay = np.float32(DECAY / folded.rarer_count)
     first = (rng.normal(size=(folds, width, UNITS)) / np.sqrt(width)).astype(np.float32)
     second = rng.normal(0, 0.05, (folds, UNITS, 1)).astype(np.float32)
+    if signs is not None:
+        second = np.abs(second) * signs[1]
     parameters = [first, second, np.zeros((folds, 1, 1), np.float32)]
     pace, spread, average = ([np.zeros_like(p) for p in parameters] for _ in range(3))
     for step, (X, weights) in enumerate(_batches(folded, designs, events, rng), start=1):
@@ -97,6 +112,8 @@ def _descend(folded: FoldData, designs: list[Stack]) -> Iterator[tuple[int, list
             pace[i] += 0.1 * (gradient - pace[i])
             spread[i] += 0.01 * (gradient * gradient + 1e-20 - spread[i])
             parameters[i] -= rate * pace[i] / (np.sqrt(spread[i]) + 1e-6)
+            if signs is not None:
+                parameters[i] *= parameters[i] * signs[i] >= 0
             average[i] += (parameters[i] - average[i]) * min(1, 6 / step)
         if step % STRIDE == 0:
             yield step, [values.copy() for values in average]

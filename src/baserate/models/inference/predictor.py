@@ -25,6 +25,7 @@ from baserate.models.inference.base import (
     restore_part,
 )
 from baserate.models.inference.exposure import Exposure
+from baserate.models.inference.reference import Reference
 from baserate.tables import to_polars
 
 
@@ -73,6 +74,7 @@ class PlainPredictor:
         member: What gives each row of the matrix a score.
         calibration: The map from scores to probabilities.
         exposure: How risk grows with each row's exposure, if the model has one.
+        reference: Summaries of the training rows, against which a row is explained.
 
     Examples:
         >>> from baserate import RareEventClassifier
@@ -86,6 +88,7 @@ class PlainPredictor:
     member: Member
     calibration: Calibration
     exposure: Exposure | None = None
+    reference: Reference | None = None
 
     @documented(GLOSSARY)
     def probabilities(self, X: Any, jobs: int | None = None) -> Scores:
@@ -191,6 +194,7 @@ class PlainPredictor:
             "member": self.member.state(),
             "calibration": self.calibration.state(),
             "exposure": self.exposure and asdict(self.exposure),
+            "reference": self.reference and self.reference.state(),
         }
 
 
@@ -219,7 +223,9 @@ def restore(state: Mapping[str, Any]) -> PlainPredictor:
         stored = state.get("exposure")
         exposure = None if stored is None else Exposure.from_state(stored, features.width)
         calibration = Calibration.from_state(state["calibration"])
-        return PlainPredictor(features, member, calibration, exposure)
+        stored = state.get("reference")
+        reference = None if stored is None else Reference.from_state(stored, features.width)
+        return PlainPredictor(features, member, calibration, exposure, reference)
     except InputError:
         raise
     except (

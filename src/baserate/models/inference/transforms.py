@@ -103,6 +103,10 @@ class QuantileNormalizer(Step, kind="normal_scores"):
         tables = np.reshape(knots, shape), np.reshape(heights, shape)
         return cls(np.array(columns, np.int64), *tables, marked, wanted)
 
+    def directions(self, given: Positions) -> Positions:
+        """Carry the directions of the input's columns over to the output's. Each map only rises."""
+        return np.r_[given[self.columns], np.zeros_like(self.marked)]
+
     def apply(self, matrix: Matrix) -> Matrix:
         result = np.empty((len(self.columns) + len(self.marks), len(matrix)), np.float32)
         mapped, columns = result[: len(self.columns)], matrix.T[self.columns]

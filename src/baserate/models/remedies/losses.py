@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import expit, log_expit, logit
 
 from baserate.models.inference.base import Blend, Linear, Member
@@ -68,9 +68,17 @@ BOOSTING = {
 
 
 def fit_linear(
-    X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, loss: Loss, C: float = 1.0
+    X: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    loss: Loss,
+    C: float = 1.0,
+    directions: np.ndarray | None = None,
 ) -> Linear:
-    """Minimise the summed loss plus |b|² / 2C, for the coefficients b of standardised columns."""
+    """Minimise the summed loss plus |b|² / 2C, for the coefficients b of standardised columns.
+
+    A coefficient keeps the sign of its entry in `directions`, unless that is 0.
+    """
     weights = np.ones(len(y)) if weights is None else weights
     centre = np.average(X, axis=0, weights=weights)
     standard = X - centre
@@ -86,9 +94,15 @@ def fit_linear(
         return value / rarer, np.r_[slopes.sum(), slopes @ standard + b[1:] / C] / rarer
 
     best = np.r_[logit(np.average(y, weights=weights)), np.zeros(X.shape[1])]
+    bounds = None
+    if directions is not None:
+        signs = np.r_[0, directions]
+        bounds = Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
     # Log loss is convex, so its optimum is a safe start for the others.
     for stage in dict.fromkeys([LOG_LOSS, loss]):
-        best = minimize(objective, best, (stage,), "L-BFGS-B", jac=True, options=_LBFGS).x
+        best = minimize(
+            objective, best, (stage,), "L-BFGS-B", jac=True, bounds=bounds, options=_LBFGS
+        ).x
     return Linear(best[1:] / scale, float(best[0] - best[1:] @ (centre / scale)))
 
 

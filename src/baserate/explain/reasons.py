@@ -1,0 +1,169 @@
+"""Why a row scores as it does: each input column's contribution, and the largest in words."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import time, timedelta
+from functools import cached_property
+from math import isnan
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from baserate._utils.formatting import number
+from baserate._utils.validation import Floats
+from baserate.explain.contributions import contributions, log_odds, reference_of
+from baserate.features.encoding import Matrix
+from baserate.models.inference.predictor import PlainPredictor
+from baserate.models.unlabelled.correction import event_probabilities
+from baserate.stats import special
+
+if TYPE_CHECKING:
+    from baserate.features.history.plan import Feature, Plan
+
+BASE = "base"
+_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
+_LEAST_SHARE = 0.05  # of the first reason's contribution, for another to be worth reading
+_LONGEST_QUOTE = 40
+
+
+def reason_names(count: int) -> list[str]:
+    return [f"reason_{place + 1}" for place in range(count)]
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """Explain a predictor's rows, which are typed, and have any history features of `plan`."""
+
+    predictor: PlainPredictor
+    plan: "Plan | None" = None
+    label_frequency: float = 1.0
+
+    def table(self, rows: pl.DataFrame, jobs: int | None = None) -> pl.DataFrame:
+        """Give each input column's contribution and the `base`, which add up to the log-odds."""
+        names = self.predictor.features.names
+        shares = self._by_input(
+            contributions(self.predictor, self.predictor.features.encode(rows, jobs), jobs)
+        )
+        base = np.full(len(rows), reference_of(self.predictor).base)
+        if self.label_frequency < 1:  # The columns share the event's log-odds as they do a label's.
+            total = shares.sum(axis=1)
+            chances = special.expit(np.array([base, base + total]))
+            base, own = log_odds(event_probabilities(chances, self.label_frequency))
+            shares *= np.divide(own - base, total, out=np.ones(len(rows)), where=total != 0)[
+                :, None
+            ]
+        named = dict(zip(names, shares.T, strict=True))
+        if BASE in named:
+            named[f"{BASE}_input"] = named.pop(BASE)
+        return pl.DataFrame(named | {BASE: base})
+
+    def reasons(self, rows: pl.DataFrame, count: int, jobs: int | None = 1) -> list[list[str]]:
+        """Word the columns that raise each row's risk most: `count` of them, or fewer."""
+        matrix = self.predictor.features.encode(rows, jobs)
+        chosen = self._leading(matrix, count, jobs)
+        needed = {name for j in np.unique(chosen[chosen >= 0]) for name in self._sources(j)}
+        cells = {name: rows[name].to_list() for name in needed}
+        return [
+            [
+                self._words(j, float(matrix[i, j]), {n: cells[n][i] for n in self._sources(j)})
+                for j in own
+                if j >= 0
+            ]
+            for i, own in enumerate(chosen.tolist())
+        ]
+
+    def row_reasons(self, values: Mapping[str, object], count: int) -> list[str]:
+        """Give the same for one row of Python values."""
+        matrix = self.predictor.features.encode_row(values)
+        chosen = self._leading(matrix, count, 1)[0].tolist()
+        return [self._words(j, float(matrix[0, j]), values) for j in chosen if j >= 0]
+
+    @cached_property
+    def _owners(self) -> NDArray[np.intp]:
+        """The input column of each column of the matrix. A gap belongs to its later date."""
+        quartiles, recipes = reference_of(self.predictor).quartiles, self.predictor.features.recipes
+        pairs = zip(recipes, quartiles.sum(axis=1), strict=True)
+        return np.array([used[-1 if middle >= 0 else 0] for (_, used), middle in pairs], np.intp)
+
+    def _by_input(self, shares: Floats) -> Floats:
+        totals = np.zeros((len(shares), len(self.predictor.features.columns)))
+        for owner, own in zip(self._owners, shares.T, strict=True):
+            totals[:, owner] += own
+        return totals
+
+    def _leading(self, matrix: Matrix, count: int, jobs: int | None) -> NDArray[np.intp]:
+        """Find the strongest term of each row's leading input columns, or -1 for no reason."""
+        shares = contributions(self.predictor, matrix, jobs)
+        totals = self._by_input(shares)
+        inputs = np.argsort(-totals, axis=1, kind="stable")[:, :count]
+        sizes = np.take_along_axis(totals, inputs, axis=1)
+        terms = np.where(self._owners == inputs[..., None], shares[:, None], -np.inf).argmax(axis=2)
+        return np.where(sizes > _LEAST_SHARE * np.abs(sizes[:, :1]), terms, -1)
+
+    @cached_property
+    def _history(self) -> dict[str, "Feature"]:
+        return {feature.name: feature for feature in self.plan.features} if self.plan else {}
+
+    def _sources(self, position: int) -> list[str]:
+        features = self.predictor.features
+        name = features.names[features.recipes[position][1][0]]
+        past = self._history.get(name)
+        return (
+            [name, past.column]
+            if past and past.kind in ("ratio", "z_score") and past.column
+            else [name]
+        )
+
+    def _words(self, position: int, encoded: float, values: Mapping[str, object]) -> str:
+        features = self.predictor.features
+        what, used = features.recipes[position]
+        column, other = features.columns[used[0]], features.names[used[-1]]
+        name, value = column.name, values[column.name]
+        if self.plan and (past := self._history.get(name)):
+            return self.plan.reason(past, _float(value), _float(values.get(past.column or "")))
+        if isnan(encoded) or (what == "text" and not str(value or "").strip()):
+            return f"{name} or {other} is blank" if what == "gap" else f"{name} is blank"
+        if what == "text":
+            word = column.text and column.text.strongest_word(str(value))
+            return f"{name} contains {_quoted(word)}" if word else f"the wording of {name}"
+        if what == "category":
+            is_new = encoded == len(column.levels)
+            return f"{name} is {_quoted(value)}" + ", which is new or rare" * is_new
+        if what == "hour":
+            return f"the hour of {name} is {encoded:02.0f}:00 to {encoded:02.0f}:59"
+        if what == "weekday":
+            return f"the weekday of {name} is {_WEEKDAYS[int(encoded)]}"
+        if what == "gap":
+            later, earlier = (other, name) if encoded >= 0 else (name, other)
+            return f"{later} is {_duration(abs(encoded))} after {earlier}"
+        if isinstance(value, bool | time | timedelta):
+            return f"{name} is {str(value).lower()}"
+        size = _float(value)
+        return f"{name} is {value if size is None else number(size, 4)} {self._usual[position]}"
+
+    @cached_property
+    def _usual(self) -> list[str]:
+        quartiles = reference_of(self.predictor).quartiles.tolist()
+        spans = (dict.fromkeys(number(end, 4) for end in pair) for pair in quartiles)
+        return [f"(usually {' to '.join(span)})" for span in spans]
+
+
+def _float(value: object) -> float | None:
+    try:
+        return float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        return None
+
+
+def _quoted(value: object) -> str:
+    text = " ".join(str(value).split())
+    return f"'{text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + '…'}'"
+
+
+def _duration(days: float) -> str:
+    units = (1, "day"), (24, "hour"), (1_440, "minute"), (86_400, "second")
+    per_day, unit = next((pair for pair in units if days * pair[0] >= 1), units[-1])
+    size = number(days * per_day, 2)
+    return f"{size} {unit}{'s' * (size != '1')}"
