@@ -58,7 +58,8 @@ def test_score_writes_the_format_that_the_name_asks_for(name):
     summary = json.loads(run(f"score out/model.baserate next.csv -o {name} --json").stdout)
     read = {"parquet": pl.read_parquet, "xlsx": pl.read_excel}.get(name[2:], pl.read_csv)
     queue = read(name)
-    assert queue.columns[-4:] == ["probability", "flag", "expected_saving", "rank"]
+    assert queue.columns[-7:-3] == ["probability", "flag", "expected_saving", "rank"]
+    assert queue.columns[-3:] == ["reason_1", "reason_2", "reason_3"]
     assert (queue.height, queue["flag"].sum()) == (500, summary["flagged"])
 
 
