@@ -23,7 +23,7 @@ from baserate.features.screening import screen_typed
 from baserate.tables import Rows, collect, role, with_uniform
 from baserate.tables.engines.operations import time_literal, with_computed
 
-MOST_ROWS, MOST_CELLS = 400_000, 20_000_000
+MOST_ROWS, MOST_CELLS = 1_000_000, 20_000_000
 """Beyond either, the plan is made on all the rows of some entities."""
 MOST_FOUND_KEYS, MOST_MEASURES, MOST_PAIRS = 4, 12, 4
 SPARE_MEASURES, SPARE_PAIRS = 6, 3
