@@ -131,6 +131,24 @@ def test_contributions_add_up_to_the_log_odds(recipe, frequency):
     assert_allclose(table.sum_horizontal().filter(chances < 1), logit(chances[chances < 1]))
 
 
+def test_an_exposure_beyond_the_training_range_takes_its_own_share():
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame(rng.normal(size=(1_500, 8)))
+    years = rng.uniform(0.9, 1, 1_500)
+    y = rng.poisson(0.05 * years * np.exp(0.5 * X.sum_horizontal().to_numpy())) > 0
+    predictor = explained("logistic", X.with_columns(years=years), y, exposure="years")
+    usual, short = (Explainer(predictor).table(X[:50].with_columns(years=n)) for n in (1, 0.01))
+    assert_allclose((short - usual)["years"].median(), np.log(0.01), atol=0.2)
+
+
+def test_a_row_that_no_column_makes_risky_says_so():
+    X, y = interacting(400, 0)
+    explainer = Explainer(explained("logistic", X[:, :1], y))
+    safe = {"column_0": -2.0}
+    assert explainer.reasons(pl.DataFrame(safe), 3) == [["no column raises the risk"]]
+    assert explainer.row_reasons(safe, 3) == ["no column raises the risk"]
+
+
 def test_contributions_are_close_to_exact_shapley_values():
     X, y = interacting(3_000, 0)
     predictor = explained("boosting", X, y)

@@ -1,3 +1,4 @@
+import re
 from functools import cache
 
 import numpy as np
@@ -76,6 +77,58 @@ def test_odds_ratios_cover_the_truth_in_the_units_of_the_table(remedies):
         value, high = np.log([ratios[key]["value"], ratios[key]["high"]])
         # 2.69 standard errors hold for all seven at once.
         assert abs(value - log_ratio) < 2.69 * (high - value) / 1.96, key
+
+
+def as_printed(text, row):
+    """Compute a probability from the text of the page, as a reader would."""
+
+    def points(words):
+        return np.array(re.findall(r"([^\s:]+) → ([^\s,)]+)", words), float).T
+
+    first, *lines, calibration, last = text.splitlines()
+    z = float(first.removeprefix("z = "))
+    for line in lines:
+        if found := re.fullmatch(r"z = log\(.*\+ (\S+)\)\)", line):
+            z = np.log((expit(z) + float(found[1])) / (expit(-z) + float(found[1])))
+        elif found := re.fullmatch(r"  \+ (\S+) × (\w+) \(range (\S+) to (\S+);.*", line):
+            z += float(found[1]) * np.clip(row[found[2]], float(found[3]), float(found[4]))
+        elif found := re.match(r"  \+ curve\((\w+):", line):
+            z += np.interp(row[found[1]], *points(line))
+        else:
+            name, entries = line[4:].split(": ")
+            terms = dict(entry.rsplit(" ", 1) for entry in entries.split(", "))
+            z += float(terms.get(row[name], terms["any other"]))
+    knots, log_odds = points(calibration)
+    piece = np.clip(np.searchsorted(knots, z) - 1, 0, len(knots) - 2)
+    chance = expit(
+        log_odds[piece] + (z - knots[piece]) * (np.diff(log_odds) / np.diff(knots))[piece]
+    )
+    divided = re.search(r"/ ([\d.]+)\)$", last)
+    return min(1, chance / float(divided[1])) if divided else chance
+
+
+@pytest.mark.parametrize("options", [{}, {"label_frequency": 0.7}, {"outlier": 400}])
+def test_the_printed_equation_holds_for_rare_levels_and_awkward_numbers(options):
+    rng, options = np.random.default_rng(0), dict(options)
+    step, other, x = (
+        rng.integers(6, size=3_000),
+        rng.integers(6, size=3_000),
+        rng.normal(size=3_000),
+    )
+    ward = rng.permutation(np.repeat(["a", "b", "c"], [2_960, 25, 15]))
+    y = rng.random(3_000) < expit(-5 + 0.4 * (step + other) + x + 3 * (ward == "b"))
+    ratio = np.where(rng.random(3_000) < 0.01, np.inf, rng.lognormal(size=3_000) + y)
+    columns = {"batch": 20_180_129 + step, "code": np.where(x > 0, 0, 20_180_129 + other)}
+    table = pl.DataFrame(columns | {"ratio": ratio, "x": x, "ward": ward, "y": y})
+    if size := options.pop("outlier", 0):  # Held-out probabilities of exactly 1 bound z.
+        table = table.with_columns(x=np.where(y & (x > 1), size * x, x))
+    model = br.fit(table, "y", independent=True, **options, **QUICK)
+    (section,) = (one for one in model.report.sections if "equation" in one.title)
+    text = section.blocks[1].text
+    rows = table.with_columns(pl.col("ward").replace({"a": "'a'", "b": "#2", "c": "#3"}))
+    rows = rows.with_row_index().filter((pl.col("index") < 300) | (pl.col("ward") != "'a'"))
+    expected = [as_printed(text, row) for row in rows.iter_rows(named=True)]
+    assert model.probabilities(table[rows["index"]]) == pytest.approx(expected, rel=1e-3)
 
 
 def test_an_odds_ratio_has_the_textbook_interval():

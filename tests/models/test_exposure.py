@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import polars as pl
 import pytest
@@ -39,6 +41,15 @@ def test_probabilities_follow_the_exposure_far_beyond_the_training_range(learner
     assert_allclose(model.probabilities(new), truth, rtol=0.1)
     assert_allclose(model.rates(new), [0.8, 0.2] * 4, rtol=0.1)
     assert abs(model.exposure.power - 1) < 2.5 * model.exposure.power_error
+
+
+def test_training_holds_nothing_for_each_pair_of_rows(predictor):
+    X, waited, _ = policies()
+    tracemalloc.start()
+    fit(X, waited < X["years"].to_numpy(), "logistic")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(X) ** 2
 
 
 def test_the_unit_of_exposure_changes_only_the_rate(predictor):

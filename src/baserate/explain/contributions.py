@@ -95,7 +95,7 @@ def with_reference(
         _grid(cells, levels) for cells, levels in zip(pool.T, features.level_counts, strict=True)
     ]
     if (exposure := predictor.exposure) is not None:
-        grids[exposure.position][-1] = grids[exposure.position][-2]  # It is never blank.
+        grids[exposure.position] = _exposure_grid(pool[:, exposure.position])
     by_risk, room = np.argsort(scores, kind="stable"), _TABLE_BUDGET // len(grids)
 
     typical = pool[
@@ -163,6 +163,14 @@ def _grid(cells: NDArray[np.float32], levels: int) -> Floats:
     if not levels and len(values) > len(_DEVIATIONS):
         values = np.unique(present[(special.ndtr(_DEVIATIONS) * len(present)).astype(int)])
     return np.r_[values if len(values) else 0, np.nan]
+
+
+def _exposure_grid(cells: NDArray[np.float32]) -> Floats:
+    """Reach 0 and far beyond the training range, as an offset does. An exposure is never blank."""
+    seen = _grid(cells[cells > 0], 0)[:-1]
+    steps = 1.5 ** np.arange(1, 18)
+    sizes = np.r_[0, seen[0] / steps[::-1], seen, seen[-1] * steps]
+    return np.r_[sizes, sizes[-1]]
 
 
 def _quartiles(features: Features, rows: pl.DataFrame, matrix: Matrix) -> Floats:

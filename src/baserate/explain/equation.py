@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from baserate.decisions import Calibration
 from baserate.explain.terms import Term, terms_of
 from baserate.features.encoding import Matrix
 from baserate.models.inference.base import Chance, Linear, Transformed
@@ -24,7 +23,7 @@ class Addend:
 
     A number adds `slope` times its value or, if it is skewed, follows straight lines between
     `points`. Beyond `limits` it counts as the nearer limit. A category adds its entry in `levels`,
-    or `other`. `unlisted` counts the levels that the model knows, and that are too rare to name.
+    or else `other`. A level that is too rare to name is in `unnamed`, as #2 if second commonest.
     """
 
     name: str
@@ -34,7 +33,7 @@ class Addend:
     points: list[tuple[float, float]] | None = None
     levels: dict[str, float] | None = None
     other: float | None = None
-    unlisted: int = 0
+    unnamed: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,16 @@ class Equation:
     """z is `intercept` plus the `addends`. `calibration` holds points of z and the final log odds.
 
     The log odds follow straight lines between those points, and go on straight beyond them.
+    Before that, `floor` is added to both the probability expit(z) and its complement, which bounds
+    z. The final probability is divided by `label_frequency`.
     """
 
     intercept: float
     addends: list[Addend]
     calibration: list[tuple[float, float]]
     odds_ratios: list[OddsRatio]
+    floor: float
+    label_frequency: float
 
 
 @dataclass(frozen=True)
@@ -83,11 +86,13 @@ class _Regression:
         margin = special.ndtri(0.975) * np.sqrt(max(contrast @ self.covariance @ contrast, 0))
         logs = contrast @ self.linear.coefficients + np.array([0, -margin, margin])
         value, low, high = np.exp(logs.clip(-700, 700)).tolist()
+        if not margin:  # The coefficient was held at 0, as redundant or against its direction.
+            low = high = np.nan
         return Estimate(value, low, high, "Wald")
 
 
 def logistic_equation(
-    predictor: PlainPredictor, data: TrainingData, ridge: float
+    predictor: PlainPredictor, data: TrainingData, ridge: float, label_frequency: float
 ) -> Equation | None:
     """Write out a logistic regression that was fitted to `data`. None for any other model.
 
@@ -110,7 +115,9 @@ def logistic_equation(
         if len(term.present):
             shift, addend, found = read(regression, term)
             intercept, addends, ratios = intercept + shift, [*addends, addend], ratios + found
-    return Equation(intercept, addends, _points(predictor.calibration), ratios)
+    calibration = predictor.calibration
+    points = list(zip(calibration.knots, calibration.log_odds, strict=True))
+    return Equation(intercept, addends, points, ratios, calibration.link.scale, label_frequency)
 
 
 def _of_number(regression: _Regression, term: Term) -> tuple[float, Addend, list[OddsRatio]]:
@@ -119,6 +126,7 @@ def _of_number(regression: _Regression, term: Term) -> tuple[float, Addend, list
     knots = np.unique(step.knots[step.columns == term.position]).tolist() or [
         float(term.present[0])
     ]
+    knots = sorted({*knots, *(k for k in range(term.bends) if knots[0] < k < knots[-1])})
     values, (*heights, blank) = (
         term.in_units(np.array(knots)),
         regression.scores(term, [*knots, np.nan]),
@@ -152,17 +160,16 @@ def _of_number(regression: _Regression, term: Term) -> tuple[float, Addend, list
 def _of_category(regression: _Regression, term: Term) -> tuple[float, Addend, list[OddsRatio]]:
     step = regression.step
     marks = step.marks[(step.marked == term.position) & (step.marks >= 0)].tolist()
-    levels = {code: name for code, name in term.levels.items() if code in marks}
+    # A level with no mark of its own is like an unseen one, unless those have a mark.
+    codes = range(term.unseen_code) if term.unseen_code in marks else marks
+    levels = {code: term.levels.get(code, f"#{code + 1}") for code in codes}
     *heights, other, blank = regression.scores(term, [*levels, term.unseen_code, np.nan]).tolist()
     shift = heights[0] if heights else other
-    entries = {name: height - shift for name, height in zip(levels.values(), heights, strict=True)}
-    addend = Addend(
-        term.name,
-        blank - shift,
-        levels=entries,
-        other=other - shift,
-        unlisted=term.unseen_code - len(levels),
-    )
+    named: dict[str, float] = {}
+    unnamed: dict[str, float] = {}
+    for (code, name), height in zip(levels.items(), heights, strict=True):
+        (named if code in term.levels else unnamed)[name] = height - shift
+    addend = Addend(term.name, blank - shift, levels=named, other=other - shift, unnamed=unnamed)
     if not levels:
         return shift, addend, []
     (usual, reference), *others = [*levels.items(), *[(np.nan, "blank")] * bool(term.blanks)]
@@ -192,7 +199,3 @@ def _covariance(design: Matrix, linear: Linear, data: TrainingData, ridge: float
     covariance = np.zeros((design.shape[1],) * 2)
     covariance[np.ix_(used, used)] = inverse[:-1, :-1]
     return covariance
-
-
-def _points(calibration: Calibration) -> list[tuple[float, float]]:
-    return list(zip(calibration.knots, calibration.log_odds, strict=True))

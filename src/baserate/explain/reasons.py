@@ -26,6 +26,8 @@ BASE = "base"
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
 _LEAST_SHARE = 0.05  # of the first reason's contribution, for another to be worth reading
 _LONGEST_QUOTE = 40
+# A rule may flag such a row for its cost, or to fill a queue.
+_NO_REASON = "no column raises the risk"
 
 
 def reason_names(count: int) -> list[str]:
@@ -71,6 +73,7 @@ class Explainer:
                 for j in own
                 if j >= 0
             ]
+            or [_NO_REASON][:count]
             for i, own in enumerate(chosen.tolist())
         ]
 
@@ -78,7 +81,8 @@ class Explainer:
         """Give the same for one row of Python values."""
         matrix = self.predictor.features.encode_row(values)
         chosen = self._leading(matrix, count, 1)[0].tolist()
-        return [self._words(j, float(matrix[0, j]), values) for j in chosen if j >= 0]
+        found = [self._words(j, float(matrix[0, j]), values) for j in chosen if j >= 0]
+        return found or [_NO_REASON][:count]
 
     @cached_property
     def _owners(self) -> NDArray[np.intp]:

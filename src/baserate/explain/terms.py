@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from baserate.features.encoding import Features, Matrix
+from baserate.features.encoding import LARGEST, Features, Matrix
 from baserate.features.inputs import as_numbers
 from baserate.features.levels import is_rare
 
@@ -19,7 +19,8 @@ class Term:
     """What the model reads of `sources`: one column of its matrix, at `position`.
 
     `kind` is number, category, hour, weekday or gap. `cells` are its encoded values in some rows,
-    and `written` is the first source in the same rows.
+    and `written` is the first source in the same rows. The encoding of a number is straight but
+    for a bend at each of the first `bends` whole numbers.
     """
 
     position: int
@@ -28,6 +29,7 @@ class Term:
     cells: NDArray[np.float32]
     written: pl.Series
     unseen_code: int
+    bends: int
 
     @property
     def name(self) -> str:
@@ -71,7 +73,7 @@ class Term:
         """Undo the encoding of a number, which may shift and scale it."""
         if self.kind != "number":
             return np.asarray(encoded, float)
-        values = as_numbers(self.written).cast(pl.Float64).to_numpy()
+        values = as_numbers(self.written).cast(pl.Float64).to_numpy().clip(-LARGEST, LARGEST)
         finite = np.isfinite(values) & np.isfinite(self.cells)
         codes, first = np.unique(self.cells[finite], return_index=True)
         return (
@@ -86,9 +88,8 @@ def terms_of(features: Features, rows: pl.DataFrame, matrix: Matrix) -> list[Ter
     terms, counts = [], features.level_counts.tolist()
     for position, (kind, used) in enumerate(features.recipes):
         sources = tuple(features.names[index] for index in used)
+        cells, bends = matrix[:, position], len(features.columns[used[0]].scale.knots)
         terms.append(
-            Term(
-                position, kind, sources, matrix[:, position], rows[sources[0]], counts[position] - 1
-            )
+            Term(position, kind, sources, cells, rows[sources[0]], counts[position] - 1, bends)
         )
     return terms

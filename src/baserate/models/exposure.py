@@ -129,7 +129,7 @@ class _HazardRegression:
         """Test whether more columns would help. Of two variances, the larger is used."""
         residuals, information = self._terms(fitted)
         weighted = design.T * information
-        new = terms - design @ np.linalg.pinv(weighted @ design) @ weighted @ terms
+        new = terms - design @ (np.linalg.pinv(weighted @ design) @ (weighted @ terms))
         total = residuals @ new
         variances = (new.T * (information * self.weights)) @ new, self._covariance(new, residuals)
         return min(float(total @ np.linalg.pinv(one, 1e-9) @ total) for one in variances)

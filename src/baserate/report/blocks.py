@@ -68,13 +68,17 @@ class Facts(Block):
 
 @dataclass(frozen=True)
 class Grid(Block):
-    """A table. The columns in `words` align left, and the rest hold figures."""
+    """A table. The columns in `words` align left, and the rest hold figures.
+
+    A page shows only the label `folded`, if there is one, until it is opened or printed.
+    """
 
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell | str]]
     caption: str = ""
     words: Sequence[int] = (0,)
     highlight: int | None = None
+    folded: str = ""
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,10 @@ class Inspection:
         """Other remedies change the rows or the loss, so the usual intervals would not hold."""
         if self.recipe not in _RIDGES or self._reads_text or self.predictor.exposure:
             return None
-        return logistic_equation(self.predictor, self._data, _RIDGES[self.recipe])
+        frequency = self.validation.headline.frequency
+        return logistic_equation(
+            self.predictor, self._data, _RIDGES[self.recipe], frequency.value if frequency else 1.0
+        )
 
     @cached_property
     def adequacy(self) -> Adequacy:

@@ -29,7 +29,7 @@ def pr_plot(models: Mapping[str, Evaluation], point: OperatingPoint | None = Non
         axes.axhline(chance, color=GREY, linestyle="--", linewidth=1)
         if point is not None:
             _mark(axes, point.recall, point.precision)
-        _as_shares(axes, "Recall", "Precision")
+        _as_shares(axes, "Recall (sensitivity)", "Precision (PPV)")
         _name(axes, lines, models)
 
     return Plot("Precision and recall", draw, _caption(point))
@@ -42,7 +42,7 @@ def roc_plot(models: Mapping[str, Evaluation], point: OperatingPoint | None = No
         axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
         if point is not None:
             _mark(axes, point.false_positive_rate, point.recall)
-        _as_shares(axes, "Negatives flagged", "Recall")
+        _as_shares(axes, "Negatives flagged (1 − specificity)", "Recall (sensitivity)")
         _name(axes, lines, models)
 
     return Plot("ROC", draw, _caption(point))
@@ -63,7 +63,7 @@ def gain_plot(ranking: Evaluation, point: OperatingPoint | None) -> Plot:
         _as_shares(axes, "Rows flagged", "Recall")
         axes.set_xlim(shares[0], 1)
 
-    return Plot("Recall for the effort", draw, "Give costs to see cost here. " + _caption(point))
+    return Plot("Recall for the effort (cumulative gain)", draw, _caption(point))
 
 
 def cost_plot(curve: CostCurve, cost: CostSummary, point: OperatingPoint) -> Plot:
@@ -105,7 +105,7 @@ def calibration_plot(bins: Sequence[CalibrationBin]) -> Plot:
             label_ticks(axes, side, percent)
 
     return Plot(
-        "Calibration", draw, "Rows in bins of probability. True ones lie on the dashed line."
+        "Calibration", draw, "Rows in bins of probability. Calibrated ones lie on the dashed line."
     )
 
 

@@ -37,7 +37,7 @@ def decision_curve_section(analysis: DecisionAnalysis) -> Section:
     headers = ["Threshold", "Model", "Act on all", "Gain over the better of all and none"]
     blocks = [
         Text(_ABOUT),
-        Plot("Net benefit", lambda axes: _draw(axes, analysis.curve, per), wide=True),
+        Plot("Net benefit", lambda axes: _draw(axes, analysis.curve, per)),
         Grid(headers, rows, f"Net benefit in events for each {per:,} cases, with 95% intervals."),
     ]
     return Section("Decision curve", blocks, folded=True)

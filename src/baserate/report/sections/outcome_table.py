@@ -21,11 +21,13 @@ def outcome_section(table: OutcomeTable) -> Section:
             ]
             for at, level in enumerate(column.levels)
         ] or [["median (quartiles)", *map(_median, sides)]]
-        lines.append(["blank", *(_share(s.blank, n) for s, n in zip(sides, sizes, strict=True))])
+        if any(side.blank != 0 for side in sides):
+            blanks = (_share(s.blank, n) for s, n in zip(sides, sizes, strict=True))
+            lines.append(["blank (missing)", *blanks])
         rows += [["" if at else column.name, *line] for at, line in enumerate(lines)]
     caption = (
         f"A count from 1 to {SMALLEST_CELL - 1} is withheld, and so is any other that would give "
-        "it away. Rare values are not named."
+        "it away. Rare values are not named. A column with no line for blanks has none."
     )
     if table.unlisted:
         caption += f" The table leaves out {plural(table.unlisted, 'less important column')}."

@@ -116,7 +116,7 @@ def curves_section(ranking: Evaluation, outcome: RuleOutcome | None) -> Section:
         ("Event rate", cell(ranking.prevalence)),
         ("Average precision", cell(ranking.average_precision, decimal)),
         ("Area under the PR curve", cell(ranking.pr_integral, decimal)),
-        ("ROC AUC", cell(ranking.roc_auc, decimal)),
+        ("ROC AUC (c-statistic)", cell(ranking.roc_auc, decimal)),
     ]
     if ranking.restated:
         facts[0] = ("Event rate", Cell(percent(ranking.prevalence.value), "as given"))
@@ -160,6 +160,8 @@ def _calibration_faults(ranking: Evaluation) -> list[str]:
             "each one predicted."
         )
     if slope_is_off(ranking):
-        side = "timid" if slope.value > 1 else "extreme"
-        faults.append(f"The probabilities are too {side}: the slope is {number(slope.value, 2)}.")
+        side = "timid (underconfident)" if slope.value > 1 else "extreme (overconfident)"
+        faults.append(
+            f"The probabilities are too {side}: the calibration slope is {number(slope.value, 2)}."
+        )
     return faults

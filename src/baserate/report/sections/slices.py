@@ -69,7 +69,8 @@ def slices_section(sliced: Slices, *, note_bursts: bool = True) -> Section:
     shown = table.head(max(_MOST_ON_PAGE, int(table["critical"].sum())))
     urgent = shown.filter(pl.col("critical") | (pl.int_range(pl.len()) < _MOST_IN_TERMINAL))
     judged = sliced.standards[0].figure
-    plotted = shown.drop_nulls(judged).head(_MOST_IN_PLOT)
+    telling = (pl.col("crossed") == 1) | pl.col("critical") | (pl.col("verdict") != INSUFFICIENT)
+    plotted = shown.filter(telling).drop_nulls(judged).head(_MOST_IN_PLOT)
     blocks: list[Block] = [_verdict(sliced, table), _short_grid(sliced, urgent)]
     if plotted.height:
         title, height = f"{judged.capitalize()} by slice", 1.0 + 0.23 * plotted.height
@@ -147,7 +148,8 @@ def _grid(sliced: Slices, table: pl.DataFrame, caption: str) -> Grid:
         for row in table.iter_rows(named=True)
     ]
     headers = ["Slice", "Verdict", *plain, *(_HEADERS[name] for name in sliced.overall)]
-    return Grid(headers, rows, caption, words=(0, 1))
+    folded = f"The figures of {len(rows)} slices" if len(rows) > _MOST_IN_TERMINAL else ""
+    return Grid(headers, rows, caption, words=(0, 1), folded=folded)
 
 
 def _rule(standard: Standard, form: Format) -> str:

@@ -1,5 +1,6 @@
 """The sections that a reviewer signs: the sample size, the equation and the methods."""
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -13,20 +14,23 @@ from baserate.report.render.plotting import BLUE, label_ticks
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_LEAST_FLOOR = 1e-15  # Every calibration has this much, which bounds z at ±34.5.
+
 
 def sample_size_section(adequacy: Adequacy, curve: LearningCurve | None, trees: bool) -> Section:
     """Say whether the events suffice, and what more would bring."""
     fit = "assumes" if adequacy.assumed else "takes from the held-out rows"
     blocks: list[Block] = [
         Text(
-            f"The events are {'enough' if adequacy.enough else 'few'} for so many columns: "
-            f"{count(adequacy.events)} independent ones, where "
+            f"The events are {'enough' if adequacy.enough else 'few'} for this many columns. Their "
+            f"effective number is {count(adequacy.events)}, and "
             f"{plural(adequacy.parameters, 'parameter')} need{'s' * (adequacy.parameters == 1)} "
             f"{count(adequacy.events_needed)}.",
             brief=not adequacy.enough,
         ),
         Text(
-            "That need is for a regression without a penalty, by the criteria of Riley and others "
+            "Events count for less where rows share an entity or have unequal weights. "
+            "The need is for a regression without a penalty, by the criteria of Riley and others "
             f"(2020), and {fit} a Cox-Snell R² of {number(adequacy.r2, 2)}. With fewer events, the "
             "figures here still hold, but another sample would give a rather different model."
         ),
@@ -78,26 +82,41 @@ def equation_section(equation: Equation) -> Section:
         for ratio in equation.odds_ratios
     ]
     caption = (
-        "Each holds the other columns fixed. Its Wald interval is cluster-robust where rows "
-        "share an entity. A skewed column enters as a curve, so its quartiles are compared."
+        "Adjusted odds ratios, before calibration: each holds the other columns fixed. Its Wald "
+        "interval is cluster-robust where rows share an entity. A skewed column enters as a curve, "
+        "so its quartiles are compared."
     )
-    lines = [f"z = {equation.intercept:.6g}", *(f"  + {_formula(one)}" for one in equation.addends)]
-    lines.append(f"log odds = curve(z: {_pairs(equation.calibration)})")
-    lines.append("probability = 1 / (1 + exp(-log odds))")
     reading = (
-        "A number beyond its range counts as the nearer end. A curve runs straight between its "
-        "points. The last curve is the calibration, and goes on straight beyond its ends."
+        "A number beyond its range counts as the nearer end, and so does a z beyond ±34.5. A curve "
+        "runs straight between its points. The last curve is the calibration, and goes on straight "
+        "beyond its ends."
     )
-    if unlisted := sum(one.unlisted for one in equation.addends):
+    if any(one.unnamed for one in equation.addends):
         reading += (
-            f" Not listed: {plural(unlisted, 'rare level')}, which only the model file holds."
+            " A level that is too rare to name goes by its rank: #2 is the second commonest in "
+            "training, with ties in alphabetical order."
         )
+    if any(one.name.startswith("weekday of ") for one in equation.addends):
+        reading += " Weekdays count from Monday, 0, to Sunday, 6."
     blocks = [
         Grid(["Column", "For", "Odds ratio"], ratios, caption, words=(0, 1)),
-        Code("\n".join(lines)),
+        Code("\n".join(_lines(equation))),
         Text(reading),
     ]
     return Section("Odds ratios and equation", blocks, folded=True)
+
+
+def _lines(equation: Equation) -> list[str]:
+    lines = [f"z = {_term(equation.intercept)}", *(f"  + {_formula(a)}" for a in equation.addends)]
+    if (floor := equation.floor) > _LEAST_FLOOR:
+        lines.append(
+            f"z = log((1 / (1 + exp(-z)) + {floor:.6g}) / (1 / (1 + exp(z)) + {floor:.6g}))"
+        )
+    points = [(round(z, 6), log_odds) for z, log_odds in equation.calibration]
+    chance = "1 / (1 + exp(-log odds))"
+    if equation.label_frequency < 1:
+        chance = f"min(1, {chance} / {equation.label_frequency:.6g})"
+    return [*lines, f"log odds = curve(z: {_pairs(points)})", f"probability = {chance}"]
 
 
 def _ratio(value: float) -> str:
@@ -117,19 +136,26 @@ def _contrast(ratio: OddsRatio) -> str:
 
 
 def _formula(addend: Addend) -> str:
-    blank = f"blank {addend.blank:.6g}"
+    blank = f"blank {_term(addend.blank)}"
     if addend.levels is not None:
-        levels = [f"{name!r} {value:.6g}" for name, value in addend.levels.items()]
-        return f"{addend.name}: {', '.join([*levels, f'other {addend.other:.6g}', blank])}"
+        named = [(repr(name), value) for name, value in addend.levels.items()]
+        levels = [*named, *(addend.unnamed or {}).items(), ("any other", addend.other or 0)]
+        return f"{addend.name}: {''.join(f'{name} {_term(v)}, ' for name, v in levels)}{blank}"
     if addend.points is not None:
         return f"curve({addend.name}: {_pairs(addend.points)}); {blank}"
-    assert addend.limits is not None
+    assert addend.limits is not None and addend.slope is not None
     low, high = addend.limits
-    return f"{addend.slope:.6g} × {addend.name} (range {low:.6g} to {high:.6g}; {blank})"
+    # Values far from 0, such as years, would magnify the rounding of their slope.
+    digits = 6 + math.ceil(math.log10(max(1, abs(addend.slope * low), abs(addend.slope * high))))
+    return f"{addend.slope:.{digits}g} × {addend.name} (range {low:.15g} to {high:.15g}; {blank})"
+
+
+def _term(log_odds: float) -> str:
+    return f"{round(log_odds, 6) + 0.0:.6f}".rstrip("0").rstrip(".")
 
 
 def _pairs(points: list[tuple[float, float]]) -> str:
-    return ", ".join(f"{x:.6g} → {y:.6g}" for x, y in points)
+    return ", ".join(f"{x:.15g} → {_term(y)}" for x, y in points)
 
 
 def methods_section(methods: Mapping[str, str]) -> Section:

@@ -163,7 +163,9 @@ class FitRecord:
         yield [outcome_section(seen.rows_by_outcome)], {"rows_by_outcome": seen.rows_by_outcome}
         size = sample_size_section(seen.adequacy, seen.learning_curve, seen.curve_has_trees)
         yield [size], {"sample_size": seen.adequacy, "learning_curve": seen.learning_curve}
-        stated = methods(prepared, self.validation.split, seen.recipe, self.measured.rule)
+        stated = methods(
+            prepared, self.validation.split, self.predictor, self.options, self.measured.rule
+        )
         table = prepared.sample.table
         notes = [note for note in table.notes if note not in table.parse_errors.values()]
         yield [methods_section(stated), provenance_section(self.run, notes)], {"run": self.run}
