@@ -192,6 +192,14 @@ def test_with_no_limit_and_no_earlier_model_there_is_no_gate_to_pass(tmp_path):
     assert second.passed and second.judgement.comparison.model == "70"
 
 
+def test_a_model_earns_no_pass_by_matching_itself(tmp_path):
+    made = new_set(tmp_path)
+    assert [made.run(answers(10, 5), name="poor").outcome for _ in range(2)] == ["no gate"] * 2
+    better, retried = (made.run(answers(70, 5), name="good") for _ in range(2))
+    assert better.passed and retried.passed
+    assert "no worse than that of poor" in " ".join(repr(better).split())
+
+
 def test_later_cases_of_known_customers_count_unless_they_continue_a_burst(tmp_path):
     cards = card_transactions(6_000, rate=0.08, burst=4, days=120, fully_labelled=True)
     table = cards.table.select("id", "ts", "customer", "amount", "distance_km", "fraud")

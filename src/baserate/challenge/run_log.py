@@ -61,8 +61,8 @@ def log_run(
     if previous and previous.model == answers.model:
         previous = replace(previous, model=f"the earlier {previous.model}")
     judgement = check_gate(in_use, unseen, answers, previous, options)
-    if again and rival is None and judgement.doubts:
-        # The accepted model is answering new cases, and need not be compared with itself.
+    if again and rival is None and (judgement.doubts or not runs.filter("accepted")["passed"][-1]):
+        # The accepted model need not match itself on new cases, and earns no pass by matching.
         judgement = check_gate(in_use, unseen, answers, None, options)
     outcome = _outcome(judgement, options)
     verdict = judgement.comparison.verdict if judgement.comparison else FIRST

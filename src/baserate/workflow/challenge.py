@@ -173,7 +173,14 @@ class ChallengeSet:
             entry = log_run(store, used, unseen, answers, earlier, chosen)
             looks_left = store.contents().looks_left
         report = reports.run_report(
-            store.name, used.version, tested.name, entry, seen, int(incomplete.sum()), looks_left
+            store.name,
+            used.version,
+            tested.name,
+            entry,
+            seen,
+            int(incomplete.sum()),
+            looks_left,
+            chosen,
         )
         return ChallengeRun(
             entry.passed,

@@ -10,6 +10,7 @@ from baserate.challenge.fingerprints import Overlap
 from baserate.challenge.gate import SliceResult
 from baserate.challenge.run_log import LoggedRun, SetStatus
 from baserate.evidence.slicing import verdicts
+from baserate.options.monitoring import ChallengeRunOptions
 from baserate.report.blocks import (
     Block,
     Bullets,
@@ -65,10 +66,12 @@ def run_report(
     seen: Overlap,
     incomplete: int,
     looks_left: int,
+    options: ChallengeRunOptions,
 ) -> Report:
     result = entry.judgement
     rates = [("Recall", result.recall), ("Hard negatives flagged", result.false_alarm_rate)]
     headline, text, tone = _OUTCOMES[entry.outcome]
+    text = text or _demands(options, result.comparison)
     verdict = [
         Verdict(headline, text, tone, brief=True),
         Bullets([*result.doubts, *result.failures], brief=True),
@@ -92,6 +95,18 @@ def run_report(
     return Report(
         f"Challenge: {model}", f"{name}, version {version}, run {entry.run}", sections, figures
     )
+
+
+def _demands(options: ChallengeRunOptions, comparison: PairedComparison | None) -> str:
+    """Say what the gate asked for, so that a pass is not taken for more than it is."""
+    asked = []
+    if options.min_recall is not None:
+        asked.append(f"recall of at least {100 * options.min_recall:g}%")
+    if options.max_false_alarm_rate is not None:
+        asked.append(f"at most {100 * options.max_false_alarm_rate:g}% of hard negatives flagged")
+    if comparison:
+        asked.append(f"a result no worse than that of {comparison.model}")
+    return f"The gate asks for {listed(asked)}." if asked else ""
 
 
 def _run_notes(entry: LoggedRun, seen: Overlap, incomplete: int, looks_left: int) -> Iterator[str]:
@@ -121,7 +136,7 @@ def _against(comparison: PairedComparison) -> Iterator[Block]:
     yield Verdict(headline.format(comparison.model), text, tone, brief=True)
     changes = {"Recall": comparison.recall, "Hard negatives flagged": comparison.false_alarm_rate}
     yield Grid(
-        ["Measure", "Change, in points", "Cases", "Now right", "Now wrong", "p of a gain"],
+        ["Measure", "Change, in points", "Cases", "Newly right", "Newly wrong", "p (better)"],
         [
             [
                 name,
