@@ -123,8 +123,9 @@ def test_a_model_is_held_to_its_report_and_not_flattered_by_its_training_rows(tm
     costs = {"miss_cost": "amount", "review_cost": 2}
     model = br.fit(steady.filter(~AFTER), target="y", time="ts", learner="logistic", **costs)
     model.save(tmp_path / "model")
-    given = {"target": "y", "time": "ts", "since": SINCE, "model": tmp_path / "model"}
-    assert not br.monitor(steady, **given).alarms
+    given = {"since": SINCE, "model": tmp_path / "model"}
+    quiet = br.monitor(steady, **given)
+    assert not quiet.alarms and "Positives added" not in repr(quiet)
     found = br.monitor(pl.concat([steady.filter(~AFTER), decayed.filter(AFTER)]), **given)
     recall = found.performance.measures["recall"]
     assert found.performance.trained_until == (SINCE - timedelta(1)).date()

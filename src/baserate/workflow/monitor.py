@@ -36,7 +36,7 @@ from baserate.report.sections.monitor import monitor_report
 from baserate.tables import Cases, refuse_synthetic, role
 from baserate.tables.engines.operations import hstack, time_literal
 from baserate.workflow.challenge_models import as_model, unchecked_scoring
-from baserate.workflow.monitored_model import recognised_by, training_of
+from baserate.workflow.monitored_model import recognised_by, training_of, with_model_roles
 
 if TYPE_CHECKING:
     from baserate.workflow.model import Model
@@ -101,7 +101,8 @@ class Monitoring(Reported):
 def monitor(table: Any, options: MonitorOptions) -> Monitoring:
     """Check a model and its data since a date, and explain any change in the positives.
 
-    Rows before `since` are the baseline. `target`, `time` and `since` are required.
+    Rows before `since` are the baseline. `target` and `time` are required too, unless the `model`
+    has them.
 
     Parameters:
         table: A path or a frame, with the rows from both sides of the date.
@@ -144,6 +145,8 @@ class AggregatedTable:
 
 def read_aggregates(table: Any, options: MonitorOptions) -> AggregatedTable:
     """Open the table, score it if there is a model, and reduce it."""
+    model = None if options.model is None else as_model(options.model)
+    options = with_model_roles(options, model) if model else options
     needed = {"target": options.target, "time": options.time, "since": options.since}
     for name, given in needed.items():
         if given is None:
@@ -152,7 +155,6 @@ def read_aggregates(table: Any, options: MonitorOptions) -> AggregatedTable:
         raise InputError("--model makes the scores and flags. Drop --score, --flag and --cutoff.")
     if options.cutoff is not None and options.score is None:
         raise InputError("--cutoff needs the scores. Name their column with --score.")
-    model = None if options.model is None else as_model(options.model)
     if options.past is not None and not (model and model.history):
         raise InputError(
             "--past feeds a --model that was fitted with --history. For a longer baseline, add the "
@@ -165,7 +167,7 @@ def read_aggregates(table: Any, options: MonitorOptions) -> AggregatedTable:
     since, first = cases.moment(options.since, "since"), None
     if options.baseline_from is not None:
         first = cases.moment(options.baseline_from, "baseline_from")
-    inputs, notes = _inputs(cases, options, model), _unnamed_columns(cases)
+    inputs, notes = _inputs(cases, options, model), _unnamed_columns(cases, model)
     _add_columns(cases, table, options, model)
     if costs:
         cases.rows = cases.rows.with_columns(**_stakes(cases, costs))
@@ -267,10 +269,12 @@ def _follows_outcome(aggregates: Aggregates, stated: Sequence[str | None], chang
     )
 
 
-def _unnamed_columns(cases: Cases) -> list[str]:
-    notes = []
-    for name in _ABOUT_LABELS:
-        if not cases.has(role.PREFIX + name) and (column := cases.table.find(name)):
+def _unnamed_columns(cases: Cases, model: "Model | None") -> list[str]:
+    notes, usual = [], {name: name for name in _ABOUT_LABELS}
+    if model and model.schema.entity:
+        usual["entity"] = model.schema.entity
+    for name, called in usual.items():
+        if not cases.has(role.PREFIX + name) and (column := cases.table.find(called)):
             notes.append(
                 f"The column {column!r} was not used. Pass {flag(name)} {column} if it fits."
             )

@@ -1,5 +1,6 @@
-"""What `monitor` takes from a model file: the rows that it knows, and its report's promises."""
+"""What `monitor` takes from a model file: its roles, its training rows and its promises."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from baserate.challenge.fingerprints import Fingerprints
 from baserate.monitoring.aggregates import TICK, Aggregates
 from baserate.monitoring.performance.outcomes import Training
+from baserate.options.monitoring import MonitorOptions
 from baserate.stats import Estimate
 
 if TYPE_CHECKING:
@@ -15,6 +17,17 @@ if TYPE_CHECKING:
 
 # A stretch of time was trained on where this share of its rows are recognised, and a few more.
 KNOWN_SHARE, FEWEST_KNOWN = 0.3, 3
+
+
+def with_model_roles(options: MonitorOptions, model: "Model") -> MonitorOptions:
+    """Take the target, its event and the time from the model, where they are not given."""
+    schema = model.schema
+    options = replace(
+        options, target=options.target or schema.target, time=options.time or schema.time
+    )
+    if options.positive is None and options.target == schema.target:
+        return replace(options, positive=schema.positive)
+    return options
 
 
 def recognised_by(model: "Model | None") -> list[str]:

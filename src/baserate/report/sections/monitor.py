@@ -31,9 +31,14 @@ from baserate.report.blocks import (
     cell,
 )
 from baserate.report.document import Report
-from baserate.report.sections.monitor_performance import performance_blocks, performance_verdict
+from baserate.report.sections.monitor_performance import (
+    WHY_STRICTER,
+    performance_blocks,
+    performance_verdict,
+)
 from baserate.report.sections.monitor_periods import (
     maturity_blocks,
+    model_plots,
     plot_breakdown,
     slice_blocks,
     timeline_blocks,
@@ -82,13 +87,13 @@ def monitor_report(
         f"as of {moment(found.as_of)}"
     )
     sections = [
-        Section("Verdict", list(_verdict(found))),
+        Section("Verdict", list(_verdict(found, notes))),
         *(
-            [Section("The model", performance_blocks(found.performance))]
+            [Section("The model", [*performance_blocks(found.performance), *model_plots(found)])]
             if found.performance
             else []
         ),
-        Section("Why the number of positives changed", list(_breakdown(found, notes))),
+        Section("What moved the number of positives", list(_breakdown(found))),
         Section("Timeline", list(timeline_blocks(found))),
         Section("Cohorts by age", list(maturity_blocks(found))),
         Section("Before and after, by slice", list(slice_blocks(found))),
@@ -106,7 +111,7 @@ def monitor_report(
     )
 
 
-def _verdict(found: MonitoringResult) -> Iterator[Block]:
+def _verdict(found: MonitoringResult, notes: list[str]) -> Iterator[Block]:
     if found.performance:
         yield performance_verdict(found.performance)
     others = [alarm for alarm in found.alarms if alarm.kind != "performance"]
@@ -124,6 +129,7 @@ def _verdict(found: MonitoringResult) -> Iterator[Block]:
             f"Columns that seem to record the outcome moved, with no alarm: {names}.", brief=True
         )
     yield _on_positives(found)
+    yield Bullets(notes, brief=True)
     yield Text(
         "While nothing changes, the chance of ever seeing an alarm is at most 5%, however often "
         "this is rerun with the same date. Traffic, mix, late labels and review explain a change, "
@@ -206,7 +212,7 @@ def _alarm(alarm: Alarm, found: MonitoringResult) -> str:
         )
     if alarm.factor is not None:
         size = f"{_times(alarm.factor)} its earlier size"
-        return f"{alarm.column} is {size}{start}. Has its unit changed?"
+        return f"{alarm.column} is {size}{start}. Has its unit or its coding changed?"
     subject = {"alert_rate": "rows", "scores": "scores"}.get(alarm.kind, f"{alarm.column} values")
     shares = percent(alarm.after or 0), percent(alarm.before or 0)
     fact = f"{shares[0]} of {subject} {alarm.measure}{start}, against {shares[1]} before."
@@ -221,7 +227,7 @@ def _finding(cause: Cause) -> str:
     return _DESPITE[cause.despite][0] if cause.despite else _FINDINGS[cause.verdict]
 
 
-def _breakdown(found: MonitoringResult, notes: list[str]) -> Iterator[Block]:
+def _breakdown(found: MonitoringResult) -> Iterator[Block]:
     rows: list[list[Cell | str]] = [
         [
             CAUSE_NAMES[name],
@@ -235,18 +241,28 @@ def _breakdown(found: MonitoringResult, notes: list[str]) -> Iterator[Block]:
     ]
     rows.append(["Whole change", "", cell(found.change, signed(_positives)), ""])
     caption = (
-        "Each positive is compared with rows of its own slice that are old enough to have shown "
-        "it. Late labels are those that came in for earlier rows or in a batch, less those "
-        "still to come. The intervals are for one look, and a yes holds for any number."
+        "Rates are compared within slices, between rows of equal age. Late labels are those that "
+        f"came in for earlier rows or in a batch, less those still to come. {WHY_STRICTER}"
     )
+    brief = _needs_explaining(found)
     yield Grid(
-        ["Cause", "Changed?", "Positives added", "Factor"], rows, caption, (0, 1), brief=True
+        ["Cause", "Changed?", "Positives added", "Factor"], rows, caption, (0, 1), brief=brief
     )
-    yield Bullets([*_details(found), *notes], brief=True)
+    yield Bullets(list(_details(found)), brief=brief)
     if any(cause.size.defined for cause in found.breakdown.values()):
         labels = [f"{CAUSE_NAMES[name]}: {_finding(one)}" for name, one in found.breakdown.items()]
         draw = partial(plot_breakdown, found=found, labels=labels)
         yield Plot("Positives that each cause added", draw, wide=True, height=2.6)
+
+
+def _needs_explaining(found: MonitoringResult) -> bool:
+    """The terminal summary leaves out the causes of a change that did not happen."""
+    return bool(
+        found.causes
+        or not found.change.low <= 0 <= found.change.high
+        or found.breakdown["incidence"].verdict == CANNOT_TELL
+        or any(cause.despite == UNCONFIRMED for cause in found.breakdown.values())
+    )
 
 
 def _positives(value: float) -> str:

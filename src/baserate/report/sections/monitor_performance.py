@@ -20,6 +20,7 @@ _MEASURES: dict[str, tuple[str, Format]] = {
     "ranking": ("Ranking (ROC AUC)", decimal),
     "calibration": ("Observed ÷ expected", number),
 }
+WHY_STRICTER = "A yes takes more evidence than the intervals do, since it allows for reruns."
 _REMEDIES = {
     MEND_INPUTS: "Check the broken inputs below first: retraining on them would not help.",
     RECALIBRATE: "It still ranks rows as well as it did, so recalibrating it on recent rows and "
@@ -74,11 +75,10 @@ def performance_blocks(found: Performance) -> list[Block]:
     for name, one in found.measures.items():
         title, form = _MEASURES[name]
         figures = [*[one.promised] * promised, one.before, one.after]
-        verdict = "perhaps" if one.suspect else "cannot tell" if one.e_value is None else "no sign"
-        worse = Cell("yes", tone="bad") if one.worse else verdict
+        worse = Cell("yes", tone="bad") if one.worse else _short_of_alarm(name, one)
         rows.append([Cell(title, _where(one).strip()), *(_figure(f, form) for f in figures), worse])
     headers = ["Measure", *["In its report"] * promised, "Before", "Since", "Worse?"]
-    caption = "Each figure allows for the labels that are still to come."
+    caption = f"Each figure allows for the labels that are still to come. {WHY_STRICTER}"
     blocks: list[Block] = [Grid(headers, rows, caption, (0, len(headers) - 1), brief=True)]
     if found.trained_until is not None:
         text = (
@@ -87,6 +87,17 @@ def performance_blocks(found: Performance) -> list[Block]:
         )
         blocks.append(Text(text, brief=True))
     return blocks
+
+
+def _short_of_alarm(name: str, measure: Measure) -> str:
+    if measure.e_value is None:
+        return "cannot tell"
+    if measure.suspect:
+        return "perhaps"
+    # "No sign" would contradict two intervals that do not overlap.
+    standards = (measure.before, measure.promised) if name != "calibration" else ()
+    lower = any(one and measure.after.high < one.low for one in standards)
+    return "lower so far" if lower else "no sign"
 
 
 def _figure(estimate: Estimate | None, form: Format) -> Cell | str:

@@ -34,19 +34,29 @@ def timeline_blocks(found: MonitoringResult) -> Iterator[Block]:
         lambda axes: _plot_positives(axes, found),
         wide=True,
     )
-    lines = {
-        "rows": "Rows", "rate": "Rate labelled so far", "review_rate": "Review rate",
-        "alert_rate": "Alert rate", "precision": "Precision", "recall": "Recall",
-        _CALIBRATION: "Observed over expected positives",
-    }  # fmt: skip
-    for name, title in lines.items():
-        if name in periods:
-            yield Plot(title, partial(_plot_line, found=found, name=name), height=2.3)
+    yield from _lines(found, rows="Rows", rate="Rate labelled so far", review_rate="Review rate")
     shown = periods.filter(pl.col("rows") > 0).tail(_MOST_PERIODS)
     caption = f"The latest {plural(shown.height, unit)}. The JSON report has them all."
     caption *= shown.height < (periods["rows"] > 0).sum()
     starts = [moment(start) for start in shown["start"]]
     yield from _grids(f"{unit.capitalize()} from", starts, shown, found, caption)
+
+
+def model_plots(found: MonitoringResult) -> Iterator[Plot]:
+    """Show the model's figures in each period, on the labels that are in."""
+    return _lines(
+        found,
+        recall="Recall so far",
+        precision="Precision so far",
+        alert_rate="Alert rate",
+        observed_over_expected="Observed over expected positives",
+    )
+
+
+def _lines(found: MonitoringResult, **titles: str) -> Iterator[Plot]:
+    for name, title in titles.items():
+        if name in found.summaries.periods:
+            yield Plot(title, partial(_plot_line, found=found, name=name), height=2.3)
 
 
 def maturity_blocks(found: MonitoringResult) -> Iterator[Block]:

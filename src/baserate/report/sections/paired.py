@@ -58,8 +58,8 @@ def paired_section(
         for title, name in (("Average precision", "average_precision"), ("ROC AUC", "roc_auc"))
     ]
     caption = (
-        f"Differences are {names[0]} less {names[1]}, paired row by row. Whether two separate "
-        "intervals overlap is no test."
+        f"Differences are {names[0]} minus {names[1]}, paired row by row. Judge by their "
+        "intervals, and not by whether those of the two models overlap."
     )
     blocks: list[Block] = [
         *([_money_verdict(rules, names)] if rules and rules.saving_difference else []),
@@ -75,7 +75,7 @@ def paired_section(
             else []
         ),
         Grid(
-            ["", *names, "Difference"],
+            ["", *names, "First − second"],
             [*(_rule_rows(rules) if rules else []), *rows],
             caption,
             brief=True,
