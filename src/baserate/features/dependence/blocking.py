@@ -44,7 +44,6 @@ class Gap:
     loss: float
     z: float
     share: float
-    blocked: Areas
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +105,10 @@ class QuickModel:
         scored = self.y[rows], scores[rows], self.weights[rows]
         return Areas(roc_auc(*scored), average_precision(*scored))
 
-    def on_new_levels(self, levels: Codes, held: Codes) -> Areas | None:
+    def on_new_levels(self, levels: Codes, held: Codes | None) -> Areas | None:
         """Score levels that were not trained on, while `held` groups that cross them stay whole."""
+        if held is None:
+            return self.areas(self.held_out(levels))
         rng, scores = np.random.default_rng(0), np.full(len(self.y), np.nan)
         fold = by_entity(self.y, numbered(levels[self.rows]), _FOLDS, rng)
         half = by_entity(self.y, numbered(held[self.rows]), 2, rng)
@@ -115,16 +116,14 @@ class QuickModel:
             self._score(scores, (fold != k) & (half != side), (fold == k) & (half == side))
         return self.areas(scores)
 
-    def gap(self, before: Codes | None, after: Codes) -> Gap | None:
+    def gap(self, before: Codes | None, after: Codes) -> Gap:
         """Measure what is lost when the folds keep `after` whole, and not just `before`."""
         loose, strict = (np.nan_to_num(self.held_out(groups)) for groups in (before, after))
-        if (blocked := self.areas(strict)) is None:
-            return None
         guessing, losses = self._losses(np.zeros(len(loose))), self._losses(loose)
         added = self._losses(strict) - losses
         loss, gain = float(added.sum()), float(guessing.sum() - losses.sum())
         z = loss / max(float(np.sqrt(added @ added)), 1e-9)
-        return Gap(loss, z, loss / max(gain, 1e-9), blocked)
+        return Gap(loss, z, loss / max(gain, 1e-9))
 
     def _losses(self, scores: Floats) -> Floats:
         """Recalibrate first, since greedy trees are overconfident."""

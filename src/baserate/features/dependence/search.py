@@ -37,7 +37,7 @@ from baserate.features.text.templates import template_groups
 from baserate.tables import role
 
 _MOST_OF_A_CLASS, _MOST_CELLS, _FEWEST_OF_A_CLASS = 60_000, 1_500_000, 4
-_MOST_GAPS, _MOST_DIMENSIONS = 4, 40
+_MOST_GAPS, _MOST_CATEGORIES, _MOST_DIMENSIONS = 4, 3, 40
 _FEWEST_UNITS, _POPULATION = 8, 45
 """With effectively fewer levels than a population, new rows are mostly taken to share them."""
 _FEW_EXPECTED = 5
@@ -97,7 +97,7 @@ class _Search:
     lasting: Collection[str]
     layout: Layout
     findings: list[Finding] = field(default_factory=list)
-    categories: list[Category] = field(default_factory=list)
+    categories: dict[str, Candidate] = field(default_factory=dict)
     keys: list[Candidate] = field(default_factory=list)
     chance: Floats | None = None
     gaps: int = 0
@@ -113,7 +113,8 @@ class _Search:
             self.by_closeness()
         self.by_equal_values(doubtful, least)
         has_model = self.features is not None
-        return Dependence(tuple(self.findings), clock, tuple(self.categories), has_model=has_model)
+        categories = tuple(map(self._described, [*self.categories.values()][:_MOST_CATEGORIES]))
+        return Dependence(tuple(self.findings), clock, categories, has_model=has_model)
 
     @cached_property
     def messages(self) -> list[str]:
@@ -156,20 +157,23 @@ class _Search:
         if self.features is None:
             expected = usual_rows(key.groups) * self.table.y.mean()
             return may_block and expected <= _FEW_EXPECTED
-        codes = {one.name for one in key.stand_ins if one.kind != "fraction"}
-        codes |= {one.column for one in self.categories}
-        crosses = self._cuts_across(key.groups)
-        gap = None if crosses else self._gap(key.groups, without=codes)
-        if may_block and gap and gap.z > _CLEAR_GAP and gap.loss > _SHARE_OF_KEY * self._worth(key):
+        gap = self._gap(key.groups, without=self._codes(key)) if may_block else None
+        if gap and gap.z > _CLEAR_GAP and gap.loss > _SHARE_OF_KEY * self._worth(key):
             return True
         if column.kind in ("text", "whole") and column.name in self.features:
-            held_out = gap.blocked if gap else None
-            if crosses and self.layout.groups is not None and len(self.categories) < _MOST_GAPS:
-                model = QuickModel.of(self.table, set(self.features) - codes, key.groups)
-                held_out = model.on_new_levels(key.groups, self.layout.groups)
-            self.categories.append(Category(column.name, levels, held_out))
+            self.categories[column.name] = key
             self.chance = group_rates(self.table.y, key.groups, self.chance)
         return False
+
+    def _codes(self, key: Candidate) -> set[str]:
+        """Name the columns that tell a key's level outright, and the categories found so far."""
+        return {one.name for one in key.stand_ins if one.kind != "fraction"} | set(self.categories)
+
+    def _described(self, key: Candidate) -> Category:
+        codes = {one.name for one in key.stand_ins}
+        model = QuickModel.of(self.table, set(self.features or ()) - codes, key.groups)
+        held_out = model.on_new_levels(key.groups, self.layout.groups)
+        return Category(key.columns[0].name, len(key.sizes), held_out)
 
     def _worth(self, key: Candidate) -> float:
         """Give the log loss that knowing each row's level would save the quick model."""
@@ -214,21 +218,20 @@ class _Search:
         """Look for time, and name the column that it runs along."""
         table, levels = self.table, None
         if self.features is not None:
-            known = [one.column for one in self.categories]
             usable = set(self.features) - set(self.lasting)
             levels = [c for c in table.columns if c.name in usable and _may_be_category(c)]
-            levels.sort(key=lambda c: (c.name not in known, c.kind != "text"))
+            levels.sort(key=lambda c: (c.name not in self.categories, c.kind != "text"))
         signs = find_order(table, self.layout.groups, not_clocks=not_clocks, categories=levels)
         if signs is None:
             return None
         self.findings += signs.findings
         passing = {name for finding in signs.findings for name in finding.columns}
-        self.categories = [one for one in self.categories if one.column not in passing]
+        self.categories = {n: key for n, key in self.categories.items() if n not in passing}
         return signs.clock.name
 
     def by_closeness(self) -> None:
         """Try the measurements that form clumps, and then all of them."""
-        table, used = self.table, set(self.features or ()) - {c.column for c in self.categories}
+        table, used = self.table, set(self.features or ()) - set(self.categories)
         numbers = [c for c in table.columns if c.is_measurement and c.kind != "date"]
         numbers = [c for c in numbers if c.name in used][:_MOST_DIMENSIONS]
         tight = clumped(numbers) if len(numbers) > 2 else numbers
