@@ -271,3 +271,34 @@ def test_a_category_that_crosses_a_key_is_judged_on_new_levels_and_new_entities(
     (category,) = found.dependence.categories
     assert (kinds(found), category.column) == (["key"], "clinic")
     assert category.held_out.roc_auc == pytest.approx(0.5, abs=0.07)
+
+
+def test_an_attack_that_fills_the_first_days_is_a_step_and_no_run():
+    rng, rows = np.random.default_rng(0), 20_000
+    hours = np.sort(rng.uniform(0, 24 * 200, rows))
+    chance = np.where(hours < 24 * 11, 0.93, np.where(hours // 24 % 7 < 2, 0.08, 0.03))
+    table = cases(rows).with_columns(y=rng.random(rows) < chance, t=START + hours.astype("m8[h]"))
+    assert kinds(prepared(table, time="t")) == []
+
+
+def test_a_card_with_one_burst_has_no_risk_that_lasts():
+    stream = br.datasets.card_transactions(20_000, rate=0.02, fully_labelled=True).table
+    found = prepared(stream, "fraud", time="ts")
+    assert (kinds(found), found.dependence.categories) == (["runs"], ())
+    assert kinds(prepared(stream, "fraud", time="ts", entity="customer")) == []
+
+
+def test_bad_days_widen_the_intervals_although_customers_outlive_them():
+    rng, day = np.random.default_rng(1), np.arange(6_000) // 40
+    table = cases(6_000, shift=1.5 * rng.normal(size=150)[day] - 0.5)
+    table = table.with_columns(day=day, who=rng.integers(600, size=6_000))
+    named = {"target": "y", "score": "a", "time": "day", "entity": "who"}
+    found, plain = (br.evaluate(table, **named, independent=no).prevalence for no in (False, True))
+    by_day = table.group_by("day").agg(pl.col("y").mean())["y"]
+    assert plain.high - plain.low < 3 * by_day.std() / 150**0.5 < found.high - found.low
+
+
+@pytest.mark.parametrize("name", ["vehicle", "device", "policy"])
+def test_a_risk_factor_is_learned_whatever_it_is_called(name):
+    found = prepared(merchants().rename({"shop": name}))
+    assert (name in found.features, found.sample.groups) == (True, None)

@@ -91,7 +91,7 @@ class Measurement:
             sample.y[tested],
             scores,
             sample_weight=weights,
-            groups=take(sample.groups, tested),
+            groups=take(sample.layout.units, tested),
             amounts=take(sample.amounts, tested),
             out_of_fold=self.cross_validated,
         )
@@ -228,7 +228,8 @@ class Measurement:
         if self.frequency is None:
             return None
         sample, judged = self.sample, self.rule_evaluation
-        labels = Evaluation(sample.y, sample.y, sample_weight=sample.weights, groups=sample.groups)
+        units = sample.layout.units
+        labels = Evaluation(sample.y, sample.y, sample_weight=sample.weights, groups=units)
         if judged is None:
             return correction.correct_figures(self.frequency, labels.prevalence, None, None)
         point = self._of_labels.operating_point(judged.flags)

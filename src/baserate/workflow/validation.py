@@ -89,7 +89,7 @@ class Validation:
         return Split(
             kind="time" if sample.times is not None else "entity" if grouped else "rows",
             time=sample.time_name,
-            unit=unit_of(sample.dependence, names.get(role.ENTITY)) if grouped else None,
+            unit=unit_of(sample.dependence, sample.layout, names.get(role.ENTITY)),
             gap=first.fold.gap,
             label_delay=None if first.hindsight else labelling.delay,
             labels_as_known=waits and not first.hindsight,

@@ -47,10 +47,21 @@ def agreement(y: BinaryLabels, groups: Codes, chance: Floats | None = None) -> f
 
 
 def group_rates(y: BinaryLabels, groups: Codes, chance: Floats | None = None) -> Floats:
-    """Scale `chance` so that each group expects the positives that it has."""
-    chance, slots = np.ones(len(y)) if chance is None else chance, groups - ALONE
-    lift = np.bincount(slots, y) / np.maximum(np.bincount(slots, chance), _LEAST_CHANCE)
-    return np.minimum(chance * lift[slots], 1)
+    """Move `chance` so that each group expects about the positives that it has.
+
+    The odds are scaled. A scaled chance could reach 1, and one negative would then prove anything.
+    """
+    slots = groups - ALONE
+    sizes = np.maximum(np.bincount(slots), 1)
+    rates = np.bincount(slots, y) / sizes
+    if chance is None:
+        return rates[slots]
+    for _ in range(2):
+        expected = (np.bincount(slots, chance) / sizes).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        events = chance * (rates / expected)[slots]
+        others = (1 - chance) * ((1 - rates) / (1 - expected))[slots]
+        chance = events / np.maximum(events + others, _LEAST_CHANCE)
+    return chance
 
 
 def agreement_beyond(

@@ -210,8 +210,7 @@ def _signs(
 ) -> Signs:
     rows = _without_bursts(clock, held)
     y = clock.table.y[rows]
-    chance = np.ones(len(y)) if chance is None else chance[rows]
-    chance = np.minimum(chance * y.sum() / chance.sum(), 1)
+    chance = group_rates(y, np.zeros(len(y), np.intp), None if chance is None else chance[rows])
     places = np.cumsum(np.r_[0, np.bincount(clock.places[rows])])[clock.places[rows]]
     evidence, size = _runs(y, places, chance)
     share = min(_BLOCKS_AROUND * size / len(rows), 1 / _FEWEST_BLOCKS)

@@ -19,7 +19,7 @@ from baserate.features.dependence.groups import (
     without_fillers,
 )
 from baserate.features.dependence.near_copies import near_copy_groups
-from baserate.features.folds import LONGEST_BURST, TimeAxis
+from baserate.features.folds import LONGEST_BURST, BinaryLabels, TimeAxis
 from baserate.features.text.templates import template_groups
 from baserate.tables import role
 
@@ -95,15 +95,21 @@ class Category:
 class Layout:
     """How some rows may be split.
 
-    `groups` stay whole, and are the unit of the intervals. `crossing` groups cut across those, so
-    each fold must hold some out. With `new_entities`, the groups outlive a period of a time that
-    nobody named, and new rows cannot be taken to come from them.
+    `groups` stay whole. `crossing` groups cut across those, so each fold must hold some out. With
+    `new_entities`, the groups outlive a period of a time that nobody named, and new rows cannot be
+    taken to come from them. `blocks` are stretches of time, if the intervals count those.
     """
 
     groups: Codes | None = None
     times: NDArray[Any] | None = None
     crossing: tuple[Codes, ...] = ()
     new_entities: bool = False
+    blocks: Codes | None = None
+
+    @property
+    def units(self) -> Codes | None:
+        """What the intervals count as one piece of evidence."""
+        return self.groups if self.blocks is None else self.blocks
 
 
 @dataclass(frozen=True)
@@ -159,11 +165,16 @@ class Dependence:
                 layout = with_groups(layout, finding.groups(rows))
         groups = layout.groups
         lasting = groups is not None and ticks is not None and _outlive_a_period(groups, ticks)
-        for finding in self.findings:
-            if finding.kind in _ALONG_A_CLOCK and not lasting:
-                groups = _with_blocks(groups, finding.groups(rows, ticks))
+        along = (one.groups(rows, ticks) for one in self.findings if one.kind in _ALONG_A_CLOCK)
+        blocks = next((numbered(one) for one in along if one is not None), None)
+        if blocks is not None and not lasting:
+            groups = blocks = _with_blocks(groups, blocks)
+        elif blocks is not None and groups is not None:
+            # Blocks cross long-lived groups, so the intervals take whichever widens them more.
+            y = rows[role.LABEL].to_numpy()
+            blocks = blocks if _variance(y, blocks) > _variance(y, groups) else None
         times = None if is_found and not self.has_model else times
-        return Layout(groups, times, layout.crossing, is_found and lasting)
+        return Layout(groups, times, layout.crossing, is_found and lasting, blocks)
 
 
 def clock_of(rows: pl.DataFrame, name: str | None) -> pl.Series:
@@ -206,11 +217,13 @@ def _outlive_a_period(groups: Codes, ticks: NDArray[Any]) -> bool:
     return bool(np.mean(ticks - first[groups] > LONGEST_BURST * np.ptp(ticks)) > _FEW_LONG_LIVED)
 
 
-def _with_blocks(groups: Codes | None, blocks: Codes | None) -> Codes | None:
+def _variance(y: BinaryLabels, units: Codes) -> float:
+    """Estimate the variance of the number of positives, if only `units` are independent."""
+    return float(np.square(np.bincount(units, y - y.mean())).sum())
+
+
+def _with_blocks(groups: Codes | None, blocks: Codes) -> Codes:
     """Put each group whole in the block of its first row, so that it cannot chain two together."""
-    if blocks is None:
-        return groups
-    blocks = numbered(blocks)
     if groups is None:
         return blocks
     return numbered(blocks[np.unique(groups, return_index=True)[1]][groups])

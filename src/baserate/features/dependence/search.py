@@ -21,7 +21,7 @@ from baserate.features.dependence.columns import MANY_VALUES, Ranked, RankedColu
 from baserate.features.dependence.groups import Codes, merged, numbered, usual_rows
 from baserate.features.dependence.keys import Candidate, candidates, looks_issued
 from baserate.features.dependence.near_copies import clumped, find_radius
-from baserate.features.dependence.order import find_order
+from baserate.features.dependence.order import Signs, find_order
 from baserate.features.dependence.result import (
     Category,
     Contrast,
@@ -225,8 +225,7 @@ class _Search:
         if signs is None:
             return None
         self.findings += signs.findings
-        passing = {name for finding in signs.findings for name in finding.columns}
-        self.categories = {n: key for n, key in self.categories.items() if n not in passing}
+        self.categories = {n: key for n, key in self.categories.items() if _lasts(key, signs)}
         return signs.clock.name
 
     def by_closeness(self) -> None:
@@ -274,6 +273,15 @@ class _Search:
             reasons[clock.name] = "a raw time, which only decides the split"
         droppable = set(self.features or ()) - set(self.messages)
         return {name: why for name, why in reasons.items() if name in droppable}
+
+
+def _lasts(key: Candidate, signs: Signs) -> bool:
+    """Tell whether a category's risk neither passes, nor comes from one run in each level."""
+    if any(key.finding.columns == finding.columns for finding in signs.findings):
+        return False
+    runs = (one for one in signs.findings if one.kind == "runs")
+    blocks = (one.groups(key.table.rows, signs.clock.ticks) for one in runs)
+    return all(key.evidence_beyond(groups, None) >= needed(1) for groups in blocks)
 
 
 def _matters(gap: Gap | None) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from baserate._utils.formatting import decimal, listed, plural
 from baserate.evidence.validation.levels import LevelFigures, SeenAndUnseen
-from baserate.features.dependence import Areas, Dependence, Finding
+from baserate.features.dependence import Areas, Dependence, Finding, Layout
 from baserate.report.blocks import Block, Bullets, Cell, Grid, Section, Text, cell
 
 _TITLE = "Dependence between rows"
@@ -18,12 +18,17 @@ def warning_for(dependence: Dependence) -> str:
     return f"{found} The test allows for that. To take the rows as they come, pass --independent."
 
 
-def unit_of(dependence: Dependence, entity: str | None) -> str:
-    """Name what is kept whole, to follow the word "each"."""
+def unit_of(dependence: Dependence, layout: Layout, entity: str | None) -> str | None:
+    """Name what counts as one piece of evidence, to follow the word "each"."""
+    if layout.groups is None:
+        return None
+    if layout.blocks is not None:
+        passing = [one.columns[0] for one in dependence.findings if one.kind == "passing risk"]
+        return f"{passing[0]} in a period" if passing else "stretch of rows"
     keys = [one.columns[0] for one in dependence.findings if one.kind == "key"]
     if names := [entity, *keys] if entity else keys:
         return listed(names)
-    return "stretch of rows" if dependence.is_ordered else "case and its copies"
+    return "case and its copies"
 
 
 def interval_section(dependence: Dependence) -> list[Section]:
