@@ -68,14 +68,18 @@ def test_ordinary_batches_raise_no_alarm(model, fresh):
         (lambda rows: rows.with_columns(-pl.col("amount")), "'amount' is never above zero"),
         (lambda rows: rows.drop("attempts"), "needs 'attempts'"),
         (lambda rows: rows.with_columns(attempts=None), "'attempts' is blank in every row"),
-        (lambda rows: rows.with_columns(pl.col("channel") + "2"), "'channel' holds none"),
+        (lambda rows: rows.with_columns(amount=0.0), "'amount' is 0 in every row"),
         (lambda rows: rows.with_columns(amount=pl.lit("lots")), "'amount'"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*not seen in training")
 def test_a_column_that_lost_its_meaning_is_named(model, fresh, change, message):
     with pytest.raises(br.InputError, match=message):
         model.apply(change(fresh))
+
+
+def test_new_levels_are_scored_with_a_note(model, fresh):
+    with pytest.warns(br.BaserateWarning, match="'channel'"):
+        assert len(model.apply(fresh.with_columns(pl.col("channel") + "2"))) == len(fresh)
 
 
 def test_the_users_own_flag_column_is_kept(model, fresh):

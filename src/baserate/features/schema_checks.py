@@ -1,9 +1,14 @@
-"""What the training columns looked like, so that scoring can tell when one has changed."""
+"""What the training columns looked like, so that scoring can tell a broken feed from a new batch.
+
+One store, one ward or one month may look very unlike the whole table. So scoring stops only on
+what no choice of training rows could show: sizes beyond all of theirs, or more rows of one value.
+"""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import product
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -14,49 +19,167 @@ from baserate.errors import BaserateWarning, InputError
 from baserate.features.encoding import Column
 from baserate.stats import special
 
+Values = NDArray[np.float64]
+
 FEWEST_ROWS = 10
-UNIT_FACTOR = 8
-_CHANCE = 1e-6
+ORDINARY_SHARE = 0.1
+"""A zero or a blank that this share of the training rows has may well fill a batch."""
+SMALL_UNIT, LARGE_UNIT = 8, 30
+"""The factor that counts as a change of unit: with most rows out of range, and with a few."""
+_FEWEST_SIZES, _MOST_DECIMALS, _CHANCE = 3, 6, 1e-6
+_RANKS = (0, 10, 30)
+_USUAL_BATCH, _MOST_PAIRED = 200, 300
+_TESTS: dict[str, Callable[[Values, float], NDArray[np.bool_]]] = {
+    "blank": lambda values, _: np.isnan(values),
+    "zero": lambda values, _: values == 0,
+    "filled": lambda values, _: ~np.isnan(values),
+    "above": lambda values, edge: values > edge,
+    "up to": lambda values, edge: values <= edge,
+}
+
+
+class Witness(NamedTuple):
+    """Rows, told by another column, in which a column that is often 0 or blank seldom is.
+
+    Of the training rows where `column` passed `test` at `edge`, only `rows` had that value.
+    """
+
+    column: str
+    test: str
+    edge: float
+    rows: int
 
 
 @dataclass(frozen=True)
 class Profile:
-    """One column. `quartiles` are those of a number's nonzero sizes, which a unit multiplies."""
+    """One column. A size is the absolute value of a number other than 0, which a unit multiplies.
+
+    A date counts by its time of day. Profiles of format 1 end with `limits`.
+    """
 
     blank: float
     unseen: float
     distinct: int
     quartiles: Sequence[float]
+    """Of the sizes."""
     limits: Sequence[float]
+    rows: int = 0
+    zeros: int = 0
+    repeats: int = 0
+    """The rows that share the commonest size."""
+    smallest: Sequence[float] = ()
+    """The sizes at `_RANKS` from the bottom."""
+    largest: Sequence[float] = ()
+    step: float = 0.0
+    """The power of ten of which all sizes are multiples, such as 0.01 for money. 0 if none."""
+    round_sizes: int = 0
+    """The sizes that are multiples of 100 steps, as all are once euros turn into cents."""
+    witnesses: Mapping[str, Witness] = field(default_factory=dict)
+    """For "zero" and for "blank", where the column has a witness."""
 
     @classmethod
-    def of(cls, column: Column, values: NDArray[Any]) -> Self:
+    def of(cls, column: Column, values: Values) -> Self:
         present = values[~np.isnan(values)]
         numbers = present[np.isfinite(present)] if column.kind == "number" else present[:0]
-        sizes = np.sort(np.abs(numbers[numbers != 0].astype(float)))
+        sizes = np.sort(_sizes(numbers))
+        counts, step = np.unique_counts(sizes).counts, _step(sizes)
+        ranks = [rank for rank in _RANKS if rank < len(sizes) / 4]
         unseen = (present == len(column.levels)).sum() if column.kind == "category" else 0
         return cls(
             blank=1 - len(present) / len(values),
             unseen=float(unseen / len(values)),
-            distinct=int(np.count_nonzero(np.diff(sizes)) + bool(len(sizes))),
+            distinct=len(counts),
             quartiles=sizes[len(sizes) * np.arange(1, 4) // 4].tolist() if len(sizes) else [],
             limits=[float(numbers.min()), float(numbers.max())] if len(numbers) else [],
+            rows=len(values),
+            zeros=int((present == 0).sum()) if column.kind in ("number", "date") else 0,
+            repeats=int(counts.max(initial=0)),
+            smallest=sizes[ranks].tolist(),
+            largest=sizes[::-1][ranks].tolist(),
+            step=step,
+            round_sizes=int(_are_multiples(sizes, 100 * step).sum()) if step else 0,
         )
 
+    @property
+    def zero(self) -> float | None:
+        """The share of rows that are 0, or at midnight. None where format 1 does not tell."""
+        if self.rows:
+            return self.zeros / self.rows
+        return 0.0 if self.limits and not self.limits[0] <= 0 <= self.limits[1] else None
+
     def state(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"witnesses": {key: list(w) for key, w in self.witnesses.items()}}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         quartiles, limits = ([float(x) for x in state[name]] for name in ("quartiles", "limits"))
-        if len(quartiles) not in (0, 3) or len(limits) not in (0, 2) or 0 in quartiles:
+        shapes = len(quartiles), len(limits)
+        if shapes not in ((0, 0), (0, 2), (3, 2)) or 0 in quartiles:
             raise ValueError("a column's profile is malformed")
         shares = float(state["blank"]), float(state["unseen"])
-        return cls(*shares, int(state["distinct"]), quartiles, limits)
+        profile = cls(*shares, int(state["distinct"]), quartiles, limits)
+        if "rows" not in state:
+            return profile
+        witnesses = {
+            key: Witness(str(column), test, float(edge), int(rows))
+            for key, (column, test, edge, rows) in state["witnesses"].items()
+            if test in _TESTS
+        }
+        rows, zeros, repeats, rounds = (
+            int(state[n]) for n in ("rows", "zeros", "repeats", "round_sizes")
+        )
+        smallest, largest = ([float(x) for x in state[name]] for name in ("smallest", "largest"))
+        later = rows, zeros, repeats, smallest, largest, float(state["step"]), rounds, witnesses
+        return cls(*shares, profile.distinct, quartiles, limits, *later)
+
+
+def _sizes(values: Values) -> Values:
+    return np.abs(values[np.isfinite(values) & (values != 0)])
+
+
+def _are_multiples(sizes: Values, step: float) -> NDArray[np.bool_]:
+    steps = np.minimum(sizes, 1e15) / step
+    return np.asarray((np.abs(steps - steps.round()) < 1e-6) & (steps > 0.5))
+
+
+def _step(sizes: Values) -> float:
+    steps = (10.0**-decimals for decimals in range(_MOST_DECIMALS + 1))
+    # The first few rule out most steps at no cost.
+    fits = (s for s in steps if all(_are_multiples(x, s).all() for x in (sizes[:20], sizes)))
+    return next(fits, 0.0)
 
 
 def profile_columns(columns: Sequence[Column], frame: pl.DataFrame) -> dict[str, Profile]:
-    return {column.name: Profile.of(column, _read(column, frame)) for column in columns}
+    """Describe each column, and find witnesses for those that are often 0 or blank."""
+    profiles: dict[str, Profile] = {}
+    marks: dict[tuple[str, str, float], NDArray[np.uint8]] = {}
+    for column in columns:
+        profiles[column.name] = Profile.of(column, values := _read(column, frame))
+        if len(columns) <= _MOST_PAIRED and column.kind != "date":
+            tests = [("blank", 0.0), ("filled", 0.0)]
+            if column.kind == "number":
+                glance = np.sort(values[:: len(values) // 1000 + 1])
+                edges = np.unique(np.nan_to_num(glance[len(glance) * np.arange(1, 4) // 4]))
+                tests += [("zero", 0.0), *product(("above", "up to"), edges.tolist())]
+            for test, edge in tests:
+                marks[column.name, test, edge] = np.packbits(_TESTS[test](values, edge))
+    if not marks:
+        return profiles
+    keys, bits = list(marks), np.stack(list(marks.values()))
+    bits = np.pad(bits, ((0, 0), (0, -bits.shape[1] % 8))).view(np.uint64)
+    sizes = np.bitwise_count(bits).sum(axis=1, dtype=np.int64)
+    for at, (name, value, _) in enumerate(keys):
+        if value in ("zero", "blank") and sizes[at] >= FEWEST_ROWS:
+            both = np.bitwise_count(bits & bits[at]).sum(axis=1, dtype=np.int64)
+            is_fit = (both < ORDINARY_SHARE * sizes) & [key[0] != name for key in keys]
+            # By how many rows a broken batch of the usual size would exceed what training had.
+            best = int(
+                np.where(is_fit, _USUAL_BATCH * sizes / frame.height - 2 * both, -np.inf).argmax()
+            )
+            if is_fit[best]:
+                found = {**profiles[name].witnesses, value: Witness(*keys[best], int(both[best]))}
+                profiles[name] = replace(profiles[name], witnesses=found)
+    return profiles
 
 
 def check_columns(
@@ -66,79 +189,147 @@ def check_columns(
     accepted: Collection[str],
 ) -> None:
     """Stop where a column no longer means what it did, and warn where it has only moved."""
-    few = frame.height < FEWEST_ROWS
-    for column in columns:
-        closed = column.kind == "category" and not trained[column.name].unseen
-        if column.name in accepted or (few and not closed):
+    for column in (column for column in columns if column.name not in accepted):
+        then = trained[column.name]
+        if frame.schema[column.name] == pl.Date and frame[column.name].count():
+            refuse_bare_dates(column.name, then)
+        is_closed = column.kind == "category" and not then.unseen
+        if frame.height < FEWEST_ROWS and not is_closed:
             continue
         values = _read(column, frame)
-        if closed and (new := values == len(column.levels)).any():
+        if is_closed and (new := values == len(column.levels)).any():
             first = frame[column.name].filter(new)[0]
-            message = (
-                f"Column {column.name!r} holds values not seen in training, such as {first!r}."
-            )
-            warnings.warn(message, BaserateWarning, stacklevel=2)
-        if few:
+            _warn(column, f"holds values not seen in training, such as {first!r}")
+        if frame.height < FEWEST_ROWS:
             continue
-        then, now = trained[column.name], Profile.of(column, values)
-        if change := _rescaled(then, now, values) or _recoded(then, now, frame[column.name]):
-            raise InputError(
-                f"Column {column.name!r} {change}. Scores from it would be wrong. Correct the "
-                f"column or, if the change is real, pass --accept-change {column.name!r}."
-            )
+        now = Profile.of(column, values)
+        fault = _stuck(column, then, now) or _contradicted(then, now, columns, frame)
+        if fault := fault or _rescaled(then, now, _sizes(values)):
+            raise _refusal(column.name, fault)
         if change := _moved(then, now, values):
-            warnings.warn(f"Column {column.name!r} {change}.", BaserateWarning, stacklevel=2)
+            _warn(column, change)
 
 
-def _read(column: Column, frame: pl.DataFrame) -> NDArray[np.float64]:
-    return np.asarray(column.read(frame[column.name]), float)
+def refuse_bare_dates(name: str, trained: Profile) -> None:
+    """Stop at a date without a time, which would be scored as midnight, if training had times."""
+    if trained.rows and trained.zeros < (1 - trained.blank) * trained.rows / 2:
+        raise _refusal(name, "holds dates without a time of day, and the model uses the hour")
 
 
-def _beyond_chance(seen: float, rows: int, usual: float) -> bool:
-    """Whether a share of `seen` is too high for rows that hit with probability `usual`."""
-    return bool(special.bdtrc(round(seen * rows) - 1, rows, max(usual, 0.25)) < _CHANCE)
-
-
-def _rescaled(then: Profile, now: Profile, values: NDArray[np.float64]) -> str | None:
-    """A new unit moves every quartile by one factor. A different mix of rows does not."""
-    if not (then.quartiles and now.quartiles) or now.distinct < min(then.distinct / 2, FEWEST_ROWS):
-        return None
-    factors = np.divide(now.quartiles, then.quartiles)
-    factor = factors[1]
-    if 1 / UNIT_FACTOR < factor < UNIT_FACTOR or np.abs(np.log(factors / factor)).max() > np.log(4):
-        return None
-    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-    beyond = sizes > then.quartiles[2] if factor > 1 else sizes < then.quartiles[0]
-    if not _beyond_chance(beyond.mean(), len(sizes), 0.25):
-        return None
-    return (
-        f"is about {number(max(factor, 1 / factor), 2)} times "
-        f"{'larger' if factor > 1 else 'smaller'} "
-        f"than in training (typically {number(now.quartiles[1])}, against "
-        f"{number(then.quartiles[1])}), as after a change of unit"
+def _refusal(name: str, fault: str) -> InputError:
+    return InputError(
+        f"Column {name!r} {fault}. Scores from it would be wrong. Correct the column or, if the "
+        f"change is real, pass --accept-change {name!r}."
     )
 
 
-def _recoded(then: Profile, now: Profile, cells: pl.Series) -> str | None:
-    if now.blank == 1 and then.blank < 0.1:
-        return f"is blank in every row, against {percent(then.blank)} of rows in training"
-    if then.limits and now.quartiles and then.limits[0] >= 0 >= now.limits[1]:
-        return "is never above zero, and was never below it in training"
-    # One new value throughout may be a new month or branch. Several mean a new coding.
-    all_new = now.unseen > 0 and np.isclose(now.unseen + now.blank, 1)
-    if all_new and then.unseen < 0.01 and (found := cells.drop_nulls()).n_unique() > 1:
-        return f"holds none of the values seen in training (it begins with {found[0]!r})"
+def _warn(column: Column, change: str) -> None:
+    warnings.warn(f"Column {column.name!r} {change}.", BaserateWarning, stacklevel=3)
+
+
+def _read(column: Column, frame: pl.DataFrame) -> Values:
+    values = np.asarray(column.read(frame[column.name]), float)
+    return values % 1 if column.kind == "date" else values
+
+
+def _stuck(column: Column, then: Profile, now: Profile) -> str | None:
+    """Find a column that is blank, or holds one value, in more rows than training could supply.
+
+    Another value than 0 counts only where rows seldom shared one: a month or a rate often does.
+    """
+
+    def is_too_many(rows: int, share: float) -> bool:
+        return rows >= FEWEST_ROWS and share < ORDINARY_SHARE and rows > 2 * share * then.rows
+
+    filled = round((1 - now.blank) * now.rows)
+    if not filled:
+        usual = f"against {percent(then.blank)} of rows in training"
+        return f"is blank in every row, {usual}" if is_too_many(now.rows, then.blank) else None
+    if now.zeros == filled and then.zero is not None:
+        if is_too_many(filled, then.zero) and then.zero < ORDINARY_SHARE * (1 - then.blank):
+            value = "at midnight" if column.kind == "date" else "0"
+            return f"is {value} in every row, against {percent(then.zero)} of rows in training"
+    elif now.repeats == filled and now.limits[0] == now.limits[1]:
+        is_personal = then.rows and 4 * then.distinct > then.rows
+        if is_personal and is_too_many(filled, then.repeats / then.rows):
+            return f"is {number(now.limits[0])} in every row, and seldom repeated in training"
     return None
 
 
-def _moved(then: Profile, now: Profile, values: NDArray[np.float64]) -> str | None:
+def _contradicted(
+    then: Profile, now: Profile, columns: Sequence[Column], frame: pl.DataFrame
+) -> str | None:
+    """Find a column that is 0 or blank throughout, even in the rows of its witness."""
+    value = "blank" if now.blank == 1 else "zero" if now.zeros and not now.quartiles else ""
+    if (witness := then.witnesses.get(value)) is None or (value == "zero" and now.blank):
+        return None
+    for other in (column for column in columns if column.name == witness.column):
+        rows = _TESTS[witness.test](_read(other, frame), witness.edge).sum()
+        if rows >= 2 * witness.rows + FEWEST_ROWS:
+            return (
+                f"is {value.replace('zero', '0')} in every row, even where {other.name!r} shows "
+                "that it seldom was in training"
+            )
+    return None
+
+
+def _rescaled(then: Profile, now: Profile, sizes: Values) -> str | None:
+    """Find a new unit or sign: every quartile moves by one factor, and rows leave the range."""
+    # One odd size is an outlier, unless the column has only ever held a few values.
+    fewest = 1 if then.distinct <= FEWEST_ROWS else _FEWEST_SIZES
+    if not then.quartiles or len(sizes) < fewest:
+        return None
+    factors = np.divide(now.quartiles, then.quartiles)
+    factor, is_larger = max(factors[1], 1 / factors[1]), factors[1] > 1
+    is_flipped = (
+        then.limits[0] >= 0 > now.limits[0] and now.limits[1] <= 0 and len(sizes) >= FEWEST_ROWS
+    )
+    if is_flipped and np.abs(np.log(factors)).max() < np.log(1.3):
+        return "is never above zero, and its sizes are those that were never below it in training"
+    # Format 1 has only the limits.
+    largest = then.largest or [max(map(abs, then.limits))]
+    smallest = then.smallest or [then.limits[0] if then.limits[0] > 0 else then.quartiles[0] / 300]
+    beyond = [
+        (sizes > e if is_larger else sizes < e).sum() for e in (largest if is_larger else smallest)
+    ]
+    is_round = bool(then.step) and len(sizes) > 2 * then.round_sizes and is_larger
+    is_round = is_round and _are_multiples(sizes, 100 * then.step).all()
+    keeps_shape = np.abs(np.log(factors / factors[1])).max() < np.log(4)
+    is_crowded = any(n >= 2 * rank + _FEWEST_SIZES for n, rank in zip(beyond, _RANKS, strict=False))
+    if is_round:
+        is_new_unit = factor >= SMALL_UNIT
+    elif 2 * beyond[0] > len(sizes) >= _FEWEST_SIZES:
+        is_varied = now.distinct >= min(then.distinct / 2, FEWEST_ROWS)
+        is_new_unit = factor >= (SMALL_UNIT if is_varied and keeps_shape else LARGE_UNIT)
+    else:
+        is_new_unit = factor >= LARGE_UNIT and keeps_shape and is_crowded
+    if not is_new_unit:
+        return None
+    return (
+        f"is about {number(factor, 2)} times {'larger' if is_larger else 'smaller'} than in "
+        f"training (typically {number(now.quartiles[1])}, against {number(then.quartiles[1])}), "
+        "as after a change of unit"
+    )
+
+
+def _moved(then: Profile, now: Profile, values: Values) -> str | None:
     low, high = then.limits or (-np.inf, np.inf)
     shares = {
         "is blank": (now.blank, then.blank),
         "has a value that the model does not know": (now.unseen, then.unseen),
         "is outside the training range": (float(np.mean((values < low) | (values > high))), 0),
+        "is 0" if then.limits else "is at midnight": (now.zeros / now.rows, then.zero),
     }
     for change, (share, usual) in shares.items():
-        if share > usual + 0.25 and _beyond_chance(share, len(values), usual):
+        if usual is not None and share > usual + 0.25 and _beyond_chance(share, now.rows, usual):
             return f"{change} in {percent(share)} of rows, against {percent(usual)} in training"
+    if now.quartiles and then.quartiles and now.distinct >= FEWEST_ROWS:
+        typical, usual = now.quartiles[1], then.quartiles[1]
+        if max(typical / usual, usual / typical) >= SMALL_UNIT:
+            return f"is typically {number(typical)}, against {number(usual)} in training"
     return None
+
+
+def _beyond_chance(seen: float, rows: int, usual: float) -> bool:
+    """Test whether a share of `seen` is too high for rows that hit with probability `usual`."""
+    return bool(special.bdtrc(round(seen * rows) - 1, rows, max(usual, 0.25)) < _CHANCE)
