@@ -77,6 +77,14 @@ def test_a_category_that_only_names_the_entity_is_left_out():
     ]
 
 
+def test_a_phone_number_stands_in_for_the_entity_and_an_income_does_not():
+    random = np.random.default_rng(0)
+    entity = random.integers(200, size=ROWS)
+    phones, incomes = random.integers(7e9, 8e9, 200), random.lognormal(21, 1, 200).round()
+    table = pl.DataFrame({"phone": phones[entity], "income": incomes[entity]})
+    assert list(screen_columns(table, groups=entity)) == ["phone"]
+
+
 def test_columns_that_restate_the_time_or_the_entity():
     times, entity = rng.random(ROWS), rng.integers(200, size=ROWS)
     table = pl.DataFrame({"week": times * 52 // 1, "who": entity, "hour": times * 999 % 24 // 1})

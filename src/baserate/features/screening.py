@@ -18,6 +18,7 @@ SAMPLE_ROWS = 50_000
 FEWEST_TO_JUDGE = 20
 YEAR_2000, YEAR_2040 = 946_684_800, 2_208_988_800
 _NEARLY_ALL = 0.9
+_CODE_DIGITS = 9  # More than a date such as 20240131 has.
 
 
 @documented()
@@ -62,7 +63,7 @@ def screen_typed(frame: pl.DataFrame, *, times: Any = None, groups: Any = None) 
 
 def stands_in_for(column: pl.Series, entity: pl.Series) -> bool:
     """Tell whether a category only names the entities, as an address or a phone number does."""
-    if (kind := column_kind(column)) not in ("category", "text"):
+    if (kind := column_kind(column)) not in ("category", "text") and not _is_long_code(column):
         return False
     rows = pl.DataFrame({"level": column, "entity": entity}).drop_nulls()
     levels = rows.group_by("level").agg(rows=pl.len(), owners=pl.col("entity").n_unique())
@@ -71,6 +72,14 @@ def stands_in_for(column: pl.Series, entity: pl.Series) -> bool:
     if kind == "text" and levels.height > _NEARLY_ALL * rows.height:
         return False  # With one message for each entity, nothing shows that it names the entity.
     return bool(levels.filter(pl.col("owners") <= 2)["rows"].sum() >= _NEARLY_ALL * rows.height)
+
+
+def _is_long_code(column: pl.Series) -> bool:
+    """Tell a phone or card number from a measurement: it is whole, long, and all of one length."""
+    values = _finite(column) if column.dtype.is_numeric() else np.empty(0)
+    if not len(values) or values.min() < 10 ** (_CODE_DIGITS - 1) or not _is_whole(values):
+        return False
+    return len(str(int(values.min()))) == len(str(int(values.max())))
 
 
 def is_calendar(column: pl.Series) -> bool:
