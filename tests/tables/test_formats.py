@@ -56,6 +56,14 @@ def test_another_format_is_named(content, name, saved):
         read(saved(content))
 
 
+def test_a_sound_file_under_a_wrong_name_is_not_called_damaged(tmp_path):
+    (path := tmp_path / "t.parquet").write_text(TEXT)
+    assert read(path) == RIGHT
+    pl.DataFrame(RIGHT).write_ipc(path)
+    with pytest.raises(InputError, match="Feather"):
+        read(path)
+
+
 @pytest.mark.parametrize("name", ["PAR1", "PARE", "ORC", "BZh9", "PK"])
 def test_a_first_column_may_be_called_like_a_format(name, saved):
     assert read(saved(f"{name},b\n1,x\n2,y\n")) == {name: [1, 2], "b": ["x", "y"]}

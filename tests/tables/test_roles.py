@@ -138,6 +138,7 @@ def test_dates_in_options_are_read_like_the_times():
         (["yes", "maybe"], {"reviewed": "x"}, "'maybe' at line 3 .*--reviewed"),
         (["a", "a", "b", "b", "c"], {"target": "x"}, "two classes.*--positive.*'c' at line 6"),
         (["yes", "no", "pending"], {"target": "x", "positive": "yes"}, "two classes.*--missing"),
+        (list("0000112"), {"target": "x"}, "holds counts.*--exposure"),
         (["0", "1", "x", "0"], {"target": "x"}, "See 'x' at line 4"),
         (["a", "b"], {"target": "x", "positive": "c"}, "never holds 'c'.*'a' .*'b'"),
         (list(map(str, range(2000))), {"target": "x"}, "more than 1,000"),
@@ -185,7 +186,7 @@ def test_a_time_that_is_blank_throughout(saved):
         cases_of(saved("t,y\n,0\n,1\n"), time="t")
 
 
-@pytest.mark.parametrize("twin", [">50K.", "> 50K", ">50K\u200b"])
+@pytest.mark.parametrize("twin", [">50K.", "> 50K", ">50K\u200b", ">50K*", "(>50K)", "b'>50K'"])
 def test_labels_that_differ_by_a_mark_stop_the_run(twin):
     frame = {"y": [">50K", twin, "<=50K", "<=50K.", "<=50K"]}
     with pytest.raises(InputError, match="differ only by a mark"):

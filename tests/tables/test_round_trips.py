@@ -1,8 +1,10 @@
 """What baserate writes, it reads back alike, and one table means the same in every format."""
 
 import csv
+import warnings
 from datetime import UTC, date, datetime, timedelta, timezone
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -10,7 +12,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from baserate.tables import open_table, write_table
+import baserate as br
+from baserate.tables import open_table, to_polars, write_table
 from tests.tables.helpers import values
 
 TEXT = st.text("=+-@'\" ,;a1é", min_size=1, max_size=5)
@@ -104,3 +107,41 @@ def test_summer_and_winter_offsets_follow_the_clock_of_the_earlier_table():
     frame = {"t": ["2024-01-10T12:00:00+01:00", "2024-07-10T12:00:00+02:00"]}
     for kinds, hours in [(None, [11, 10]), ({"t": "date"}, [12, 12])]:
         assert [t.hour for t in values(open_table(frame, kinds=kinds))["t"]] == hours
+
+
+@pytest.fixture(scope="module")
+def model():
+    random, rows = np.random.default_rng(0), 1500
+    instants = pl.Series(random.integers(2 * 10**7, size=rows) * 10**6 + 17 * 10**14)
+    frame = pl.DataFrame(
+        {
+            "at": instants.cast(pl.Datetime("us", "Asia/Kolkata")),
+            "test": random.choice(["+ve", "-ve", "007"], rows),
+            "amount": random.lognormal(6, 1, rows).round(2),
+            "hash": random.integers(3, size=rows, dtype=np.uint64) + np.uint64(2**63),
+            "paid": random.random(rows) < 0.5,
+            "wait": pl.Series(random.integers(10**6, size=rows) * 10**6).cast(pl.Duration("us")),
+        }
+    )
+    risk = (frame["at"].dt.hour() < 6) * 0.2 + (frame["test"] == "+ve") * 0.2 + 0.02
+    risk += (frame["hash"] % 2) * 0.1
+    labelled = frame.with_columns(y=random.random(rows) < risk.to_numpy())
+    return br.fit(labelled, "y", learner="logistic", jobs=1), frame
+
+
+@settings(max_examples=4, deadline=None)
+@given(start=st.integers(0, 1400), rows=st.integers(1, 30))
+def test_one_table_scores_alike_from_every_format_and_frame(model, folder, start, rows):
+    model, frame = model
+    batch = frame.slice(start, rows)
+    assert set(model.features) == set(batch.columns)
+    sources = [batch.lazy(), batch.to_pandas(), batch.to_arrow(), folder / "pandas.csv"]
+    batch.to_pandas().to_csv(sources[-1])
+    for name in ("s.csv", "s.parquet", "s.xlsx"):
+        write_table(batch, folder / name)
+        model.scoring(folder / name).write(folder / f"scored-{name}")
+        sources += [folder / name, folder / f"scored-{name}"]
+    right = model.apply(batch)["probability"].to_list()
+    for source in sources:
+        with warnings.catch_warnings(action="ignore", category=br.BaserateWarning):
+            assert to_polars(model.apply(source))["probability"].to_list() == pytest.approx(right)

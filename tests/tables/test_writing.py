@@ -1,5 +1,6 @@
 import errno
 import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -187,3 +188,19 @@ def test_a_full_disk(saved, tmp_path):
     )
     assert (run.stderr, run.stdout.count("Cannot write")) == ("", 4)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"] * 4
+
+
+TERMINATED = """
+import os, signal
+from baserate.cli.process import main
+os.fsync = lambda file: signal.raise_signal(signal.SIGTERM)  # The draft is written by then.
+main()
+"""
+
+
+def test_a_terminated_command_leaves_no_draft(saved, tmp_path):
+    table, output = saved("x,y\n1,0\n2,0\n3,0\n4,1\n", "t.csv"), saved("old", "out.csv")
+    words = ["resample", table, "--target", "y", "--method", "random-under", "-o", output]
+    run = subprocess.run([sys.executable, "-c", TERMINATED, *words], capture_output=True)
+    assert run.returncode == 128 + signal.SIGTERM, run.stderr
+    assert (set(tmp_path.iterdir()), output.read_text()) == ({table, output}, "old")

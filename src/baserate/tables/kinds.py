@@ -76,8 +76,9 @@ def type_of(dtype: pl.DataType) -> str:
 
 
 def may_be_long(dtype: pl.DataType) -> bool:
-    """Say whether whole numbers of this type may exceed 64 bits, as account numbers do."""
-    return dtype in (pl.Int128, pl.UInt128) or (isinstance(dtype, pl.Decimal) and not dtype.scale)
+    """Say whether whole numbers of this type may exceed Int64, as account numbers do."""
+    is_whole_decimal = isinstance(dtype, pl.Decimal) and not dtype.scale
+    return is_whole_decimal or dtype in (pl.UInt64, pl.Int128, pl.UInt128)
 
 
 def tidy_text(cell: pl.Expr) -> pl.Expr:

@@ -21,6 +21,11 @@ BOOLEANS = {word: TRUTH_WORDS[word] for word in ("true", "false")}
 _INITIALS = ({"y": YES, "n": NO}, {"t": YES, "f": NO})
 _BLANKS = {"", "nan", "nat", "<na>", "na", "n/a", "#n/a", "null", "?"}
 _UNDECIDED = {"unknown", "pending", "unlabelled", "unlabeled", "missing", "tbd"}
+_MARKS = re.compile(
+    r"^b'"  # Bytes, as Python prints them.
+    r"|[\s!\"#'()*;?\[\]_`{}\u00a1\u00ab\u00b4\u00bb\u00bf\u2018-\u2021\u3001\u3002]"
+    r"|[.,:](?![0-9])|(?<=[a-z])[-/](?=[a-z])"
+)
 _BLOCK = 1 << 16
 
 
@@ -94,6 +99,12 @@ def sort_classes(
                 f"differ only by a mark. If they are one class, and the event, pass "
                 f"{_given(option, '|'.join(map(str, spellings)))}. Otherwise correct them."
             )
+    if positive is None and _are_counts(totals):
+        raise TooManyClassesError(
+            f"{subject} must hold two classes, and holds counts: {listed(counts)}. To model at "
+            "least one event, make the target a column that is 1 where the count is above 0, and "
+            "pass --exposure if the time at risk differs."
+        )
     if len(totals) > 2 and (positive is None or _has_strays(totals)):
         raise TooManyClassesError(
             f"{subject} must hold two classes, and holds {listed(counts)}. Correct the stray values"
@@ -137,10 +148,16 @@ def _named_keys(positive: object, keys: Mapping[Any, str | None]) -> list[str]:
 
 
 def _without_marks(key: str) -> str:
-    """Drop accents, invisible characters, a closing stop, and what stands between two words."""
+    """Drop accents, invisible characters, and punctuation that is no sign or decimal mark."""
     plain = unicodedata.normalize("NFKD", key)
     plain = "".join(c for c in plain if unicodedata.category(c) not in ("Mn", "Cf", "Cc"))
-    return re.sub(r"[.,;:!?]+$|[\s`\u00b4\u2018-\u201d]|(?<=[a-z])[-_](?=[a-z])", "", plain)
+    return _MARKS.sub("", plain)
+
+
+def _are_counts(totals: Mapping[str, int]) -> bool:
+    """Recognise counts of events: whole numbers, with 1 rarer than 0 and 2 rarer still."""
+    first = [totals.get(key, 0) for key in "012"]
+    return all(map(str.isdigit, totals)) and first[0] > first[1] > first[2] > 0
 
 
 def _has_strays(totals: Mapping[str, int]) -> bool:

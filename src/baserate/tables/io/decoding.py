@@ -172,19 +172,19 @@ def in_utf8(content: Content, encoding: str | None, path: str, in_memory: bool) 
 
 
 def _encoding_of(excerpt: bytes) -> str:
-    """Take the first match that has separators or line ends, and is not full of zero bytes.
+    """Take the first match that could be a table.
 
     The library ranks its matches by how much each looks like prose, which a table does not.
     """
-    from charset_normalizer import CharsetMatch, from_bytes
-
-    def rank(match: CharsetMatch) -> tuple[int, int]:
-        text = str(match)[:4096]
-        marks = any(mark in text for mark in "\r\n,;\t|") - (8 * text.count("\0") > len(text))
-        return -marks, _ENCODINGS.index(match.encoding)
+    from charset_normalizer import from_bytes
 
     matches = from_bytes(excerpt, 1, 64, math.inf, _ENCODINGS, preemptive_behaviour=False)
-    return min(matches, key=rank).encoding if matches else "utf_8"
+    tables = [match.encoding for match in matches if _is_tabular(str(match)[:4096])]
+    return min(tables, key=_ENCODINGS.index, default="utf_8")
+
+
+def _is_tabular(text: str) -> bool:
+    return any(mark in text for mark in "\r\n,;\t|") and 8 * text.count("\0") <= len(text)
 
 
 def _is_mostly_utf8(content: Content) -> bool:

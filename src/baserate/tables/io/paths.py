@@ -120,9 +120,7 @@ def _is_record(file: Path) -> bool:
 
 def is_parquet(file: Path) -> bool:
     """Look for Parquet's mark before binary data: a text file can start with a column PAR1."""
-    return file.suffix.lower() == ".parquet" or (
-        file.is_file() and bool(re.match(rb"PAR1[\0-\x08\x0e-\x1f]", signature(file)))
-    )
+    return file.is_file() and bool(re.match(rb"PAR1[\0-\x08\x0e-\x1f]", signature(file)))
 
 
 def is_delta(folder: Path) -> bool:
