@@ -122,7 +122,7 @@ def test_fit_reports_on_the_exposure_and_score_adds_the_rate():
         totals = pl.DataFrame(found["by"][name]).select("rows", "actual", "exposure")
         assert len(totals) == groups
         assert totals.sum().row(0) == pytest.approx((2_000, table["claim"].sum(), X["years"].sum()))
-    quotes = pl.DataFrame({"young": True, "years": [0, 0.1, 3, 1e4]})
+    quotes = pl.DataFrame({"young": True, "years": [0.0, 0.1, 3.0, 1e4]})
     for queue in (model.apply(quotes), model.apply(quotes.lazy()).collect()):
         assert_allclose(queue["rate"], queue["rate"][1], rtol=1e-6)
         assert_allclose(queue["probability"], -np.expm1(-queue["rate"] * queue["years"]), rtol=1e-6)
