@@ -104,9 +104,33 @@ def stream(
     )
 
 
-def looks(table, weeks):
+def with_scores(table):
+    return table, SCORED
+
+
+def without_entity(table):
+    return table.drop("card"), SCORED | {"entity": None}
+
+
+def with_model(table):
+    """Fit on the baseline as it was known at the date. The model is held to its report."""
+    table = table.with_columns(z=logit(pl.col("score"))).drop("score", "merchant")
+    roles = {name: column for name, column in ROLES.items() if name != "since"}
+    model = br.fit(
+        table.filter(pl.col("ts") < SINCE),
+        **roles,
+        as_of=SINCE,
+        maturity=f"{LONGEST_DELAY}d",
+        learner="logistic",
+        miss_cost="amount",
+        review_cost=2,
+    )
+    return table, ROLES | {"model": model}
+
+
+def looks(table, options, weeks):
     """Collect the kinds of alarm raised at the end of any of these weeks."""
-    opened = read_aggregates(table, MonitorOptions(**SCORED))
+    opened = read_aggregates(table, MonitorOptions(**options))
     tracked, kinds = opened.tracked, set()
     for week in weeks:
         aggregates = until(opened.aggregates, opened.aggregates.start + 7 * week - 1)
@@ -123,19 +147,22 @@ def share(count, seeds):
 
 
 QUIET = {
-    "Bursts and late labels, half a year of baseline": {},
-    "The same with ±50% seasons, two years of baseline": {"season": 0.5, "before": 730},
-    "The same with ±20% seasons, one year of baseline": {"season": 0.2, "before": 366},
-    "Events ×3 at weekends, 600 rows a day": {"weekend": 3, "per_day": 600, "before": 91},
+    "A model file, trained on the baseline": ({}, with_model),
+    "Scores, no season": ({}, with_scores),
+    "±50% seasons, two years of baseline": ({"season": 0.5, "before": 730}, with_scores),
+    "±20% seasons, one year of baseline": ({"season": 0.2, "before": 366}, with_scores),
+    "Events ×3 at weekends, 13 weeks of baseline": ({"weekend": 3, "before": 91}, with_scores),
+    "Bursts, but no `--entity`": ({}, without_entity),
 }
 
 
 def quiet(seeds):
-    def row(name, settings):
-        runs = [looks(stream(seed, **settings), range(1, 53)) for seed in seeds]
+    def row(name, scenario):
+        settings, monitored = scenario
+        runs = [looks(*monitored(stream(seed, **settings)), range(1, 53)) for seed in seeds]
         kinds = Counter(kind for run in runs for kind in run)
         listed = ", ".join(f"{kind} {count}" for kind, count in sorted(kinds.items()))
-        return [name, share(sum(map(bool, runs)), seeds), listed or "none"]
+        return [name, f"{sum(map(bool, runs))} of {len(seeds)}", listed or "none"]
 
     print_table(
         ["Nothing changes, 52 looks", "Any alarm", "Runs by kind"], map(row, QUIET, QUIET.values())
@@ -151,10 +178,8 @@ INNOCENT = (
 def innocent(seeds):
     def row(change):
         tables = (stream(seed, after=182, per_day=450, change=change) for seed in seeds)
-        return [
-            change,
-            share(sum("performance" in looks(t, range(2, 27, 2)) for t in tables), seeds),
-        ]
+        alarmed = sum("performance" in looks(one, SCORED, range(2, 27, 2)) for one in tables)
+        return [change, f"{alarmed} of {len(seeds)}"]
 
     print_table(["Only the labelling changes, 13 looks", "Performance alarm"], map(row, INNOCENT))
 
@@ -224,13 +249,14 @@ def feeds(seeds):
     counts = Counter()
     for seed in seeds:
         day = int(np.random.default_rng(seed).integers(90))
-        table, moment = stream(seed, after=day + 7), SINCE + timedelta(day)
+        settings = {"after": day + 7} | ({"season": 0.5, "before": 366} if seed % 2 else {})
+        table, moment = stream(seed, **settings), SINCE + timedelta(day)
         for name, (column, value) in FEEDS.items():
             raised = br.monitor(broken(table, moment, column, value), **ROLES).alarms
             counts[name] += any(
                 one.column == column and (column or one.kind == "arrivals") for one in raised
             )
-        plain = broken(stream(seed, after=day + 7, burst=1, delay=0), moment, None, None)
+        plain = broken(stream(seed, **settings, burst=1, delay=0), moment, None, None)
         raised = br.monitor(plain.select("ts", "y"), target="y", time="ts", since=SINCE).alarms
         counts["Undated, independent labels stop"] += any(one.kind == "arrivals" for one in raised)
     print_table(
