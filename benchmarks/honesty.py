@@ -18,8 +18,9 @@ import baserate as br
 from benchmarks.harness import print_table
 from benchmarks.honesty_later import LATER
 from benchmarks.honesty_tables import FIRST, TARGET, draw
+from benchmarks.honesty_untuned import UNTUNED
 
-STRUCTURES = {structure.__name__: structure for structure in (*FIRST, *LATER)}
+STRUCTURES = {structure.__name__: structure for structure in (*FIRST, *LATER, *UNTUNED)}
 AREAS = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
 
 

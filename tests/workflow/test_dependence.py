@@ -104,6 +104,17 @@ def test_copies_that_differ_in_a_column_stay_together(noise):
     assert found.features == ["a", "b", "c", "price"]
 
 
+def test_exact_copies_are_called_copies():
+    assert kinds(prepared(cases(700)[np.tile(np.arange(700), 3)])) == ["copies"]
+
+
+def test_copies_with_much_noise_in_two_columns_mostly_stay_together():
+    case, rng = np.tile(np.arange(500), 3), np.random.default_rng(1)
+    table = cases(500, shift=0.5).drop("c")[case]
+    table = table.with_columns(table[c] + 0.015 * rng.normal(size=len(case)) for c in "ab")
+    assert splits_apart(prepared(table), case) <= 0.05
+
+
 def test_an_id_and_a_mostly_blank_entity_both_hold():
     order = np.repeat(np.arange(600), 3)
     customer = pl.when(pl.col("id") % 5 == 0).then(pl.col("id") // 20)

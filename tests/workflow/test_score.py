@@ -118,7 +118,7 @@ def test_a_category_that_a_spreadsheet_respelled_scores_the_same():
         vip=pl.when(x > 0).then(pl.lit("yes")).otherwise(pl.lit("no")),
         code=pl.when(x + noise > 1).then(pl.lit("007")).otherwise(pl.lit("A1")),
     )
-    model = br.fit(table, "y", **QUICK)
+    model = br.fit(table, "y", independent=True, **QUICK)
     rows = {"vip": ["yes", "TRUE", "1", "no"], "code": ["007", "7", "7.0", "A1"]}
     chances = model.apply(pl.DataFrame(rows))["probability"]
     assert chances[0] == chances[1] == chances[2] > chances[3]

@@ -106,6 +106,10 @@ class Candidate:
         return of_like_size and concordance(y, self.groups, weight) >= _ONE_LABEL
 
     @property
+    def is_whole_row(self) -> bool:
+        return len(self.columns) == len(self.table.columns) > 1
+
+    @property
     def is_a_batch(self) -> bool:
         """Whether a group never comes back: it is a date, or its rows are adjacent in the file."""
         first, second = self.siblings
@@ -185,16 +189,18 @@ def candidates(table: Ranked) -> tuple[list[Candidate], float]:
 
     def adds_to_its_parts(one: Candidate) -> bool:
         best = max((alone[c].agreement for c in one.columns if c in alone), default=0)
-        return one.evidence > 1.05 * best + 1 and one.coincidence > math.log(2)
+        adds = one.is_whole_row or one.evidence > 1.05 * best + 1
+        return adds and one.coincidence > math.log(2)
 
     found = [one for one in singles if one.suffices(one.evidence, least)]
     found += [one for one in joint if one.suffices(one.evidence, least) and adds_to_its_parts(one)]
-    # Among equals, a code names the groups better than an amount that happens to mark them.
+    # Among equals, a code or the whole row names the groups better than an amount that marks them.
     return sorted(found, key=lambda c: (not c.has_one_label, -_preference(c)))[:_MOST_FOUND], least
 
 
 def _preference(candidate: Candidate) -> float:
-    return candidate.agreement * (1.2 if [*map(looks_issued, candidate.columns)] == [True] else 1)
+    is_code = [*map(looks_issued, candidate.columns)] == [True]
+    return candidate.agreement * (1.2 if is_code else 1.1 if candidate.is_whole_row else 1)
 
 
 def looks_issued(column: RankedColumn) -> bool:

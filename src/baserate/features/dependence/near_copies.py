@@ -19,7 +19,7 @@ _MOST_QUERIES, _MOST_OF_A_CLASS = 300, 15_000
 _CLEAR_EXCESS, _CLEAR_CLUMPS = 3.0, 2.5
 _CLOSE, _MOST_ROWS_FOR_CLUMPS = 0.025, 8_000
 _WITHIN_RING = 0.6
-_RADII = 1.0, 1.5, 2.2, 3.3
+_RADII = 1.0, 1.5, 2.2, 3.3, 5.0
 _MOST_ROWS_IN_ONE, _MOST_POSITIVES_IN_ONE = 0.03, 0.25
 
 
@@ -32,14 +32,16 @@ def near_copy_groups(cells: pl.DataFrame, radius: float) -> Codes:
 def find_radius(
     table: Ranked, columns: list[RankedColumn], held: Codes | None
 ) -> tuple[float, Codes] | None:
-    """Find the radius at which labels agree most, if a positive's nearest row is one too often."""
+    """Find a radius within which labels agree, if a positive's nearest row is one too often."""
     points, y = _points(columns), table.y
     distinct = one_of_each(held, np.zeros(len(y), np.intp))
     if not (radii := _radii(points[distinct], y[distinct])):
         return None
-
-    options = _small_groups(points, y, radii)
-    return max(options, key=lambda one: agreement_beyond(y, one[1], held), default=None)
+    options = list(_small_groups(points, y, radii))
+    evidence = np.array([agreement_beyond(y, groups, held) for _, groups in options])
+    # The evidence peaks while many copies are still apart, and joining too much costs little.
+    enough = np.flatnonzero(evidence >= evidence.max(initial=0) / 2)
+    return options[enough[-1]] if len(enough) else None
 
 
 def clumped(columns: list[RankedColumn]) -> list[RankedColumn]:
