@@ -3,7 +3,7 @@
 Where columns interact at most in pairs, a column's Shapley value is the mean of its effect when
 it joins first (its main effect, tabulated in training) and when it joins last (found by redrawing
 it in the row). Only a row's few likeliest causes are redrawn, and what is left over goes to them
-as they interact. The model is only ever called whole, so this holds for any learner.
+in proportion. The model is only ever called whole, so this holds for any learner.
 """
 
 from dataclasses import replace
@@ -21,7 +21,10 @@ from baserate.models.inference.predictor import PlainPredictor
 from baserate.models.inference.reference import Reference
 from baserate.stats import special
 
-_REDRAWN, _DRAWS = 4, 4  # columns of a row, and values for each
+_REDRAWN = 4  # columns of a row
+_DRAWS = np.array([3, 9, 1, 5, 7, 11]) / 12  # the quantiles that a column is redrawn from
+_FIRST_DRAWS = 2  # The others are for a row whose second share is close to its first.
+_CLOSE = 0.85
 _POOL, _RISKY_ROWS, _MOST_USUAL_ROWS = 4_000, 48, 48
 _TABLE_BUDGET = 30_000  # rows to score for all the main effects
 _DEVIATIONS = np.linspace(-3.5, 3.5, 36)  # Alerts come from the tails, so the grid is fine there.
@@ -40,36 +43,54 @@ def contributions(predictor: PlainPredictor, matrix: Matrix, jobs: int | None = 
 
     if not matrix.size:
         return np.zeros(matrix.shape)
-    stretches = blocks(len(matrix), matrix.shape[1] * _REDRAWN * _DRAWS)
+    stretches = blocks(len(matrix), matrix.shape[1] * _REDRAWN * len(_DRAWS))
     return np.concatenate(map_threads(explain, stretches, jobs))
 
 
 def _contributions(predictor: PlainPredictor, reference: Reference, matrix: Matrix) -> Floats:
-    shares, own = reference.main_effects(matrix), log_odds(predictor.from_matrix(matrix))
-    promise = np.abs(shares) + reference.interactions
-    chosen = np.argsort(-promise, axis=1, kind="stable")[:, :_REDRAWN]
-    rows = np.arange(len(matrix))[:, None]
-    first, last = (
-        shares[rows, chosen],
-        own[:, None] - _redrawn(predictor, reference.draws, matrix, chosen),
-    )
-    shares[rows, chosen] = (first + last) / 2
-    claims = np.abs(last - first) + 1e-6 * promise[rows, chosen] + 1e-300
-    left_over = own - reference.base - shares.cumsum(axis=1)[:, -1]
-    shares[rows, chosen] += left_over[:, None] * claims / claims.cumsum(axis=1)[:, -1:]
+    first, own = reference.main_effects(matrix), log_odds(predictor.from_matrix(matrix))
+    chosen = np.argsort(-np.abs(first) - reference.interactions, axis=1, kind="stable")
+    chosen, draws = chosen[:, :_REDRAWN], reference.draws
+    sums = _redrawn(predictor, reference, draws[:_FIRST_DRAWS], matrix, chosen)
+    last = own[:, None] - sums / len(draws[:_FIRST_DRAWS])
+    shares = _shares(first, last, chosen, own - reference.base)
+    leaders = np.sort(shares, axis=1)[:, -2:]
+    close = np.flatnonzero(leaders[:, 0] > _CLOSE * leaders[:, -1])
+    if len(close) and len(draws) > _FIRST_DRAWS:
+        more = _redrawn(predictor, reference, draws[_FIRST_DRAWS:], matrix[close], chosen[close])
+        last = own[close, None] - (sums[close] + more) / len(draws)
+        shares[close] = _shares(first[close], last, chosen[close], own[close] - reference.base)
+    return shares
+
+
+def _shares(first: Floats, last: Floats, chosen: NDArray[np.intp], totals: Floats) -> Floats:
+    """Average the two effects of the `chosen` columns, and make each row add up to its total."""
+    shares, rows = first.copy(), np.arange(len(first))[:, None]
+    shares[rows, chosen] = (first[rows, chosen] + last) / 2
+    claims = np.abs(shares[rows, chosen]) + 1e-300
+    left_over = totals - shares.cumsum(axis=1)[:, -1]
+    shares[rows, chosen] += left_over[:, None] * (claims / claims.cumsum(axis=1)[:, -1:])
     return shares
 
 
 def _redrawn(
-    predictor: PlainPredictor, draws: Matrix, matrix: Matrix, chosen: NDArray[np.intp]
+    predictor: PlainPredictor,
+    reference: Reference,
+    draws: Matrix,
+    matrix: Matrix,
+    chosen: NDArray[np.intp],
 ) -> Floats:
-    """Average each row's log-odds over `draws` of each of its `chosen` columns."""
+    """Sum each row's log-odds over `draws` of each of its `chosen` columns.
+
+    So few draws stray from a column's average. Taking off their main effects corrects for that.
+    """
     count, columns = chosen.shape
     copies = np.empty((matrix.shape[1], len(draws), count, columns), np.float32)
     copies[:] = matrix.T[:, None, :, None]
     copies[chosen, :, np.arange(count)[:, None], np.arange(columns)] = draws.T[chosen]
     scores = log_odds(predictor.from_matrix(copies.reshape(matrix.shape[1], -1).T))
-    return scores.reshape(len(draws), count, columns).cumsum(axis=0)[-1] / len(draws)
+    stray = reference.main_effects(draws).sum(axis=0)[chosen]
+    return scores.reshape(len(draws), count, columns).cumsum(axis=0)[-1] - stray
 
 
 def reference_of(predictor: PlainPredictor) -> Reference:
@@ -121,19 +142,18 @@ def with_reference(
     main = reference.main_effects(pool)
     # A category has no order but that of its effects.
     order = np.argsort(np.where(features.level_counts, main, pool), axis=0, kind="stable")[
-        _evenly(_POOL, _DRAWS)
+        (_DRAWS * _POOL).astype(int)
     ]
     reference = replace(
         reference,
         effects=reference.effects - np.repeat(main.mean(axis=0), sizes),
         draws=np.take_along_axis(pool, order, axis=0),
     )
-    count = np.clip(room // _DRAWS // 4, 4, _RISKY_ROWS)
+    count = np.clip(room // len(_DRAWS) // 4, 4, _RISKY_ROWS)
     risky = pool[by_risk[-_POOL // 25 :][_evenly(_POOL // 25, count)]]
     every = np.tile(np.arange(len(grids)), (len(risky), 1))
-    last = log_odds(predictor.from_matrix(risky))[:, None] - _redrawn(
-        predictor, reference.draws, risky, every
-    )
+    sums = _redrawn(predictor, reference, reference.draws, risky, every)
+    last = log_odds(predictor.from_matrix(risky))[:, None] - sums / len(_DRAWS)
     interactions = np.abs(last - reference.main_effects(risky)).mean(axis=0)
     return replace(predictor, reference=replace(reference, interactions=interactions))
 
