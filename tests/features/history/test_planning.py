@@ -1,5 +1,6 @@
 """The plan follows the data: its keys, its time scales, and what is worth keeping."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -13,12 +14,13 @@ from sklearn.pipeline import make_pipeline
 from baserate.errors import InputError
 from baserate.features import HistoryTransformer
 from baserate.features.history import planning
+from baserate.features.history.gaps import Cadence
 from baserate.features.history.keys import find_candidates
 from baserate.features.history.plan import DAY, HOUR, SECOND
 from baserate.features.history.planning import Planner, Request
 from baserate.features.history.stream import TEACHES
 from baserate.tables import role
-from tests.features.history.streams import lazy
+from tests.features.history.streams import PLAN, lazy
 
 SIZE = 6_000
 START = datetime(2026, 1, 1)
@@ -189,6 +191,31 @@ def test_the_transformer_serves_another_learner():
 def test_the_transformer_names_what_is_wrong(use, message):
     with pytest.raises(InputError, match=message):
         use(payments()[0])
+
+
+def poisson_stream(a_day, days, seed):
+    rng = np.random.default_rng(seed)
+    seconds = np.sort(rng.integers(days * 86_400, size=a_day * days))
+    at = np.datetime64(START, "us") + seconds.astype("m8[s]")
+    return pl.DataFrame({"at": at, "a": rng.integers(9, size=len(at))})
+
+
+@pytest.mark.parametrize("days", [22, 71])
+def test_one_outage_in_training_hides_no_missing_day(days):
+    rows, day = poisson_stream(60, days + 2, 0), (pl.col("at") - START).dt.total_days()
+    fitted = HistoryTransformer("at", "a").fit(rows.filter(day < days, ~day.is_in([8, 9])))
+    with pytest.raises(InputError, match="There is no row between"):
+        fitted.transform(rows.filter(day > days))
+    assert len(fitted.transform(rows.filter(day == days))) > 0
+
+
+def test_a_sparse_stream_has_no_holes_by_chance():
+    plan, found = replace(PLAN, dated=True, scales=(86_400e6,)), []
+    for seed in range(10):
+        rows = poisson_stream(5, 170, seed).select(**{role.TIME: "at", role.LABEL: True})
+        cadence = Cadence.learn(plan, [lazy(rows[:350])])
+        found.append(len(cadence.holes(cadence.spans(lazy(rows[350:])))))
+    assert sum(found) < 0.01 * 10 * 100  # of the days
 
 
 def test_a_weekend_is_no_hole_and_a_missing_tuesday_is():

@@ -1,4 +1,4 @@
-"""Holes in a stream: silences longer than any in training, which mean that rows are missing."""
+"""Holes in a stream: silences far longer than is usual, which mean that rows are missing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,7 +19,8 @@ from baserate.tables import Rows, collect, role
 from baserate.tables.engines.operations import reduce_batches
 
 _MARGIN = 1.9  # just under 2, so that one missing step of a regular series is a hole
-_WEEKS_FOR_WEEKDAYS = 4
+_PERIODS = 4
+_MISSING_ROWS = 20  # a silence that would have held fewer may be chance
 _SPANS = {"tick": pl.Float64, "first": pl.Float64, "last": pl.Float64}
 QUIET = "If nothing happened in that time, pass --allow-gap."
 
@@ -31,8 +32,8 @@ class Cadence:
     Attributes:
         start: The time of its first row.
         tick: A silence up to this long is never a hole.
-        silences: The longest silence, or one for each weekday on which it may start, from Monday.
-            Where keys have their own clocks, the longest between two rows of one key.
+        silences: The longest usual silence, or one for each weekday on which it may start, from
+            Monday. Where keys have their own clocks, the longest between two rows of one key.
         event_rate: The share of its rows that were events.
         event_gap: The mean time from one event to the next.
     """
@@ -60,13 +61,18 @@ class Cadence:
         )
         began, ended = np.vstack([_gaps(cadence.spans(rows)) for rows in tables]).T
         lengths = ended - began
-        longest = float(lengths.max(initial=0))
-        if not plan.dated or span < 7 * DAY * _WEEKS_FOR_WEEKDAYS or longest >= 7 * DAY:
-            return replace(cadence, silences=(longest,))
+        weekly = plan.dated and lengths.max(initial=0) < 7 * DAY
+        period = (began - start) // (7 * DAY if weekly else span / _PERIODS)
+        by_chance = _MISSING_ROWS * float(edges[-1] - edges[-2]) / size / _MARGIN
+        overall = _usual_longest(lengths, period, by_chance)
+        if not weekly or span < 7 * DAY * _PERIODS:
+            return replace(cadence, silences=(overall,))
         # A shop's weekend must not hide a missing Tuesday.
-        by_day = [lengths[_weekday(began) == day] for day in range(7)]
-        enough = _WEEKS_FOR_WEEKDAYS - 1
-        silences = (float(day.max()) if len(day) >= enough else longest for day in by_day)
+        days, enough = [_weekday(began) == day for day in range(7)], _PERIODS - 1
+        silences = (
+            _usual_longest(lengths[on], period[on], by_chance) if on.sum() >= enough else overall
+            for on in days
+        )
         return replace(cadence, silences=tuple(silences))
 
     def spans(self, rows: Rows) -> Floats:
@@ -115,7 +121,7 @@ class Cadence:
     def describe(self, plan: Plan, began: float, ended: float) -> str:
         return (
             f"There is no row between {when(plan, began)} and {when(plan, ended)}, a gap of "
-            f"{plan.length(ended - began)}, which is longer than the stream's silences in training."
+            f"{plan.length(ended - began)}, which is far longer than was usual in training."
         )
 
     def check_own_clocks(self, plan: Plan, rows: Rows) -> None:
@@ -145,6 +151,14 @@ def since_last(plan: Plan) -> str:
 
 def when(plan: Plan, time: float) -> str:
     return moment(datetime(1970, 1, 1) + timedelta(microseconds=time) if plan.dated else time)
+
+
+def _usual_longest(lengths: Floats, period: Floats, by_chance: float) -> float:
+    """Give the longest silence of a usual period, so that one outage hides no later hole."""
+    if not len(lengths):
+        return 0.0
+    longest = [lengths[period == one].max() for one in np.unique(period)]
+    return float(min(max(np.quantile(longest, 0.5, method="higher"), by_chance), max(longest)))
 
 
 def _weekday(times: Floats) -> Any:
