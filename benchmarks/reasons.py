@@ -1,10 +1,12 @@
-"""Reasons beside exact Shapley values, planted causes and shap. All times are CPU times.
+"""Reasons beside exact Shapley values, planted causes and shap. What they and the report cost.
 
 python -m benchmarks.reasons [DATA_FOLDER]   # agreement, on real tables too if given a folder
 python -m benchmarks.reasons --speed
+python -m benchmarks.reasons DATA_FOLDER --report
 """
 
 import argparse
+import sys
 import tempfile
 import time
 import warnings
@@ -13,15 +15,16 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 import baserate as br
 from baserate.explain.contributions import contributions, log_odds, with_reference
 from baserate.models.candidates import build_candidate
+from baserate.report.render.html import render_page
 from benchmarks import real_data
-from benchmarks.harness import duration, print_table
+from benchmarks.harness import duration, print_table, run_process, seconds
 
 LEARNERS = "default", "logistic", "boosting", "forest", "tree"
+DEPTH = "Decision curve", "Effects", "Odds ratios and equation", "Rows by outcome", "Sample size"
 
 
 def smooth(rows, rng, width=7):
@@ -71,7 +74,7 @@ def shapley(predictor, row, background):
     ]
 
 
-def agreement(learner, X, y, rows=50):
+def agreement(learner, X, y, rows=100):
     predictor, rng = fitted(learner, X[::2], y[::2]), np.random.default_rng(0)
     matrix = flagged(predictor, X[1::2])[0]
     matrix, training = (
@@ -94,7 +97,8 @@ def small_tables(folder, seed):
     yield "Simulated, with interactions", *smooth(8_000, np.random.default_rng(seed))
     for table in real_data.load_sets(Path(folder)) if folder else ():
         if table.X.shape[1] <= 8 and len(table.y) > 4_000:
-            yield table.name, pl.from_pandas(table.X), table.y == 1
+            order = np.random.default_rng(seed).permutation(len(table.y))
+            yield table.name, pl.from_pandas(table.X)[order], table.y[order] == 1
 
 
 def cpu(work, repeats=3):
@@ -106,45 +110,69 @@ def cpu(work, repeats=3):
     return min(times)
 
 
-def speed():
+def speed(learners):
     import shap
 
     rng = np.random.default_rng(0)
-    X, y = smooth(10_000, rng, 12)
-    model = br.fit(X.with_columns(event=y), "event", capacity="2%", jobs=1)
-    predictor, new = model.predictor, smooth(500_000, rng, 12)[0]
-    matrix = flagged(predictor, new[:50_000])[0]
-    background = predictor.features.encode(X[:100])
-    theirs = shap.PermutationExplainer(lambda m: log_odds(predictor.from_matrix(m)), background)
-    theirs(matrix[:1], silent=True)
-    each = (
-        cpu(lambda: contributions(predictor, matrix)) / len(matrix),
-        cpu(lambda: theirs(matrix[:10], silent=True), 1) / 10,
-    )
-    print_table(
-        ["A row, ours", "shap", "Speed-up"], [(*map(duration, each), f"{each[1] / each[0]:,.0f}×")]
-    )
+    (X, y), new = smooth(10_000, rng, 12), smooth(300_000, rng, 12)[0]
+
+    def row(learner, folder):
+        model = br.fit(X.with_columns(event=y), "event", learner=learner, capacity="2%")
+        predictor, background = model.predictor, model.predictor.features.encode(X[:100])
+        matrix = flagged(predictor, new[:50_000])[0]
+        theirs = shap.PermutationExplainer(lambda m: log_odds(predictor.from_matrix(m)), background)
+        theirs(matrix[:1], silent=True)
+        ours = cpu(lambda: contributions(predictor, matrix)) / len(matrix)
+        peer = cpu(lambda: theirs(matrix[:5], silent=True), 1) / 5
+        model.save(saved := folder / "model.baserate")
+        source, queue = folder / "new.csv", folder / "queue.csv"
+        command = sys.executable, "-m", "baserate", "score", saved, source, "-o", queue
+        ways = (
+            lambda n: run_process([*command, "--reasons", n])[0],
+            lambda n: seconds(lambda: model.scoring(source, reasons=n).write(queue), 1),
+        )
+        times = [np.min([[way(0), way(3)] for _ in range(3)], axis=0) for way in ways]
+        added = (f"{duration(plain)}, {told / plain - 1:+.0%}" for plain, told in times)
+        return learner, duration(ours), duration(peer), f"{peer / ours:,.0f}×", *added
+
+    headers = ["Learner", "A row", "shap", "Speed-up", "The command", "In a running process"]
     with tempfile.TemporaryDirectory() as folder:
-        source, queue = Path(folder, "new.csv"), Path(folder, "queue.csv")
-        new.write_csv(source)
-        times = [
-            cpu(lambda n=n: model.scoring(source, reasons=n, jobs=1).write(queue)) for n in (0, 3)
-        ]
-    print_table(
-        ["score, no reasons", "With 3", "Added"],
-        [(*map(duration, times), f"{times[1] / times[0] - 1:.0%}")],
-    )
+        new.write_csv(Path(folder, "new.csv"))
+        print_table(headers, (row(learner, Path(folder)) for learner in learners))
+
+
+def report_cost(table):
+    """Time `fit` with its page, and within that the summaries for reasons and the deep sections."""
+    rows, models = pl.from_pandas(table.X).with_columns(event=table.y), []
+    fit = seconds(lambda: models.append(br.fit(rows, "event")), 1)
+    record = models[0].record
+    parts = "importance_by_fold", "effects", "equation", "rows_by_outcome", "adequacy"
+    rest = seconds(lambda: record.inspection.importance, 1)
+    deep = seconds(lambda: [getattr(record.inspection, p) for p in (*parts, "learning_curve")], 1)
+    rest += seconds(lambda: record.report.to_html() + record.report.to_json(), 1)
+    total, sections = fit + rest + deep, [s for s in record.report.sections if s.title in DEPTH]
+    deep += seconds(lambda: render_page("", "", sections), 1)
+    deep += seconds(lambda: with_reference(record.predictor, record.prepared.X, None), 1)
+    size = f"{len(rows):,} × {table.X.shape[1]}"
+    return table.name, size, duration(total - deep), duration(deep), f"{deep / (total - deep):.0%}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?")
     parser.add_argument("--speed", action="store_true")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--report", action="store_true")
+    parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--learners", nargs="+", default=LEARNERS)
     given = parser.parse_args()
     if given.speed:
-        return speed()
+        return speed(given.learners)
+    if given.report:
+        names = "mammography", "thyroid_sick", "lending_club", "creditcard_ulb_subset"
+        tables = real_data.load_sets(Path(given.folder), names=names)
+        report_cost(tables[0])  # Load the kernels.
+        headers = ["Table", "Size", "The rest of fit", "Depth", "Added"]
+        return print_table(headers, map(report_cost, tables))
     rows = (
         (name, *(agreement(learner, X, y) for learner in given.learners))
         for name, X, y in small_tables(given.folder, given.seed)
@@ -155,5 +183,5 @@ def main():
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):
         main()

@@ -62,6 +62,16 @@ def test_the_first_reason_names_the_planted_cause_and_only_flagged_rows_have_one
         assert reasons.str.contains(f"^{words}$").mean() >= 0.97
 
 
+@pytest.mark.parametrize("learner", ["default", "logistic"])
+def test_a_table_of_text_alone_is_fitted_and_explained(learner):
+    table, cause = planted(1_000, 0)
+    notes = table.select("note", event=cause == 4)
+    model = br.fit(notes, "event", learner=learner, independent=True, jobs=1)
+    assert "TF-IDF" in str(model.report.sections)
+    queue = model.apply(pl.DataFrame({"note": ["my parcel is late, Refund!", None]}))
+    assert queue["reason_1"].to_list() == ["note contains 'Refund'", None]
+
+
 def test_a_row_is_explained_alike_whatever_comes_with_it(model):
     table, explainer = planted(300, 2)[0], explainer_of(model)
     whole, reasons = model.explain(table), explainer.reasons(table, 3)

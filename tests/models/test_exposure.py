@@ -75,6 +75,10 @@ def test_where_an_event_ends_the_exposure_the_model_is_the_plain_one():
     assert not model.predictor_.exposure.offset
     assert model.predictor_.exposure.power < 0
     assert_allclose(model.predict_proba(X), plain.predict_proba(X), atol=1e-4)
+    longest = X["years"].max()
+    beyond = pl.DataFrame({"young": False, "years": [0.0, longest, 3 * longest]})
+    none, once, thrice = model.predictor_.probabilities(beyond)
+    assert (none, thrice) == pytest.approx((0, 1 - (1 - once) ** 3), rel=1e-4)
 
 
 def test_rows_without_exposure_teach_nothing_and_get_no_risk(predictor):

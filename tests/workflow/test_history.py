@@ -49,6 +49,14 @@ def test_history_beats_the_raw_table_on_later_rows(model, queue, plain):
     assert "terminal" not in model.features
 
 
+def test_reasons_tell_of_the_history_and_give_no_fact_at_two_time_scales(queue):
+    reasons = queue.filter(flag=1).select(pl.col("^reason_.$").str.replace(r" in about .*", ""))
+    assert reasons["reason_1"].str.contains("customer|terminal").mean() > 0.5
+    for row in reasons.select(pl.all().str.replace_all(r"[\d.,]+|s\b", "")).rows():
+        facts = [*filter(None, row)]
+        assert len(set(facts)) == len(facts)
+
+
 def test_a_fit_without_history_says_what_it_would_add(plain):
     assert "History would add much" in brief(plain)
     assert plain.history is None

@@ -2,8 +2,8 @@
 
 Where columns interact at most in pairs, a column's Shapley value is the mean of its effect when
 it joins first (its main effect, tabulated in training) and when it joins last (found by redrawing
-it in the row). Only a row's few likeliest causes are redrawn, and what is left over goes to them
-in proportion. The model is only ever called whole, so this holds for any learner.
+it in the row). Only a row's few likeliest causes are redrawn, and what is left over goes to them.
+The model is only ever called whole, so this holds for any learner.
 """
 
 from dataclasses import replace
@@ -22,7 +22,7 @@ from baserate.models.inference.reference import Reference
 from baserate.stats import special
 
 _REDRAWN = 4  # columns of a row
-_DRAWS = np.array([3, 9, 1, 5, 7, 11]) / 12  # the quantiles that a column is redrawn from
+_DRAWS = np.array([2.5, 9.5, 1, 5, 7, 11]) / 12  # the quantiles that a column is redrawn from
 _FIRST_DRAWS = 2  # The others are for a row whose second share is close to its first.
 _CLOSE = 0.85
 _POOL, _RISKY_ROWS, _MOST_USUAL_ROWS = 4_000, 48, 48
@@ -67,7 +67,7 @@ def _shares(first: Floats, last: Floats, chosen: NDArray[np.intp], totals: Float
     """Average the two effects of the `chosen` columns, and make each row add up to its total."""
     shares, rows = first.copy(), np.arange(len(first))[:, None]
     shares[rows, chosen] = (first[rows, chosen] + last) / 2
-    claims = np.abs(shares[rows, chosen]) + 1e-300
+    claims = np.sqrt(np.abs(shares[rows, chosen])) + 1e-150  # An unused column gets nothing.
     left_over = totals - shares.cumsum(axis=1)[:, -1]
     shares[rows, chosen] += left_over[:, None] * (claims / claims.cumsum(axis=1)[:, -1:])
     return shares
@@ -117,6 +117,8 @@ def with_reference(
     ]
     if (exposure := predictor.exposure) is not None:
         grids[exposure.position] = _exposure_grid(pool[:, exposure.position])
+    for position in features.positions("text").values():
+        grids[position][-1] = grids[position][-2]  # A blank text has a score like any other.
     by_risk, room = np.argsort(scores, kind="stable"), _TABLE_BUDGET // len(grids)
 
     typical = pool[

@@ -1,5 +1,6 @@
 """Why a row scores as it does: each input column's contribution, and the largest in words."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import time, timedelta
@@ -36,11 +37,15 @@ def reason_names(count: int) -> list[str]:
 
 @dataclass(frozen=True)
 class Explainer:
-    """Explain a predictor's rows, which are typed, and have any history features of `plan`."""
+    """Explain a predictor's rows, which are typed, and have any history features of `plan`.
+
+    `clock` names the time column.
+    """
 
     predictor: PlainPredictor
     plan: "Plan | None" = None
     label_frequency: float = 1.0
+    clock: str = "time"
 
     def table(self, rows: pl.DataFrame, jobs: int | None = None) -> pl.DataFrame:
         """Give each input column's contribution and the `base`, which add up to the log-odds."""
@@ -101,6 +106,9 @@ class Explainer:
         """Find the strongest term of each row's leading input columns, or -1 for no reason."""
         shares = contributions(self.predictor, matrix, jobs)
         totals = self._by_input(shares)
+        for alike in self._time_scales:
+            own = totals[:, alike]
+            totals[:, alike] = own * (own.argmax(axis=1)[:, None] == np.arange(len(alike)))
         inputs = np.argsort(-totals, axis=1, kind="stable")[:, :count]
         sizes = np.take_along_axis(totals, inputs, axis=1)
         terms = np.where(self._owners == inputs[..., None], shares[:, None], -np.inf).argmax(axis=2)
@@ -109,6 +117,15 @@ class Explainer:
     @cached_property
     def _history(self) -> dict[str, "Feature"]:
         return {feature.name: feature for feature in self.plan.features} if self.plan else {}
+
+    @cached_property
+    def _time_scales(self) -> list[list[int]]:
+        """The input columns that hold one fact at several time scales. One of them is a reason."""
+        facts = defaultdict(list)
+        for position, name in enumerate(self.predictor.features.names):
+            if past := self._history.get(name):
+                facts[past.key, past.kind, past.column].append(position)
+        return [alike for alike in facts.values() if len(alike) > 1]
 
     def _sources(self, position: int) -> list[str]:
         features = self.predictor.features
@@ -126,7 +143,8 @@ class Explainer:
         column, other = features.columns[used[0]], features.names[used[-1]]
         name, value = column.name, values[column.name]
         if self.plan and (past := self._history.get(name)):
-            return self.plan.reason(past, _float(value), _float(values.get(past.column or "")))
+            own = _float(values.get(past.column or ""))
+            return self.plan.reason(past, _float(value), own, self.clock)
         if isnan(encoded) or (what == "text" and not str(value or "").strip()):
             return f"{name} or {other} is blank" if what == "gap" else f"{name} is blank"
         if what == "text":

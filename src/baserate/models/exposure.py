@@ -61,7 +61,8 @@ def train_with_exposure(
     adjusted = fitted + design @ model.fit(design, fitted, pulls)
     excess, error = model.added_term(design, logs, adjusted, [*pulls, _POWER_PULL])
     intercept = float(shift - tilt * centre - np.log(typical))
-    exposure = Exposure(name, position, True, intercept, float(1 + tilt), 1 + excess, error)
+    span = float(sizes.min()), float(sizes.max())
+    exposure = Exposure(name, position, True, intercept, float(1 + tilt), 1 + excess, error, *span)
     trained = trained._replace(out_of_fold=exposure.probabilities(trained.out_of_fold, sizes))
 
     shapes = np.c_[logs, logs**2, np.minimum(sizes / typical, 10)]

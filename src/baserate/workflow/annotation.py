@@ -19,7 +19,7 @@ RATE = "rate"
 def explainer_of(model: FittedPipeline) -> Explainer:
     assert isinstance(model.predictor, PlainPredictor)
     plan = model.history.plan if model.history else None
-    return Explainer(model.predictor, plan, model.label_frequency)
+    return Explainer(model.predictor, plan, model.label_frequency, model.schema.time or "time")
 
 
 @dataclass(frozen=True)

@@ -184,8 +184,12 @@ class Plan:
         amount = number(length / size, 2)
         return f"{amount} {name}{'s' * (amount != '1')}"
 
-    def reason(self, feature: Feature, value: float | None, own: float | None = None) -> str:
+    def reason(
+        self, feature: Feature, value: float | None, own: float | None = None, clock: str = "time"
+    ) -> str:
         """Say what a feature's `value` means. `own` is the row's value of `feature.column`.
+
+        `clock` names the time column, for times that are plain numbers.
 
         >>> plan = Plan(keys=(Key("card", ("amount",)),), scales=(DAY, 30 * DAY), dated=True)
         >>> ratio = plan.features[plan.names.index("card_amount_ratio_to_usual")]
@@ -197,12 +201,14 @@ class Plan:
             lacking = _LACKING.get(kind)
             return f"{key} has no {lacking or ('usual ' + column if column else 'earlier row')}"
         size, whole = number(abs(value), 2), round(value)
-        window = "" if feature.scale is None else f"in about {self.length(feature.scale)}"
-        ago = self.length(value * self.unit[0])
+        units = "" if self.dated else f" {clock} units"
+        window = "" if feature.scale is None else f"in about {self.length(feature.scale)}{units}"
+        ago = self.length(value * self.unit[0]) + units
+        rows = f"{key} had {plural(whole, 'row') if whole else 'no earlier row'} {window}"
         cell = column if own is None else f"{column} {number(own)}"
         side = "above" if value >= 0 else "below"
         return {
-            "rows": f"{key} had {plural(whole, 'row')} {window}",
+            "rows": rows,
             "since_last": f"{key} had its last row {ago} ago",
             "age": f"{key} had its first row {ago} ago",
             "total": f"this {key}'s {column} adds up to {number(value)} {window}",
@@ -211,7 +217,9 @@ class Plan:
             "z_score": f"{cell} is {size} standard deviations {side} this {key}'s usual",
             "trend": f"this {key}'s recent {column} is {size} standard deviations {side} its usual",
             "new": f"{column} is {'new' if value else 'familiar'} for this {key}",
-            "distinct": f"{key} had {plural(whole, 'distinct value')} of {column} {window}",
+            "distinct": f"{key} had {plural(whole, 'distinct value')} of {column} {window}"
+            if whole
+            else f"{key} was seen with no {column} {window}",
             "event_rate": f"{key} had an event rate of {percent(value)} {window}",
             "events": f"{key} had {plural(whole, 'known event')} {window}",
             "since_event": f"{key} had a known event {ago} ago",

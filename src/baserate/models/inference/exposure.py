@@ -35,7 +35,8 @@ class Exposure:
 
     As an `offset`, it gives the probability 1 − exp(−rate × exposure), where the log rate is
     `intercept` + `slope` × the log hazard of the calibrated score. Otherwise risk was clearly not
-    proportional to it, and the member reads it like any other column.
+    proportional to it, and the member reads it like any other column, from `least` to `most`.
+    Beyond that range of training, the rate at its nearer end goes on.
 
     In training, risk grew as the exposure to this `power`, with the standard error `power_error`.
     """
@@ -47,27 +48,25 @@ class Exposure:
     slope: float
     power: float
     power_error: float
+    least: float
+    most: float
 
     def probabilities(self, calibrated: Floats, exposures: NDArray[Any]) -> Floats:
         sizes = checked_exposures(exposures, self.name)
-        return -np.expm1(-self._rates(calibrated) * sizes) if self.offset else calibrated
+        return -np.expm1(-self.rates(calibrated, sizes) * sizes)
 
     def rates(self, calibrated: Floats, exposures: NDArray[Any]) -> Floats:
-        """Give the events expected for one unit. Without an offset, that of 0 units is blank."""
+        """Give the events expected for one unit."""
         if self.offset:
-            return self._rates(calibrated)
+            return np.exp(np.minimum(self.intercept + self.slope * log_hazard(calibrated), 600))
         sizes = checked_exposures(exposures, self.name)
-        return np.exp(log_hazard(calibrated)) / np.where(sizes > 0, sizes, np.nan)
-
-    def _rates(self, calibrated: Floats) -> Floats:
-        return np.exp(np.minimum(self.intercept + self.slope * log_hazard(calibrated), 600))
+        return np.exp(log_hazard(calibrated)) / sizes.clip(self.least, self.most)
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any], width: int) -> Self:
         made = cls(**state)
-        numbers = [made.intercept, made.slope, made.power, made.power_error]
-        if not (
-            type(made.position) is int and 0 <= made.position < width and np.isfinite(numbers).all()
-        ):
+        numbers = [made.intercept, made.slope, made.power, made.power_error, made.most]
+        is_placed = type(made.position) is int and 0 <= made.position < width
+        if not (is_placed and np.isfinite(numbers).all() and 0 < made.least <= made.most):
             raise ValueError("its exposure is malformed")
         return made

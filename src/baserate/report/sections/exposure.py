@@ -30,8 +30,8 @@ def _proportionality(found: ExposureFindings) -> Block:
     if found.offset:
         return Text(f"{formula} {measured}", brief=True)
     advice = (
-        "So the model reads it as a plain column, which predicts better here, and its "
-        "probabilities hold only within the range that it was trained on."
+        "So the model reads it as a plain column, which predicts better here. Beyond the range "
+        "that it was trained on, it assumes that risk is proportional."
     )
     if power.high < 1:
         advice += (
