@@ -93,6 +93,24 @@ bag.fit(X_train, y_train)
 total = np.mean([member.steps[1][1].feature_importances_ for member in bag.estimators_], 0).sum()
 result = balanced_accuracy_score(y_test, bag.predict(X_test)), total
 """,
+    "a subclass with its own _fit_resample, alone and in a combination": """
+from imblearn.combine import SMOTETomek
+from imblearn.over_sampling import SMOTE
+class Shifted(SMOTE):
+    def _fit_resample(self, X, y):
+        return super()._fit_resample(X + 100, y)
+result = []
+for sampler in Shifted(random_state=0), SMOTETomek(smote=Shifted(random_state=0)):
+    X_res, y_res = sampler.fit_resample(X_train, y_train)
+    result += [X_res.a.mean() / 100, y_res.mean()]
+""",
+    "importances of boosted trees of one's own": """
+from imblearn.ensemble import RUSBoostClassifier
+from sklearn.tree import DecisionTreeClassifier
+tree = DecisionTreeClassifier(max_depth=2)
+model = RUSBoostClassifier(tree, n_estimators=3, random_state=0).fit(X_train, y_train)
+result = model.feature_importances_.sum(), len(model.feature_importances_)
+""",
     "three classes and a report": """
 from imblearn.datasets import make_imbalance
 from imblearn.metrics import classification_report_imbalanced

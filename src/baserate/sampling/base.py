@@ -165,7 +165,12 @@ class Sampler(HasParameters, ABC):
         Returns:
             The new `X`, `y`, `sample_weight`, `groups` and `times`, and their `origin`.
         """
-        new = self._resample(X, y)
+        if self._is_overridden:
+            from baserate.sampling.function import FunctionSampler  # a subclass of this one
+
+            new = FunctionSampler(func=self.fit(X, y)._fit_resample).resample(X, y)
+        else:
+            new = self._resample(X, y)
         self.origin_ = new.origin
         followers = map(new.origin.carry, (sample_weight, groups, times))
         return Resampled(new.X, new.y, new.origin, *followers)
@@ -220,6 +225,15 @@ class Sampler(HasParameters, ABC):
             return part
 
         return relabel
+
+    @property
+    def _is_overridden(self) -> bool:
+        return type(self)._fit_resample is not Sampler._fit_resample
+
+    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, ...]:
+        """Resample arrays. A subclass written for imbalanced-learn overrides this, and calls it."""
+        new = self._resample(X, y)
+        return new.X, new.y
 
     @abstractmethod
     def _resample(self, X: Any, y: Any) -> Resampled: ...

@@ -32,7 +32,9 @@ class InSequence(Sampler):
     def _resample(self, X: Any, y: Any) -> Resampled:
         self.samplers_ = steps = self._steps()
         match steps:
-            case [OverSampler() as first, EditedNearestNeighbours() | TomekLinks() as second]:
+            case [OverSampler() as first, EditedNearestNeighbours() | TomekLinks() as second] if (
+                not first._is_overridden and not second._is_overridden
+            ):
                 new = _grown_and_cleaned(first, second, X, y)
             case _:
                 new = _in_turn(steps, X, y)

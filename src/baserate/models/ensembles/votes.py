@@ -51,6 +51,10 @@ class Hard:
 
     estimator: Any
 
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        return self.estimator.feature_importances_
+
     def predict_proba(self, X: Any) -> np.ndarray:
         return 1.0 * (self.estimator.predict(X)[:, None] == self.estimator.classes_)
 
