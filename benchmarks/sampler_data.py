@@ -26,6 +26,15 @@ def clustered(rows, width, positives, seed=0):
     return centres[cluster] + y[:, None] * offsets[cluster] + noise, y
 
 
+def skewed(rows, width, positives, seed=0):
+    """Log-normal columns that share five factors, as amounts and counts do."""
+    rng = np.random.default_rng(seed)
+    y = _labels(rows, positives, rng)
+    factors = rng.normal(size=(rows, 5)) + 0.7 * y[:, None]
+    shared = factors @ rng.normal(size=(5, width)) / np.sqrt(5)
+    return np.exp(0.8 * shared + 0.6 * rng.normal(size=(rows, width))), y
+
+
 def duplicated(rows, width, positives, seed=0):
     """70% of the rows repeat one of the others."""
     X, y = clustered(3 * rows // 10, width, 3 * positives // 10, seed)

@@ -114,10 +114,10 @@ def test_the_bytes_rule_out_no_neighbour(shape, width, searches, monkeypatch):
     assert index._store._coarse is not None
 
 
-@pytest.mark.parametrize("with_avx2", [True, False])
-def test_the_bytes_give_the_least_squared_distance_in_steps(with_avx2, monkeypatch):
-    products = lanes._byte_products
-    monkeypatch.setattr(lanes, "_byte_products", lambda *a: products(*a[:3], a[3] and with_avx2))
+@pytest.mark.parametrize("first", [0, 1, 2], ids=["widest", "narrower", "portable"])
+def test_the_bytes_give_the_least_squared_distance_in_steps(first, monkeypatch):
+    allowed = dict(list(lanes._BYTE_INSTRUCTIONS.items())[first:])
+    monkeypatch.setattr(lanes, "_BYTE_INSTRUCTIONS", allowed)
     rng = np.random.default_rng(0)
     leaves, near = (rng.normal(size=size).astype(np.float32) for size in ((1, 21, 64), (9, 21)))
     near[0] *= 50

@@ -204,7 +204,7 @@ class Index:
         work = count * (len(self.distinct) + 256) * min(self.points.width + 8, 512)
         threads = self.threads if work > CELLS_WORTH_THREADS else 1
         # Each thread's scratch memory grows with its batch, and is to stay small beside the rows.
-        most = min(BATCH, max(BATCH // 4, len(self.points) // (32 * threads)))
+        most = min(BATCH, max(BATCH // 4, len(self.points) // (8 * threads)))
         batches = -(-count // (most * threads)) * threads
         size = -(-count // max(1, batches))
         return [slice(start, start + size) for start in range(0, count, max(1, size))], threads

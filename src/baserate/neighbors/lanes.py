@@ -27,7 +27,12 @@ _ZEROS = ir.Constant(_FLOATS, [0.0] * _PIECE)
 _ONES = ir.Constant(_FLOATS, [1.0] * _PIECE)
 _FUSED = ("contract",)
 _SHORT = ir.IntType(16)
-_SHORTS, _BYTES = ir.VectorType(_SHORT, _PIECE), ir.VectorType(ir.IntType(8), 2 * _PIECE)
+# LLVM overlooks the instruction that multiplies bytes and adds each pair. By the processor's
+# feature, widest first: its name, and the sums that it gives at once.
+_BYTE_INSTRUCTIONS = {
+    "+avx512bw": ("llvm.x86.avx512.pmaddubs.w.512", 32),
+    "+avx2": ("llvm.x86.avx2.pmadd.ub.sw", 16),
+}
 
 
 def aligned(shape: tuple[int, int, int], dtype: type[Any]) -> NDArray[Any]:
@@ -90,39 +95,43 @@ def scan_bytes(_: Any, blocks: Any, block: Any, queries: Any, query: Any) -> Any
         cells = context.make_array(blocks)(context, builder, arguments[0])
         points = context.make_array(queries)(context, builder, arguments[2])
         length = builder.extract_value(points.shape, 1)
-        stride = length.type(len(_PIECES))
-        vectors = builder.bitcast(cells.data, _SHORTS.as_pointer())
+        features = context.codegen().magic_tuple()[2].split(",")
+        offered = (found for needs, found in _BYTE_INSTRUCTIONS.items() if needs in features)
+        instruction, size = next(offered, (None, _PIECE))
+        pieces, stride = range(LANES // size), length.type(LANES // size)
+        vectors = builder.bitcast(cells.data, ir.VectorType(_SHORT, size).as_pointer())
         first = builder.gep(vectors, [builder.mul(builder.mul(arguments[1], length), stride)])
         point = builder.gep(points.data, [builder.mul(arguments[3], length)])
 
         def operands(place: Any) -> list[tuple[Any, Any]]:
-            own = _spread(builder, builder.load(builder.gep(point, [place])))
+            own = _spread(builder, builder.load(builder.gep(point, [place])), size)
             line = builder.gep(first, [builder.mul(place, stride)])
-            return [(own, builder.load(builder.gep(line, [_INT(p)]), align=2)) for p in _PIECES]
+            return [(own, builder.load(builder.gep(line, [_INT(p)]), align=2)) for p in pieces]
 
         terms = operands(length.type(0))
         totals = [cgutils.alloca_once_value(builder, builder.add(*pair)) for pair in terms]
-        has_avx2 = "+avx2" in context.codegen().magic_tuple()[2]
         with cgutils.for_range(builder, length, start=length.type(1)) as loop:
             _do_not_unroll(builder)
             for total, pair in zip(totals, operands(loop.index), strict=True):
-                products = _byte_products(builder, *pair, has_avx2)
+                products = _byte_products(builder, *pair, instruction)
                 builder.store(builder.add(builder.load(total), products), total)
         sums = map(builder.load, totals)
         least = reduce(lambda a, b: builder.select(builder.icmp_unsigned("<", a, b), a, b), sums)
         return builder.zext(
-            _call(builder, f"llvm.vector.reduce.umin.v{_PIECE}i16", _SHORT, least), _INT
+            _call(builder, f"llvm.vector.reduce.umin.v{size}i16", _SHORT, least), _INT
         )
 
     return types.int32(blocks, types.intp, queries, types.intp), generate
 
 
-def _byte_products(builder: Any, unsigned: Any, signed: Any, has_avx2: bool) -> Any:
-    """Multiply byte by byte, and add each pair. AVX2 has one instruction that LLVM overlooks."""
-    if has_avx2:
-        pair = (builder.bitcast(operand, _BYTES) for operand in (unsigned, signed))
-        return _call(builder, "llvm.x86.avx2.pmadd.ub.sw", _SHORTS, *pair)
-    eight = _SHORTS([8] * _PIECE)
+def _byte_products(builder: Any, unsigned: Any, signed: Any, instruction: str | None) -> Any:
+    """Multiply byte by byte, and add each pair."""
+    shorts = signed.type
+    if instruction is not None:
+        as_bytes = ir.VectorType(ir.IntType(8), 2 * shorts.count)
+        pair = (builder.bitcast(operand, as_bytes) for operand in (unsigned, signed))
+        return _call(builder, instruction, shorts, *pair)
+    eight = shorts([8] * shorts.count)
     low, high = (
         builder.mul(*(builder.ashr(operand, eight) for operand in pair))
         for pair in ((builder.shl(unsigned, eight), builder.shl(signed, eight)), (unsigned, signed))
@@ -204,9 +213,9 @@ def _counted(builder: Any, count: Any) -> Any:
     return _spread(builder, builder.sitofp(count, ir.FloatType()))
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    blank = ir.Constant(ir.VectorType(value.type, _PIECE), None)
-    return builder.shuffle_vector(builder.insert_element(blank, value, _INT(0)), blank, _INTS(None))
+def _spread(builder: Any, value: Any, size: int = _PIECE) -> Any:
+    blank, firsts = (ir.VectorType(kind, size)(None) for kind in (value.type, _INT))
+    return builder.shuffle_vector(builder.insert_element(blank, value, _INT(0)), blank, firsts)
 
 
 def _least(builder: Any, pieces: list[Any]) -> Any:
