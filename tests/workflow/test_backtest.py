@@ -112,3 +112,11 @@ def test_no_skill_beside_an_interval_that_excludes_chance_is_explained():
     verdict = result.report.sections[0].blocks[0]
     assert verdict.headline == "No evidence of skill"
     assert "The interval for ROC AUC excludes chance" in verdict.text
+
+
+def test_a_drifting_file_without_a_time_is_given_no_age():
+    table = stream(lambda day, x, z: 1.5 * x, 3_000, rate=lambda day: day / 90 - 4).drop("ts")
+    with pytest.warns(br.BaserateWarning, match="order of the file"):
+        report = br.fit(table, "y", **QUICK).report
+    assert report.to_dict()["split"]["kind"] == "time"
+    assert "rows old" not in report.sections[0].blocks[0].text

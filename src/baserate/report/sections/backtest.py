@@ -40,7 +40,8 @@ def remarks(findings: Findings, time: str | None) -> list[str]:
             f"{_against_chance(latest)}, and just before it was {_against_chance(before)}."
         )
         said += ["So only the later rows count here."] * (not findings.pooled)
-    if ageing is not None and (periods is None or periods.trend != "gone"):
+    # An age in rows of the file tells a reader nothing, unless the model is shown to wear out.
+    if ageing and (time or ageing.retrain_within) and (periods is None or periods.trend != "gone"):
         young, old = ageing.windows[0], ageing.windows[-1]
         said.append(f"The figures are for a model up to {duration(ageing.headline_age, time)} old.")
         due = _age(ageing.retrain_within, time)
