@@ -84,6 +84,16 @@ def test_patients_that_no_key_marks_are_told_by_their_traits():
     assert splits_apart(prepared(table.drop("mrn")), who) == 0
 
 
+def test_traits_that_are_measured_again_show_a_weak_risk_of_each_patient():
+    rng, who = np.random.default_rng(2), np.arange(1_600) // 4
+    traits = rng.normal(size=(4, 400))[:, who] + 0.02 * rng.normal(size=(4, 1_600))
+    table = cases(1_600, shift=2.2 * (rng.random(400) < 0.15)[who] - 0.8)
+    order = rng.permutation(1_600)
+    found = prepared(table.with_columns(**dict(zip("pqrs", traits, strict=True)))[order])
+    assert kinds(found) == ["near copies"]
+    assert splits_apart(found, who[order]) <= 0.05
+
+
 def test_the_report_sets_the_shuffled_figure_beside_the_honest_one():
     with pytest.warns(br.BaserateWarning, match="same 'mrn'.*--independent"):
         report = br.fit(patients()[0], "y", **TREES).report
@@ -290,6 +300,13 @@ def test_an_attack_that_fills_the_first_days_is_a_step_and_no_run():
     chance = np.where(hours < 24 * 11, 0.93, np.where(hours // 24 % 7 < 2, 0.08, 0.03))
     table = cases(rows).with_columns(y=rng.random(rows) < chance, t=START + hours.astype("m8[h]"))
     assert kinds(prepared(table, time="t")) == []
+
+
+def test_bursts_in_one_period_are_no_passing_risk_of_every_category():
+    table, rng = cases(8_000).with_row_index("who"), np.random.default_rng(1)
+    table = table.with_columns(t=rng.uniform(0, 100, 8_000), source=rng.choice(list("abc"), 8_000))
+    attack = table.head(200).with_columns(y=True, t=pl.col("t") / 50, who=pl.col("who") + 8_000)
+    assert kinds(prepared(pl.concat([table, *[attack] * 4]), time="t", entity="who")) == []
 
 
 def test_a_card_with_one_burst_has_no_risk_that_lasts():

@@ -12,6 +12,8 @@ from baserate.features.dependence.groups import ALONE, Codes, crossed
 from baserate.features.folds import BinaryLabels
 from baserate.stats import special
 
+SOME_EVIDENCE = 1.0
+"""Enough for groups that the values alone show, since keeping them whole costs next to nothing."""
 _CORRELATIONS = np.array([0.004, 0.025, 0.12, 0.4, 0.85])
 _FALSE_FINDINGS = 0.025
 _LEAST_CHANCE = 1e-9

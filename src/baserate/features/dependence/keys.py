@@ -9,6 +9,7 @@ import numpy as np
 
 from baserate._utils.validation import Floats
 from baserate.features.dependence.agreement import (
+    SOME_EVIDENCE,
     agreement,
     collapsed,
     concordance,
@@ -31,7 +32,7 @@ from baserate.stats.totals import usual_size
 
 _FEWEST_GROUPS, _BINS = 10, 6
 _ONE_LABEL, _MOST_FOUND = 0.9, 12
-_MANY_GROUPS, _SMALL_GROUP, _NO_COINCIDENCE, _SOME_EVIDENCE = 50, 30, 30, 1.0
+_MANY_GROUPS, _SMALL_GROUP, _NO_COINCIDENCE = 50, 30, 30
 _SEEDS, _MOST_STEPS, _MOST_PAIRS = 2, 8, 20_000
 _CLEAR_MATCH = 5
 """In standard errors: how much more often than chance siblings must agree in a further column."""
@@ -167,7 +168,7 @@ class Candidate:
         return measurements > 1 and self.coincidence > math.log(_NO_COINCIDENCE)
 
     def suffices(self, evidence: float, least: float) -> bool:
-        return evidence >= least or (evidence >= _SOME_EVIDENCE and self.is_evident)
+        return evidence >= least or (evidence >= SOME_EVIDENCE and self.is_evident)
 
     def _is_implied_by(self, column: RankedColumn) -> bool:
         if column.levels < 0.9 * len(self.sizes):

@@ -1,12 +1,13 @@
 """Groupings of rows that are close in their measurements, though equal in none."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from baserate._utils.validation import Floats
-from baserate.features.dependence.agreement import agreement_beyond
+from baserate.features.dependence.agreement import SOME_EVIDENCE, agreement_beyond
 from baserate.features.dependence.columns import Ranked, RankedColumn
 from baserate.features.dependence.groups import Codes, codes_of, one_of_each
 from baserate.features.folds import BinaryLabels
@@ -15,12 +16,21 @@ from baserate.features.text.templates import components
 _NEIGHBOURS = 6
 _RING = 30, 60
 """The ranks of the neighbours that show what a smooth signal would give."""
-_MOST_QUERIES, _MOST_OF_A_CLASS = 300, 15_000
+_FEWEST_QUERIES, _MOST_QUERIES, _MOST_OF_A_CLASS = 20, 300, 15_000
+_EQUAL, _FEW_EXPECTED = 1e-6, 0.15
 _CLEAR_EXCESS, _CLEAR_CLUMPS = 3.0, 2.5
 _CLOSE, _MOST_ROWS_FOR_CLUMPS = 0.025, 8_000
 _WITHIN_RING = 0.6
 _RADII = 1.0, 1.5, 2.2, 3.3, 5.0
 _MOST_ROWS_IN_ONE, _MOST_POSITIVES_IN_ONE = 0.03, 0.25
+
+
+class Chains(NamedTuple):
+    """The rows that lie within `radius`. `is_evident` if their values alone show the clumps."""
+
+    radius: float
+    groups: Codes
+    is_evident: bool
 
 
 def near_copy_groups(cells: pl.DataFrame, radius: float) -> Codes:
@@ -29,19 +39,27 @@ def near_copy_groups(cells: pl.DataFrame, radius: float) -> Codes:
     return _chained(*_nearest(_points(columns), radius), radius)
 
 
-def find_radius(
-    table: Ranked, columns: list[RankedColumn], held: Codes | None
-) -> tuple[float, Codes] | None:
-    """Find a radius within which labels agree, if a positive's nearest row is one too often."""
+def find_radius(table: Ranked, columns: list[RankedColumn], held: Codes | None) -> Chains | None:
+    """Find a radius within which labels agree, if rows lie too close, or positives do."""
     points, y = _points(columns), table.y
     distinct = one_of_each(held, np.zeros(len(y), np.intp))
-    if not (radii := _radii(points[distinct], y[distinct])):
+    if distinct.sum() <= 2 * _RING[1] or not y[distinct].any():
+        return None
+    distances, is_event = _around_positives(points[distinct], y[distinct])
+    if is_evident := _are_clumps(distances):
+        usual = np.median(distances[:, 0])
+    elif _attract_each_other(is_event):
+        usual = np.median(distances[is_event[:, 0], 0])
+    else:
+        return None
+    most = _WITHIN_RING * np.median(distances[:, _RING[0]])
+    if not (radii := [float(factor * usual) for factor in _RADII if factor * usual < most]):
         return None
     options = list(_small_groups(points, y, radii))
     evidence = np.array([agreement_beyond(y, groups, held) for _, groups in options])
     # The evidence peaks while many copies are still apart, and joining too much costs little.
-    enough = np.flatnonzero(evidence >= evidence.max(initial=0) / 2)
-    return options[enough[-1]] if len(enough) else None
+    enough = np.flatnonzero(evidence >= max(evidence.max(initial=0) / 2, SOME_EVIDENCE))
+    return Chains(*options[enough[-1]], is_evident) if len(enough) else None
 
 
 def clumped(columns: list[RankedColumn]) -> list[RankedColumn]:
@@ -76,25 +94,37 @@ def _points(columns: list[RankedColumn]) -> Floats:
     return np.column_stack([column.quantiles for column in columns])
 
 
-def _radii(points: Floats, y: BinaryLabels) -> list[float]:
-    """Propose radii, if too many positives are each other's nearest rows."""
+def _around_positives(points: Floats, y: BinaryLabels) -> tuple[Floats, BinaryLabels]:
+    """Give the distances and the labels of the rows nearest to some positives, nearest first."""
     rng = np.random.default_rng(0)
     events, others = (rng.permutation(np.flatnonzero(side))[:_MOST_OF_A_CLASS] for side in (y, ~y))
     known = points[np.r_[events, others]] - 0.5
-    if len(known) <= 2 * _RING[1] or not len(events):
-        return []
     queries, lengths = known[: min(len(events), _MOST_QUERIES)], np.square(known).sum(axis=1)
     squares = lengths - 2 * queries @ known.T + lengths[: len(queries), None]
     np.fill_diagonal(squares, np.inf)
     close = np.argpartition(squares, _RING[1], axis=1)[:, : _RING[1]]
     close = np.take_along_axis(close, np.take_along_axis(squares, close, 1).argsort(axis=1), 1)
-    is_event = close < len(events)
+    return np.sqrt(np.take_along_axis(squares, close, 1).clip(_EQUAL**2)), close < len(events)
+
+
+def _attract_each_other(is_event: BinaryLabels) -> bool:
+    """Tell whether a positive's nearest row is one more often than the rows further out are."""
     excess = is_event[:, 0] - is_event[:, _RING[0] :].mean(axis=1)
-    if excess.sum() <= _CLEAR_EXCESS * np.sqrt(excess @ excess + 1):
-        return []
-    ranked = np.sqrt(np.take_along_axis(squares, close, 1).clip(1e-12))
-    usual, ring = float(np.median(ranked[is_event[:, 0], 0])), np.median(ranked[:, _RING[0]])
-    return [factor * usual for factor in _RADII if factor * usual < _WITHIN_RING * ring]
+    return bool(excess.sum() > _CLEAR_EXCESS * np.sqrt(excess @ excess + 1))
+
+
+def _are_clumps(distances: Floats) -> bool:
+    """Tell whether the nearest row is far closer than the density further out would put it.
+
+    That density expects about one row within the nearest one's distance. Equal rows do not count,
+    as any coarse columns have them.
+    """
+    unequal = distances[distances[:, 0] > 2 * _EQUAL]
+    if len(unequal) < max(len(distances) / 2, _FEWEST_QUERIES):
+        return False
+    nearest, inner, outer = unequal[:, [0, _RING[0] - 1, -1]].T
+    dimension = np.log(_RING[1] / _RING[0]) / max(np.log(outer / inner).mean(), _EQUAL)
+    return bool(_RING[0] * np.median(nearest / inner) ** dimension < _FEW_EXPECTED)
 
 
 def _small_groups(

@@ -282,13 +282,14 @@ def _passing_risk(
     """Weigh how much more each category's labels agree by level and period than by level alone."""
     y, tried = clock.table.y, categories[:_MOST_CATEGORIES]
     periods = {count: clock.periods(count) for count in _PERIODS}
-    rates = {count: group_rates(y, period) for count, period in periods.items()}
     found = []
     for column in tried:
         levels, extra = without_fillers(column.codes), {}
         for count, period in periods.items():
             cells = np.where(levels == ALONE, ALONE, levels * count + period)
-            rows, chance = collapsed(y, cells, held, rates[count])
+            rows, chance = collapsed(y, cells, held, None)
+            # A period's rate is taken after that, as its bursts have shrunk to one row each.
+            chance = group_rates(y[rows], period[rows], chance)
             lasting = max(agreement(y[rows], levels[rows], chance), 0)
             # Cells fit a strong lasting effect a little better by their number alone.
             extra[count] = agreement(y[rows], cells[rows], chance) - 1.1 * lasting

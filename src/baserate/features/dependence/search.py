@@ -236,8 +236,8 @@ class _Search:
         tight = clumped(numbers) if len(numbers) > 2 else numbers
         for columns in [tight] + [numbers] * (tight != numbers):
             if len(columns) > 1 and (found := find_radius(table, columns, self.layout.groups)):
-                radius, groups = found
-                if not self._cuts_across(groups) and _matters(self._gap(groups)):
+                radius, groups, is_evident = found
+                if not self._cuts_across(groups) and (is_evident or _matters(self._gap(groups))):
                     names = tuple(column.name for column in columns)
                     self._accept(Finding("near copies", names, radius), groups)
                     break
