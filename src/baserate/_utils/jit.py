@@ -1,7 +1,7 @@
 """How kernels are compiled, and how arrays reach them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
@@ -37,9 +37,16 @@ class _DiskCache(FunctionCache):
                 self.flush()  # or the index would stay damaged, or name a file that is not there
 
 
-def kernel(function: Callable[..., Any], **options: bool) -> Any:
-    """Compile on first use, release the GIL, and cache on disk if there is somewhere to write."""
+def kernel(
+    function: Callable[..., Any], borrows: Iterable[Callable[..., Any]] = (), **options: bool
+) -> Any:
+    """Compile on first use, release the GIL, and cache on disk if there is somewhere to write.
+
+    `borrows` are the plain functions of other files that it compiles, which its cache must follow.
+    """
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename).parent)
+    if sources := b"".join(Path(one.__code__.co_filename).read_bytes() for one in borrows):
+        function.__qualname__ += sha256(sources).hexdigest()[:8]
     compiled = njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     with suppress(RuntimeError):  # no folder can be written
         compiled._cache = _DiskCache(function)

@@ -15,6 +15,7 @@ from baserate.metrics.scored import ScoredRows
 from baserate.stats import special
 from baserate.stats.logistic import binned, fit_logistic
 
+LINKS = ("logit", "linear", "asinh")
 _EVENTS_PER_BEND, _MOST_BENDS = 30, 5
 # Penalties, in units of one positive row's log loss, on the slope and on each change of slope.
 _SLOPE_PENALTY, _BEND_PENALTIES = 0.01, (0.3, 3.0, 30.0, 300.0)
@@ -73,11 +74,24 @@ class _Link:
     scale: float
 
     def __call__(self, scores: Floats) -> Floats:
-        if self.name == "logit":
-            chance = np.clip(scores, 0, 1)
-            return np.log((chance + self.scale) / (1 - chance + self.scale))
-        standard = (scores - self.centre) / self.scale
-        return np.arcsinh(standard) if self.name == "asinh" else np.clip(standard, -1e6, 1e6)
+        return apply_link(scores, LINKS.index(self.name), self.centre, self.scale)
+
+
+def apply_link(scores: Any, link: int, centre: float, scale: float) -> Any:
+    """Apply one of `LINKS`. A scorer compiles this and `bent_line` for a single number."""
+    if link == 0:
+        chance = np.minimum(np.maximum(scores, 0.0), 1.0)
+        return np.log((chance + scale) / (1 - chance + scale))
+    standard = (scores - centre) / scale
+    return np.arcsinh(standard) if link == 2 else np.minimum(np.maximum(standard, -1e6), 1e6)
+
+
+def bent_line(position: Any, start: float, knots: Any, slope_changes: Any) -> Any:
+    """Give the log odds on a line that has the height `start` at the first of `knots`."""
+    margin = start + slope_changes[0] * (position - knots[0])
+    for k in range(1, len(knots)):
+        margin += slope_changes[k] * np.maximum(position - knots[k], 0.0)
+    return np.minimum(np.maximum(margin, -700.0), 36.0)
 
 
 def _links_for(scores: Floats) -> list[_Link]:
@@ -160,15 +174,12 @@ class Calibration:
         Returns:
             The probability of the event for each score.
         """
-        linked = self.link(as_numbers(scores, "scores"))
-        slope, *bends = self._slope_changes
-        margin = self.log_odds[0] + slope * (linked - self.knots[0])
-        for knot, bend in zip(self.knots[1:-1], bends, strict=True):
-            margin += bend * np.maximum(linked - knot, 0)
-        return special.expit(margin.clip(-700, 36))
+        position, knots = self.link(as_numbers(scores, "scores")), self.knots[:-1]
+        return special.expit(bent_line(position, self.log_odds[0], knots, self.slope_changes))
 
     @cached_property
-    def _slope_changes(self) -> list[float]:
+    def slope_changes(self) -> list[float]:
+        """The slope from the first knot, and how it changes at each bend."""
         return np.diff(np.diff(self.log_odds) / np.diff(self.knots), prepend=0).tolist()
 
     def state(self) -> dict[str, Any]:
@@ -191,7 +202,7 @@ class Calibration:
         with restoring("calibration"):
             stored = state["link"]
             link = _Link(stored["name"], float(stored["centre"]), float(stored["scale"]))
-            check_choice(link.name, ("logit", "linear", "asinh"), "link")
+            check_choice(link.name, LINKS, "link")
             points = np.array([state["knots"], state["log_odds"]], dtype=np.float64)
             finite = np.isfinite([*points.flat, link.centre, link.scale]).all()
             shaped = points.ndim == 2 and 2 <= points.shape[1] <= 100

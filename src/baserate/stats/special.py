@@ -15,7 +15,7 @@ def expit(log_odds: ArrayLike) -> NDArray[np.float64]:
     >>> expit([-800, 0, 800]).round(9).tolist()
     [0.0, 0.5, 1.0]
     """
-    return 1 / (1 + np.exp(np.minimum(np.negative(log_odds, dtype=np.float64), 709)))
+    return 1 / (1 + np.exp(np.minimum(np.multiply(log_odds, np.float64(-1)), 709)))
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,7 @@ from baserate._utils.threads import map_threads
 from baserate.errors import InputError
 from baserate.features.encoding import Matrix
 from baserate.features.inputs import blocks
+from baserate.models.inference.formulas import floored_log_odds, pooled_log_odds
 from baserate.stats import special
 
 Scores = NDArray[np.float64]
@@ -32,15 +33,23 @@ class Part:
     def state(self) -> dict[str, Any]:
         return {"kind": self.kind} | {f.name: _plain(getattr(self, f.name)) for f in fields(self)}
 
+    @property
+    def numpy_seconds(self) -> float:
+        """About how much longer a row takes without the compiled kernels."""
+        values = (getattr(self, field.name) for field in fields(self))
+        held = (one for value in values for one in (value if isinstance(value, tuple) else [value]))
+        return sum(part.numpy_seconds for part in held if isinstance(part, Part))
+
 
 class Member(Part, ABC):
     """Gives each row of a matrix a score: log-odds, unless it is wrapped in `LogOdds`.
 
-    Inside `Pooled`, it may give a line of scores for each of several folds.
+    Inside `Pooled`, it may give a line of scores for each of several folds. The scores are the
+    same to the bit whether or not they are `compiled`, which needs Numba loaded.
     """
 
     @abstractmethod
-    def scores(self, matrix: Matrix) -> Scores: ...
+    def scores(self, matrix: Matrix, compiled: bool = True) -> Scores: ...
 
     @abstractmethod
     def check(self, width: int) -> None:
@@ -51,7 +60,7 @@ class Step(Part, ABC):
     """Turns one matrix into another, which may be laid out by column."""
 
     @abstractmethod
-    def apply(self, matrix: Matrix) -> Matrix: ...
+    def apply(self, matrix: Matrix, compiled: bool = True) -> Matrix: ...
 
     @abstractmethod
     def check(self, width: int) -> int:
@@ -125,10 +134,10 @@ class Blend(Member, kind="blend"):
     weights: Scores
     bias: float = 0.0
 
-    def scores(self, matrix: Matrix) -> Scores:
+    def scores(self, matrix: Matrix, compiled: bool = True) -> Scores:
         total = np.full(len(matrix), float(self.bias))
         for weight, member in zip(self.weights, self.members, strict=True):
-            total = total + weight * member.scores(matrix)
+            total = total + weight * member.scores(matrix, compiled)
         return total
 
     def check(self, width: int) -> None:
@@ -145,8 +154,8 @@ class Transformed(Member, kind="chain"):
     step: Step
     member: Member
 
-    def scores(self, matrix: Matrix) -> Scores:
-        return self.member.scores(self.step.apply(matrix))
+    def scores(self, matrix: Matrix, compiled: bool = True) -> Scores:
+        return self.member.scores(self.step.apply(matrix, compiled), compiled)
 
     def check(self, width: int) -> None:
         require(isinstance(self.step, Step), "a part is out of place")
@@ -160,9 +169,8 @@ class LogOdds(Member, kind="log_odds"):
     member: Member
     floor: float = 1e-6
 
-    def scores(self, matrix: Matrix) -> Scores:
-        share = self.member.scores(matrix).clip(0, 1)
-        return np.log((share + self.floor) / (1 - share + self.floor))
+    def scores(self, matrix: Matrix, compiled: bool = True) -> Scores:
+        return floored_log_odds(self.member.scores(matrix, compiled), self.floor)
 
     def check(self, width: int) -> None:
         require_numbers(self.floor)
@@ -180,10 +188,8 @@ class Pooled(Member, kind="pooled"):
     member: Member
     base: float
 
-    def scores(self, matrix: Matrix) -> Scores:
-        odds = np.exp((np.atleast_2d(self.member.scores(matrix)) + self.base).clip(-300, 300))
-        against = 1 / (1 + odds)
-        return np.log(sum(odds * against) / sum(against)) - self.base
+    def scores(self, matrix: Matrix, compiled: bool = True) -> Scores:
+        return pooled_log_odds(np.atleast_2d(self.member.scores(matrix, compiled)), self.base)
 
     def check(self, width: int) -> None:
         require_numbers(self.base)
@@ -196,8 +202,8 @@ class Chance(Member, kind="chance"):
 
     member: Member
 
-    def scores(self, matrix: Matrix) -> Scores:
-        return special.expit(self.member.scores(matrix))
+    def scores(self, matrix: Matrix, compiled: bool = True) -> Scores:
+        return special.expit(self.member.scores(matrix, compiled))
 
     def check(self, width: int) -> None:
         check_member(self.member, width)
@@ -210,7 +216,7 @@ class Linear(Member, kind="linear"):
     coefficients: Scores
     bias: float = 0.0
 
-    def scores(self, matrix: Matrix) -> Scores:
+    def scores(self, matrix: Matrix, compiled: bool = True) -> Scores:
         # Unlike a BLAS product, this gives a row the same score whatever rows come with it.
         rows = np.ascontiguousarray(matrix)
         return np.einsum("ij,j->i", rows, self.coefficients, dtype=float) + self.bias

@@ -54,7 +54,7 @@ def sum_trees(
     for start in range(0, rows, block):
         for j in range(len(read)):
             column = flat[start * strides[0] + read[j] * strides[1] :]
-            _fill_blanks(column, strides[0], blanks[j], cells[j, : rows - start])
+            fill_blanks(column, strides[0], blanks[j], cells[j, : rows - start])
         for s in range(len(scales)):
             _rank(cells[scales[s, 0]], cuts[scales[s, 1] : scales[s, 2]], counts, ranks[s])
         for k in range(len(total)):
@@ -64,7 +64,7 @@ def sum_trees(
                 if deeper:
                     for i in range(len(sums)):
                         at[i] = root + near[i]
-                    _walk(at[: len(sums)], cells, lane, threshold, children, *room)
+                    walk(at[: len(sums)], 1, cells, lane, threshold, children, *room)
                     for i in range(len(sums)):
                         sums[i] += value[at[i]]
                 else:
@@ -75,7 +75,7 @@ def sum_trees(
 
 
 @callee
-def _fill_blanks(column: Any, stride: int, blank: float, filled: Any) -> None:
+def fill_blanks(column: Any, stride: int, blank: float, filled: Any) -> None:
     for i in range(len(filled)):
         cell = column[np.uint64(i * stride)]
         filled[i] = blank if np.isnan(cell) else cell
@@ -108,20 +108,33 @@ def _sweep(scale: Any, splits: Any, ranks: Any, near: Any) -> None:
 
 
 @callee
-def _walk(
-    at: Any, cells: Any, lane: Any, threshold: Any, children: Any, rows: Any, nodes: Any, going: Any
+def walk(
+    at: Any,
+    spread: int,
+    cells: Any,
+    lane: Any,
+    threshold: Any,
+    children: Any,
+    rows: Any,
+    nodes: Any,
+    going: Any,
 ) -> None:
-    """Rows descend in step and without branches, so the processor can overlap their moves."""
+    """Move each of `at` to its leaf. Number `i` reads row `i * spread`, so all may read one row.
+
+    They descend in step and without branches, so the processor can overlap their moves.
+    """
     for _ in range(_STEPS):
         for i in range(len(at)):
-            at[i] = _child(at[i], i, cells, lane, threshold, children)
+            at[i] = _child(at[i], i * spread, cells, lane, threshold, children)
     for i in range(len(at)):
         rows[i], nodes[i] = i, at[i]
     count = _drop_arrivals(rows, nodes, len(at), children, going)
     while count:
         for _ in range(_STEPS):
             for i in range(count):
-                nodes[i] = _child(nodes[i], rows[i], cells, lane, threshold, children)
+                nodes[i] = _child(
+                    nodes[i], _index(rows[i] * spread), cells, lane, threshold, children
+                )
         for i in range(count):
             at[rows[i]] = nodes[i]
         count = _drop_arrivals(rows, nodes, count, children, going)
@@ -146,52 +159,74 @@ def _drop_arrivals(rows: Any, nodes: Any, count: int, children: Any, going: Any)
 
 @kernel
 def run_network(
-    columns: Any, bounds: Any, inputs: Any, weights: Any, offsets: Any, outputs: Any
+    columns: Any, bounds: Any, fan: int, inputs: Any, weights: Any, offsets: Any, outputs: Any
 ) -> Any:
-    """Sum `k` is over the units from `bounds[k]` to the next. Unit `u` reads `inputs[u]`."""
+    """Sum `k` is over the units from `bounds[k]` to the next. Each has `fan` of the `inputs`."""
     rows = columns.shape[1]
     total, block = np.zeros((len(bounds) - 1, rows), np.float32), max(1, min(_BLOCK // 2, rows))
     cells, hidden = np.zeros((len(columns), block), np.float32), np.empty(block, np.float32)
     for start in range(0, rows, block):
         for j in range(len(columns)):
-            _fill_blanks(columns[j, start:], 1, np.float32(0), cells[j, : rows - start])
+            fill_blanks(columns[j, start:], 1, np.float32(0), cells[j, : rows - start])
         for k in range(len(total)):
             sums = total[k, start : start + block]
-            for u in range(bounds[k], bounds[k + 1]):
-                hidden[:] = offsets[u]
-                _add_inputs(cells, inputs[u], weights[u], hidden)
-                output = outputs[u]
-                for i in range(len(sums)):
-                    sums[i] += max(hidden[i], np.float32(0)) * output
+            units = bounds[k], bounds[k + 1], fan, inputs, weights, offsets, outputs
+            add_units(cells, *units, hidden, sums)
     return total
 
 
 @callee
-def _add_inputs(cells: Any, inputs: Any, weights: Any, hidden: Any) -> None:
-    """They come in fours, so that `hidden` is read and written less often."""
-    for k in range(0, len(inputs), 4):
-        a, b, c, d = inputs[k], inputs[k + 1], inputs[k + 2], inputs[k + 3]
-        p, q, r, s = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+def add_units(
+    cells: Any,
+    first: int,
+    last: int,
+    fan: int,
+    inputs: Any,
+    weights: Any,
+    offsets: Any,
+    outputs: Any,
+    hidden: Any,
+    sums: Any,
+) -> None:
+    """A unit's inputs come in fours, so that `hidden` is read and written less often."""
+    for u in range(first, last):
+        offset, output = offsets[_index(u)], outputs[_index(u)]
         for i in range(len(hidden)):
-            two = hidden[i] + p * cells[a, i] + q * cells[b, i]
-            hidden[i] = two + r * cells[c, i] + s * cells[d, i]
+            hidden[i] = offset
+        for at in range(u * fan, (u + 1) * fan, 4):
+            k, m, n, o = _index(at), _index(at + 1), _index(at + 2), _index(at + 3)
+            a, b, c, d = inputs[k], inputs[m], inputs[n], inputs[o]
+            p, q, r, s = weights[k], weights[m], weights[n], weights[o]
+            for i in range(len(hidden)):
+                two = hidden[i] + p * cells[a, i] + q * cells[b, i]
+                hidden[i] = two + r * cells[c, i] + s * cells[d, i]
+        for i in range(len(sums)):
+            sums[i] += max(hidden[i], np.float32(0)) * output
 
 
 @kernel
 def interpolate(columns: Any, knots: Any, heights: Any, slopes: Any, result: Any) -> None:
-    """`np.interp` for each column, and 0 for a blank. Counting the knots needs no branches."""
+    """`np.interp` for each column, and 0 for a blank."""
     passed, inside = np.empty(_BLOCK, _index), np.empty(_BLOCK)
     for j in range(len(columns)):
-        low, high = knots[j, 0], knots[j, -1]
         for start in range(0, columns.shape[1], _BLOCK):
             cells, mapped = columns[j, start : start + _BLOCK], result[j, start : start + _BLOCK]
-            for i in range(len(cells)):
-                passed[i], inside[i] = 0, min(max(low, cells[i]), high)
-            for k in range(1, knots.shape[1]):
-                knot = np.float32(knots[j, k])
-                for i in range(len(cells)):
-                    passed[i] += _index(cells[i] >= knot)
-            for i in range(len(cells)):
-                k = passed[i]
-                height = slopes[j, k] * (inside[i] - knots[j, k]) + heights[j, k]
-                mapped[i] = 0 if np.isnan(cells[i]) else height
+            interpolate_cells(cells, knots[j], heights[j], slopes[j], passed, inside, mapped)
+
+
+@callee
+def interpolate_cells(
+    cells: Any, knots: Any, heights: Any, slopes: Any, passed: Any, inside: Any, mapped: Any
+) -> None:
+    """Counting the knots needs no branches."""
+    low, high = knots[0], knots[-1]
+    for i in range(len(cells)):
+        passed[i], inside[i] = 0, min(max(low, cells[i]), high)
+    for k in range(1, len(knots)):
+        knot = np.float32(knots[k])
+        for i in range(len(cells)):
+            passed[i] += _index(cells[i] >= knot)
+    for i in range(len(cells)):
+        k = passed[i]
+        height = slopes[k] * (inside[i] - knots[k]) + heights[k]
+        mapped[i] = 0 if np.isnan(cells[i]) else height

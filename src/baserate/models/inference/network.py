@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baserate.features.encoding import Matrix
-from baserate.models.inference.backend import kernels_for
 from baserate.models.inference.base import Member, Scores, require_numbers
 from baserate.models.inference.stacking import Runs, bounds_of, check_runs, sum_runs
 
@@ -35,12 +34,15 @@ class Network(Member, kind="network"):
             np.array([len(one.offsets) + 1 for one in networks], np.int64),
         )
 
-    def scores(self, matrix: Matrix) -> Scores:
+    def scores(self, matrix: Matrix, compiled: bool = True) -> Scores:
         """Unlike a BLAS product, this gives a row the same score whatever rows come with it."""
-        used, bounds, inputs, weights, offsets, outputs = self._by_unit
+        used, bounds, inputs, weights, offsets, outputs = self.by_unit
         columns = np.ascontiguousarray(matrix.T[used], np.float32)
-        if kernels := kernels_for(inputs.shape[1] * (4e-6 + 1e-9 * len(matrix) * len(inputs))):
-            sums = kernels.run_network(columns, bounds, inputs, weights, offsets, outputs)
+        if compiled:
+            from baserate.models.inference import kernels
+
+            units = inputs.shape[1], inputs.ravel(), weights.ravel(), offsets, outputs
+            sums = kernels.run_network(columns, bounds, *units)
         else:
             hidden = np.repeat(offsets[:, None], len(matrix), axis=1)
             for read, weight in zip(inputs.T, weights.T, strict=True):
@@ -48,8 +50,12 @@ class Network(Member, kind="network"):
             sums = sum_runs(np.maximum(hidden, 0) * outputs[:, None], bounds)
         return (sums[0] if self.runs is None else sums).astype(float) + self.bias
 
+    @property
+    def numpy_seconds(self) -> float:
+        return 1e-9 * np.count_nonzero(self.weights)
+
     @cached_property
-    def _by_unit(self) -> tuple[NDArray[Any], ...]:
+    def by_unit(self) -> tuple[NDArray[Any], ...]:
         """The columns in use, and for each unit those that it reads, padded to whole fours."""
         used = np.flatnonzero(self.weights.any(axis=1))
         dense = self.weights[used].T.astype(np.float32)

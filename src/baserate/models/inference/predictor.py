@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import asdict, dataclass
-from typing import Any, Protocol
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,8 @@ from baserate.models.inference.base import (
 from baserate.models.inference.exposure import Exposure
 from baserate.models.inference.reference import Reference
 from baserate.tables import to_polars
+
+LOADING_SECONDS = 0.5  # to import Numba and read its cache
 
 
 class Predictor(Protocol):
@@ -75,6 +77,8 @@ class PlainPredictor:
         calibration: The map from scores to probabilities.
         exposure: How risk grows with each row's exposure, if the model has one.
         reference: Summaries of the training rows, against which a row is explained.
+        compiled: Whether every call uses the compiled kernels, as after training. Otherwise only
+            a call that is large enough to repay loading them does. The scores are the same.
 
     Examples:
         >>> from baserate import RareEventClassifier
@@ -89,6 +93,20 @@ class PlainPredictor:
     calibration: Calibration
     exposure: Exposure | None = None
     reference: Reference | None = None
+    compiled: bool = True
+
+    def for_rows(self, rows: int) -> Self:
+        """Prepare to score a table piece by piece.
+
+        Parameters:
+            rows: The number of rows in all the pieces.
+
+        Returns:
+            A predictor that is `compiled` if so many rows repay loading the kernels.
+        """
+        if self.compiled or rows * self.member.numpy_seconds < LOADING_SECONDS:
+            return self
+        return replace(self, compiled=True)
 
     @documented(GLOSSARY)
     def probabilities(self, X: Any, jobs: int | None = None) -> Scores:
@@ -97,7 +115,7 @@ class PlainPredictor:
         Returns:
             One number a row.
         """
-        return self._by_block(self.from_matrix, X, jobs)
+        return self._by_block(PlainPredictor.from_matrix, X, jobs)
 
     @documented(GLOSSARY)
     def rates(self, X: Any, jobs: int | None = None) -> Scores:
@@ -109,20 +127,26 @@ class PlainPredictor:
         if (exposure := self.exposure) is None:
             raise InputError("This model has no exposure, so it gives no rate. Fit it with one.")
 
-        def rate(matrix: Matrix) -> Scores:
-            calibrated = self.calibration.apply(self.member.scores(matrix))
-            return exposure.rates(calibrated, matrix[:, exposure.position])
+        def rate(predictor: PlainPredictor, matrix: Matrix) -> Scores:
+            return exposure.rates(predictor._calibrated(matrix), matrix[:, exposure.position])
 
         return self._by_block(rate, X, jobs)
 
-    def _by_block(self, score: Callable[[Matrix], Scores], X: Any, jobs: int | None) -> Scores:
+    def _by_block(
+        self, score: Callable[["PlainPredictor", Matrix], Scores], X: Any, jobs: int | None
+    ) -> Scores:
         rows = to_polars(X) if is_frame(X) else X.tocsr() if is_sparse(X) else np.asarray(X)
+        predictor = self.for_rows(rows.shape[0])
 
         def encode_and_score(block: slice) -> Scores:
-            return score(self.features.encode_block(rows[block]))
+            return score(predictor, self.features.encode_block(rows[block]))
 
         stretches = blocks(rows.shape[0], self.features.width)
         return np.concatenate(map_threads(encode_and_score, stretches, jobs))
+
+    def _calibrated(self, matrix: Matrix) -> Scores:
+        scores = self.member.scores(matrix, self.for_rows(len(matrix)).compiled)
+        return self.calibration.apply(scores)
 
     def from_matrix(self, matrix: Matrix) -> Scores:
         """Predict the probability of the event from encoded rows.
@@ -133,7 +157,7 @@ class PlainPredictor:
         Returns:
             One number a row.
         """
-        calibrated = self.calibration.apply(self.member.scores(matrix))
+        calibrated = self._calibrated(matrix)
         if self.exposure is None:
             return calibrated
         return self.exposure.probabilities(calibrated, matrix[:, self.exposure.position])
@@ -219,13 +243,13 @@ def restore(state: Mapping[str, Any]) -> PlainPredictor:
         member = restore_part(state["member"])
         check_member(member, features.width)
         one_row = np.zeros((1, features.width), np.float32)
-        require(member.scores(one_row).shape == (1,), "a part is out of place")
+        require(member.scores(one_row, compiled=False).shape == (1,), "a part is out of place")
         stored = state.get("exposure")
         exposure = None if stored is None else Exposure.from_state(stored, features.width)
         calibration = Calibration.from_state(state["calibration"])
         stored = state.get("reference")
         reference = None if stored is None else Reference.from_state(stored, features.width)
-        return PlainPredictor(features, member, calibration, exposure, reference)
+        return PlainPredictor(features, member, calibration, exposure, reference, compiled=False)
     except InputError:
         raise
     except (

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baserate.features.encoding import Matrix
-from baserate.models.inference.backend import kernels_for
 from baserate.models.inference.base import Scores, Step, require, require_numbers, require_positions
+from baserate.models.inference.formulas import is_marked, level_place
 from baserate.stats import special
 
 Positions = NDArray[np.int64]
@@ -29,7 +29,7 @@ class LevelValues(Step, kind="level_values"):
     codes: Positions
     values: Scores
 
-    def apply(self, matrix: Matrix) -> Matrix:
+    def apply(self, matrix: Matrix, compiled: bool = True) -> Matrix:
         slots = self.slots(matrix)
         result = np.concatenate([matrix.T, self.values[slots].T], dtype=np.float32)
         result[self.columns] = self.codes[slots].T
@@ -37,7 +37,7 @@ class LevelValues(Step, kind="level_values"):
 
     def slots(self, matrix: Matrix) -> Positions:
         """Where each cell of `columns` stands in `values`."""
-        codes = np.maximum(np.fmin(matrix[:, self.columns], self.sizes - 1), 0).astype(np.int64)
+        codes = level_place(matrix[:, self.columns], self.sizes).astype(np.int64)
         return codes + (self.sizes.cumsum() - self.sizes)
 
     def check(self, width: int) -> int:
@@ -107,21 +107,27 @@ class QuantileNormalizer(Step, kind="normal_scores"):
         """Carry the directions of the input's columns over to the output's. Each map only rises."""
         return np.r_[given[self.columns], np.zeros_like(self.marked)]
 
-    def apply(self, matrix: Matrix) -> Matrix:
+    def apply(self, matrix: Matrix, compiled: bool = True) -> Matrix:
         result = np.empty((len(self.columns) + len(self.marks), len(matrix)), np.float32)
         mapped, columns = result[: len(self.columns)], matrix.T[self.columns]
-        if kernels := kernels_for(len(columns) * (3e-6 + 4e-8 * len(matrix))):
-            kernels.interpolate(np.ascontiguousarray(columns, np.float32), *self._lines, mapped)
+        if compiled:
+            from baserate.models.inference import kernels
+
+            kernels.interpolate(np.ascontiguousarray(columns, np.float32), *self.lines, mapped)
         else:
             for j, cells in enumerate(columns):
                 mapped[j] = np.interp(cells, self.knots[j], self.heights[j])
             mapped[np.isnan(columns)] = 0
         cells, marks = matrix.T[self.marked], self.marks[:, None].astype(np.float32)
-        result[len(mapped) :] = (cells == marks) & (marks >= 0) | np.isnan(cells) & (marks < 0)
+        result[len(mapped) :] = is_marked(cells, marks)
         return result.T
 
+    @property
+    def numpy_seconds(self) -> float:
+        return 4e-8 * len(self.columns)
+
     @cached_property
-    def _lines(self) -> tuple[Scores, Scores, Scores]:
+    def lines(self) -> tuple[Scores, Scores, Scores]:
         """The knots, their heights, and the slope that leaves each."""
         knots, heights = (np.array(table, float, order="C") for table in (self.knots, self.heights))
         run, rise = (np.diff(table, append=table[:, -1:]) for table in (knots, heights))

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from baserate.errors import InputError
 from baserate.features.encoding import Matrix
-from baserate.models.inference.backend import kernels_for
 from baserate.models.inference.base import (
     Member,
     Scores,
@@ -115,11 +114,13 @@ class Trees(Member, kind="trees"):
         runs = np.array([len(part.roots) for part in parts], np.int64)
         return replace(cls.join(parts, [1] * len(parts)), runs=runs)
 
-    def scores(self, matrix: Matrix) -> Scores:
+    def scores(self, matrix: Matrix, compiled: bool = True) -> Scores:
         if matrix.shape[1] < self._width:
             raise InputError(f"X has {matrix.shape[1]} columns, and the trees read {self._width}.")
-        if kernels := kernels_for(1e-4 + 1e-7 * len(matrix) * len(self.roots)):
-            sums = kernels.sum_trees(*kernels.flattened(matrix), self._bounds, *self._sweep)
+        if compiled:
+            from baserate.models.inference import kernels
+
+            sums = kernels.sum_trees(*kernels.flattened(matrix), self._bounds, *self.traversal)
         else:
             step = max(1, _PAIRS_AT_ONCE // len(self.roots))
             starts = range(0, max(1, len(matrix)), step)
@@ -145,6 +146,10 @@ class Trees(Member, kind="trees"):
             going, nodes, starts = going[unfinished], nodes[unfinished], starts[unfinished]
         return sum_runs(self.value.take(at).reshape(len(self.roots), rows), self._bounds)
 
+    @property
+    def numpy_seconds(self) -> float:
+        return 1e-7 * len(self.roots)
+
     @cached_property
     def _width(self) -> int:
         return int(self.feature.max()) + 1
@@ -154,7 +159,7 @@ class Trees(Member, kind="trees"):
         return bounds_of(self.runs, len(self.roots))
 
     @cached_property
-    def _sweep(self) -> "TreeTraversal":
+    def traversal(self) -> "TreeTraversal":
         return _plan_sweep(self)
 
     @property
