@@ -15,6 +15,8 @@ from .errors import BaserateWarning as BaserateWarning
 from .errors import InputError as InputError
 from .models import RareEventClassifier as RareEventClassifier
 from .report import Report as Report
+from .serving.scorer import Decision as Decision
+from .serving.scorer import Scorer as Scorer
 from .stats import Estimate as Estimate
 from .workflow.audit import audit as audit
 from .workflow.backtest import backtest as backtest

@@ -110,7 +110,7 @@ def test_a_label_for_no_stored_row_is_reported(model, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "--past FILE, or keep them from run to run with --state FILE"),
+        ({}, "--past FILE .* with --state FILE"),
         ({"past": pl.concat(DAYS[:-45])}, "no row between"),
         ({"past": TRAINING.drop("fraud")}, "lacks 'fraud'"),
         ({"past": TRAINING.drop("terminal")}, "History needs 'terminal'"),

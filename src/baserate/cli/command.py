@@ -15,8 +15,8 @@ from baserate.cli.console import Terminal
 from baserate.options.base import Options, flag, switch, texts
 
 COMMANDS = (
-    "demo", "fit", "score", "evaluate", "compare", "resample", "audit", "monitor", "challenge",
-    "backtest",
+    "demo", "fit", "score", "serve", "evaluate", "compare", "resample", "audit", "monitor",
+    "challenge", "backtest",
 )  # fmt: skip
 """Each is a module that registers its command. The help lists them in this order."""
 

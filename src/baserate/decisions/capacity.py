@@ -86,6 +86,11 @@ class Capacity:
     def needs_times(self) -> bool:
         return self.per != "file"
 
+    @property
+    def runs_on(self) -> bool:
+        """Whether the cap means something across batches. A count for each file does not."""
+        return self.needs_times or self.percent
+
     def allowed(self, cases: float) -> int:
         """Compute the room in one period.
 

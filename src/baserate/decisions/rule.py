@@ -117,9 +117,8 @@ class Rule:
             Each row's priority, and whether it passes the thresholds.
         """
         numbers = as_numbers(scores, "scores")
-        eligible = numbers >= self.cutoff
         if self.objective.costs is None:
-            return Assessment(numbers, eligible, None)
+            return Assessment(numbers, self.passes(numbers), None)
         if not isinstance(table, RowCosts):
             table = self.objective.costs.resolve(table, first_row=first_row)
         chance = self.calibration.apply(numbers) if self.calibration else numbers
@@ -127,7 +126,20 @@ class Rule:
         saving = table.saving(chance)
         worth = saving + self.bonus * chance if self.bonus else saving
         priority = worth if self.ranks_by_saving else numbers
-        return Assessment(priority, eligible & (worth > self.min_saving), saving)
+        return Assessment(priority, self.passes(numbers, worth), saving)
+
+    def passes(self, score: Any, worth: Any = None) -> Any:
+        """Apply the thresholds to one row's numbers, or to arrays.
+
+        Parameters:
+            score: The score.
+            worth: The expected saving with the `bonus`, if there are costs.
+
+        Returns:
+            Whether the row may be flagged.
+        """
+        high = score >= self.cutoff
+        return high if worth is None else high & (worth > self.min_saving)
 
     @documented(GLOSSARY)
     def cap(

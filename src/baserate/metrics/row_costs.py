@@ -91,7 +91,12 @@ class RowCosts:
             The expected saving, which is negative where a flag does not pay.
         """
         self.check_rows(len(chance))
-        return chance * self.miss - (1 - chance) * self.false_alarm - self.review
+        return expected_saving(chance, self.miss, self.false_alarm, self.review)
+
+
+def expected_saving(chance: Any, miss: Any, false_alarm: Any, review: Any) -> Any:
+    """Price a flag, for arrays or for a single row's numbers."""
+    return chance * miss - (1 - chance) * false_alarm - review
 
 
 def take(values: Any, rows: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overloa
 
 from baserate._utils.docstrings import Documented, documented
 from baserate.errors import InputError
-from baserate.options import commands, monitoring, resample
+from baserate.options import commands, monitoring, resample, serving
 from baserate.options.base import Options, suggestion
 
 Keywords = ParamSpec("Keywords")
@@ -25,7 +25,9 @@ Result = TypeVar("Result")
 def option_names() -> list[str]:
     """List the names of all options, across commands."""
     members = (
-        member for module in (commands, monitoring, resample) for member in vars(module).values()
+        member
+        for module in (commands, monitoring, resample, serving)
+        for member in vars(module).values()
     )
     groups = [
         member for member in members if isinstance(member, type) and issubclass(member, Options)

@@ -43,7 +43,9 @@ class StoredHistory(Past):
     """History"""
 
     state: str | None = option(
-        "A SQLite file that carries history from run to run. --past fills a new one.", "FILE"
+        "A SQLite file that carries history and the used capacity from run to run. --past fills a "
+        "new one.",
+        "FILE",
     )
     labels: object = option(
         "Labels that have arrived for earlier rows: their ids, with or without the target.",

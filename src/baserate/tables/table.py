@@ -10,6 +10,7 @@ import polars as pl
 
 from baserate._utils import progress
 from baserate._utils.docstrings import documented
+from baserate._utils.fork import require_unforked
 from baserate.errors import InputError
 from baserate.options.base import flag
 from baserate.options.reading import Reading
@@ -213,6 +214,7 @@ def open_table(
         >>> collect(table.rows.select(table.columns)).rows()
         [('007', 1234.5), ('008', None)]
     """
+    require_unforked("Reading a table")
     reading = reading or Reading()
     stated = {name: Kind.from_state(kind) for name, kind in (kinds or {}).items()}
     stated |= dict.fromkeys([*text, *reading.text], Kind(TEXT))

@@ -115,6 +115,7 @@ def _model(record: FitRecord) -> Model:
         label_frequency=measured.frequency.value if measured.frequency else 1.0,
         rule=measured.rule,
         case_rule=measured.case_rule,
+        pacing=measured.pacing[0],
         fingerprints=Fingerprints.of(sample.rows, features=record.prepared.raw_features, **keys),
         figures=record.main_figures(),
         record=record,

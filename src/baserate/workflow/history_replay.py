@@ -8,8 +8,10 @@ import polars as pl
 
 from baserate._utils.formatting import plural
 from baserate.errors import BaserateWarning, InputError
+from baserate.features.history.codes import key_codes
 from baserate.features.history.database import Database
 from baserate.features.history.fitted import FittedHistory
+from baserate.features.history.records import ticks
 from baserate.features.history.state import State
 from baserate.options.commands import ScoreOptions
 from baserate.tables import Rows, Table, collect, role, with_local
@@ -31,8 +33,8 @@ class HistoryReplay:
         if options.past is None and options.state is None and not options.allow_gap:
             raise InputError(
                 f"The model learns from the earlier rows of each {plan.keys[0].column}, and its "
-                "file holds none. Pass them with --past FILE, or keep them from run to run with "
-                "--state FILE. If these rows have no past, pass --allow-gap."
+                "file holds none. Pass them with --past FILE (score can also keep them from run to "
+                "run, with --state FILE). If these rows have no past, pass --allow-gap."
             )
         if options.state is not None and on_spark(rows):
             raise InputError("A state is a file on one machine. On Spark, pass --past instead.")
@@ -62,9 +64,8 @@ class HistoryReplay:
         with closing(Database(options.state, plan)) as database, database.transaction():
             state = State(database, self.history)
             if listed is not None:
-                held = state.add_events(
-                    listed[role.ID], listed.get_column(role.KNOWN_AT, default=None)
-                )
+                dates = listed.get_column(role.KNOWN_AT, default=pl.Series([None] * len(listed)))
+                held = state.add_events(key_codes(listed[role.ID]), ticks(dates))
                 _note_unmatched(listed.filter(~held), [rows, *([] if past is None else [past])])
             return state.replay(rows, past, height, options.allow_gap)
 

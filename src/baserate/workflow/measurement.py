@@ -12,6 +12,7 @@ from baserate._utils.formatting import percent
 from baserate.decisions import Calibration, Rule, choose_rule
 from baserate.decisions.entity_evaluation import EntityEvaluation, evaluate_entities
 from baserate.decisions.optimism import Figures, _widened
+from baserate.decisions.pacing import Pacing, PacingCost, learn_pacing
 from baserate.decisions.rule_evaluation import (
     RuleEvaluation,
     RuleOutcome,
@@ -165,7 +166,7 @@ class Measurement:
             self.ranking, self.rule_evaluation, self.entities, self.times, self.costs
         )
 
-    @property
+    @cached_property
     def case_rule(self) -> Rule:
         """The rule with any capacity turned into a threshold, for a row that is judged alone."""
         return case_rule(
@@ -176,6 +177,14 @@ class Measurement:
             cases=self.sample.size,
             entities=self.entities,
         )
+
+    @cached_property
+    def pacing(self) -> tuple[Pacing | None, PacingCost | None]:
+        """How a capacity is held for rows that come one at a time, and what that costs."""
+        if self.rule.objective.capacity is None:
+            return None, None
+        rows = self._for_rule.scored
+        return learn_pacing(self.rule, self.case_rule, rows, self.costs, self.times, self.entities)
 
     @cached_property
     def outcome(self) -> RuleOutcome | None:

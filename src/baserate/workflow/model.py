@@ -11,11 +11,13 @@ import polars as pl
 from baserate._utils.formatting import count, listed
 from baserate.challenge.fingerprints import Fingerprints
 from baserate.decisions import Rule
+from baserate.decisions.pacing import Pacing
 from baserate.errors import InputError
 from baserate.features.schema_checks import Profile
 from baserate.models.inference.predictor import restore
 from baserate.options.commands import ScoreOptions
 from baserate.options.config import choose, forwards, takes
+from baserate.options.serving import ScorerOptions
 from baserate.report.blocks import Facts, Section, Verdict
 from baserate.report.document import Report, Reported
 from baserate.tables import atomic_path
@@ -25,6 +27,7 @@ from baserate.workflow.schema import Schema
 from baserate.workflow.score import Scoring, open_scoring
 
 if TYPE_CHECKING:
+    from baserate.serving.scorer import Scorer
     from baserate.workflow.reports.fit import FitRecord
 
 
@@ -38,6 +41,7 @@ class Model(FittedPipeline, Reported):
         predictor: The features, the learner and the calibration.
         label_frequency: What probabilities are divided by, where only some events had a label.
         rule: Which rows to flag.
+        pacing: The threshold for rows that come too few at a time to be ranked for a capacity.
         history: How the history features are made, or None.
         case_rule: `rule` with any capacity turned into a threshold, for a case apart from its day.
         fingerprints: Hashes by which a challenge set knows the cases that were trained on.
@@ -104,6 +108,17 @@ class Model(FittedPipeline, Reported):
         """
         return open_scoring(self, table, options).contributions()
 
+    @takes(ScorerOptions)
+    def scorer(self, options: ScorerOptions) -> "Scorer":
+        """Prepare to decide rows one at a time, in microseconds.
+
+        Returns:
+            A scorer, with all that it needs loaded.
+        """
+        from baserate.serving.scorer import Scorer
+
+        return Scorer(self, options)
+
     def likely_positives(self, most: int = 1_000) -> pl.DataFrame:
         """List the unlabelled rows most likely to be events, after `fit` with `label_frequency`.
 
@@ -141,6 +156,7 @@ class Model(FittedPipeline, Reported):
             "predictor": self.predictor.state(),
             "rule": self.rule.state(),
             "case_rule": self.case_rule.state(),
+            "pacing": self.pacing and self.pacing.state(),
             "label_frequency": self.label_frequency,
             "profiles": {name: profile.state() for name, profile in self.profiles.items()},
             "fingerprints": self.fingerprints.state(),
@@ -163,12 +179,14 @@ class Model(FittedPipeline, Reported):
             from baserate.features.history.fitted import FittedHistory
 
             history = FittedHistory.from_state(state["history"])
+        case_rule, pacing = Rule.from_state(state["case_rule"]), state.get("pacing")
         model = cls(
             history=history,
             schema=Schema(**state["schema"]),
             predictor=restore(state["predictor"]),
             rule=Rule.from_state(state["rule"]),
-            case_rule=Rule.from_state(state["case_rule"]),
+            case_rule=case_rule,
+            pacing=Pacing.from_state(pacing) if pacing else Pacing.of(case_rule),
             label_frequency=float(state["label_frequency"]),
             profiles={
                 name: Profile.from_state(profile) for name, profile in state["profiles"].items()
@@ -196,6 +214,7 @@ class Model(FittedPipeline, Reported):
             and set(self.features)
             <= {*self.profiles, *(self.history.plan.names if self.history else ())}
             and (self.history is None or schema.time is not None)
+            and (self.pacing is None or self.pacing.rule.objective == self.rule.objective)
             and 0 < self.label_frequency <= 1
         )
 

@@ -77,8 +77,7 @@ class LabelReader:
         """Give the label roles as expressions over the columns of `table`."""
         target = nw.col(table.column(self.schema.target))
         values = collect(table.rows.select(target).unique()).to_series().drop_nulls()
-        wanted = label_key(True if self.schema.positive == "listed" else self.schema.positive)
-        events = [value for value in values if label_key(value) == wanted]
+        events = [value for value in values if label_key(value) == self.schema.event_key]
         label = target.is_in(events).fill_null(False) if events else nw.lit(False)
         return {role.LABEL: label, **self._dates(table)}
 

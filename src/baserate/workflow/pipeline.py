@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import narwhals as nw
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from baserate._utils.fork import require_unforked
 from baserate.decisions import Rule
+from baserate.decisions.pacing import Pacing
 from baserate.features.encoding import Column
 from baserate.features.schema_checks import Profile, check_columns
-from baserate.models.inference.predictor import Predictor
+from baserate.models.inference.predictor import PlainPredictor
 from baserate.models.unlabelled.correction import event_probabilities
 from baserate.options.commands import ScoreOptions
+from baserate.options.history import Past
 from baserate.tables import Rows, Table, collect, role, to_polars, with_uniform
 from baserate.tables.engines.operations import in_order
 from baserate.workflow.schema import Schema
@@ -57,9 +61,10 @@ class FittedPipeline:
 
     schema: Schema
     profiles: dict[str, Profile]
-    predictor: Predictor
+    predictor: PlainPredictor
     label_frequency: float
     rule: Rule
+    pacing: Pacing | None = None
     history: "FittedHistory | None" = None
 
     @property
@@ -79,7 +84,9 @@ class FittedPipeline:
     def steps(self) -> list[Step]:
         """The stages between reading a table and predicting."""
         known = {column.name: column for column in self.predictor.features.columns}
-        checked = [known.get(name) or Column(name, "number") for name in self.profiles]
+        exposure = self.predictor.exposure  # It may be constant, or far from that of training.
+        names = [name for name in self.profiles if not (exposure and name == exposure.name)]
+        checked = [known.get(name) or Column(name, "number") for name in names]
         if self.history is None:
             return [InputCheck(checked, self.profiles)]
         from baserate.workflow.history_replay import HistoryReplay
@@ -100,5 +107,23 @@ class FittedPipeline:
         Returns:
             One probability for each row.
         """
-        labelled = self.predictor.probabilities(to_polars(frame), jobs)
-        return event_probabilities(labelled, self.label_frequency)
+        require_unforked("Scoring a frame")
+        return chances_of(self.predictor, self.label_frequency, jobs, to_polars(frame))
+
+    def fill_state(self, state: str, earlier: Past) -> None:
+        """Take earlier rows into a state, and score none.
+
+        Parameters:
+            state: The state's file.
+            earlier: The options `past` and `allow_gap`.
+        """
+        options = ScoreOptions(state=state, past=earlier.past, allow_gap=earlier.allow_gap)
+        nothing = pl.DataFrame(schema=dict.fromkeys(self.columns, pl.String))
+        cases = self.schema.open(nothing, options, self.columns, (role.TIME, role.ID))
+        self.steps[-1].replay(cases.rows, cases.table, options)
+
+
+def chances_of(
+    predictor: PlainPredictor, label_frequency: float, jobs: int | None, rows: pl.DataFrame
+) -> NDArray[np.float64]:
+    return event_probabilities(predictor.probabilities(rows, jobs), label_frequency)

@@ -9,6 +9,8 @@ from baserate.options.data import Columns
 from baserate.options.reading import Reading
 from baserate.report.render.json import plain
 from baserate.tables import Cases, open_cases, role
+from baserate.tables.kinds import NUMBER
+from baserate.tables.target import label_key
 
 if TYPE_CHECKING:
     from baserate.workflow.dataset import Dataset
@@ -52,14 +54,24 @@ class Schema:
             list(missing),
         )
 
+    @property
+    def event_key(self) -> str | None:
+        """The event's label, as `label_key` spells it. A bare list of events has none."""
+        return label_key(True if self.positive == "listed" else self.positive)
+
+    @property
+    def is_dated(self) -> bool:
+        return self.kinds.get(self.time or "", {}).get("type") != NUMBER
+
     def open(
         self, source: object, reading: Reading, needed: Collection[str], roles: Collection[str]
     ) -> Cases:
         """Open a table with the training table's types, clock and blanks, and these `roles`."""
         if reading.time_zone not in (None, self.time_zone):
+            clock = f"in {self.time_zone}" if self.time_zone else "as they are written"
             raise InputError(
-                f"The model reads times in {self.time_zone or 'UTC'}, as its hours and days depend "
-                "on that. Drop --time-zone, or fit again with it."
+                f"The model reads times {clock}, as its hours and days depend on that. Drop "
+                "--time-zone, or fit again with it."
             )
         alike = reading.values_of(Reading)
         alike.update(time_zone=self.time_zone, missing=(*self.missing, *reading.missing))

@@ -23,13 +23,15 @@ from baserate.tables.io.paths import table_format
 from baserate.tables.names import shown
 from baserate.workflow.annotation import Annotator, explainer_of
 from baserate.workflow.entity_queue import FLAGGED_ROWS, read_blocked
-from baserate.workflow.pipeline import FittedPipeline
+from baserate.workflow.pacing import PartialPeriods, over_capacity
+from baserate.workflow.pipeline import FittedPipeline, chances_of
 from baserate.workflow.queue import (
     FLAG,
     PROBABILITY,
     RANK,
     SAVING,
     Assessor,
+    OverCapacity,
     by_entity,
     decide,
     decide_in_memory,
@@ -57,13 +59,36 @@ class Scoring:
         """The columns that scoring adds."""
         if not self.cases.table.in_memory:
             return collect(in_order(self.decided).drop(role.ROW))
-        return decide_in_memory(self.inputs, self._assessor(self.options.jobs))
+        return decide_in_memory(self.inputs, self._assessor(self.options.jobs), self._over_capacity)
 
     def _assessor(self, jobs: int | None) -> Assessor:
         # A cluster gets this pickled, and so nothing of the training rows.
         annotator = replace(Annotator.of(self.model, self.options), jobs=jobs)
-        probabilities = partial(self.model.probabilities, jobs=jobs)
-        return Assessor(probabilities, self.model.rule, annotator, self.blocked)
+        probabilities = partial(chances_of, self.model.predictor, self.model.label_frequency, jobs)
+        return Assessor(probabilities, self.model.rule, annotator, self.blocked, self._partial)
+
+    @cached_property
+    def _partial(self) -> PartialPeriods | None:
+        table, pacing, capacity = (
+            self.cases.table,
+            self.model.pacing,
+            self.model.rule.objective.capacity,
+        )
+        if pacing is None or capacity is None:
+            return None
+        rows = self.inputs if table.in_memory else self.named
+        return PartialPeriods.find(pacing, capacity, rows, table.height)
+
+    @property
+    def _over_capacity(self) -> OverCapacity | None:
+        state, history, capacity = (
+            self.options.state,
+            self.model.history,
+            self.model.rule.objective.capacity,
+        )
+        if not (state and capacity and capacity.needs_times):
+            return None
+        return partial(over_capacity, state, history.plan if history else None, capacity)
 
     def contributions(self) -> pl.DataFrame:
         """Split each row's log-odds among the model's columns and the `base`."""
@@ -75,7 +100,7 @@ class Scoring:
         table = self.cases.table
         if table.in_memory:
             return nw.from_native(numbered(self.results.lazy()))
-        return decide(self.named, table.height, self._assessor(jobs=1))
+        return decide(self.named, table.height, self._assessor(jobs=1), self._over_capacity)
 
     def frame(self) -> Any:
         """The input with the results, in the kind of frame that it came in."""
@@ -139,7 +164,13 @@ class Scoring:
             Text(self.model.rule.describe(), brief=True),
             Facts(list(zip(names, values, strict=False)), brief=True),
         ]
-        figures |= {"rule": self.model.rule.describe(), "notes": table.notes}
+        paced = self._partial.rows if self._partial else 0
+        if paced and self.model.pacing:
+            few = (
+                f"For {plural(paced, 'row')}, the table holds too little of the period to rank it."
+            )
+            blocks.append(Text(f"{few} {self.model.pacing.describe()}", brief=True))
+        figures |= {"rule": self.model.rule.describe(), "paced_rows": paced, "notes": table.notes}
         sections = [Section("Queue", blocks)]
         return Report(f"Scores for {table.name}", plural(table.height, "row"), sections, figures)
 
@@ -155,8 +186,13 @@ class Scoring:
 def open_scoring(model: FittedPipeline, source: Any, options: ScoreOptions) -> Scoring:
     """Read a table as the model's training table was, and run the fitted steps on it."""
     schema, needed, has_history = model.schema, model.columns, model.history is not None
-    for name in [] if has_history else options.given().keys() & {"past", "state", "labels"}:
+    for name in [] if has_history else options.given().keys() & {"past", "labels"}:
         raise InputError(f"The model was fitted without --history, so it has no use for --{name}.")
+    if options.state is not None and not (has_history or model.rule.objective.needs_times):
+        raise InputError(
+            "The model was fitted without --history or a capacity for each period, so it has no "
+            "use for --state."
+        )
     ours = _added_names(model, options)
     moved = {name: _moved_name(name, needed) for name in needed if name.casefold() in ours}
     kinds = schema.kinds | {new: schema.kinds[name] for name, new in moved.items()}
@@ -185,6 +221,7 @@ def open_scoring(model: FittedPipeline, source: Any, options: ScoreOptions) -> S
     for step in model.steps:
         rows = step.replay(rows, table, options)
     rows = rows.select(*dict.fromkeys([*found, *model.features]), *cases.names, role.ROW)
+    model = replace(model, predictor=model.predictor.for_rows(table.height))
     return Scoring(model, source, cases, rows, options, blocked)
 
 
@@ -201,7 +238,7 @@ def _roles(model: FittedPipeline, options: ScoreOptions) -> list[str]:
         )
     uses = {
         role.TIME: has_history or objective.needs_times,
-        role.ID: has_history,
+        role.ID: has_history or options.state is not None,
         role.ENTITY: objective.needs_entities or options.by_entity or options.blocked is not None,
     }
     return [name for name, used in uses.items() if used]

@@ -13,8 +13,10 @@ import pytest
 
 from baserate.errors import BaserateWarning, InputError
 from baserate.features.history import state as state_module
+from baserate.features.history.codes import key_codes
 from baserate.features.history.database import Database
 from baserate.features.history.plan import Key
+from baserate.features.history.records import ticks
 from baserate.features.history.state import State
 from baserate.tables import collect, role
 from tests.features.history.streams import HISTORY, PLAN, in_one_batch, lazy, stream
@@ -34,7 +36,7 @@ def run(path, rows, past=None, events=None, history=HISTORY, allow_gap=False):
     with closing(Database(path, history.plan)) as database, database.transaction():
         state = State(database, history)
         if events is not None:
-            state.add_events(events[role.ID], events[role.KNOWN_AT])
+            state.add_events(key_codes(events[role.ID]), ticks(events[role.KNOWN_AT]))
         featured = state.replay(lazy(rows), lazy(past), len(rows), allow_gap)
         return collect(featured).select(history.plan.names)
 

@@ -18,6 +18,23 @@ def key_codes(column: pl.Series) -> Integers:
     return text_codes(joined, text.str.len_bytes().cast(pl.Int64).to_numpy(writable=True))
 
 
+def code_of(value: object) -> int:
+    """Give one Python value the code that it has in a column."""
+    if value is None:
+        return BLANK
+    if type(value) is int and 0 <= value < 10**18:
+        return value
+    text = value if isinstance(value, str) else str(value).lower().removesuffix(".0")
+    return _text_code(text.encode())
+
+
+@kernel
+def _text_code(text: bytes) -> int:
+    lengths = np.empty(1, np.int64)
+    lengths[0] = len(text)
+    return text_codes(np.frombuffer(text, np.uint8), lengths)[0]
+
+
 def hashed(*columns: Integers | Floats) -> Integers:
     """Hash each row of these columns to 52 bits, which a float holds exactly."""
     hashes = np.zeros(len(columns[0]), np.int64)

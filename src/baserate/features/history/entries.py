@@ -7,6 +7,8 @@ from baserate.features.history.kernels import BLANK, Cells, Flags, Floats, Integ
 from baserate.features.history.open_rows import CELLS, TIME, update_entries
 from baserate.features.history.plan import Plan
 
+_ZERO, _ONE = np.zeros(1, np.int64), np.ones(1, np.int64)
+
 
 class Entries:
     """Read, update and write back the entries of the key with this `number` in the plan."""
@@ -15,6 +17,7 @@ class Entries:
         self.database, self.key, self.lateness = database, plan.keys[number], float(plan.lateness)
         self.layout, self.table = Layout.of(plan, self.key), f"key_{number}"
         self.width = CELLS + self.layout.measures + self.layout.partners
+        self._read = f"SELECT entry FROM {self.table} WHERE code = ?"
         self._write = (
             f"INSERT INTO {self.table} VALUES (?, ?, ?) ON CONFLICT (code) DO UPDATE "
             "SET stamp = max(stamp, excluded.stamp), entry = excluded.entry"
@@ -59,6 +62,29 @@ class Entries:
         self.database.executemany(self._write, zip(values.tolist(), stamps, parts, strict=True))
         return late
 
+    def update_one(
+        self, code: int, row: Floats, purpose: Integers, features: Cells, stamp: float
+    ) -> bool:
+        """Take in and describe a single row, and say whether it came in time."""
+        found = self.database.execute(self._read, (code,)).fetchone()
+        old, late = np.frombuffer(self._checked(found and found[0]), "<f8"), np.zeros(1, np.bool_)
+        new, _ = update_entries(
+            self.layout,
+            self.lateness,
+            old,
+            np.array([len(old)]),
+            row,
+            _ONE,
+            purpose,
+            _ZERO,
+            features,
+            late,
+        )
+        if late[0]:
+            return False
+        self.database.execute(self._write, (code, stamp, new))
+        return True
+
     def _checked(self, entry: object) -> bytes:
         """The kernel checks no index."""
         if entry is None:
@@ -70,6 +96,3 @@ class Entries:
 
     def count(self) -> int:
         return self.database.execute(f"SELECT count(*) FROM {self.table}").fetchone()[0]
-
-    def expire(self, stamp: float) -> None:
-        self.database.execute(f"DELETE FROM {self.table} WHERE stamp < ?", [stamp])

@@ -126,13 +126,20 @@ class Cadence:
 
     def check_own_clocks(self, plan: Plan, rows: Rows) -> None:
         """Refuse a key that skips part of its life. `rows` hold their features."""
-        key, limit = plan.keys[0].column, float(self.limit(0.0))
-        gap = nw.coalesce(nw.col(since_last(plan)), nw.col(role.TIME) - self.start + limit / 2)
-        skipping = rows.filter(gap > limit, ~nw.col(key).is_null()).select(key, role.TIME)
-        for value, time in collect(skipping.head(1)).iter_rows():
+        key, since, limit = plan.keys[0].column, since_last(plan), float(self.limit(0.0))
+        gap = nw.coalesce(nw.col(since), nw.col(role.TIME) - self.start + limit / 2)
+        skipping = rows.filter(gap > limit, ~nw.col(key).is_null()).select(key, role.TIME, since)
+        for value, time, silence in collect(skipping.head(1)).iter_rows():
+            self.check_own_clock(plan, value, time, np.nan if silence is None else silence)
+
+    def check_own_clock(self, plan: Plan, value: object, time: float, silence: float) -> None:
+        """Check one row, whose key had been silent so long. That is NaN for a key's first row."""
+        limit = float(self.limit(0.0))
+        if (time - self.start + limit / 2 if np.isnan(silence) else silence) > limit:
             raise InputError(
-                f"{key} {value!r} lacks the rows just before its time {moment(time)}. History "
-                f"would read that as quiet time. Add the missing rows with --past. {QUIET}"
+                f"{plan.keys[0].column} {value!r} lacks the rows just before its time "
+                f"{moment(time)}. History would read that as quiet time. Add the missing rows with "
+                f"--past. {QUIET}"
             )
 
     @classmethod

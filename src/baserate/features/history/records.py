@@ -14,7 +14,7 @@ from baserate.tables import role
 
 LARGEST = 1e30
 """A measurement beyond this counts as blank, since it would swamp its key's level for good."""
-_UNNAMED = 2**62  # above the code of any id
+UNNAMED = 2**62  # above the code of any id
 
 
 def ticks(times: pl.Series) -> Floats:
@@ -85,7 +85,7 @@ class Records:
             {name: _measured(rows[name]) for name in plan.measures},
         )
         if (unnamed := records.ids == BLANK).any():
-            records.ids[unnamed] = records.contents()[unnamed] + _UNNAMED
+            records.ids[unnamed] = records.contents()[unnamed] + UNNAMED
         if (times[1:] < times[:-1]).any():
             records = records.take(np.argsort(times))
         same = records.times[1:] == records.times[:-1]
@@ -103,7 +103,7 @@ class Records:
         ties = ties.with_columns(
             new=self.places >= 0,
             content=self.contents(),
-            named=self.ids < _UNNAMED,
+            named=self.ids < UNNAMED,
             known=self.known,
         ).with_row_index("row")
         turn = (

@@ -9,14 +9,14 @@ import polars as pl
 from baserate._utils import progress
 from baserate._utils.formatting import plural
 from baserate.errors import BaserateWarning, InputError
-from baserate.features.history.codes import key_codes
 from baserate.features.history.database import AMONG, Database, as_list
 from baserate.features.history.entries import Entries
 from baserate.features.history.fitted import FittedHistory
 from baserate.features.history.gaps import QUIET, when
 from baserate.features.history.kernels import BLANK, Cells, Flags, Floats, Integers
 from baserate.features.history.open_rows import ADD, CELLS, IDENTITY, KNOWN, LABEL, READ, TIME
-from baserate.features.history.records import Records, known_from, ticks
+from baserate.features.history.plan import Plan
+from baserate.features.history.records import Records, known_from
 from baserate.features.history.stream import as_frame, stacked
 from baserate.tables import Rows, role
 from baserate.tables.engines.ordered import with_ordered
@@ -90,15 +90,27 @@ class State:
         self._run_ends = new[:, 1].max(initial=-np.inf)
 
     def _expire(self) -> None:
-        plan, now, execute = self.plan, self.now, self.database.execute
-        if now.forgotten > self.before.forgotten:
-            execute("DELETE FROM rows WHERE stamp < ?", [now.forgotten])
-            for entries in self.entries:
-                silent = now.clock - plan.lateness - plan.horizon
-                entries.expire(now.forgotten if plan.own_clock else silent)
+        execute = self.database.execute
+        if self.now.forgotten > self.before.forgotten:
+            for table, _, stamp in self._expiries():
+                execute(f"DELETE FROM {table} WHERE stamp < ?", [stamp])
             for _ in range(execute("PRAGMA freelist_count").fetchone()[0]):
                 execute("PRAGMA incremental_vacuum(1)")
         self._save()
+
+    def expire_some(self, most: int) -> None:
+        """Look through up to `most` entries of each table, for a caller that cannot wait."""
+        self._choose_expiry(np.empty((0, 2)), np.empty((0, 2)))
+        for table, key, stamp in self._expiries():
+            self.database.sweep(table, key, stamp, most)
+        self._save()
+        self._check_labels()
+
+    def _expiries(self) -> list[tuple[str, str, float]]:
+        """List each table with its key, and the stamp before which its entries go."""
+        plan, now = self.plan, self.now
+        silent = now.forgotten if plan.own_clock else now.clock - plan.lateness - plan.horizon
+        return [("rows", "id", now.forgotten), *((e.table, "code", silent) for e in self.entries)]
 
     def _save(self) -> None:
         columns = "start, clock, last_event, forgotten, rows"
@@ -119,13 +131,12 @@ class State:
                 stacklevel=2,
             )
 
-    def add_events(self, ids: pl.Series, arrivals: pl.Series | None) -> Flags:
-        """Mark the rows with these ids as events, and say which ids the state holds.
+    def add_events(self, codes: Integers, dates: Floats) -> Flags:
+        """Mark the rows whose ids have these codes as events, and say which ids the state holds.
 
-        An event without a date is known after the delay or, if there is none, from now.
+        An event whose date is NaN is known after the delay or, if there is none, from now.
         """
-        plan, codes = self.plan, key_codes(ids)
-        dates = np.full(len(ids), np.nan) if arrivals is None else ticks(arrivals)
+        plan = self.plan
         query = f"SELECT id, event, keys, time, identity, size FROM rows WHERE id {AMONG}"
         found = self.database.execute(query, [as_list(codes)]).fetchall()
         if fresh := sorted((row for row in found if not row[1]), key=lambda row: row[3:5]):
@@ -218,12 +229,7 @@ class State:
 
     def _refuse_late(self, times: Floats) -> None:
         if len(times):
-            plan = self.plan
-            raise InputError(
-                f"{plural(len(times), 'row')}, the first at {when(plan, times[0])}, came more than "
-                f"{plan.length(plan.lateness)} late, and {self.database.path} has moved on. Score "
-                "such rows apart, with --past and no --state, or fill a new state with --past."
-            )
+            raise too_late(self.plan, times.tolist(), self.database.path)
 
     @property
     def _stamp(self) -> float | None:
@@ -262,3 +268,11 @@ class State:
                 strict=True,
             ),
         )
+
+
+def too_late(plan: Plan, times: list[float], path: object) -> InputError:
+    return InputError(
+        f"{plural(len(times), 'row')}, the first at {when(plan, times[0])}, came more than "
+        f"{plan.length(plan.lateness)} late, and {path} has moved on. Score such rows apart, with "
+        "--past and no --state, or fill a new state with --past."
+    )

@@ -23,6 +23,7 @@ from baserate.report.sections.effects import effects_section
 from baserate.report.sections.exposure import exposure_section
 from baserate.report.sections.history import history_figures, history_sections
 from baserate.report.sections.outcome_table import outcome_section
+from baserate.report.sections.pacing import pacing_sections
 from baserate.report.sections.provenance import provenance_section
 from baserate.report.sections.specification import (
     equation_section,
@@ -136,6 +137,7 @@ class FitRecord:
         figures["rule"] = figures["rule"] or performance.rule_figures(measured.rule)
         operating = performance.operating_section(outcome) if outcome else None
         yield [operating, performance.curves_section(ranking, outcome)], figures
+        yield pacing_sections(measured.pacing[1]), {"pacing": measured.pacing[1]}
         curve = analyse_decisions(ranking)
         yield [decision_curve_section(curve) if curve else None], {"decision_curve": curve}
         yield evidence_sections(measured), {}
