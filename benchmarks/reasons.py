@@ -126,7 +126,7 @@ def speed(learners):
         peer = cpu(lambda: theirs(matrix[:5], silent=True), 1) / 5
         model.save(saved := folder / "model.baserate")
         source, queue = folder / "new.csv", folder / "queue.csv"
-        command = sys.executable, "-m", "baserate", "score", saved, source, "-o", queue
+        command = sys.executable, "-m", "baserate", "score", saved, source, "-o", queue, "--quiet"
         ways = (
             lambda n: run_process([*command, "--reasons", n])[0],
             lambda n: seconds(lambda: model.scoring(source, reasons=n).write(queue), 1),
@@ -152,7 +152,7 @@ def report_cost(table):
     rest += seconds(lambda: record.report.to_html() + record.report.to_json(), 1)
     total, sections = fit + rest + deep, [s for s in record.report.sections if s.title in DEPTH]
     deep += seconds(lambda: render_page("", "", sections), 1)
-    deep += seconds(lambda: with_reference(record.predictor, record.prepared.X, None), 1)
+    deep += seconds(lambda: with_reference(record.predictor, record.prepared.X, None, None), 1)
     size = f"{len(rows):,} × {table.X.shape[1]}"
     return table.name, size, duration(total - deep), duration(deep), f"{deep / (total - deep):.0%}"
 
@@ -168,7 +168,7 @@ def main():
     if given.speed:
         return speed(given.learners)
     if given.report:
-        names = "mammography", "thyroid_sick", "lending_club", "creditcard_ulb_subset"
+        names = "mammography", "thyroid_sick", "lending_club", "vehicle_claims_fraud"
         tables = real_data.load_sets(Path(given.folder), names=names)
         report_cost(tables[0])  # Load the kernels.
         headers = ["Table", "Size", "The rest of fit", "Depth", "Added"]

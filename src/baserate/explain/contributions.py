@@ -102,7 +102,7 @@ def reference_of(predictor: PlainPredictor) -> Reference:
 
 
 def with_reference(
-    predictor: PlainPredictor, X: pl.DataFrame, weights: Floats | None
+    predictor: PlainPredictor, X: pl.DataFrame, weights: Floats | None, jobs: int | None = 1
 ) -> PlainPredictor:
     """Summarise the training rows, so that the predictor can be explained without them."""
     features, rng = predictor.features, np.random.default_rng(0)
@@ -136,7 +136,7 @@ def with_reference(
         base=float(scores.mean()),
         sizes=sizes,
         grid=np.nan_to_num(np.concatenate(grids)),
-        effects=np.concatenate([*map(effects_of, range(len(grids)))]),
+        effects=np.concatenate(map_threads(effects_of, range(len(grids)), jobs)),
         interactions=np.zeros(len(grids)),
         draws=np.zeros((1, len(grids)), np.float32),
         quartiles=_quartiles(features, usual_rows, pool),

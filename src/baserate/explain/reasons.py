@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import time, timedelta
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from math import isnan
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from baserate._utils.formatting import number
+from baserate._utils.threads import map_threads
 from baserate._utils.validation import Floats
 from baserate.explain.contributions import contributions, log_odds, reference_of
 from baserate.features.encoding import Matrix
@@ -26,7 +28,8 @@ if TYPE_CHECKING:
 BASE = "base"
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
 _LEAST_SHARE = 0.05  # of the first reason's contribution, for another to be worth reading
-_LONGEST_QUOTE = 40
+_LONGEST_QUOTE, _ROWS_AT_ONCE = 40, 500
+_UNMEASURED = bool, time, timedelta
 # A rule may flag such a row for its cost, or to fill a queue.
 _NO_REASON = "no column raises the risk"
 
@@ -68,13 +71,18 @@ class Explainer:
 
     def reasons(self, rows: pl.DataFrame, count: int, jobs: int | None = 1) -> list[list[str]]:
         """Word the columns that raise each row's risk most: `count` of them, or fewer."""
-        matrix = self.predictor.features.encode(rows, jobs)
-        chosen = self._leading(matrix, count, jobs)
-        needed = {name for j in np.unique(chosen[chosen >= 0]) for name in self._sources(j)}
-        cells = {name: rows[name].to_list() for name in needed}
+        # While one thread puts its rows into words, the others can predict.
+        parts = rows.iter_slices(_ROWS_AT_ONCE)
+        return [*chain(*map_threads(partial(self._reasons, count=count), parts, jobs))]
+
+    def _reasons(self, rows: pl.DataFrame, count: int) -> list[list[str]]:
+        matrix = self.predictor.features.encode(rows)
+        chosen = self._leading(matrix, count)
+        sources = {j: self._sources(j) for j in np.unique(chosen[chosen >= 0]).tolist()}
+        cells = {name: rows[name].to_list() for name in {*chain(*sources.values())}}
         return [
             [
-                self._words(j, float(matrix[i, j]), {n: cells[n][i] for n in self._sources(j)})
+                self._words(j, matrix.item(i, j), {name: cells[name][i] for name in sources[j]})
                 for j in own
                 if j >= 0
             ]
@@ -85,7 +93,7 @@ class Explainer:
     def row_reasons(self, values: Mapping[str, object], count: int) -> list[str]:
         """Give the same for one row of Python values."""
         matrix = self.predictor.features.encode_row(values)
-        chosen = self._leading(matrix, count, 1)[0].tolist()
+        chosen = self._leading(matrix, count)[0].tolist()
         found = [self._words(j, float(matrix[0, j]), values) for j in chosen if j >= 0]
         return found or [_NO_REASON][:count]
 
@@ -102,9 +110,9 @@ class Explainer:
             totals[:, owner] += own
         return totals
 
-    def _leading(self, matrix: Matrix, count: int, jobs: int | None) -> NDArray[np.intp]:
+    def _leading(self, matrix: Matrix, count: int) -> NDArray[np.intp]:
         """Find the strongest term of each row's leading input columns, or -1 for no reason."""
-        shares = contributions(self.predictor, matrix, jobs)
+        shares = contributions(self.predictor, matrix)
         totals = self._by_input(shares)
         for alike in self._time_scales:
             own = totals[:, alike]
@@ -160,7 +168,7 @@ class Explainer:
         if what == "gap":
             later, earlier = (other, name) if encoded >= 0 else (name, other)
             return f"{later} is {_duration(abs(encoded))} after {earlier}"
-        if isinstance(value, bool | time | timedelta):
+        if isinstance(value, _UNMEASURED):
             return f"{name} is {str(value).lower()}"
         size = _float(value)
         return f"{name} is {value if size is None else number(size, 4)} {self._usual[position]}"

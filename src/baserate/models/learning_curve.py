@@ -19,6 +19,7 @@ from baserate.models.training_data import TrainingData
 from baserate.stats import Estimate
 
 _SHARES = 0.125, 0.25, 0.5, 1.0
+_INVERSE_PENALTY = 0.1  # A firm penalty converges in far fewer steps.
 _FEWEST_EVENTS, _FEWEST_NEGATIVES, _NEGATIVES_PER_EVENT = 3, 1_000, 5
 
 
@@ -66,7 +67,7 @@ def learning_curve(
         # Each class at a mean weight of 1, so that the penalties keep their strength.
         negative, positive = (weights[side].mean() or 1 for side in (~part.y, part.y))
         rows = part.X, part.y, weights / np.where(part.y, positive, negative)
-        members: list[Member] = [fit_linear(*rows, LOG_LOSS)]
+        members: list[Member] = [fit_linear(*rows, LOG_LOSS, _INVERSE_PENALTY)]
         if trees:
             members.append(
                 fit_boosted(*rows, LOG_LOSS, n_estimators=20, learning_rate=0.3, seed=seed)

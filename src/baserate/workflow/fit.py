@@ -80,7 +80,7 @@ def fit(table: Any, options: FitOptions) -> Model:
         warnings.warn(learner.obstacle_, BaserateWarning, stacklevel=3)
     run = provenance("fit", table, sample.table, options)
     comparison = _comparison(prepared, options) if options.compare else None
-    predictor = with_reference(learner.predictor_, prepared.X, sample.weights)
+    predictor = with_reference(learner.predictor_, prepared.X, sample.weights, options.jobs)
     record = FitRecord(validation, predictor, comparison, run, options)
     return _model(record)
 

@@ -71,6 +71,9 @@ def _settle_ticks(axes: "Axes") -> None:
         locator = axis.get_major_locator()
         if isinstance(locator, AutoLocator):
             locator.set_params(steps=[1, 2, 5, 10])  # A label of two digits would round 1.25.
+        low, high = sorted(axis.get_view_interval())
+        if isinstance(locator, LogLocator) and high < 100 * low:
+            locator.set_params(subs=[1, 2, 5])  # Powers of ten could leave a single tick.
         if isinstance(locator, AutoLocator | LogLocator):
             axis.set_major_locator(FixedLocator(locator()))
 
@@ -83,6 +86,7 @@ def label_ticks(axes: "Axes", side: Literal["x", "y"], form: formatting.Format) 
 
 
 def shortened(label: str, most: int = 28) -> str:
-    """Users' text, on one line and short enough for an axis."""
+    """Users' text, on one line and short enough for an axis. Like names differ at either end."""
     line = " ".join("".join(c if c.isprintable() else " " for c in label).split())
-    return line if len(line) <= most else line[: most - 1] + "…"
+    tail = most // 3
+    return line if len(line) <= most else f"{line[: most - 1 - tail]}…{line[-tail:]}"

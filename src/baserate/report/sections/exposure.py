@@ -9,7 +9,7 @@ def exposure_section(found: ExposureFindings) -> Section:
     blocks: list[Block] = [_proportionality(found)]
     if found.power is not None:
         blocks.append(Text(_ranking(found), brief=True))
-    headers = ["Rows", "Exposure", "Actual", "Expected", "Actual / expected", "ROC AUC within"]
+    headers = ["Rows", "Total exposure", "Actual", "Expected", "A/E ratio", "ROC AUC within"]
     for name, groups in found.by.items():
         caption = (
             f"Actual against expected events on held-out rows, by {name}. A ratio of 1 is ideal."

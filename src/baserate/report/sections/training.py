@@ -120,7 +120,7 @@ def _draw_importance(
     dots = [(one[name], line) for one in by_fold for line, name in enumerate(top) if name in one]
     if dots:
         axes.plot(*zip(*dots, strict=True), "o", color="white", markeredgecolor=INK, markersize=4)
-    axes.set_yticks(range(len(top)), [shortened(name, 36) for name in top])
+    axes.set_yticks(range(len(top)), [shortened(name, 46) for name in top])
     axes.set_ylim(len(top) - 0.4, -0.6)
     axes.grid(axis="y", visible=False)
     label_ticks(axes, "x", percent)
