@@ -7,11 +7,13 @@ import argparse
 import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from baserate.challenge.fingerprints import Fingerprints
 from baserate.errors import BaserateWarning, InputError
 from baserate.features.encoding import Column, Features
 from baserate.features.schema_checks import FEWEST_ROWS, Profile, check_columns, profile_columns
@@ -45,13 +47,14 @@ def slices(frame: pl.DataFrame) -> list[pl.DataFrame]:
 def outcome(
     columns: list[Column],
     profiles: Mapping[str, Profile],
+    fingerprints: Fingerprints,
     batch: pl.DataFrame,
     others: Collection[str] = (),
 ) -> str:
     with warnings.catch_warnings(record=True) as notes:
         warnings.simplefilter("always", BaserateWarning)
         try:
-            check_columns(columns, profiles, batch, others)
+            check_columns(columns, profiles, batch, others, fingerprints.content_share)
         except InputError:
             return "refused"
     return "noted" if notes else "silent"
@@ -63,19 +66,20 @@ def trials(frame: pl.DataFrame) -> Iterator[tuple[str, str]]:
     training, later = frame[: 2 * frame.height // 3], frame[2 * frame.height // 3 :]
     columns = list(Features.learn(training).columns)
     profiles = profile_columns(columns, training)
+    check = partial(outcome, columns, profiles, Fingerprints.of(training, features=frame.columns))
     for name, rows in {
         "Slices of the training rows": training,
         "Slices of new rows": later,
     }.items():
         for batch in slices(rows):
-            yield name, outcome(columns, profiles, batch)
+            yield name, check(batch)
     for column in (c for c in columns if c.kind == "number" and training[c.name].n_unique() > 1):
         is_varied = profiles[column.name].zeros < 0.01 * training.height
         for batch in (later.head(size) for size in BATCHES):
             for fault, plant in FAULTS.items():
                 broken = batch.with_columns(plant(pl.col(column.name)).alias(column.name))
                 if not broken[column.name].eq_missing(batch[column.name]).all():
-                    found = outcome(columns, profiles, broken, set(profiles) - {column.name})
+                    found = check(broken, set(profiles) - {column.name})
                     yield f"Planted: {fault}", found
                     yield "All planted faults", found
                     if is_varied:
@@ -92,7 +96,11 @@ def main() -> None:
         for name, found in trials(to_polars(real.X)):
             counts.setdefault(name, Counter())[found] += 1
     rows = (
-        [name, f"{c.total():,}", *(f"{c[k] / c.total():.1%}" for k in ("refused", "noted"))]
+        [
+            name,
+            f"{c.total():,}",
+            *(f"{c[k]:,} ({c[k] / c.total():.1%})" for k in ("refused", "noted")),
+        ]
         for name, c in sorted(counts.items(), reverse=True)
     )
     print_table(["Batches", "Number", "Refused", "Scored with a note"], rows)

@@ -75,6 +75,10 @@ def test_ordinary_batches_are_scored(change):
     check(NEW.with_columns(**change))
 
 
+def test_a_dear_store_is_scored_however_many_new_rows_it_sends():
+    check(simulated(60_000, 2).filter(store="luxury"))
+
+
 def test_new_rows_without_claims_are_scored_with_a_note():
     with pytest.warns(BaserateWarning, match="is 0 in 100% of rows"):
         check(simulated(20_000, 2).filter(claims=0))
@@ -101,6 +105,22 @@ def test_a_filler_or_a_sign_stops_the_run():
         check(NEW.with_columns(amount=-999))
     with pytest.raises(InputError, match="'amount' is never above zero"):
         check(NEW.with_columns(-pl.col("amount")))
+
+
+@pytest.mark.parametrize("value", [0.0, None])
+def test_scattered_zeros_or_blanks_excuse_no_batch_and_those_of_one_store_do(value):
+    def check_new(where, batch, height=0):
+        training = simulated(20_000, 3).with_columns(
+            rain=pl.when(where).then(value).otherwise("rain")
+        )
+        profiles = profile_columns(COLUMNS, training, height)
+        check_columns(COLUMNS, profiles, batch.with_columns(rain=value), (), lambda rows: 0.0)
+
+    with pytest.raises(InputError, match=r"'rain' is \w+ in every row"):
+        check_new(pl.int_range(20_000) % 20 == 0, NEW, height=10**7)
+    is_luxury, store = pl.col("store") == "luxury", simulated(100_000, 4).filter(store="luxury")
+    check_new(is_luxury, store.head(300))
+    check_new(is_luxury, store, height=100_000)  # The profile saw a fifth of its rows.
 
 
 def test_bare_dates_are_refused_where_training_had_hours():

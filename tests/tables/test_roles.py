@@ -173,6 +173,8 @@ def test_keys_that_differ_in_letter_case_stay_apart_with_a_note(saved, either_wa
     assert "'web' and 'Web'" in on_slices
     assert f"line 2 of {path} and line 5 of" in on_entities
     assert not cases_of(path, target="y").table.notes
+    spaced = {"where": ["San José", "San\u00a0José"], "y": [0, 1]}
+    assert "letter case or spaces" in cases_of(spaced, target="y", by=["where"]).table.notes[0]
 
 
 def test_serial_dates_get_a_note():

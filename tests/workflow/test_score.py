@@ -77,6 +77,16 @@ def test_a_column_that_lost_its_meaning_is_named(model, fresh, change, message):
         model.apply(change(fresh))
 
 
+@pytest.mark.filterwarnings("ignore::baserate.errors.BaserateWarning")
+def test_a_feed_that_was_sometimes_blank_can_die_and_its_own_blank_rows_are_scored():
+    rows = logistic_table(4_000)[0]
+    rows = rows.with_columns(pl.when(pl.int_range(4_000) % 16 > 0).then("noise"))
+    model = br.fit(rows, "y", **QUICK)
+    assert len(model.apply(rows.filter(pl.col("noise").is_null()))) == 250
+    with pytest.raises(br.InputError, match="'noise' is blank in every row"):
+        model.apply(rows.head(200).with_columns(noise=None))
+
+
 def test_new_levels_are_scored_with_a_note(model, fresh):
     with pytest.warns(br.BaserateWarning, match="'channel'"):
         assert len(model.apply(fresh.with_columns(pl.col("channel") + "2"))) == len(fresh)

@@ -131,6 +131,12 @@ class Fingerprints:
                     matches[kind] &= joined | buckets.undated(times)
         return Overlap.of(frame.height, matches)
 
+    def content_share(self, frame: pl.DataFrame) -> float:
+        """Find the share of rows whose cells may be known: all, where cells cannot tell."""
+        known = self.sets.get("content")
+        columns = same_columns(known.columns, frame) if known else []
+        return float(known.holds(hash_rows(frame, columns)).mean()) if known and columns else 1.0
+
     def state(self) -> dict[str, Any]:
         state = {kind: known.state() for kind, known in self.sets.items()}
         if self.bursts:

@@ -1,12 +1,13 @@
 """What the training columns looked like, so that scoring can tell a broken feed from a new batch.
 
 One store, one ward or one month may look very unlike the whole table. So scoring stops only on
-what no choice of training rows could show: sizes beyond all of theirs, or more rows of one value.
+what no group of training rows could show: sizes beyond all of theirs, or more rows of one value.
 """
 
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple, Self
 
@@ -18,6 +19,8 @@ from baserate._utils.formatting import number, percent
 from baserate.errors import BaserateWarning, InputError
 from baserate.features.encoding import Column
 from baserate.stats import special
+from baserate.tables import role
+from baserate.tables.kinds import BOOLEAN, DATE, NUMBER, TEXT, type_of
 
 Values = NDArray[np.float64]
 
@@ -28,7 +31,8 @@ SMALL_UNIT, LARGE_UNIT = 8, 30
 """The factor that counts as a change of unit: with most rows out of range, and with a few."""
 _FEWEST_SIZES, _MOST_DECIMALS, _CHANCE = 3, 6, 1e-6
 _RANKS = (0, 10, 30)
-_USUAL_BATCH, _MOST_PAIRED = 200, 300
+_USUAL_BATCH = 200
+_MOST_PAIRED, _MOST_KEYS, _MOST_CELLS = 300, 20, 2_000_000  # These bound the cost of a profile.
 _TESTS: dict[str, Callable[[Values, float], NDArray[np.bool_]]] = {
     "blank": lambda values, _: np.isnan(values),
     "zero": lambda values, _: values == 0,
@@ -76,6 +80,12 @@ class Profile:
     """The sizes that are multiples of 100 steps, as all are once euros turn into cents."""
     witnesses: Mapping[str, Witness] = field(default_factory=dict)
     """For "zero" and for "blank", where the column has a witness."""
+    scattered: Sequence[str] = ()
+    """Those of "zero" and "blank" that are seldom, and fill no group of any other column."""
+    group_sizes: Sequence[float] = ()
+    """The lowest and the highest median size among stores, wards and other such groups."""
+    weight: float = 1.0
+    """The rows of the training file that each of `rows` stands for."""
 
     @classmethod
     def of(cls, column: Column, values: Values) -> Self:
@@ -125,12 +135,12 @@ class Profile:
             for key, (column, test, edge, rows) in state["witnesses"].items()
             if test in _TESTS
         }
-        rows, zeros, repeats, rounds = (
-            int(state[n]) for n in ("rows", "zeros", "repeats", "round_sizes")
-        )
-        smallest, largest = ([float(x) for x in state[name]] for name in ("smallest", "largest"))
-        later = rows, zeros, repeats, smallest, largest, float(state["step"]), rounds, witnesses
-        return cls(*shares, profile.distinct, quartiles, limits, *later)
+        lists = ("smallest", "largest", "group_sizes")
+        later: dict[str, Any] = {name: [float(x) for x in state[name]] for name in lists}
+        later |= {name: int(state[name]) for name in ("rows", "zeros", "repeats", "round_sizes")}
+        later |= {name: float(state[name]) for name in ("step", "weight")}
+        scattered = [str(value) for value in state["scattered"]]
+        return replace(profile, witnesses=witnesses, scattered=scattered, **later)
 
 
 def _sizes(values: Values) -> Values:
@@ -149,7 +159,73 @@ def _step(sizes: Values) -> float:
     return next(fits, 0.0)
 
 
-def profile_columns(columns: Sequence[Column], frame: pl.DataFrame) -> dict[str, Profile]:
+def profile_columns(
+    columns: Sequence[Column], frame: pl.DataFrame, height: int = 0
+) -> dict[str, Profile]:
+    """Describe each column of `frame`, which is an even sample of a file of `height` rows."""
+    profiles, weight = _with_witnesses(columns, frame), max(height / frame.height, 1.0)
+    thinned = frame.gather_every(1 + frame.height * frame.width // _MOST_CELLS)
+    paired = columns if len(columns) <= _MOST_PAIRED else ()
+    scattered, sizes = _scattered(paired, profiles, thinned), _group_sizes(paired, thinned)
+    return {
+        name: replace(
+            profile,
+            scattered=[value for column, value in scattered if column == name],
+            group_sizes=sizes.get(name, []),
+            weight=weight,
+        )
+        for name, profile in profiles.items()
+    }
+
+
+def _group_sizes(columns: Sequence[Column], frame: pl.DataFrame) -> dict[str, list[float]]:
+    """Find the range of each number's median size over the levels of any text or whole number."""
+    numbers = {c.name: np.abs(_read(c, frame)) for c in columns if c.kind == "number"}
+    keys = [c for c in frame if type_of(c.dtype) == TEXT or c.dtype.is_integer()]
+    keys = sorted(keys, key=lambda cells: cells.dtype.is_integer())[:_MOST_KEYS]
+    if not (numbers and keys):
+        return {}
+    size, key = pl.all(), pl.col(role.ROW)
+    sizes = pl.DataFrame(numbers).select(pl.when(size.is_finite() & (size > 0)).then(size))
+    medians = pl.concat(
+        sizes.with_columns(cells.alias(role.ROW))
+        .filter(pl.len().over(key) >= _RANKS[-1])
+        .group_by(key)
+        .agg(pl.when(size.count() >= _RANKS[-1]).then(size.median()))
+        .drop(role.ROW)
+        for cells in keys
+    )
+    return {c.name: [*map(float, np.nanquantile(c, [0, 1]))] for c in medians if c.count()}
+
+
+def _scattered(
+    columns: Sequence[Column], profiles: Mapping[str, Profile], frame: pl.DataFrame
+) -> list[tuple[str, str]]:
+    """Find the columns whose few zeros or blanks belong to no store, month or other group."""
+    places = {
+        (column.name, value): np.flatnonzero(_TESTS[value](_read(column, frame), 0))
+        for column in columns
+        for value, share in (
+            ("zero", profiles[column.name].zero),
+            ("blank", profiles[column.name].blank),
+        )
+        if share and share < ORDINARY_SHARE
+    }
+    for cells in frame:
+        if places and type_of(cells.dtype) in (NUMBER, TEXT, DATE, BOOLEAN):
+            # Equal values share a group, and so do neighbours among those that seldom repeat.
+            groups = (cells.rank("min") // FEWEST_ROWS + 1).fill_null(0).to_numpy()
+            room = np.maximum((1 - ORDINARY_SHARE) * np.bincount(groups), FEWEST_ROWS)
+            places = {
+                key: rows
+                for key, rows in places.items()
+                if key[0] == cells.name
+                or (np.bincount(groups[rows], minlength=len(room)) < room).all()
+            }
+    return list(places)
+
+
+def _with_witnesses(columns: Sequence[Column], frame: pl.DataFrame) -> dict[str, Profile]:
     """Describe each column, and find witnesses for those that are often 0 or blank."""
     profiles: dict[str, Profile] = {}
     marks: dict[tuple[str, str, float], NDArray[np.uint8]] = {}
@@ -187,8 +263,12 @@ def check_columns(
     trained: Mapping[str, Profile],
     frame: pl.DataFrame,
     accepted: Collection[str],
+    trained_share: Callable[[pl.DataFrame], float] = lambda frame: 1.0,
 ) -> None:
-    """Stop where a column no longer means what it did, and warn where it has only moved."""
+    """Stop where a column no longer means what it did, and warn where it has only moved.
+
+    `trained_share` says how many of a frame's rows may be those that were trained on.
+    """
     for column in (column for column in columns if column.name not in accepted):
         then = trained[column.name]
         if frame.schema[column.name] == pl.Date and frame[column.name].count():
@@ -203,7 +283,8 @@ def check_columns(
         if frame.height < FEWEST_ROWS:
             continue
         now = Profile.of(column, values)
-        fault = _stuck(column, then, now) or _contradicted(then, now, columns, frame)
+        fault = _stuck(column, then, now, partial(trained_share, frame))
+        fault = fault or _contradicted(then, now, columns, frame)
         if fault := fault or _rescaled(then, now, _sizes(values)):
             raise _refusal(column.name, fault)
         if change := _moved(then, now, values):
@@ -232,21 +313,30 @@ def _read(column: Column, frame: pl.DataFrame) -> Values:
     return values % 1 if column.kind == "date" else values
 
 
-def _stuck(column: Column, then: Profile, now: Profile) -> str | None:
-    """Find a column that is blank, or holds one value, in more rows than training could supply.
+def _stuck(
+    column: Column, then: Profile, now: Profile, trained_share: Callable[[], float]
+) -> str | None:
+    """Find a column that is blank, or holds one value, in more rows than a group could supply.
 
     Another value than 0 counts only where rows seldom shared one: a month or a rate often does.
     """
 
-    def is_too_many(rows: int, share: float) -> bool:
-        return rows >= FEWEST_ROWS and share < ORDINARY_SHARE and rows > 2 * share * then.rows
+    def is_too_many(rows: int, share: float, value: str = "") -> bool:
+        if rows < FEWEST_ROWS or share >= ORDINARY_SHARE:
+            return False
+        if rows > 2 * share * then.rows * then.weight:
+            return True
+        # Only a filter on the column itself gathers scattered values, as from the training file.
+        is_gathered = value in then.scattered and rows >= _USUAL_BATCH
+        return is_gathered and trained_share() * then.weight < 2 * ORDINARY_SHARE
 
     filled = round((1 - now.blank) * now.rows)
     if not filled:
         usual = f"against {percent(then.blank)} of rows in training"
-        return f"is blank in every row, {usual}" if is_too_many(now.rows, then.blank) else None
+        is_dead = is_too_many(now.rows, then.blank, "blank")
+        return f"is blank in every row, {usual}" if is_dead else None
     if now.zeros == filled and then.zero is not None:
-        if is_too_many(filled, then.zero) and then.zero < ORDINARY_SHARE * (1 - then.blank):
+        if is_too_many(filled, then.zero, "zero") and then.zero < ORDINARY_SHARE * (1 - then.blank):
             value = "at midnight" if column.kind == "date" else "0"
             return f"is {value} in every row, against {percent(then.zero)} of rows in training"
     elif now.repeats == filled and now.limits[0] == now.limits[1]:
@@ -265,7 +355,7 @@ def _contradicted(
         return None
     for other in (column for column in columns if column.name == witness.column):
         rows = _TESTS[witness.test](_read(other, frame), witness.edge).sum()
-        if rows >= 2 * witness.rows + FEWEST_ROWS:
+        if rows >= 2 * witness.rows * then.weight + FEWEST_ROWS:
             return (
                 f"is {value.replace('zero', '0')} in every row, even where {other.name!r} shows "
                 "that it seldom was in training"
@@ -296,13 +386,15 @@ def _rescaled(then: Profile, now: Profile, sizes: Values) -> str | None:
     is_round = is_round and _are_multiples(sizes, 100 * then.step).all()
     keeps_shape = np.abs(np.log(factors / factors[1])).max() < np.log(4)
     is_crowded = any(n >= 2 * rank + _FEWEST_SIZES for n, rank in zip(beyond, _RANKS, strict=False))
+    low, high = then.group_sizes or (np.inf, 0)
+    is_usual_somewhere = low / 2 <= now.quartiles[1] <= 2 * high
     if is_round:
         is_new_unit = factor >= SMALL_UNIT
     elif 2 * beyond[0] > len(sizes) >= _FEWEST_SIZES:
         is_varied = now.distinct >= min(then.distinct / 2, FEWEST_ROWS)
         is_new_unit = factor >= (SMALL_UNIT if is_varied and keeps_shape else LARGE_UNIT)
     else:
-        is_new_unit = factor >= LARGE_UNIT and keeps_shape and is_crowded
+        is_new_unit = factor >= LARGE_UNIT and keeps_shape and is_crowded and not is_usual_somewhere
     if not is_new_unit:
         return None
     return (

@@ -121,7 +121,7 @@ def note_lookalikes(table: Table, entity: str | None, by: Collection[str]) -> No
     rows = _glance(table, [*by, entity or ""], TEXT)
     for name in rows.columns[:-1]:
         spellings = collect(rows.lazy().group_by(cell=name).agg(pl.col(role.ROW).min()))
-        key = pl.col("cell").cast(pl.String).str.to_lowercase().str.strip_chars()
+        key = pl.col("cell").cast(pl.String).str.to_lowercase().str.replace_all(r"\s", "")
         alike = spellings.with_columns(key=key).filter(pl.col("key").is_duplicated())
         if alike.height:
             alike = alike.sort(role.ROW)

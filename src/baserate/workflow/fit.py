@@ -105,7 +105,7 @@ def _model(record: FitRecord) -> Model:
     names = sample.names
     costs = [Column(name, "number") for name in sample.cost_columns if name not in features.names]
     raw = [column for column in features.columns if column.name not in sample.derived]
-    profiles = profile_columns([*raw, *costs], sample.typical)
+    profiles = profile_columns([*raw, *costs], sample.typical, sample.table.height)
     keys = {"id": names.get(role.ID), "entity": names.get(role.ENTITY)}
     return Model(
         schema=Schema.of(sample, profiles, options.missing),

@@ -57,7 +57,6 @@ class Model(FittedPipeline, Reported):
     """
 
     case_rule: Rule
-    fingerprints: Fingerprints
     figures: dict[str, Any]
     record: "FitRecord | None" = field(default=None)
 

@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from baserate._utils.fork import require_unforked
+from baserate.challenge.fingerprints import Fingerprints
 from baserate.decisions import Rule
 from baserate.decisions.pacing import Pacing
 from baserate.features.encoding import Column
@@ -43,6 +44,7 @@ class InputCheck:
 
     columns: Sequence[Column]
     profiles: dict[str, Profile]
+    fingerprints: Fingerprints
 
     def replay(self, rows: Rows, table: Table, options: ScoreOptions) -> Rows:
         named = {table.column(name, "accept_change") for name in options.accept_change}
@@ -51,7 +53,8 @@ class InputCheck:
             share, drawn = _ROWS_CHECKED / table.height, rows.select(*self.profiles, role.ROW)
             if share < 1:
                 drawn = with_uniform(drawn, _DRAW).filter(nw.col(_DRAW) < share)
-            check_columns(self.columns, self.profiles, collect(in_order(drawn)), accepted)
+            frame, known = collect(in_order(drawn)), self.fingerprints.content_share
+            check_columns(self.columns, self.profiles, frame, accepted, known)
         return rows
 
 
@@ -59,6 +62,7 @@ class InputCheck:
 class FittedPipeline:
     """All that scoring needs, in the order in which a row meets it."""
 
+    fingerprints: Fingerprints
     schema: Schema
     profiles: dict[str, Profile]
     predictor: PlainPredictor
@@ -88,12 +92,12 @@ class FittedPipeline:
         names = [name for name in self.profiles if not (exposure and name == exposure.name)]
         checked = [known.get(name) or Column(name, "number") for name in names]
         if self.history is None:
-            return [InputCheck(checked, self.profiles)]
+            return [InputCheck(checked, self.profiles, self.fingerprints)]
         from baserate.workflow.history_replay import HistoryReplay
 
         # The check comes first, so that a table which it refuses never enters a state.
         return [
-            InputCheck(checked, self.profiles),
+            InputCheck(checked, self.profiles, self.fingerprints),
             HistoryReplay(self.schema, self.history, self.columns),
         ]
 
