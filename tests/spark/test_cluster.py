@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -101,8 +102,9 @@ def wait_for(condition, seconds=240):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the executors in /proc")
 def test_killing_an_executor_while_it_scores_changes_nothing(spark, tmp_path, monkeypatch):
-    def held(inputs, height, probabilities, rule):
-        return decide(inputs, height, partial(held_at, tmp_path, probabilities), rule)
+    def held(inputs, height, assessor, *others):
+        waiting = partial(held_at, tmp_path, assessor.probabilities)
+        return decide(inputs, height, replace(assessor, probabilities=waiting), *others)
 
     monkeypatch.setattr("baserate.workflow.score.decide", held)
     executors = executors_below(spark.sparkContext._gateway.proc.pid)
