@@ -24,6 +24,7 @@ from benchmarks import real_data
 from benchmarks.harness import duration, print_table, run_process, seconds
 
 LEARNERS = "default", "logistic", "boosting", "forest", "tree"
+BASERATE = sys.executable, "-m", "baserate"
 DEPTH = "Decision curve", "Effects", "Odds ratios and equation", "Rows by outcome", "Sample size"
 
 
@@ -126,7 +127,7 @@ def speed(learners):
         peer = cpu(lambda: theirs(matrix[:5], silent=True), 1) / 5
         model.save(saved := folder / "model.baserate")
         source, queue = folder / "new.csv", folder / "queue.csv"
-        command = sys.executable, "-m", "baserate", "score", saved, source, "-o", queue, "--quiet"
+        command = *BASERATE, "score", saved, source, "-o", queue, "--quiet"
         ways = (
             lambda n: run_process([*command, "--reasons", n])[0],
             lambda n: seconds(lambda: model.scoring(source, reasons=n).write(queue), 1),
@@ -153,8 +154,15 @@ def report_cost(table):
     total, sections = fit + rest + deep, [s for s in record.report.sections if s.title in DEPTH]
     deep += seconds(lambda: render_page("", "", sections), 1)
     deep += seconds(lambda: with_reference(record.predictor, record.prepared.X, None, None), 1)
-    size = f"{len(rows):,} × {table.X.shape[1]}"
-    return table.name, size, duration(total - deep), duration(deep), f"{deep / (total - deep):.0%}"
+    with tempfile.TemporaryDirectory() as folder:
+        rows.write_csv(source := Path(folder, "rows.csv"))
+        command = run_process(
+            [*BASERATE, "fit", source, "--target", "event", "-o", folder, "--quiet"]
+        )[0]
+    added = (
+        f"{duration(whole - deep)}, {deep / (whole - deep):+.0%}" for whole in (command, total)
+    )
+    return table.name, f"{len(rows):,} × {table.X.shape[1]}", duration(deep), *added
 
 
 def main():
@@ -171,7 +179,7 @@ def main():
         names = "mammography", "thyroid_sick", "lending_club", "vehicle_claims_fraud"
         tables = real_data.load_sets(Path(given.folder), names=names)
         report_cost(tables[0])  # Load the kernels.
-        headers = ["Table", "Size", "The rest of fit", "Depth", "Added"]
+        headers = ["Table", "Size", "Depth", "The command", "In a running process"]
         return print_table(headers, map(report_cost, tables))
     rows = (
         (name, *(agreement(learner, X, y) for learner in given.learners))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from baserate import InputError
+from baserate import InputError, evaluate
 from baserate.datasets import binormal_scores
 from baserate.metrics import Evaluation, decision_curve
 from baserate.metrics.net_benefit import analyse_decisions
@@ -40,6 +40,14 @@ def test_only_probabilities_have_a_curve():
     assert analyse_decisions(Evaluation(Y, 10 * SCORES)) is None
     with pytest.raises(InputError, match="below 1"):
         decision_curve(Y, SCORES, [1])
+
+
+def test_evaluate_reports_the_curve_for_arrays_and_tables():
+    for result in (evaluate(Y, SCORES), evaluate({"y": Y, "p": SCORES}, target="y", score="p")):
+        points = result.report.to_dict()["decision_curve"]["points"]
+        found = {point["threshold"]: point["model"]["value"] for point in points}
+        assert found[0.5] == pytest.approx(DCURVES[None][0][4])
+        assert "Decision curve" in [section.title for section in result.report.sections]
 
 
 def test_the_intervals_cover_the_true_net_benefit():

@@ -88,7 +88,8 @@ def features_section(
         draw = lambda axes: _draw_importance(axes, top, suspects, by_fold)  # noqa: E731
         blocks.append(Plot("What the model relies on", draw, caption, True, height))
         leading = listed([f"{name} ({percent(share)})" for name, share in [*top.items()][:4]])
-        question = "Is each of these known before the decision? If not, leave it out with --ignore."
+        which = "each of these" if len(top) > 1 else "it"
+        question = f"Is {which} known before the decision? If not, leave it out with --ignore."
         blocks.append(Text(f"Relies most on {leading}. {question}", brief=True))
     if dates:
         used = "only the hour, the weekday and gaps between dates are used"

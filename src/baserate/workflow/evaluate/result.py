@@ -24,12 +24,14 @@ from baserate.evidence.validation.backtest import Periods, by_period
 from baserate.evidence.validation.verdict import Findings
 from baserate.metrics.comparison import ScoreComparison, compare_evaluations
 from baserate.metrics.evaluation import Evaluation
+from baserate.metrics.net_benefit import analyse_decisions
 from baserate.metrics.row_costs import RowCosts
 from baserate.options.commands import ArrayOptions
 from baserate.report.blocks import Section
 from baserate.report.document import Report, Reported
 from baserate.report.sections import performance
 from baserate.report.sections.backtest import backtest_section
+from baserate.report.sections.decision_curve import decision_curve_section
 from baserate.report.sections.entities import entities_section
 from baserate.report.sections.paired import paired_figures, paired_section
 from baserate.report.sections.verdict import describe_verdict, verdict_section
@@ -155,7 +157,7 @@ class Evaluated(Reported, ABC):
         time: str | None = None,
     ) -> Report:
         ranking, outcome, compared = self.ranking, self.outcome, self.comparison
-        periods = self.periods
+        periods, curve = self.periods, analyse_decisions(ranking)
         verdict = describe_verdict(Findings(ranking, outcome, periods=periods, pooled=True), time)
         sections = [
             *([paired_section(compared, self.rules, self._names)] if compared else []),
@@ -166,6 +168,7 @@ class Evaluated(Reported, ABC):
             *self._named(
                 [] if ranking.counts.lacking else [performance.curves_section(ranking, outcome)]
             ),
+            *self._named([decision_curve_section(curve)] if curve else []),
             *closing,
         ]
         figures = {
@@ -174,6 +177,7 @@ class Evaluated(Reported, ABC):
             **figures,
             **performance.performance_figures(ranking, outcome),
             "periods": periods,
+            "decision_curve": curve,
             "comparison": compared and paired_figures(compared, self.rules, self._names),
         }
         judged = " and ".join(self._names[: 2 if compared else 1])
