@@ -120,3 +120,10 @@ def test_a_drifting_file_without_a_time_is_given_no_age():
         report = br.fit(table, "y", **QUICK).report
     assert report.to_dict()["split"]["kind"] == "time"
     assert "rows old" not in report.sections[0].blocks[0].text
+
+
+def test_a_base_rate_that_fell_is_not_pooled_although_the_areas_are_too_vague_to_differ():
+    table = stream(lambda day, x, z: 1.5 * x, 3_000, rate=lambda day: -2 - day / 110)
+    periods = figures(table)["periods"]
+    assert periods["trend"] == "worse"
+    assert periods["latest"]["base_rate"]["high"] < periods["windows"][0]["base_rate"]["value"]

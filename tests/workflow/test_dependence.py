@@ -330,3 +330,16 @@ def test_bad_days_widen_the_intervals_although_customers_outlive_them():
 def test_a_risk_factor_is_learned_whatever_it_is_called(name):
     found = prepared(merchants().rename({"shop": name}))
     assert (name in found.features, found.sample.groups) == (True, None)
+
+
+@pytest.mark.parametrize("options", [{}, {"history": "auto"}, {"independent": True}])
+def test_a_time_that_is_each_entitys_age_is_tested_on_new_entities(options):
+    rng = np.random.default_rng(0)
+    lives = rng.integers(40, 120, 30)
+    unit, age = np.repeat(np.arange(30), lives), np.concatenate([*map(np.arange, lives)])
+    wear = np.exp((age - lives[unit]) / 15) + rng.normal(0, 0.2, len(age))
+    table = pl.DataFrame({"unit": unit, "age": age, "wear": wear, "y": lives[unit] - age <= 5})
+    found = prepared(table, time="age", entity="unit", **options)
+    assert (kinds(found), found.sample.times, splits_apart(found, unit)) == ([], None, 0)
+    assert sum(len(trial.fold.test) for trial in found.trials(5)) == table.height
+    assert ("age" in found.features) != ("history" in options)

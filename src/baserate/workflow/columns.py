@@ -58,8 +58,11 @@ def select_columns(sample: Sample, kept: list[str], *, search: bool) -> Selectio
     def unless_kept(reasons: dict[str, str]) -> dict[str, str]:
         return {name: why for name, why in reasons.items() if name not in kept}
 
-    rows, table = sample.rows, sample.table
+    rows, table = sample.split_rows, sample.table
     by_role = unless_kept(sample.replaced | reasons_by_role(sample))
+    age = sample.names[role.TIME] if sample.time_is_age else ""
+    if sample.history is None:  # History has a feature for the age.
+        by_role.pop(age, None)
     by_role |= dict.fromkeys(sample.cases.ignore, "named in --ignore")
     by_role.pop(sample.names[role.LABEL], None)
     # Sorted, so that the order of the columns in the file changes nothing.
@@ -84,7 +87,7 @@ def select_columns(sample: Sample, kept: list[str], *, search: bool) -> Selectio
         (columns | ignored) - {*leaks.outcomes, *leaks.one_sided},
         features=chosen.features,
         lasting=[*kept, *(sample.history.summary.raw_keys if sample.history else ())],
-        not_clocks=ignored | {sample.names.get(role.EXPOSURE, "")},
+        not_clocks=ignored | {age, sample.names.get(role.EXPOSURE, "")},
         negative_weight=sample.negative_weight,
     )
     return replace(chosen, dependence=sample.named(found)).without(unless_kept(found.left_out))

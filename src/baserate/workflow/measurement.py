@@ -116,7 +116,9 @@ class Measurement:
 
     @property
     def times(self) -> NDArray[Any] | None:
-        return take(self.sample.times, self.tested)
+        """The times that a capacity and a warning are counted in, which may be entities' ages."""
+        named = self.sample.column(role.TIME)
+        return take(self.sample.times if named is None else named, self.tested)
 
     @cached_property
     def entities(self) -> NDArray[np.uint32] | None:

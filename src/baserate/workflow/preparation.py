@@ -82,7 +82,7 @@ class Prepared:
                 n_splits, times=layout.times, warm_up=warm_up, new_entities=layout.new_entities
             )
         folds = splitter.folds(y, layout.groups)
-        for groups in () if self.sample.cases.has(role.TIME) else layout.crossing:
+        for groups in () if role.TIME in self.sample.split_rows else layout.crossing:
             folds = without_shared(folds, y, groups)
         return folds
 
@@ -106,7 +106,7 @@ def prepare(table: Any, options: PreparationOptions) -> Prepared:
         chosen.require_features()
     features = [*chosen.features, *dataset.derived]
     found = chosen.dependence
-    if found.joins_rows or (found.is_ordered and not sample.cases.has(role.TIME)):
+    if found.joins_rows or (found.is_ordered and role.TIME not in sample.split_rows):
         warnings.warn(warning_for(found), BaserateWarning, stacklevel=4)
     for name, why in sample.table.parse_errors.items():
         if name not in (*sample.cases.ignore, *sample.names.values()):

@@ -118,20 +118,25 @@ def _is_worn(new: Evaluation, old: Evaluation) -> bool:
 
 
 def _trend(before: Evaluation, after: Evaluation) -> Trend:
+    is_lower = after.average_precision.value < before.average_precision.value
+    # Average precision falls with the base rate, whose fall shows on fewer rows than its own.
+    if is_lower and after.skill.shown and _exceeds(before.prevalence, after.prevalence):
+        return "worse"
     if not (_is_above(before, after) or _is_above(after, before)):
         return "steady"
     if _is_above(before, after) and before.skill.shown and not after.skill.shown:
         return "gone"
-    return "worse" if after.average_precision.value < before.average_precision.value else "better"
+    return "worse" if is_lower else "better"
 
 
 def _is_above(first: Evaluation, second: Evaluation) -> bool:
     """Whether either area is higher beyond chance. The two sets of rows are independent."""
     pairs = (first.average_precision, second.average_precision), (first.roc_auc, second.roc_auc)
-    return any(
-        one.value - other.value > paired_margin(one.value - one.low, other.high - other.value, 0)
-        for one, other in pairs
-    )
+    return any(_exceeds(*pair) for pair in pairs)
+
+
+def _exceeds(one: Estimate, other: Estimate) -> bool:
+    return one.value - other.value > paired_margin(one.value - one.low, other.high - other.value, 0)
 
 
 def _decays(

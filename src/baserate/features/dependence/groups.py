@@ -53,7 +53,8 @@ def without_fillers(groups: Codes, least_share: float = 0.05) -> Codes:
 def numbered(groups: Codes) -> Codes:
     """Give each lone row a group of its own, and leave no number unused."""
     lone = groups == ALONE
-    return np.unique(np.where(lone, groups.max() + np.cumsum(lone), groups), return_inverse=True)[1]
+    groups = np.where(lone, groups.max() + np.cumsum(lone), groups)
+    return (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
 
 
 def usual_rows(groups: Codes) -> float:
@@ -63,7 +64,8 @@ def usual_rows(groups: Codes) -> float:
 
 def sibling_pairs(groups: Codes) -> tuple[Codes, Codes]:
     """Pair each row with the next of its group."""
-    order = np.argsort(groups, kind="stable")
+    rows = len(groups)
+    order = np.sort(groups * rows + np.arange(rows)) % rows  # Quicker than a stable argsort.
     same = (np.diff(groups[order]) == 0) & (groups[order[1:]] != ALONE)
     return order[:-1][same], order[1:][same]
 

@@ -102,8 +102,8 @@ def backtest_section(periods: Periods, ageing: Ageing | None, time: str | None) 
     found = {
         "steady": "The periods do not differ beyond chance.",
         "uneven": "The periods differ beyond chance, with no trend.",
-        "better": "The latest rows are ranked better than those before.",
-        "worse": "The latest rows are ranked worse than those before.",
+        "better": "The periods differ, and the latest have a higher average precision.",
+        "worse": "The periods differ, and the latest have a lower average precision.",
         "gone": "Earlier rows are ranked better than chance, and the latest are not.",
     }[periods.trend]
     if ageing is not None:

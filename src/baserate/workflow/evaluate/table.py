@@ -144,7 +144,7 @@ def _find_units(sample: Sample, scores: list[str]) -> Dependence:
     taken = {*sample.names.values(), *sample.table.parse_errors, *sample.cases.ignore}
     columns = set(sample.table.columns).intersection(sample.rows.columns) - taken
     found = find_dependence(
-        sample.rows,
+        sample.split_rows,
         columns.union(scores),
         lasting=sample.cases.by,
         not_clocks=scores,

@@ -13,6 +13,7 @@ from baserate._utils import progress
 from baserate._utils.formatting import plural
 from baserate.errors import InputError
 from baserate.features.dependence import Dependence, Layout
+from baserate.features.history.keys import has_own_clock
 from baserate.features.leakage import refuse_costs_from_outcome
 from baserate.metrics.counts import ScoreCounts
 from baserate.metrics.row_costs import RowCosts
@@ -115,8 +116,25 @@ class Sample(Dataset):
         return replace(found, clock=self.names[role.TIME]) if found.clock == role.TIME else found
 
     @cached_property
+    def time_is_age(self) -> bool:
+        """Whether the named time counts each entity's own age, and so puts no two in order."""
+        if self.history is not None:
+            return self.history.fitted.plan.own_clock
+        pair, rows = [role.ENTITY, role.TIME], self.rows
+        if not (all(map(self.cases.has, pair)) and rows[role.TIME].dtype.is_numeric()):
+            return False
+        if self.reduction is not None:  # A sample lacks most entities' first rows.
+            rows = collect(self.usable.select(pair).head(FEWEST_NEGATIVES))
+        return has_own_clock(rows, *pair)
+
+    @property
+    def split_rows(self) -> pl.DataFrame:
+        """The rows, with only the roles that a split goes by."""
+        return self.rows.drop(role.TIME) if self.time_is_age else self.rows
+
+    @cached_property
     def layout(self) -> Layout:
-        return self.dependence.arrange(self.rows)
+        return self.dependence.arrange(self.split_rows)
 
     @property
     def groups(self) -> NDArray[Any] | None:
@@ -130,7 +148,8 @@ class Sample(Dataset):
     @property
     def time_name(self) -> str | None:
         """The column behind `times`. None if there are none, or they are row numbers."""
-        return self.names.get(role.TIME, self.dependence.clock)
+        found = self.dependence.clock
+        return found if self.time_is_age else self.names.get(role.TIME, found)
 
     @cached_property
     def costs(self) -> RowCosts | None:
