@@ -7,8 +7,7 @@ python -m benchmarks.reading memory --rows 50000000
 import argparse
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,12 +52,6 @@ def save(frame: pl.DataFrame, rows: int, path: Path, **style: Any) -> Path:
     return path
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def reading_times(folder: Path) -> Iterator[list[str]]:
     frame = simulated()
     reals = pl.DataFrame(np.random.default_rng(0).normal(size=(500, 2000)).round(4))
@@ -80,7 +73,7 @@ def reading_times(folder: Path) -> Iterator[list[str]]:
         plain = partial(pl.read_csv, path, **told)
         # Taking turns spreads the machine's slow moments over both.
         turns = [
-            [cpu_seconds(work) for work in (partial(open_table, path), plain)] for _ in range(3)
+            [seconds(work, 1) for work in (partial(open_table, path), plain)] for _ in range(5)
         ]
         ours, theirs = np.min(turns, axis=0)
         yield [name, duration(ours), duration(theirs), f"{ours / theirs:.2f}"]
@@ -98,6 +91,16 @@ def small_times() -> Iterator[list[str]]:
     for dtype in ("int8", "int64", "float64"):
         elapsed = seconds(partial(binary_labels, labels.astype(dtype)))
         yield [f"Check 10 million {dtype} labels", duration(elapsed)]
+
+
+def folder_times(folder: Path) -> Iterator[list[str]]:
+    frame = simulated().head(20_000)
+    for files in (250, 2500):
+        (parts := folder / str(files)).mkdir()
+        for number, part in enumerate(frame.iter_slices(frame.height // files)):
+            part.write_csv(parts / f"{number:05}.csv")
+        elapsed = seconds(partial(open_table, parts), 1)
+        yield [f"Open 20,000 rows in {files:,} CSV files", duration(elapsed)]
 
 
 def peak_memory(folder: Path, rows: int) -> Iterator[list[str]]:
@@ -121,7 +124,7 @@ def main() -> None:
             print_table(["Rows", "File", "Time", "Peak"], peak_memory(Path(name), arguments.rows))
             return
         print_table(["CSV file", "baserate", "Polars", "Ratio"], reading_times(Path(name)))
-        print_table(["Task", "Time"], small_times())
+        print_table(["Task", "Time"], [*small_times(), *folder_times(Path(name))])
 
 
 if __name__ == "__main__":
