@@ -11,7 +11,7 @@ from baserate.errors import INTERRUPTED
 
 def main() -> None:
     # Imports make many objects and no garbage. At the usual pace, looking for it costs a tenth.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     # Read when Polars loads: its allocator then returns freed memory at once, which lowers peaks.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
     # A terminal that cannot show a character must not cost the user the result.

@@ -31,7 +31,8 @@ _DEVIATIONS = np.linspace(-3.5, 3.5, 36)  # Alerts come from the tails, so the g
 
 
 def log_odds(chances: Floats) -> Floats:
-    return special.logit(np.clip(chances, 1e-300, 1 - 2**-53))
+    chances = np.clip(chances, 1e-300, 1 - 2**-53)
+    return np.log(chances / (1 - chances))  # Importing SciPy would be a tenth of a small job.
 
 
 def contributions(predictor: PlainPredictor, matrix: Matrix, jobs: int | None = 1) -> Floats:

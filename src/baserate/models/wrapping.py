@@ -111,7 +111,7 @@ def _takes_any_keyword(estimator: Any) -> bool:
 
 def indexable(X: Any) -> Any:
     """Leave a frame as it is, and make anything else an array or a sparse matrix of rows."""
-    if is_frame(X) or (type(X) is np.ndarray and X.ndim and X.size):
+    if (type(X) is np.ndarray and X.ndim and X.size) or is_frame(X):
         return X
     return check_array(
         X, "csr", dtype=None, ensure_2d=False, allow_nd=True, ensure_all_finite=False
@@ -123,11 +123,15 @@ def checked_features(wrapper: Any, X: Any, reset: bool) -> Any:
     X = indexable(X)
     if not reset and getattr(X, "shape", ())[1:] == (getattr(wrapper, "n_features_in_", None),):
         names = getattr(wrapper, "feature_names_in_", np.empty(0)).tolist()
-        if list(nw.from_native(X).columns if is_frame(X) else ()) == names:
+        if _column_names(X) == names:
             return X  # The full check would take longer than scoring a row.
     if not reset and type(X) is np.ndarray and X.ndim == 1 and hasattr(wrapper, "n_features_in_"):
         raise InputError("X must have rows and columns. Reshape your data: one row is X[None].")
     return validate_data(wrapper, X, reset=reset, skip_check_array=True)
+
+
+def _column_names(X: Any) -> list[Any]:
+    return [] if type(X) is np.ndarray or not is_frame(X) else nw.from_native(X).columns
 
 
 def take_columns(X: Any, columns: np.ndarray) -> Any:

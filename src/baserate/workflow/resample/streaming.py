@@ -40,11 +40,12 @@ def resample_streamed(
     size = min(_ROWS_SCREENED, _CELLS_SCREENED // len(table.columns))
     screened = _screened(table, size) if reads else collect(in_order(table.rows).head(size))
     sampler, features, *_ = setup = choose_setup(table, screened, target, options)
-    classes, codes = _classes(table, target, options.positive)
     own = typed_columns(table, features)
-    rows = table.rows.select(*(n for n in features if n not in own), role.ROW, codes.alias(CODE))
+    rows = table.rows.select(*(n for n in features if n not in own), role.ROW, target)
     rows = hstack(rows, table.as_written().select(*own, role.ROW)) if own else rows
-    read = persist(rows if reads else table.rows.select(role.ROW, codes.alias(CODE)))
+    read = persist(rows if reads else table.rows.select(role.ROW, target))
+    classes, codes = _classes(read, target, options.positive)
+    rows, read = (part.with_columns(codes.alias(CODE)).drop(target) for part in (rows, read))
     problem = StreamedProblem(sampler, read, table.height, features, classes)
     remove = under.REMOVERS.get(sampler.streaming_method)
     marks = None if remove is None else persist(in_order(remove(problem)))
@@ -143,8 +144,8 @@ def _screened(table: Table, size: int) -> pl.DataFrame:
     return pl.concat([rows, *collect_all(others)]) if others and spacing > 1 else rows
 
 
-def _classes(table: Table, target: str, positive: Any) -> tuple[Classes, nw.Expr]:
-    values = table.rows.select(value=nw.col(target))
+def _classes(rows: Rows, target: str, positive: Any) -> tuple[Classes, nw.Expr]:
+    values = rows.select(value=nw.col(target))
     counts = collect(values.group_by("value").agg(rows=nw.len()).head(_MOST_CLASSES + 1))
     if counts.height > _MOST_CLASSES:
         raise InputError(
