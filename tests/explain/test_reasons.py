@@ -16,7 +16,6 @@ from baserate.explain.contributions import contributions, with_reference
 from baserate.explain.reasons import Explainer
 from baserate.models import restore
 from baserate.models.candidates import build_candidate
-from baserate.workflow.annotation import explainer_of
 
 WORDS = "my order card parcel arrived late again please help thanks today login slow app".split()  # noqa: SIM905
 CAUSES = [
@@ -73,7 +72,7 @@ def test_a_table_of_text_alone_is_fitted_and_explained(learner):
 
 
 def test_a_row_is_explained_alike_whatever_comes_with_it(model):
-    table, explainer = planted(300, 2)[0], explainer_of(model)
+    table, explainer = planted(300, 2)[0], model.explainer
     whole, reasons = model.explain(table), explainer.reasons(table, 3)
     for i in range(0, 300, 20):
         assert_frame_equal(explainer.table(table[i]), whole[i], check_exact=True)

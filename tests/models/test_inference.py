@@ -106,7 +106,7 @@ def test_a_row_has_one_score_compiled_or_not_and_alone_or_not(predictor):
         assert [form.probabilities(table[i])[0] for i in range(9)] == list(results[0][:9])
         assert form.probabilities(table[:0]).shape == (0,)
     assert np.array_equal(*results)
-    program, encode = RowProgram(predictor), predictor.features.encode_row
+    program, encode = RowProgram.of(predictor).probability, predictor.features.encode_row
     singly = [program(encode(row)) for row in table.to_dicts()]
     assert singly == pytest.approx(results[0], rel=1e-12)
 

@@ -195,7 +195,7 @@ def test_every_kind_of_stored_part_runs_on_one_row(model, table):
     plain = table.filter(pl.col("size") > -999)[:50]
     cases += [(own, plain), (PlainPredictor(own.features, votes, own.calibration), plain)]
     for predictor, frame in cases:
-        program, matrix = RowProgram(predictor), predictor.features.encode(frame)
+        program, matrix = RowProgram.of(predictor).probability, predictor.features.encode(frame)
         singly = [program(matrix[[i]]) for i in range(len(matrix))]
         assert singly == pytest.approx(predictor.from_matrix(matrix), rel=1e-11)
     assert kinds_in([predictor.member.state() for predictor, _ in cases]) == set(Part.kinds)

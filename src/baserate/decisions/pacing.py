@@ -128,7 +128,7 @@ def _for_entities(
     if np.array_equal(ranked[cases.top], eligible):
         return rule
     priority = assessed.priority[cases.top][eligible]
-    shares = fill(priority, weights[eligible], weights @ ranked[cases.top])[1]
+    shares = fill(priority, weights[eligible], float(weights @ ranked[cases.top]))[1]
     return rule.with_threshold(float(priority[shares > 0].min(initial=priority.max())))
 
 

@@ -172,7 +172,8 @@ def _of_category(regression: _Regression, term: Term) -> tuple[float, Addend, li
     addend = Addend(term.name, blank - shift, levels=named, other=other - shift, unnamed=unnamed)
     if not levels:
         return shift, addend, []
-    (usual, reference), *others = [*levels.items(), *[(np.nan, "blank")] * bool(term.blanks)]
+    listed: list[tuple[float, str]] = [*levels.items(), *[(np.nan, "blank")] * bool(term.blanks)]
+    (usual, reference), *others = listed
     ratios = [
         OddsRatio(term.name, name, reference, regression.odds_ratio(term, code, usual))
         for code, name in others

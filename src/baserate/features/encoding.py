@@ -172,7 +172,7 @@ class Features:
             raise
         cells = read
         if self._has_dates:
-            cells = [_derive(what, read[used[0]], read[used[-1]]) for what, used in self.recipes]
+            cells = [derive(what, read[used[0]], read[used[-1]]) for what, used in self.recipes]
         limited = [LARGEST if x > LARGEST else -LARGEST if x < -LARGEST else x for x in cells]
         return np.array([limited], np.float32)
 
@@ -188,7 +188,7 @@ class Features:
     def _positions(self) -> NDArray[np.intp]:
         """Where the columns stand in an array, if they are all numbers that came from one."""
         plain = all(re.fullmatch(r"0|[1-9][0-9]{0,8}", name) for name in self.names)
-        plain = plain and all(_is_plain(column) for column in self.columns)
+        plain = plain and all(is_plain(column) for column in self.columns)
         return np.array([int(name) for name in self.names] if plain else [], np.intp)
 
     def _require(self, present: list[str]) -> None:
@@ -208,7 +208,7 @@ class Features:
             what, used = self.recipes[row]
             for i in set(used).difference(values):
                 values[i] = self.columns[i].encode(frame.get_column(self.names[i]))
-            cells[row] = _derive(what, values[used[0]], values[used[-1]])
+            cells[row] = derive(what, values[used[0]], values[used[-1]])
         return cells
 
     def _copy_plain_numbers(self, frame: pl.DataFrame, cells: Matrix) -> list[int]:
@@ -239,14 +239,14 @@ class Features:
 
     @cached_property
     def _scales(self) -> NDArray[np.float64]:
-        scales = [column.scale for column in self.columns if _is_plain(column)]
+        scales = [column.scale for column in self.columns if is_plain(column)]
         return np.array([[s.origin for s in scales], [s.unit for s in scales]], float)
 
     @cached_property
     def _number_rows(self) -> tuple[NDArray[np.intp], list[str], list[int]]:
         """The recipes that are a column of numbers, their columns, and the other recipes."""
-        is_number = np.array([_is_plain(self.columns[used[0]]) for _, used in self.recipes], bool)
-        names = [column.name for column in self.columns if _is_plain(column)]
+        is_number = np.array([is_plain(self.columns[used[0]]) for _, used in self.recipes], bool)
+        names = [column.name for column in self.columns if is_plain(column)]
         return np.flatnonzero(is_number), names, np.flatnonzero(~is_number).tolist()
 
     def state(self) -> dict[str, Any]:
@@ -270,11 +270,11 @@ class Features:
         return cls(tuple(map(Column.from_state, state["columns"])))
 
 
-def _is_plain(column: Column) -> bool:
+def is_plain(column: Column) -> bool:
     return column.kind == "number" and column.scale.is_plain
 
 
-def _derive(what: str, first: Any, last: Any) -> Any:
+def derive(what: str, first: Any, last: Any) -> Any:
     """Compute a recipe from its first and last input, which are arrays or single numbers."""
     if what == "hour":
         return (first % 1 * 24 + 1e-7) // 1

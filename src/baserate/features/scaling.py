@@ -1,6 +1,7 @@
 """Standardise numbers in 64 bits, so that the 32-bit matrix merges nothing that differs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -65,7 +66,11 @@ class Scale:
         return float(self._ranked(scaled)) if self.knots else scaled
 
     def _ranked(self, scaled: Any) -> Any:
-        return np.interp(scaled, self.knots, range(len(self.knots))) if self.knots else scaled
+        return np.interp(scaled, *self._ranks) if self.knots else scaled
+
+    @cached_property
+    def _ranks(self) -> tuple[Floats, Floats]:
+        return np.array(self.knots), np.arange(len(self.knots), dtype=float)
 
     def _knots(self, scaled: Floats) -> tuple[float, ...]:
         """Choose knots if 32 bits would merge repeated values, or more than a few others."""

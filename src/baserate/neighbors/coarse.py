@@ -75,7 +75,7 @@ def _round_leaves(leaves: Any, scale: Any, coarse: Any, errors: Any) -> None:
 @kernel_in_place
 def _round_queries(near: Any, scale: Any, coarse: Any, as_bytes: Any, errors: Any) -> None:
     for q in range(len(near)):
-        cells, steps, length, squares = near[q], as_bytes[q, 2:], 0, 0
+        cells, steps, length, squares = near[q], as_bytes[q, 2:], 0, np.int64(0)
         for column in range(len(cells)):
             step, square = _rounded(cells[column] * scale)
             steps[column] = step + 64

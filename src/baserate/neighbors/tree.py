@@ -261,7 +261,7 @@ def _distinct(
 def _merge_twins(values: Any, rows: Any, labels: Any, twins: Any, space: Any) -> int:
     (bits, table, hashes, leaders, tails), count = space, 0
     for i in range(len(rows)):
-        total = 0
+        total = np.int64(0)
         for column in range(values.shape[1]):
             cell = np.float64(values[rows[i], column]).view(np.int64)
             total += (cell ^ cell >> 32) * (MIXER + 0x1B873593 * 2 * column * column)

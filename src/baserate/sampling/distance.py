@@ -126,7 +126,7 @@ def place(
     spread = None
     if scale is not None and rows is not None and isinstance(values, np.ndarray):
         spread = np.zeros(len(columns))  # of the whole table, which need not become a matrix
-        for at in np.flatnonzero(~categorical & ~timed):
+        for at in np.flatnonzero(~categorical & ~timed).tolist():
             spread[at] = _spread(X.column(columns[at]).floats(), scale)
     elif scale is not None:
         spread = spreads(values if rows is None else X.matrix(columns), scale)

@@ -1,90 +1,89 @@
 """What a model says of one typed row, before any capacity."""
 
 import math
-import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from baserate.errors import InputError
-from baserate.explain.reasons import Explainer
+from baserate.features.encoding import Matrix
+from baserate.features.row_encoding import RowEncoder
 from baserate.metrics.inputs import LARGEST_SIZE
 from baserate.metrics.row_costs import expected_saving
 from baserate.models.inference.row_program import RowProgram
 from baserate.serving.values import FieldError, Values
+from baserate.tables.kinds import BOOLEAN, NUMBER
 from baserate.tables.names import match_names
 
 if TYPE_CHECKING:
     from baserate.workflow.pipeline import FittedPipeline
 
+_NUMBERS = float, int
+
 
 class Judge:
-    """Assess and explain rows that have their history. Every kernel is loaded when it is made."""
+    """Assess and explain a row's values and history. Every kernel is loaded when it is made."""
 
     def __init__(self, model: "FittedPipeline", reasons: int) -> None:
-        predictor = model.predictor.for_rows(sys.maxsize)
-        self._encode, self._program = predictor.features.encode_row, RowProgram(predictor)
+        predictor = RowProgram.of(model.predictor)
+        features, kinds = predictor.features, model.schema.kinds
+        self._past = model.history.plan.names if model.history else []
+        numbers = [name for name, kind in kinds.items() if kind.get("type") in (NUMBER, BOOLEAN)]
+        self._encode = RowEncoder(features, numbers, self._past).encode
+        self._program, self._frequency = predictor.probability, model.label_frequency
+        self._exposure = predictor.exposure.name if predictor.exposure else None
         self._rule = model.pacing.rule if model.pacing else model.rule
-        self._frequency, self._reasons = model.label_frequency, reasons
-        self._exposure = predictor.exposure and predictor.exposure.name
-        self._explainer = Explainer(
-            predictor, model.history and model.history.plan, self._frequency
-        )
+        self._explainer, self._reasons = replace(model.explainer, predictor=predictor), reasons
         self.gives_reasons = bool(reasons and predictor.reference)
-        costs, named = (
-            self._rule.objective.costs,
-            match_names(self._rule.objective.columns, model.columns),
-        )
-        if costs:  # The options may spell a column in another letter case than the table does.
-            costs = replace(
-                costs, **{k: named.get(v, v) for k, v in vars(costs).items() if k in _COSTS}
-            )
-        self._costs = costs
-        self.example: Values = dict.fromkeys(predictor.features.names)
-        self.example |= dict.fromkeys(predictor.features.positions("text"), "some words")
+        # The options may spell a column in another letter case than the table does.
+        costs = self._rule.objective.costs
+        named = match_names(self._rule.objective.columns, model.columns)
+        stated = [costs.miss, costs.false_alarm, costs.review] if costs else []
+        self._costs = [named[cost] if isinstance(cost, str) else cost or 0.0 for cost in stated]
+        self.example: Values = dict.fromkeys(model.columns)
+        self.example |= dict.fromkeys(features.positions("text"), "some words")
         self.example |= dict.fromkeys(filter(None, [self._exposure, *named.values()]), 1.0)
-        self.assess(self.example)
-        self.reasons(self.example)
+        history = np.zeros((len(self._past), 1), np.float32)
+        self.assess(self.example, history)
+        self.reasons(self.example, history)
 
-    def assess(self, values: Values) -> tuple[float, bool, float | None]:
+    def assess(self, values: Values, history: Matrix) -> tuple[float, bool, float | None]:
         """Give the probability, whether the row passes the rule, and the expected saving."""
-        chance, costs = self._probability(values), self._costs
-        if costs is None:
-            return chance, self._rule.passes(chance), None
-        saving = expected_saving(
-            chance,
-            _cost(costs.miss, values, may_be_negative=True),
-            _cost(costs.false_alarm, values),
-            _cost(costs.review, values),
-        )
-        return chance, self._rule.passes(chance, saving + self._rule.bonus * chance), saving
-
-    def _probability(self, values: Values) -> float:
-        row = self._encode(values)
+        row, rule = self._encode(values, history), self._rule
         try:
             chance = self._program(row) / self._frequency
         except InputError as error:
             raise FieldError(str(error), self._exposure) from None
-        return chance if chance < 1 else 1.0
+        chance = 1.0 if chance > 1 else chance
+        if not self._costs:
+            return chance, rule.passes(chance), None
+        miss, alarm, review = self._costs
+        saving = expected_saving(
+            chance,
+            _cost(miss, values, may_be_negative=True) if isinstance(miss, str) else miss,
+            _cost(alarm, values) if isinstance(alarm, str) else alarm,
+            _cost(review, values) if isinstance(review, str) else review,
+        )
+        return chance, rule.passes(chance, saving + rule.bonus * chance), saving
 
-    def gives(self, values: Values, probability: float) -> bool:
+    def gives(self, values: Values, history: Matrix, probability: float) -> bool:
         try:
-            return self._probability(values) == probability
+            return self.assess(values, history)[0] == probability
         except FieldError:
             return False
 
-    def reasons(self, values: Values) -> list[str]:
-        return self._explainer.row_reasons(values, self._reasons) if self.gives_reasons else []
+    def reasons(self, values: Values, history: Matrix) -> list[str]:
+        if not self.gives_reasons:
+            return []
+        past = dict(zip(self._past, history.ravel().tolist(), strict=True))
+        return self._explainer.row_reasons(values | past, self._reasons)
 
 
-_COSTS = "miss", "false_alarm", "review"
-
-
-def _cost(cost: float | str | None, values: Values, may_be_negative: bool = False) -> float:
-    if not isinstance(cost, str):
-        return cost or 0.0
+def _cost(cost: str, values: Values, may_be_negative: bool = False) -> float:
     value = values[cost]
     if (
-        isinstance(value, float | int)
+        isinstance(value, _NUMBERS)
         and -math.inf < value <= LARGEST_SIZE
         and (may_be_negative or value >= 0)
     ):

@@ -16,10 +16,12 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 
 from baserate.errors import InputError
+from baserate.features.encoding import Matrix
 from baserate.features.history.codes import code_of, hashed
 from baserate.features.history.database import Database, StateError
 from baserate.features.history.kernels import BLANK
 from baserate.features.history.single_row import RowHistory
+from baserate.features.row_encoding import NO_HISTORY
 from baserate.options.serving import ScorerOptions
 from baserate.serving.judge import Judge
 from baserate.serving.state import Answers, Ledger
@@ -29,7 +31,8 @@ if TYPE_CHECKING:
     from baserate.workflow.pipeline import FittedPipeline
 
 WAIT_SECONDS = 5
-_CALLS_PER_SWEEP = 500
+_CALLS_PER_SWEEP = 1_000
+_PAGES_PER_CHECKPOINT = 1_600  # The call that syncs them waits for the disk: one in some hundreds.
 _open_scorers: "weakref.WeakSet[Scorer]" = weakref.WeakSet()
 
 Item = TypeVar("Item")
@@ -76,14 +79,16 @@ class _Connection:
         self.database = database = Database(path, history.plan if history else None, WAIT_SECONDS)
         # A commit then outlasts a killed process without waiting for the disk.
         database.execute("PRAGMA synchronous = NORMAL")
+        database.execute(f"PRAGMA wal_autocheckpoint = {_PAGES_PER_CHECKPOINT}")
         self.history = RowHistory(database, history, allow_gap) if history else None
         self.ledger = Ledger(database, capacity) if capacity and capacity.runs_on else None
         self.answers, self.calls = Answers(database), 0
 
     def expire_some(self) -> None:
         """Look through more entries than the calls since the last time have added."""
-        for part in filter(None, (self.answers, self.history, self.ledger)):
-            part.expire_some(2 * _CALLS_PER_SWEEP)
+        for part in (self.answers, self.history, self.ledger):
+            if part:
+                part.expire_some(2 * _CALLS_PER_SWEEP)
 
     def close(self) -> None:
         self.database.close()
@@ -114,11 +119,8 @@ class Scorer:
     def __init__(
         self, model: "FittedPipeline", options: ScorerOptions, optional: Collection[str] = ()
     ) -> None:
-        self._model, self._allow_gap, self._state = (
-            model,
-            options.allow_gap,
-            self._path(model, options),
-        )
+        self._model, self._allow_gap = model, options.allow_gap
+        self._state = self._path(model, options)
         self.on_decision: Callable[[Values, Decision], None] | None = None
         schema, capacity, roles = model.schema, model.rule.objective.capacity, []
         if self._state:
@@ -129,7 +131,8 @@ class Scorer:
         self._is_timed = bool(model.history or (capacity and capacity.needs_times))
         self._read = RowReader(model, self.fields, optional)
         self._judge = Judge(model, options.reasons)
-        self._lock, self._connection = threading.Lock(), None
+        self._lock = threading.Lock()
+        self._connection: _Connection | None = None
         if self._state:
             if options.past is not None:
                 model.fill_state(self._state, options)
@@ -204,29 +207,27 @@ class Scorer:
         return decision
 
     def _decide_alone(self, values: Values) -> Decision:
-        decision = Decision(*self._judge.assess(values))
+        decision = Decision(*self._judge.assess(values, NO_HISTORY))
         if decision.flag:
-            vars(decision)["_explain"] = partial(self._judge.reasons, values)
+            vars(decision)["_explain"] = partial(self._judge.reasons, values, NO_HISTORY)
         return decision
 
     def _decide(self, connection: _Connection, values: Values) -> Decision:
         schema, history, ledger = self._model.schema, connection.history, connection.ledger
         id = code_of(values[schema.id]) if schema.id else BLANK
         if id != BLANK and (first := connection.answers.find(id)):
-            if history and first.flag:
-                values.update(zip(history.plan.names, history.recalled(id), strict=True))
-            return self._explained(Decision(*first, repeated=True), id, values)
-        name = schema.time or ""
+            past = history.recalled(id) if history and first.flag else NO_HISTORY
+            return self._explained(Decision(*first, repeated=True), id, values, past)
+        name, past = schema.time or "", NO_HISTORY
         moment = ticks_of(values[name], name) if self._is_timed else 0.0
         if history:
             try:
-                features = history.features(values, moment, id)
+                past = history.features(values, moment, id)
             except StateError:
                 raise
             except InputError as error:
                 raise FieldError(str(error), name) from None
-            values.update(zip(history.plan.names, features, strict=True))
-        chance, flag, saving = self._judge.assess(values)
+        chance, flag, saving = self._judge.assess(values, past)
         if ledger and (flag or ledger.capacity.percent):
             flag = self._admit(ledger, values, moment, id, flag)
         if id != BLANK:
@@ -234,7 +235,7 @@ class Scorer:
         connection.calls += 1
         if not connection.calls % _CALLS_PER_SWEEP:
             connection.expire_some()
-        return self._explained(Decision(chance, flag, saving), id, values)
+        return self._explained(Decision(chance, flag, saving), id, values, past)
 
     def _admit(self, ledger: Ledger, values: Values, moment: float, id: int, wanted: bool) -> bool:
         capacity, times = ledger.capacity, np.array([moment])
@@ -244,16 +245,22 @@ class Scorer:
         place = None if unit == BLANK else ledger.places(periods, identity)[0]
         return ledger.admit(int(periods[0]), place, wanted)
 
-    def _explained(self, decision: Decision, id: int, values: Values) -> Decision:
+    def _explained(self, decision: Decision, id: int, values: Values, past: Matrix) -> Decision:
         if decision.flag and self._judge.gives_reasons:
             vars(decision)["_explain"] = partial(
-                self._first_reasons, id, values, decision.probability
+                self._first_reasons, id, values, past, decision.probability
             )
         return decision
 
-    def _first_reasons(self, id: int, values: Values, probability: float) -> list[str]:
+    def _first_reasons(
+        self, id: int, values: Values, past: Matrix, probability: float
+    ) -> list[str]:
         """A repeated id may bring other values, or meet another model. Those explain nothing."""
-        reasons = self._judge.reasons(values) if self._judge.gives(values, probability) else []
+        reasons = (
+            self._judge.reasons(values, past)
+            if self._judge.gives(values, past, probability)
+            else []
+        )
         with self._lock, (connection := self._connect()).database:
             return connection.answers.first_reasons(id, reasons)
 

@@ -9,17 +9,10 @@ from numpy.typing import NDArray
 from baserate._utils.validation import Floats
 from baserate.errors import InputError
 from baserate.explain.reasons import Explainer, reason_names
-from baserate.models.inference.predictor import PlainPredictor
 from baserate.options.commands import ScoreOptions
 from baserate.workflow.pipeline import FittedPipeline
 
 RATE = "rate"
-
-
-def explainer_of(model: FittedPipeline) -> Explainer:
-    assert isinstance(model.predictor, PlainPredictor)
-    plan = model.history.plan if model.history else None
-    return Explainer(model.predictor, plan, model.label_frequency, model.schema.time or "time")
 
 
 @dataclass(frozen=True)
@@ -32,7 +25,7 @@ class Annotator:
 
     @classmethod
     def of(cls, model: FittedPipeline, options: ScoreOptions) -> "Annotator":
-        explainer, reasons = explainer_of(model), options.reasons
+        explainer, reasons = model.explainer, options.reasons
         if explainer.predictor.reference is None:
             if reasons and "reasons" in options.given():
                 raise InputError("This model was saved without reasons. Fit it again to get them.")

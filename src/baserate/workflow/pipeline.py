@@ -14,6 +14,7 @@ from baserate._utils.fork import require_unforked
 from baserate.challenge.fingerprints import Fingerprints
 from baserate.decisions import Rule
 from baserate.decisions.pacing import Pacing
+from baserate.explain.reasons import Explainer
 from baserate.features.encoding import Column
 from baserate.features.schema_checks import Profile, check_columns
 from baserate.models.inference.predictor import PlainPredictor
@@ -100,6 +101,12 @@ class FittedPipeline:
             InputCheck(checked, self.profiles, self.fingerprints),
             HistoryReplay(self.schema, self.history, self.columns),
         ]
+
+    @property
+    def explainer(self) -> Explainer:
+        """What gives the contributions and the reasons of typed rows."""
+        plan = self.history.plan if self.history else None
+        return Explainer(self.predictor, plan, self.label_frequency, self.schema.time or "time")
 
     def probabilities(self, frame: Any, jobs: int | None = None) -> NDArray[np.float64]:
         """Compute the probability of the event, with no reading, checks or decision.

@@ -21,7 +21,7 @@ from baserate.tables.engines.memory import require_room
 from baserate.tables.engines.operations import hstack, in_order, numbered, on_spark
 from baserate.tables.io.paths import table_format
 from baserate.tables.names import shown
-from baserate.workflow.annotation import Annotator, explainer_of
+from baserate.workflow.annotation import Annotator
 from baserate.workflow.entity_queue import FLAGGED_ROWS, read_blocked
 from baserate.workflow.pacing import PartialPeriods, over_capacity
 from baserate.workflow.pipeline import FittedPipeline, chances_of
@@ -92,7 +92,7 @@ class Scoring:
 
     def contributions(self) -> pl.DataFrame:
         """Split each row's log-odds among the model's columns and the `base`."""
-        return explainer_of(self.model).table(self.inputs, self.options.jobs)
+        return self.model.explainer.table(self.inputs, self.options.jobs)
 
     @cached_property
     def decided(self) -> Rows:

@@ -59,7 +59,10 @@ def find_radius(table: Ranked, columns: list[RankedColumn], held: Codes | None) 
     evidence = np.array([agreement_beyond(y, groups, held) for _, groups in options])
     # The evidence peaks while many copies are still apart, and joining too much costs little.
     enough = np.flatnonzero(evidence >= max(evidence.max(initial=0) / 2, SOME_EVIDENCE))
-    return Chains(*options[enough[-1]], is_evident) if len(enough) else None
+    if not len(enough):
+        return None
+    radius, groups = options[int(enough[-1])]
+    return Chains(radius, groups, is_evident)
 
 
 def clumped(columns: list[RankedColumn]) -> list[RankedColumn]:

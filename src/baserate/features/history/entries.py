@@ -17,6 +17,7 @@ class Entries:
         self.database, self.key, self.lateness = database, plan.keys[number], float(plan.lateness)
         self.layout, self.table = Layout.of(plan, self.key), f"key_{number}"
         self.width = CELLS + self.layout.measures + self.layout.partners
+        self._end, self._late = np.zeros(1, np.int64), np.zeros(1, np.bool_)
         self._read = f"SELECT entry FROM {self.table} WHERE code = ?"
         self._write = (
             f"INSERT INTO {self.table} VALUES (?, ?, ?) ON CONFLICT (code) DO UPDATE "
@@ -67,22 +68,14 @@ class Entries:
     ) -> bool:
         """Take in and describe a single row, and say whether it came in time."""
         found = self.database.execute(self._read, (code,)).fetchone()
-        old, late = np.frombuffer(self._checked(found and found[0]), "<f8"), np.zeros(1, np.bool_)
+        old, end, late = np.frombuffer(self._checked(found and found[0])), self._end, self._late
+        end[0] = len(old)
         new, _ = update_entries(
-            self.layout,
-            self.lateness,
-            old,
-            np.array([len(old)]),
-            row,
-            _ONE,
-            purpose,
-            _ZERO,
-            features,
-            late,
+            self.layout, self.lateness, old, end, row, _ONE, purpose, _ZERO, features, late
         )
-        if late[0]:
+        if late.item():
             return False
-        self.database.execute(self._write, (code, stamp, new))
+        self.database.execute(self._write, (code, stamp, new.data))
         return True
 
     def _checked(self, entry: object) -> bytes:

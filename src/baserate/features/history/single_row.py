@@ -1,6 +1,7 @@
 """One row's history in a state, from the same entries and kernel as a batch's."""
 
 import math
+import struct
 import time
 from collections.abc import Mapping
 
@@ -13,7 +14,7 @@ from baserate.features.history.database import Database
 from baserate.features.history.entries import Entries
 from baserate.features.history.fitted import FittedHistory
 from baserate.features.history.gaps import QUIET, since_last, when
-from baserate.features.history.kernels import BLANK, Floats, Integers
+from baserate.features.history.kernels import BLANK, Cells, Floats, Integers
 from baserate.features.history.open_rows import ADD, CELLS, READ
 from baserate.features.history.plan import DAY, SECOND
 from baserate.features.history.records import LARGEST, UNNAMED
@@ -53,6 +54,7 @@ class RowHistory:
         self.database, self.history, self.plan, self.allow_gap = database, history, plan, allow_gap
         self._size = plan.measures.index(plan.event_size) if plan.event_size else -1
         self._keys = [plan.code_columns.index(key.column) for key in plan.keys]
+        self._pack = struct.Struct(f"<{len(plan.keys)}q").pack
         self._parts, start = [], 0
         for number, key in enumerate(plan.keys):
             cells = [plan.measures.index(name) for name in key.measures]
@@ -61,7 +63,7 @@ class RowHistory:
             own = slice(start, start := start + len(plan.features_of(key)))
             self._parts.append((Entries(database, plan, number), picked, own))
 
-    def features(self, values: Mapping[str, object], time: float, id: int) -> list[float]:
+    def features(self, values: Mapping[str, object], time: float, id: int) -> Cells:
         """Describe a row, and count it unless the state holds it already."""
         plan, execute = self.plan, self.database.execute
         codes = [code_of(values[name]) for name in plan.code_columns]
@@ -73,7 +75,7 @@ class RowHistory:
             query = "SELECT content, features FROM rows WHERE id = ? AND identity = ?"
             stored = execute(query, (id, identity)).fetchone()
             if stored and stored[0] == content and stored[1] is not None:
-                return np.frombuffer(stored[1], "<f4").tolist()
+                return self._stored(stored[1])
         if not plan.own_clock and not -plan.lateness <= time - clock <= self.history.cadence.tick:
             self._check_time(time, clock)
         stamp, purpose = float(seen) if plan.own_clock else time, _PURPOSES[READ if stored else ADD]
@@ -84,21 +86,20 @@ class RowHistory:
         for code, (entries, picked, own) in zip(keys, self._parts, strict=True):
             if code == BLANK:
                 features[own] = np.nan
-            elif not entries.update_one(code, row[picked], purpose, features[own], stamp):
+            elif not entries.update_one(code, row.take(picked), purpose, features[own], stamp):
                 raise too_late(plan, [time], self.database.path)
-        described = features.ravel().tolist()
         if plan.own_clock and not self.allow_gap and keys[0] != BLANK:
-            since = described[plan.names.index(since_last(plan))]
+            since = features.item(plan.names.index(since_last(plan)))
             self.history.cadence.check_own_clock(plan, values[plan.keys[0].column], time, since)
         execute(
             "INSERT INTO rows VALUES (?, ?, ?, ?, 0, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
             "SET content = excluded.content, features = excluded.features",
-            (id, identity, stamp, time, row.item(3), content, np.array(keys, "<i8"), features),
+            (id, identity, stamp, time, row.item(3), content, self._pack(*keys), features.data),
         )
         if not stored:
             advance = "start = min(start, ?1), clock = max(clock, ?1), rows = rows + 1"
             execute(f"UPDATE progress SET {advance}", (time,))
-        return described
+        return features
 
     def _check_time(self, moment: float, clock: float) -> None:
         plan, cadence, path = self.plan, self.history.cadence, str(self.database.path)
@@ -117,13 +118,18 @@ class RowHistory:
             # A scorer allows gaps for as long as it runs, and after this one every row is late.
             raise InputError(f"The time {when(plan, moment)} is in the future. Correct it.")
 
-    def recalled(self, id: int) -> list[float]:
+    def recalled(self, id: int) -> Cells:
         """Give the features that a row was given, or blanks if they have expired."""
         query = "SELECT features FROM rows WHERE id = ? AND features NOT NULL ORDER BY time DESC"
         found = self.database.execute(query, (id,)).fetchone()
-        return (
-            np.frombuffer(found[0], "<f4").tolist() if found else [math.nan] * len(self.plan.names)
+        return self._stored(
+            found[0] if found else np.full(len(self.plan.names), np.nan, "<f4").tobytes()
         )
+
+    def _stored(self, features: bytes) -> Cells:
+        if len(features) != 4 * len(self.plan.names):  # The kernels check no index.
+            raise self.database.unusable("a row is damaged")
+        return np.frombuffer(features, "<f4").astype(np.float32).reshape(-1, 1)
 
     def add_event(self, id: int, known_at: float) -> None:
         State(self.database, self.history).add_events(np.array([id]), np.array([known_at]))

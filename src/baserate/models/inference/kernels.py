@@ -159,9 +159,9 @@ def _drop_arrivals(rows: Any, nodes: Any, count: int, children: Any, going: Any)
 
 @kernel
 def run_network(
-    columns: Any, bounds: Any, fan: int, inputs: Any, weights: Any, offsets: Any, outputs: Any
+    columns: Any, bounds: Any, inputs: Any, weights: Any, offsets: Any, outputs: Any
 ) -> Any:
-    """Sum `k` is over the units from `bounds[k]` to the next. Each has `fan` of the `inputs`."""
+    """Sum `k` is over the units from `bounds[k]` to the next. Unit `u` reads `inputs[u]`."""
     rows = columns.shape[1]
     total, block = np.zeros((len(bounds) - 1, rows), np.float32), max(1, min(_BLOCK // 2, rows))
     cells, hidden = np.zeros((len(columns), block), np.float32), np.empty(block, np.float32)
@@ -170,38 +170,24 @@ def run_network(
             fill_blanks(columns[j, start:], 1, np.float32(0), cells[j, : rows - start])
         for k in range(len(total)):
             sums = total[k, start : start + block]
-            units = bounds[k], bounds[k + 1], fan, inputs, weights, offsets, outputs
-            add_units(cells, *units, hidden, sums)
+            for u in range(bounds[k], bounds[k + 1]):
+                hidden[:] = offsets[u]
+                add_inputs(cells, inputs[u], weights[u], hidden)
+                output = outputs[u]
+                for i in range(len(sums)):
+                    sums[i] += max(hidden[i], np.float32(0)) * output
     return total
 
 
 @callee
-def add_units(
-    cells: Any,
-    first: int,
-    last: int,
-    fan: int,
-    inputs: Any,
-    weights: Any,
-    offsets: Any,
-    outputs: Any,
-    hidden: Any,
-    sums: Any,
-) -> None:
-    """A unit's inputs come in fours, so that `hidden` is read and written less often."""
-    for u in range(first, last):
-        offset, output = offsets[_index(u)], outputs[_index(u)]
+def add_inputs(cells: Any, inputs: Any, weights: Any, hidden: Any) -> None:
+    """They come in fours, so that `hidden` is read and written less often."""
+    for k in range(0, len(inputs), 4):
+        a, b, c, d = inputs[k], inputs[k + 1], inputs[k + 2], inputs[k + 3]
+        p, q, r, s = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
         for i in range(len(hidden)):
-            hidden[i] = offset
-        for at in range(u * fan, (u + 1) * fan, 4):
-            k, m, n, o = _index(at), _index(at + 1), _index(at + 2), _index(at + 3)
-            a, b, c, d = inputs[k], inputs[m], inputs[n], inputs[o]
-            p, q, r, s = weights[k], weights[m], weights[n], weights[o]
-            for i in range(len(hidden)):
-                two = hidden[i] + p * cells[a, i] + q * cells[b, i]
-                hidden[i] = two + r * cells[c, i] + s * cells[d, i]
-        for i in range(len(sums)):
-            sums[i] += max(hidden[i], np.float32(0)) * output
+            two = hidden[i] + p * cells[a, i] + q * cells[b, i]
+            hidden[i] = two + r * cells[c, i] + s * cells[d, i]
 
 
 @kernel

@@ -36,13 +36,12 @@ class Network(Member, kind="network"):
 
     def scores(self, matrix: Matrix, compiled: bool = True) -> Scores:
         """Unlike a BLAS product, this gives a row the same score whatever rows come with it."""
-        used, bounds, inputs, weights, offsets, outputs = self.by_unit
+        used, bounds, inputs, weights, offsets, outputs = self._by_unit
         columns = np.ascontiguousarray(matrix.T[used], np.float32)
         if compiled:
             from baserate.models.inference import kernels
 
-            units = inputs.shape[1], inputs.ravel(), weights.ravel(), offsets, outputs
-            sums = kernels.run_network(columns, bounds, *units)
+            sums = kernels.run_network(columns, bounds, inputs, weights, offsets, outputs)
         else:
             hidden = np.repeat(offsets[:, None], len(matrix), axis=1)
             for read, weight in zip(inputs.T, weights.T, strict=True):
@@ -55,7 +54,7 @@ class Network(Member, kind="network"):
         return 1e-9 * np.count_nonzero(self.weights)
 
     @cached_property
-    def by_unit(self) -> tuple[NDArray[Any], ...]:
+    def _by_unit(self) -> tuple[NDArray[Any], ...]:
         """The columns in use, and for each unit those that it reads, padded to whole fours."""
         used = np.flatnonzero(self.weights.any(axis=1))
         dense = self.weights[used].T.astype(np.float32)

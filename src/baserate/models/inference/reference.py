@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -36,12 +37,16 @@ class Reference:
 
     def main_effects(self, matrix: Matrix) -> Floats:
         """Look up the effect of each cell, as if the rest of its row were usual."""
-        found, ends = np.empty(matrix.shape), self.sizes.cumsum()
-        for j, (first, blank) in enumerate(zip(ends - self.sizes, ends - 1, strict=True)):
-            cells = matrix[:, j]
-            known = np.interp(cells, self.grid[first:blank], self.effects[first:blank])
-            found[:, j] = np.where(np.isnan(cells), self.effects[blank], known)
-        return found
+        found = np.empty(matrix.shape[::-1])
+        for j, (cells, line) in enumerate(zip(matrix.T.astype(float), self._lines, strict=True)):
+            found[j] = np.interp(cells, *line)
+        return np.where(np.isnan(matrix), self.effects[self.sizes.cumsum() - 1], found.T).copy("C")
+
+    @cached_property
+    def _lines(self) -> list[tuple[Floats, Floats]]:
+        """Each column's grid and effects, without the entry for a blank."""
+        ends = self.sizes.cumsum()
+        return [(self.grid[at], self.effects[at]) for at in map(slice, ends - self.sizes, ends - 1)]
 
     def state(self) -> dict[str, Any]:
         return {field.name: vars(self)[field.name] for field in fields(self)}

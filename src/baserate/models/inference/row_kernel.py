@@ -3,13 +3,16 @@
 Only the order of the steps is here. Each is the function that a batch goes through.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from baserate._utils.jit import callee, kernel
 from baserate.decisions import calibration
 from baserate.models.inference import formulas
-from baserate.models.inference.kernels import add_units, fill_blanks, interpolate_cells, walk
+from baserate.models.inference.kernels import add_inputs, fill_blanks, interpolate_cells, walk
 from baserate.stats import special
 
 Floats = NDArray[np.float64]
@@ -18,7 +21,7 @@ Integers = NDArray[np.int64]
 Indices = NDArray[np.uint32]
 
 CONSTANT, ADD, TREES, NETWORK, LINEAR, LOG_ODDS, CHANCE, POOL, LEVELS, NORMALISE = range(10)
-_SHARED = (
+_SHARED: tuple[Callable[..., Any], ...] = (
     formulas.floored_log_odds,
     formulas.pooled_log_odds,
     formulas.level_place,
@@ -34,14 +37,15 @@ def _run(row: Singles, whole: Integers, real: Floats, single: Singles, index: In
     """Give the row's calibrated probability.
 
     `whole` begins with the number of cells, of scores, of a score's lanes (one for each fold), of
-    trees in the largest part and of steps, then the calibration's link, its number of pieces and
+    trees or units in the largest part and of steps, then the calibration's link, its pieces and
     its start in `real`, and where the steps start. A step is (code, score, lanes, source, target,
     size, and its starts in the four tables). `source` and `target` are places among the cells.
     """
     cells, scores = np.empty((whole[0], 1), np.float32), np.empty((whole[1], whole[2]))
     nodes, going = np.empty((3, whole[3]), np.uint32), np.empty(whole[3], np.uint8)
-    hidden, total = np.empty(1, np.float32), np.empty(1, np.float32)
-    passed, inside = np.empty(1, np.uint32), np.empty(1)
+    hidden, factors = np.empty(whole[3], np.float32), np.empty(whole[0] + 4, np.float32)
+    inputs, inside = np.empty(whole[0] + 4, np.uint32), np.empty(1)
+    thresholds = index.view(np.float32)
     for j in range(row.shape[1]):
         cells[j, 0] = row[0, j]
     for step in range(whole[4]):
@@ -49,7 +53,9 @@ def _run(row: Singles, whole: Integers, real: Floats, single: Singles, index: In
         code, slot, lanes, source, target, size, w, r, s, n = whole[at : at + 10]
         score = scores[slot]
         if code == TREES:
-            # whole: bounds, lanes read, columns. single: blanks, thresholds. index: roots, nodes.
+            # whole: bounds, lanes read, columns. single: blanks. index: roots, then nodes.
+            # A node's children, lane and threshold lie together, for one read from memory. That
+            # is the layout which `walk` takes if nodes are numbered in twos.
             count, read = whole[w + lanes], whole[w + lanes + 1]
             for j in range(read):
                 column = cells[source + whole[w + lanes + 2 + j]]
@@ -57,22 +63,32 @@ def _run(row: Singles, whole: Integers, real: Floats, single: Singles, index: In
             leaves = nodes[0, :count]
             for tree in range(count):
                 leaves[tree] = index[n + tree]
-            tables = index[n + count :], single[s + read :], index[n + count + size :]
+            at = (n + count + 3) // 4 * 4
+            tables = index[at + 2 :: 2], thresholds[at + 3 :: 2], index[at:]
             walk(leaves, 0, cells[target:], *tables, nodes[1], nodes[2], going)
             for k in range(lanes):
                 summed = 0.0
                 for leaf in leaves[whole[w + k] : whole[w + k + 1]]:
-                    summed += real[np.uint64(r + leaf)]
+                    summed += real[np.uint64(r + (leaf >> 1))]
                 score[k] = summed
         elif code == NETWORK:
-            # whole: bounds. single: offsets, outputs, weights. index: inputs.
-            units = whole[w + lanes]
-            network = index[n:], single[s + 2 * units :], single[s:], single[s + units :]
+            # whole: bounds. single: offsets, outputs, weights.
+            # The units lie side by side as the rows of a batch do, so cells and weights swap parts.
+            units, count = whole[w + lanes], 0
+            for j in range(size):
+                inputs[count], factors[count] = j, cells[source + j, 0]
+                count += factors[count] != 0
+            while count % 4:
+                inputs[count], factors[count], count = 0, 0, count + 1
+            for u in range(units):
+                hidden[u] = single[np.uint64(s + u)]
+            weights = single[s + 2 * units : s + (2 + size) * units].reshape(size, units)
+            add_inputs(weights, inputs[:count], factors, hidden[:units])
             for k in range(lanes):
-                total[0] = 0
-                first, last = whole[w + k], whole[w + k + 1]
-                add_units(cells[source:], first, last, size, *network, hidden, total)
-                score[k] = total[0] + real[r]
+                total = np.float32(0)
+                for u in range(np.uint64(whole[w + k]), np.uint64(whole[w + k + 1])):
+                    total += max(hidden[u], np.float32(0)) * single[np.uint64(s + units) + u]
+                score[k] = total + real[r]
         elif code == LEVELS:
             # whole: a count, then (column, first level, levels). real: (code, value) of each level.
             for j in range(size):
@@ -87,7 +103,7 @@ def _run(row: Singles, whole: Integers, real: Floats, single: Singles, index: In
             for i in range(mapped):
                 at, column = r + 3 * size * i, cells[source + whole[w + 2 + i]]
                 lines = real[at : at + size], real[at + size :], real[at + 2 * size :]
-                interpolate_cells(column, *lines, passed, inside, cells[target + i])
+                interpolate_cells(column, *lines, inputs, inside, cells[target + i])
             for i in range(marks):
                 cell = cells[source + whole[w + 2 + mapped + i], 0]
                 cells[target + mapped + i, 0] = _is_marked(cell, real[r + 3 * size * mapped + i])

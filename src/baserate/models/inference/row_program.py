@@ -3,7 +3,9 @@
 Scoring one row part by part would take a hundred calls to NumPy, at a microsecond each.
 """
 
-from typing import Any
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,17 +23,25 @@ Arrays = tuple[ArrayLike, ...]
 _HEADER = 9
 
 
-class RowProgram:
-    """Give one encoded row the probability that the predictor gives it in a batch."""
+class RowProgram(PlainPredictor):
+    """The same predictor, for one row or a few. Its probabilities agree up to rounding."""
 
-    def __init__(self, predictor: PlainPredictor) -> None:
-        self._exposure, self._tables = predictor.exposure, _Writer(predictor).tables
+    @classmethod
+    def of(cls, predictor: PlainPredictor) -> Self:
+        return cls(**{field.name: getattr(predictor, field.name) for field in fields(predictor)})
 
-    def __call__(self, row: Matrix) -> float:
-        chance = row_kernel.run(row, *self._tables)
-        if (exposure := self._exposure) is None:
-            return chance
-        return float(exposure.probabilities(np.array([chance]), row[:, exposure.position])[0])
+    @cached_property
+    def _tables(self) -> tuple[NDArray[Any], ...]:
+        return _Writer(self).tables
+
+    def probability(self, row: Matrix) -> float:
+        if self.exposure is None:
+            return row_kernel.run(row, *self._tables)
+        return self.from_matrix(row).item()
+
+    def _calibrated(self, matrix: Matrix) -> base.Scores:
+        rows = np.array(matrix, np.float32, order="C")[:, None]
+        return np.array([row_kernel.run(row, *self._tables) for row in rows])
 
 
 class _Table:
@@ -53,15 +63,15 @@ class _Writer:
 
     def __init__(self, predictor: PlainPredictor) -> None:
         self.steps: list[list[int]] = []
-        self.cells, self.most_trees = predictor.features.width, 0
-        self._tables = [*map(_Table, (np.int64, np.float64, np.float32, np.uint32))]
+        self.cells, self.largest = predictor.features.width, 0
+        self._tables = [_Table(np.int64), _Table(np.float64), _Table(np.float32), _Table(np.uint32)]
         (whole, real, *_), curve = self._tables, predictor.calibration
         whole.add(np.zeros(_HEADER))
         self.member(predictor.member, 0, 0, self.cells)
         link, slopes = curve.link, curve.slope_changes
         line = real.add(link.centre, link.scale, curve.log_odds[0], curve.knots[:-1], slopes)
         slots, lanes = np.max(self.steps, axis=0)[1:3]
-        sizes = self.cells, slots + 1, lanes, self.most_trees, len(self.steps)
+        sizes = self.cells, slots + 1, lanes, self.largest, len(self.steps)
         whole.parts[1][:] = *sizes, LINKS.index(link.name), len(slopes), line, whole.add(self.steps)
         self.tables = tuple(np.concatenate(table.parts) for table in self._tables)
 
@@ -95,7 +105,7 @@ class _Writer:
             case Trees():
                 return self.trees(part, slot, source)
             case Network():
-                return self.network(part, slot, source)
+                return self.network(part, slot, source, width)
             case base.Linear():
                 real = part.bias, part.coefficients
                 return self.step(row_kernel.LINEAR, slot, source=source, size=width, real=real)
@@ -127,32 +137,32 @@ class _Writer:
 
     def trees(self, part: Trees, slot: int, source: int) -> int:
         laid, bounds = part.traversal, bounds_of(part.runs, len(part.roots))
-        self.most_trees = max(self.most_trees, len(part.roots))
+        self.largest = max(self.largest, len(part.roots))
+        nodes = np.column_stack([2 * part.children, laid.lane, laid.threshold.view(np.uint32)])
         return self.step(
             row_kernel.TREES,
             slot,
             len(bounds) - 1,
             source,
             self.room(len(laid.read)),
-            len(laid.value),
             whole=(bounds, len(laid.read), laid.read),
             real=(laid.value,),
-            single=(laid.blanks, laid.threshold),
-            index=(part.roots, laid.lane, laid.children),
+            single=(laid.blanks,),
+            index=(2 * part.roots, np.zeros(-len(part.roots) % 4), nodes),
         )
 
-    def network(self, part: Network, slot: int, source: int) -> int:
-        used, bounds, inputs, weights, offsets, outputs = part.by_unit
+    def network(self, part: Network, slot: int, source: int, width: int) -> int:
+        bounds = bounds_of(part.runs, len(part.offsets))
+        self.largest = max(self.largest, len(part.offsets))
         return self.step(
             row_kernel.NETWORK,
             slot,
             len(bounds) - 1,
             source,
-            size=inputs.shape[1],
+            size=width,
             whole=(bounds,),
             real=(part.bias,),
-            single=(offsets, outputs, weights),
-            index=(used[inputs],),
+            single=(part.offsets, part.outputs, part.weights),
         )
 
     def transform(self, part: base.Step, source: int, width: int) -> tuple[int, int]:

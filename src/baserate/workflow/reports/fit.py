@@ -137,9 +137,9 @@ class FitRecord:
         figures["rule"] = figures["rule"] or performance.rule_figures(measured.rule)
         operating = performance.operating_section(outcome) if outcome else None
         yield [operating, performance.curves_section(ranking, outcome)], figures
-        yield pacing_sections(measured.pacing[1]), {"pacing": measured.pacing[1]}
         curve = analyse_decisions(ranking)
         yield [decision_curve_section(curve) if curve else None], {"decision_curve": curve}
+        yield pacing_sections(measured.pacing[1]), {"pacing": measured.pacing[1]}
         yield evidence_sections(measured), {}
         exposure = measure_exposure(measured, self.predictor)
         yield [exposure_section(exposure) if exposure else None], {"exposure": exposure}
