@@ -28,7 +28,7 @@ def measure(name: str, table: object) -> list[str]:
         return found
 
     began = time.process_time()
-    with mock.patch("baserate.workflow.columns.find_dependence", timed):
+    with mock.patch("baserate.workflow.training.columns.find_dependence", timed):
         model = br.fit(table, "fraud")
     rest = time.process_time() - began - sum(spent)
     found = ", ".join(finding.kind for finding in model.record.prepared.dependence.findings)

@@ -23,9 +23,9 @@ STREAMED = """
 import sys
 import narwhals as nw
 from baserate.options.data import Columns
-from baserate.tables import collect, open_cases, role, write_table
+from baserate.tables import collect, open_with_roles, role, write_table
 
-cases = open_cases(sys.argv[1], Columns("fraud", time="ts", entity="id", amount="x0"))
+cases = open_with_roles(sys.argv[1], Columns("fraud", time="ts", entity="id", amount="x0"))
 collect(cases.rows.group_by("c0", role.LABEL).agg(nw.len(), nw.col(role.AMOUNT).sum()))
 write_table(cases.table.as_written(), sys.argv[2], non_text_columns=cases.table.non_text_columns)
 """

@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -31,11 +32,26 @@ def runnable(page):
                 yield kind, line
 
 
+@pytest.fixture(scope="module")
+def tables():
+    """`today.csv` follows on from `txns.csv`, and `next.csv` is another draw."""
+    past = card_transactions(10_000, seed=0).table
+    day = pl.col("ts").dt.date()
+    today = past.filter(day == day.max()).with_columns(
+        pl.col("id") + len(past), pl.col("ts").dt.offset_by("1d")
+    )
+    return {
+        "txns.csv": past,
+        "today.csv": today,
+        "next.csv": card_transactions(3_000, seed=1).table,
+    }
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if any(runnable(page))], ids=name_of)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tables, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    card_transactions(10_000, seed=0).table.write_csv("txns.csv")
-    card_transactions(3_000, seed=1).table.write_csv("next.csv")
+    for name, table in tables.items():
+        table.write_csv(name)
     names = {"__name__": "__main__"}
     for kind, text in runnable(page):
         if kind == "python":

@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 from baserate.decisions import Assessment, Capacity, Costs, Objective, Rule, choose_rule
 from baserate.errors import InputError
-from baserate.options.decision import Decision
+from baserate.options.decision import DecisionOptions
 from tests.metrics.samples import calibrated
 
 
@@ -125,11 +125,13 @@ def test_costs_given_in_part():
 )
 def test_objectives_that_make_no_sense_are_refused(options, message):
     with pytest.raises(InputError, match=message):
-        Objective.from_options(Decision(**options))
+        Objective.from_options(DecisionOptions(**options))
 
 
 def test_objectives_are_values():
-    found = Objective.from_options(Decision(miss_cost="amount", review_cost="5", capacity="50/day"))
+    found = Objective.from_options(
+        DecisionOptions(miss_cost="amount", review_cost="5", capacity="50/day")
+    )
     assert found == Objective.of(Objective(capacity="50/day"), Costs("amount", review=5))
     assert len({found, clone(found, safe=False), pickle.loads(pickle.dumps(found))}) == 1
 

@@ -7,7 +7,7 @@ from baserate.evidence import STATE, State, label_states
 from baserate.options.data import Columns
 from baserate.options.labels import Labels, Slicing
 from baserate.options.reading import Reading
-from baserate.tables import collect, open_cases, role
+from baserate.tables import collect, open_with_roles, role
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +21,7 @@ def moments(*written):
 
 def states_of(columns, **given):
     options = Chosen(target="y", **given)
-    return label_states(open_cases(pl.DataFrame(columns), options), options)
+    return label_states(open_with_roles(pl.DataFrame(columns), options), options)
 
 
 def state_names(states):

@@ -11,7 +11,7 @@ from baserate import audit
 from baserate.errors import InputError
 from baserate.evidence import Labelling, State, Window
 from baserate.evidence.labels.stray_dates import credible_span, credible_ticks
-from baserate.tables import collect, open_cases, role
+from baserate.tables import collect, open_with_roles, role
 from tests.evidence.tables import Chosen, moments, state_names, states_of
 
 OLD, NEW, LATER = "2024-01-10", "2024-06-20", "2024-08-01"
@@ -240,6 +240,6 @@ def test_sparse_slow_and_seasonal_tables_have_no_strays():
 
 def test_a_stray_number_is_outside_the_span():
     options = Chosen(target="y", time="t")
-    cases = open_cases(pl.DataFrame({"y": [0, 1] * 100, "t": [*range(199), 10**9]}), options)
+    cases = open_with_roles(pl.DataFrame({"y": [0, 1] * 100, "t": [*range(199), 10**9]}), options)
     span = credible_span(cases)
     assert (span.first, span.last) == (0, 198)

@@ -79,7 +79,7 @@ def test_a_feed_that_stops_is_no_fall():
     assert found.causes == [] and [alarm.kind for alarm in found.alarms] == ["arrivals"]
 
 
-def test_open_cases_may_carry_the_date_of_the_extract():
+def test_open_with_roles_may_carry_the_date_of_the_extract():
     today, known = date(2024, 8, 27), pl.col("known")
     table = reported(3, rise=2).with_columns(y=(known <= today).fill_null(False))
     assert causes(table.with_columns(known=pl.when("y").then(known).otherwise(today))) == [

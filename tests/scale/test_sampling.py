@@ -11,7 +11,7 @@ from baserate.datasets import card_transactions
 from baserate.features.encoding import Column
 from baserate.metrics import average_precision
 from baserate.options.commands import FitOptions
-from baserate.workflow.preparation import prepare
+from baserate.workflow.training.preparation import prepare
 from tests.scale.agreement import COSTS, assert_same, figures, sampling_above
 
 REVIEW = {"reviewed": "reviewed", "review_probability": "review_probability"}

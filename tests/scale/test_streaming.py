@@ -61,7 +61,7 @@ def test_a_query_that_shuffles_keeps_each_score_with_its_row():
 
 
 def test_a_change_of_unit_is_found_in_a_sample(monkeypatch):
-    monkeypatch.setattr("baserate.workflow.pipeline._ROWS_CHECKED", 500)
+    monkeypatch.setattr("baserate.workflow.scoring.pipeline._ROWS_CHECKED", 500)
     with pytest.raises(InputError, match=r"'amount' is about \d+ times larger"):
         model().apply(cards().lazy().with_columns(pl.col("amount") * 100))
 

@@ -19,7 +19,7 @@ import baserate as br
 from baserate.errors import InputError
 from baserate.options.reading import Reading
 from baserate.tables import collect, open_table, role
-from baserate.workflow.queue import decide
+from baserate.workflow.scoring.queue import decide
 from tests.scale.agreement import ROLES, cards, model
 from tests.spark.frames import gathered, spread
 

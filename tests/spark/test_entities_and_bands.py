@@ -8,7 +8,7 @@ import polars as pl
 
 import baserate as br
 from baserate.tables import collect, role
-from baserate.workflow.entity_queue import cap_entities
+from baserate.workflow.scoring.entity_queue import cap_entities
 
 
 def test_an_audit_with_bands_a_stray_date_and_a_delay(spark, tmp_path):

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from baserate.options.data import Columns
 from baserate.options.labels import Labels
 from baserate.options.reading import Reading
-from baserate.tables import collect, open_cases, open_table
+from baserate.tables import collect, open_table, open_with_roles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +20,7 @@ def read(source, needed=(), **reading):
 
 
 def cases_of(source, **options):
-    return open_cases(source, Every(**options))
+    return open_with_roles(source, Every(**options))
 
 
 def role_of(cases, name):

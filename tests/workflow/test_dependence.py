@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import baserate as br
 from baserate.options.commands import FitOptions
 from baserate.options.config import choose
-from baserate.workflow.preparation import prepare
+from baserate.workflow.training.preparation import prepare
 from tests.workflow.cards import cards
 
 pytestmark = pytest.mark.filterwarnings("ignore::baserate.BaserateWarning")

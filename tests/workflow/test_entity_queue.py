@@ -6,7 +6,7 @@ import pytest
 from baserate import Capacity, InputError, Objective
 from baserate.decisions import Rule, choose_rule, cross_fit_rule
 from baserate.tables import collect, role
-from baserate.workflow.entity_queue import cap_entities, entity_lines, read_blocked
+from baserate.workflow.scoring.entity_queue import cap_entities, entity_lines, read_blocked
 
 RANDOM = np.random.default_rng(0)
 SCORES, CARDS = RANDOM.integers(0, 40, 600) / 40, RANDOM.integers(0, 60, 600).astype(str)

@@ -9,7 +9,7 @@ import baserate as br
 from baserate.datasets import card_transactions
 from baserate.options.commands import FitOptions
 from baserate.options.config import choose
-from baserate.workflow.preparation import prepare
+from baserate.workflow.training.preparation import prepare
 from tests.workflow.cards import OPTIONS, QUICK, cards, logistic_table
 
 
@@ -29,8 +29,8 @@ def test_reported_figures_hold_on_new_rows(model, fresh):
 def test_the_report_is_in_the_order_of_a_review(model):
     assert ", ".join(section.title for section in model.report.sections) == (
         "Verdict, Labels, Split, Dependence between rows, Over time, Operating point, "
-        "Ranking and calibration, Decision curve, By entity, History, Features, Effects, "
-        "Rows by outcome, Sample size, Methods, Reproducing this run"
+        "Ranking and calibration, Decision curve, One row at a time, By entity, History, "
+        "Features, Effects, Rows by outcome, Sample size, Methods, Reproducing this run"
     )
     page = model.report.to_html()
     assert page.count("<svg") == 13

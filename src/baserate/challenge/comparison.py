@@ -13,7 +13,7 @@ WITHIN_NOISE, CANNOT_TELL = "within noise", "cannot tell"
 
 
 @dataclass(frozen=True)
-class Change:
+class FlagRateChange:
     """The new model's flag rate minus the old one's, in one class, and the cases that differ."""
 
     difference: Estimate
@@ -30,8 +30,8 @@ class PairedComparison:
 
     model: str
     verdict: str
-    recall: Change
-    false_alarm_rate: Change
+    recall: FlagRateChange
+    false_alarm_rate: FlagRateChange
     needed: float
     worse_in: tuple[str, ...]
     picked: int = 0
@@ -42,7 +42,9 @@ def enough_cases(units: np.ndarray) -> bool:
     return len(units) >= FEWEST_CASES and len(np.unique(units)) >= FEWEST_ENTITIES
 
 
-def change(new: np.ndarray, old: np.ndarray, units: np.ndarray, *, flag_is_right: bool) -> Change:
+def change(
+    new: np.ndarray, old: np.ndarray, units: np.ndarray, *, flag_is_right: bool
+) -> FlagRateChange:
     """Compare flags on cases of one class. Cases that share a unit count as one."""
     steps = new.astype(int) - old
     members = np.unique(units, return_inverse=True)[1]
@@ -53,7 +55,7 @@ def change(new: np.ndarray, old: np.ndarray, units: np.ndarray, *, flag_is_right
         low, high = max(total.low / cases, -1), min(total.high / cases, 1)
         total = Estimate(total.value / cases, low, high, total.method)
     counts = int((gains > 0).sum()), int((gains < 0).sum())
-    return Change(total, cases, *counts, sign_flip_p(net), sign_flip_p(-net))
+    return FlagRateChange(total, cases, *counts, sign_flip_p(net), sign_flip_p(-net))
 
 
 def sign_flip_p(gains: np.ndarray) -> float:

@@ -12,7 +12,7 @@ from baserate.challenge.comparison import (
     FEWEST_CASES,
     FEWEST_ENTITIES,
     TRADE_OFF,
-    Change,
+    FlagRateChange,
     PairedComparison,
     change,
     compare,
@@ -45,7 +45,7 @@ class SliceResult:
     critical: bool
     recall: Estimate
     false_alarm_rate: Estimate
-    recall_change: Change | None
+    recall_change: FlagRateChange | None
     verdict: str | None
 
 
@@ -145,7 +145,7 @@ class _PairedAnswers:
 
         return flagged_share(where & self.positive), flagged_share(where & ~self.positive)
 
-    def recall_change(self, where: np.ndarray) -> Change:
+    def recall_change(self, where: np.ndarray) -> FlagRateChange:
         rows = where & self.positive & self.fair
         return change(self.flagged[rows], self.earlier[rows], self.units[rows], flag_is_right=True)
 

@@ -15,7 +15,7 @@ from baserate.evidence.score_columns import FLAG, SCORE, with_answers
 from baserate.options.base import flag
 from baserate.options.data import ScoreColumns
 from baserate.options.monitoring import ChallengeAddOptions
-from baserate.tables import Cases, collect, label_key, role
+from baserate.tables import RoleTable, collect, label_key, role
 
 MOST_CASES = 100_000
 EVERY_ROW = "all"
@@ -95,7 +95,7 @@ def require_provenance(options: ChallengeAddOptions) -> None:
         raise InputError(f"A challenge set takes verified cases. Pass {'; '.join(lacking)}.")
 
 
-def verified_rows(table: Cases, options: ChallengeAddOptions) -> VerifiedCases:
+def verified_rows(table: RoleTable, options: ChallengeAddOptions) -> VerifiedCases:
     """A row is verified if someone checked it, and it has an outcome, a source and a date."""
     labelled = table.blanks < table.table.height
     if options.positive is None and labelled and label_key(table.positive) not in _YES:
@@ -129,7 +129,7 @@ def verified_rows(table: Cases, options: ChallengeAddOptions) -> VerifiedCases:
     return VerifiedCases(cases.filter(keep), cells.filter(keep), unverified, not table.has(role.ID))
 
 
-def _refusal(table: Cases, verified: pl.Series, unverified: int) -> str:
+def _refusal(table: RoleTable, verified: pl.Series, unverified: int) -> str:
     gaps = (verified != pl.int_range(len(verified), eager=True)).arg_true()
     first = gaps[0] if len(gaps) else len(verified)
     way_out = "Pass --skip-unverified to add the others." if len(verified) else "None is left."
@@ -139,7 +139,7 @@ def _refusal(table: Cases, verified: pl.Series, unverified: int) -> str:
     )
 
 
-def _is_checked(table: Cases, verified: str) -> nw.Expr:
+def _is_checked(table: RoleTable, verified: str) -> nw.Expr:
     labelled = ~nw.col(role.LABEL).is_null()
     if verified == EVERY_ROW and verified not in table.table.columns:
         return labelled
@@ -201,7 +201,7 @@ PICKED_AT = "baserate_picked_at"
 PROPOSED_AS = "baserate_proposed_as"
 
 
-def propose(table: Cases, options: ScoreColumns, count: int, known: pl.Series) -> pl.DataFrame:
+def propose(table: RoleTable, options: ScoreColumns, count: int, known: pl.Series) -> pl.DataFrame:
     """The highest-scoring negatives and the lowest-scoring unflagged positives, `count` of each.
 
     Rows whose key is `known` are passed over, and so is a second row of one entity.

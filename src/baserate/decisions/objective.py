@@ -9,7 +9,7 @@ from baserate.decisions.capacity import Capacity
 from baserate.decisions.costs import Costs
 from baserate.errors import InputError
 from baserate.metrics import inputs
-from baserate.options.decision import Decision
+from baserate.options.decision import DecisionOptions
 
 GLOSSARY = inputs.GLOSSARY | {
     "objective": "An `Objective`, `Costs` or the name of a goal. By default, the highest F1.",
@@ -67,7 +67,7 @@ class Objective:
     cutoff: float | None = None
 
     def __post_init__(self) -> None:
-        checked = Decision(**vars(self))
+        checked = DecisionOptions(**vars(self))
         for name in list(vars(self)):
             object.__setattr__(self, name, getattr(checked, name))
         if self.capacity is not None:
@@ -98,7 +98,7 @@ class Objective:
         return None
 
     @classmethod
-    def from_options(cls, options: Decision) -> Self:
+    def from_options(cls, options: DecisionOptions) -> Self:
         """Build the objective that a command's options describe.
 
         Parameters:
@@ -108,7 +108,7 @@ class Objective:
             The objective.
         """
         stated = options.miss_cost, options.false_alarm_cost, options.review_cost
-        values = options.values_of(Decision)
+        values = options.values_of(DecisionOptions)
         given = {declared.name: values[declared.name] for declared in fields(cls)}
         if any(cost is not None for cost in stated):
             if options.costs is not None:

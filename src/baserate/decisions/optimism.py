@@ -29,7 +29,7 @@ _MOST_SPLITS, _POSITIVES_IN_ALL, _ROWS_IN_ALL = 5, 2_500, 1_000_000
 
 
 @dataclass(frozen=True)
-class Corrected:
+class CorrectedDecisions:
     """`decisions` are the rule's, but with `lost` events missed and `added` non-events flagged.
 
     The optimism is itself uncertain. `extremes` are the decisions with none of it taken out and
@@ -58,12 +58,12 @@ def _widened(own: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any
     return widened
 
 
-def correct_for_optimism(problem: ThresholdSearch, rule: Rule, seed: int) -> Corrected:
+def correct_for_optimism(problem: ThresholdSearch, rule: Rule, seed: int) -> CorrectedDecisions:
     """Decide by `rule`, and then decide the rows nearest its threshold against it."""
     rows = problem.rows
     own = problem.cap(rule.assess(rows.scores, problem.costs))
     if not problem.learns_from_labels(rule) or not own.share.any() or own.share.min() == 1:
-        return Corrected(own)
+        return CorrectedDecisions(own)
     room = problem.room(own.priority)
     # A rate's optimism falls at least as fast as the root of the rows, and a half has half of them.
     gain = rows.weigh(_gain_in_halves(problem, seed) * room) / math.sqrt(2)
@@ -74,7 +74,9 @@ def correct_for_optimism(problem: ThresholdSearch, rule: Rule, seed: int) -> Cor
     decisions = _reversed_at_the_edge(own, rows, room, *usual)
     moved = np.abs(rows.weigh(decisions.share - own.share))
     extremes = own, _reversed_at_the_edge(own, rows, room, *most)
-    return Corrected(decisions, moved[rows.labels].sum(), moved[~rows.labels].sum(), extremes)
+    return CorrectedDecisions(
+        decisions, moved[rows.labels].sum(), moved[~rows.labels].sum(), extremes
+    )
 
 
 def _reversed_at_the_edge(

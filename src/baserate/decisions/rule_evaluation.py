@@ -11,7 +11,7 @@ from baserate._utils.formatting import number
 from baserate.decisions.capacity import Capacity
 from baserate.decisions.cross_fitting import NOT_LEARNED
 from baserate.decisions.objective import Objective
-from baserate.decisions.optimism import Corrected, correct_for_optimism
+from baserate.decisions.optimism import CorrectedDecisions, correct_for_optimism
 from baserate.decisions.rule import Rule
 from baserate.decisions.threshold_search import ThresholdSearch
 from baserate.metrics.costing import CostCurve, CostSummary
@@ -127,7 +127,7 @@ def case_rule(
     return rule.with_threshold(float(priority[shares > 0].min(initial=priority.max())))
 
 
-def _describe(corrected: Corrected) -> str:
+def _describe(corrected: CorrectedDecisions) -> str:
     chosen = "The figures are this rule's own. It was chosen on the same rows, which can flatter it"
     changes = [
         f"{number(cases, 2)} of the {words}"

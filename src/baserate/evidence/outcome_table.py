@@ -19,7 +19,7 @@ Quartiles = tuple[float | date, ...]
 
 
 @dataclass(frozen=True)
-class Summary:
+class ColumnSummary:
     """One column among the rows of one outcome. None marks what is withheld.
 
     A category has a count for each of its levels, and other columns have `quartiles`.
@@ -36,8 +36,8 @@ class ColumnByOutcome:
 
     name: str
     levels: list[str | None]
-    events: Summary
-    others: Summary
+    events: ColumnSummary
+    others: ColumnSummary
 
 
 @dataclass(frozen=True)
@@ -76,14 +76,14 @@ def _describe(
         levels, codes = _levels(cells)
     codes = np.where(blank, 0, codes + 1)
 
-    def summary(side: NDArray[np.bool_]) -> Summary:
+    def summary(side: NDArray[np.bool_]) -> ColumnSummary:
         size = max(len(levels), 1) + 1
         seen, counts = (np.bincount(codes[side], w, size) for w in (None, weights[side]))
         shown = [None if out else round(n) for n, out in zip(counts, withheld(seen), strict=True)]
         quartiles = None
         if values is not None and seen[1] >= SMALLEST_CELL:
             quartiles = _quartiles(values[side & ~blank], weights[side & ~blank], dated)
-        return Summary(shown[0], shown[1 : len(levels) + 1], quartiles)
+        return ColumnSummary(shown[0], shown[1 : len(levels) + 1], quartiles)
 
     return ColumnByOutcome(cells.name, levels, summary(y), summary(~y))
 

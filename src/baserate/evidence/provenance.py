@@ -10,7 +10,7 @@ from typing import Any
 
 from baserate import __version__
 from baserate.options.data import Run
-from baserate.options.decision import Decision
+from baserate.options.decision import DecisionOptions
 from baserate.tables import Table
 from baserate.tables.io.paths import readable
 
@@ -29,7 +29,7 @@ class Provenance:
 
 def provenance(command: str, source: Any, table: Table, options: Run) -> Provenance:
     given = options.given()
-    if isinstance(options, Decision) and (costs := options.costs) is not None:
+    if isinstance(options, DecisionOptions) and (costs := options.costs) is not None:
         given |= {f"{name}_cost": cost for name, cost in asdict(costs).items() if cost is not None}
     if "capacity" in given:
         given["capacity"] = str(given["capacity"])

@@ -42,7 +42,7 @@ _METRICS["expected_cost"] = score_functions.expected_cost
 
 
 @dataclass(frozen=True)
-class Scorer:
+class MetricScorer:
     """Called as `scorer(estimator, X, y)`. Higher is better, so losses and costs are negated."""
 
     name: str
@@ -116,7 +116,7 @@ class Scorer:
         return request
 
 
-def scorer(name: str, **options: Any) -> Scorer:
+def scorer(name: str, **options: Any) -> MetricScorer:
     """Make a `scoring=` argument for scikit-learn's searches and cross-validation.
 
     Parameters:
@@ -142,4 +142,4 @@ def scorer(name: str, **options: Any) -> Scorer:
         inspect.signature(_METRICS[name]).bind(None, None, **options)
     except TypeError as error:
         raise InputError(f"The scorer {name!r} cannot be made: {error}.") from None
-    return Scorer(name, options)
+    return MetricScorer(name, options)

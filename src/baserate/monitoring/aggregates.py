@@ -179,7 +179,7 @@ class Aggregates:
     sample: pl.DataFrame
     examples: pl.DataFrame
     has: frozenset[str]
-    lacks_open_cases: bool
+    lacks_open_with_roles: bool
     last_outcome: int
     label_delay: float | None
 

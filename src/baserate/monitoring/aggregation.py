@@ -103,7 +103,7 @@ def aggregate(states: LabelStates, scope: Scope) -> Aggregates:
         sample=sample,
         examples=examples,
         has=frozenset([*schema.names(), *[WINDOW] * windowed]),
-        lacks_open_cases=lacks_open_cases(sample, ticks, today),
+        lacks_open_with_roles=lacks_open_with_roles(sample, ticks, today),
         last_outcome=ticks.tick_at(known[-1]) if len(known) else 0,
         label_delay=ticks.length(states.labelling.delay),
     )
@@ -276,7 +276,7 @@ def describe_positives(
     return described.sort("known", "time", maintain_order=True)
 
 
-def lacks_open_cases(sample: pl.DataFrame, ticks: TickScale, today: int) -> bool:
+def lacks_open_with_roles(sample: pl.DataFrame, ticks: TickScale, today: int) -> bool:
     """Whether rows join the table only once they close, and many later ones cannot have yet."""
     if role.KNOWN_AT not in sample or sample[role.KNOWN_AT].has_nulls():
         return False

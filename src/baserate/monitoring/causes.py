@@ -96,7 +96,7 @@ class CauseAnalysis:
 
     @cached_property
     def findings(self) -> dict[str, CauseFinding]:
-        if self.aggregates.lacks_open_cases:
+        if self.aggregates.lacks_open_with_roles:
             return dict.fromkeys(CAUSES, self.incidence)
         found = self._volume(), self._mix(), self._backfill(), self._review_policy(), self.incidence
         return dict(zip(CAUSES, found, strict=True))
@@ -114,7 +114,7 @@ class CauseAnalysis:
 
     @cached_property
     def smallest_rise(self) -> float:
-        if self.aggregates.lacks_open_cases:
+        if self.aggregates.lacks_open_with_roles:
             return math.inf
         least = incidence.smallest_rise(self.plain, self.subsets)
         if self.pace:
@@ -149,7 +149,9 @@ class CauseAnalysis:
     @property
     def unexplained_arrivals(self) -> bool:
         """Whether either the rate or the pace of labels has changed, and it is open which."""
-        return bool(self.rival_pace and not self.new_pace and not self.aggregates.lacks_open_cases)
+        return bool(
+            self.rival_pace and not self.new_pace and not self.aggregates.lacks_open_with_roles
+        )
 
     @cached_property
     def curve(self) -> DelayCurve | None:
@@ -212,7 +214,7 @@ class CauseAnalysis:
     @cached_property
     def incidence(self) -> CauseFinding:
         signal = self.signal
-        if self.aggregates.lacks_open_cases:
+        if self.aggregates.lacks_open_with_roles:
             return _cannot_tell("closed")
         if self.outage and not (signal.shown and signal.direction == UP):
             return _cannot_tell("outage")

@@ -8,7 +8,7 @@ from baserate.monitoring.aggregates import Aggregates
 from baserate.monitoring.alarms import Alarm, alarms, input_changes
 from baserate.monitoring.causes import CANNOT_TELL, MARGIN, NOT_SHOWN, SHOWN, CauseAnalysis
 from baserate.monitoring.drift import Drift, TrackedShare
-from baserate.monitoring.performance.outcomes import Training
+from baserate.monitoring.performance.outcomes import TrainedModel
 from baserate.monitoring.performance.verdict import Performance, judge_performance
 from baserate.monitoring.sequential_test import e_value
 from baserate.monitoring.summaries import Summaries, summarise
@@ -96,7 +96,7 @@ class MonitoringResult:
 def analyse(
     aggregates: Aggregates,
     watched: Sequence[TrackedShare],
-    training: Training,
+    training: TrainedModel,
     follows_outcome: Callable[[Drift], bool],
     period: str | None,
     seed: int,
@@ -143,7 +143,7 @@ def _cause(found: CauseAnalysis, name: str) -> Cause:
     size, factor = sizes.sizes[name], sizes.factors.get(name)
     # Such a cause counts as nothing in the sum, and an interval would claim to know that.
     unmeasured = finding.verdict == CANNOT_TELL and name != "incidence" and abs(size.value) < 1e-6
-    if unmeasured or found.aggregates.lacks_open_cases:
+    if unmeasured or found.aggregates.lacks_open_with_roles:
         size, factor = Estimate.undefined("not measured"), None
     evidence = None if finding.log_evidence is None else e_value(finding.log_evidence)
     despite = _despite(name, size, factor) if finding.verdict == NOT_SHOWN else None

@@ -39,7 +39,7 @@ SCANS_WORTH_BYTES = 50_000
 MIXER = 0x2545F4914F6CDD1D
 
 
-class Layout(NamedTuple):
+class TreeLayout(NamedTuple):
     leaves: Any  # (leaves, columns, 64)
     boxes: Any  # (blocks, columns, 2, 64): of each branch's leaves, and then of the branches
     slots: RowIndices  # the row in each lane of the leaves
@@ -58,7 +58,7 @@ class Tree:
         self._coarse: CoarseLeaves | None = None
         self.twins = twins if len(self.distinct) < len(rows) else twins[:0].copy()
         del twins  # or it would stay in memory beside the leaves
-        self.layout = Layout(*self._arrange(threads, searches), self.distinct, self.twins)
+        self.layout = TreeLayout(*self._arrange(threads, searches), self.distinct, self.twins)
 
     def leaders(self, rows: RowIndices) -> RowIndices:
         return self.twins[rows, LEADER] if len(self.twins) else rows

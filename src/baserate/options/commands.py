@@ -16,8 +16,8 @@ from baserate.options.base import (
     texts,
     whole_number,
 )
-from baserate.options.data import Columns, Independence, Run, Training
-from baserate.options.decision import Decision
+from baserate.options.data import Columns, Independence, Run, TrainingOptions
+from baserate.options.decision import DecisionOptions
 from baserate.options.history import History, StoredHistory
 from baserate.options.labels import Labels, SecondFile, Slicing, Unlabelled
 from baserate.options.reading import Reading
@@ -41,12 +41,12 @@ def seconds(value: Any) -> float:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DatasetOptions(Columns, Decision, Labels, SecondFile, Reading, Run):
+class DatasetOptions(Columns, DecisionOptions, Labels, SecondFile, Reading, Run):
     """What it takes to find a table's usable rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class PreparationOptions(DatasetOptions, History, Training, Reading, Run):
+class PreparationOptions(DatasetOptions, History, TrainingOptions, Reading, Run):
     """What it takes to choose a learner's columns and folds."""
 
 
@@ -78,7 +78,7 @@ class ComparisonBudget(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Candidates(Options):
+class CandidateOptions(Options):
     """Candidates"""
 
     learner: tuple[str, ...] = option(
@@ -100,7 +100,9 @@ class Candidates(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareOptions(PreparationOptions, Candidates, ComparisonBudget, Training, Reading, Run):
+class CompareOptions(
+    PreparationOptions, CandidateOptions, ComparisonBudget, TrainingOptions, Reading, Run
+):
     pass
 
 
@@ -121,7 +123,13 @@ class ModelChoice(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class FitOptions(
-    MeasurementOptions, PreparationOptions, ModelChoice, Training, ComparisonBudget, Reading, Run
+    MeasurementOptions,
+    PreparationOptions,
+    ModelChoice,
+    TrainingOptions,
+    ComparisonBudget,
+    Reading,
+    Run,
 ):
     pass
 
@@ -155,7 +163,7 @@ class EvaluateOptions(MeasurementOptions, Independence):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArrayOptions(Decision, Run):
+class ArrayOptions(DecisionOptions, Run):
     """The keywords of `evaluate(y, scores)`."""
 
     positive: Any = option("The label of the event.", parse=as_given, shell=False)

@@ -79,7 +79,7 @@ class Independence(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training(Independence):
+class TrainingOptions(Independence):
     """Training"""
 
     keep: tuple[str, ...] = option(

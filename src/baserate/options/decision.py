@@ -57,7 +57,7 @@ class CostOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Decision(CostOptions):
+class DecisionOptions(CostOptions):
     """Decision"""
 
     costs: "Costs | None" = option(

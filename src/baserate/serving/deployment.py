@@ -17,7 +17,7 @@ from baserate.serving.scorer import Decision, Scorer
 from baserate.serving.values import FieldError, Label, Value, Values
 
 if TYPE_CHECKING:
-    from baserate.workflow.pipeline import FittedPipeline
+    from baserate.workflow.scoring.pipeline import FittedPipeline
 
 Load = Callable[[Path], "FittedPipeline"]
 logger = logging.getLogger("baserate")

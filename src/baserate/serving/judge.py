@@ -17,7 +17,7 @@ from baserate.tables.kinds import BOOLEAN, NUMBER
 from baserate.tables.names import match_names
 
 if TYPE_CHECKING:
-    from baserate.workflow.pipeline import FittedPipeline
+    from baserate.workflow.scoring.pipeline import FittedPipeline
 
 _NUMBERS = float, int
 

@@ -24,11 +24,11 @@ from baserate.features.history.single_row import RowHistory
 from baserate.features.row_encoding import NO_HISTORY
 from baserate.options.serving import ScorerOptions
 from baserate.serving.judge import Judge
-from baserate.serving.state import Answers, Ledger
+from baserate.serving.state import CapacityLedger, StoredAnswers
 from baserate.serving.values import FieldError, Label, RowReader, Values, ticks_of
 
 if TYPE_CHECKING:
-    from baserate.workflow.pipeline import FittedPipeline
+    from baserate.workflow.scoring.pipeline import FittedPipeline
 
 WAIT_SECONDS = 5
 _CALLS_PER_SWEEP = 1_000
@@ -81,8 +81,8 @@ class _Connection:
         database.execute("PRAGMA synchronous = NORMAL")
         database.execute(f"PRAGMA wal_autocheckpoint = {_PAGES_PER_CHECKPOINT}")
         self.history = RowHistory(database, history, allow_gap) if history else None
-        self.ledger = Ledger(database, capacity) if capacity and capacity.runs_on else None
-        self.answers, self.calls = Answers(database), 0
+        self.ledger = CapacityLedger(database, capacity) if capacity and capacity.runs_on else None
+        self.answers, self.calls = StoredAnswers(database), 0
 
     def expire_some(self) -> None:
         """Look through more entries than the calls since the last time have added."""
@@ -237,7 +237,9 @@ class Scorer:
             connection.expire_some()
         return self._explained(Decision(chance, flag, saving), id, values, past)
 
-    def _admit(self, ledger: Ledger, values: Values, moment: float, id: int, wanted: bool) -> bool:
+    def _admit(
+        self, ledger: CapacityLedger, values: Values, moment: float, id: int, wanted: bool
+    ) -> bool:
         capacity, times = ledger.capacity, np.array([moment])
         periods = capacity.periods(times.astype(np.int64).view("M8[us]"), 1)
         unit = code_of(values[self._model.schema.entity or ""]) if capacity.entities else id

@@ -22,7 +22,7 @@ def _days_ago(days: int) -> float:
     return time.time() - days * 86_400
 
 
-class Ledger:
+class CapacityLedger:
     """Count the flags of each period, and which rows or entities hold its places."""
 
     def __init__(self, database: Database, capacity: Capacity) -> None:
@@ -64,7 +64,7 @@ class Answer(NamedTuple):
     saving: float | None
 
 
-class Answers:
+class StoredAnswers:
     """Keep the first answer to each id, by the id's code."""
 
     def __init__(self, database: Database) -> None:

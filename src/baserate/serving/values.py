@@ -25,7 +25,7 @@ from baserate.tables.parsing.numbers import MISSING
 from baserate.tables.target import BOOLEANS, NO, YES, label_key
 
 if TYPE_CHECKING:
-    from baserate.workflow.pipeline import FittedPipeline
+    from baserate.workflow.scoring.pipeline import FittedPipeline
 
 Value = float | str | datetime | None
 Values = dict[str, Value]
@@ -236,8 +236,8 @@ class RowReader:
             way_out = " A forked worker reads only plain values, as Polars would hang in it."
             raise self._misfit(name, value, way_out)
         try:
-            cases = self._schema.open(pl.DataFrame({name: [value]}), Reading(), [name], ())
-            cell = collect(cases.rows.select(name)).item()
+            role_table = self._schema.open(pl.DataFrame({name: [value]}), Reading(), [name], ())
+            cell = collect(role_table.rows.select(name)).item()
         except (InputError, pl.exceptions.PolarsError, TypeError, ValueError, OverflowError):
             raise self._misfit(name, value) from None
         return self._midnight(name, cell) if type(cell) is date else cell

@@ -11,8 +11,8 @@ from .io.outputs import check_output as check_output
 from .io.paths import table_format as table_format
 from .io.write import write_table as write_table
 from .role import SYNTHETIC as SYNTHETIC
-from .roles import Cases as Cases
-from .roles import open_cases as open_cases
+from .roles import RoleTable as RoleTable
+from .roles import open_with_roles as open_with_roles
 from .table import Table as Table
 from .table import TypedFrame as TypedFrame
 from .table import open_table as open_table

@@ -37,7 +37,7 @@ _ENTITIES = COUNT + " with an entity"
 
 
 @dataclass
-class Cases:
+class RoleTable:
     """Holds a table's rows with a checked column for each role, such as the target or the time.
 
     Attributes:
@@ -53,7 +53,7 @@ class Cases:
         date_order: The order of day, month and year in the time column, if it needs one.
 
     Examples:
-        >>> opened = open_cases({"fraud": ["no", "yes", "no", ""]}, Columns("fraud"))
+        >>> opened = open_with_roles({"fraud": ["no", "yes", "no", ""]}, Columns("fraud"))
         >>> opened.positive, opened.positives, opened.blanks
         ('yes', 1, 1)
     """
@@ -106,7 +106,7 @@ class Cases:
 
 
 @documented(PARAMETERS)
-def open_cases(
+def open_with_roles(
     source: object,
     options: Columns,
     *,
@@ -115,7 +115,7 @@ def open_cases(
     kinds: Kinds | None = None,
     only_named: bool = False,
     allow_empty: bool = False,
-) -> Cases:
+) -> RoleTable:
     """Open a table, or take an open one, and check the columns that `options` give a role.
 
     Checking the roles takes one pass, over their columns only.
@@ -128,7 +128,7 @@ def open_cases(
         The table with its roles.
 
     Examples:
-        >>> opened = open_cases({"day": ["3 Apr 2025"], "y": [1]}, Columns("y", time="day"))
+        >>> opened = open_with_roles({"day": ["3 Apr 2025"], "y": [1]}, Columns("y", time="day"))
         >>> collect(opened.rows)[role.TIME].item()
         datetime.datetime(2025, 4, 3, 0, 0)
     """
@@ -158,8 +158,8 @@ def open_cases(
     note_lookalikes(table, names.get(role.ENTITY), by)
     order = table.kinds.get(names.get(role.TIME, ""), {}).get("date_order", reading.date_order)
     zone = reading.time_zone or table.time_zone
-    cases = Cases(table, table.rows, None, names, by, ignore, 0, 0, zone, order)
-    return _checked(_with_roles(cases, added), options.positive)
+    role_table = RoleTable(table, table.rows, None, names, by, ignore, 0, 0, zone, order)
+    return _checked(_with_roles(role_table, added), options.positive)
 
 
 def _expected(asked: Mapping[str, str], others: list[str], stated: Kinds) -> Kinds:
@@ -193,18 +193,18 @@ def _refuse_clashes(names: Mapping[str, str], by: Collection[str]) -> None:
         )
 
 
-def _checked(cases: Cases, positive: object) -> Cases:
+def _checked(role_table: RoleTable, positive: object) -> RoleTable:
     """Count the labels and flags, and find the first row at fault, in one query."""
-    table, names = cases.table, cases.names
+    table, names = role_table.table, role_table.names
     keys = list({names[name]: None for name in (role.LABEL, *FLAGS) if name in names})
     faults = {f"{FIRST}{number}": fault for number, fault in enumerate(faults_of(names, table))}
     if not keys and not faults and role.ENTITY not in names:
-        return cases
+        return role_table
     refuse_many_values(table, keys)
     firsts = {name: nw.when(fault.rows).then(nw.col(role.ROW)) for name, fault in faults.items()}
     if role.ENTITY in names:
         firsts[_NO_ENTITY] = nw.when(nw.col(role.ENTITY).is_null()).then(nw.col(role.ROW))
-    rows = cases.rows.with_columns(nw.col(role.ROW).alias(FIRST), **firsts)
+    rows = role_table.rows.with_columns(nw.col(role.ROW).alias(FIRST), **firsts)
     figures = [nw.len().alias(COUNT), nw.col(FIRST, *firsts).min()]
     figures += [nw.col(role.ENTITY).count().alias(_ENTITIES)] * (role.ENTITY in names)
     groups = collect(rows.group_by(keys).agg(*figures) if keys else rows.select(*figures))
@@ -225,10 +225,15 @@ def _checked(cases: Cases, positive: object) -> Cases:
         labels = ValueCounts.of(groups, names[role.LABEL], table)
         classes = labels.classes(positive)
         added[role.LABEL] = labels.meaning(classes.events, classes.others)
-        cases.positive = classes.positive
-        cases.positives, cases.blanks = labels.total(classes.events), labels.total(classes.blanks)
-    return _with_roles(cases, added)
+        role_table.positive = classes.positive
+        role_table.positives, role_table.blanks = (
+            labels.total(classes.events),
+            labels.total(classes.blanks),
+        )
+    return _with_roles(role_table, added)
 
 
-def _with_roles(cases: Cases, values: Mapping[str, nw.Expr]) -> Cases:
-    return replace(cases, rows=cases.rows.with_columns(**values)) if values else cases
+def _with_roles(role_table: RoleTable, values: Mapping[str, nw.Expr]) -> RoleTable:
+    return (
+        replace(role_table, rows=role_table.rows.with_columns(**values)) if values else role_table
+    )

@@ -37,14 +37,14 @@ from baserate.report.sections.late import late_figures, late_section
 from baserate.report.sections.review import propensity_section, review_section
 from baserate.report.sections.slices import slice_figures, slices_section
 from baserate.stats import Estimate
-from baserate.tables import Cases, refuse_synthetic, role
+from baserate.tables import RoleTable, refuse_synthetic, role
 
 
 @dataclass(repr=False)
 class Audit(Reported):
     """The findings of an audit. Lists of rows are drawn only when they are asked for."""
 
-    cases: Cases
+    role_table: RoleTable
     options: AuditOptions
     labels: LabelStates
     join: LabelJoin | None
@@ -68,11 +68,11 @@ class Audit(Reported):
 
     def review_sample(self) -> pl.DataFrame:
         """Unverified rows to review, with `review_probability` and `review_stratum`."""
-        return self.sample.draw(self.cases.table)
+        return self.sample.draw(self.role_table.table)
 
     def problem_rows(self) -> Any:
         """A lazy frame of the rows that failed a check: `row` (from 1), `id` and `check`."""
-        return rows_to_look_at(self.cases, self.findings).to_native()
+        return rows_to_look_at(self.role_table, self.findings).to_native()
 
     def row_states(self) -> Any:
         """A lazy frame of every row's `state`, the date it `matures_on`, and if it is `usable`."""
@@ -84,22 +84,22 @@ class Audit(Reported):
         rows, positives = sum(self.states.values()), self.states[State.POSITIVE.key]
         subtitle = (
             f"{plural(rows, 'row')}, {plural(positives, 'positive')} "
-            f"({self.cases.names[role.LABEL]} = {self.cases.positive})"
+            f"({self.role_table.names[role.LABEL]} = {self.role_table.positive})"
         )
         figures = {"rows": rows, "positives": positives, **self._figures(periods)}
         return Report(
-            f"Audit of {self.cases.table.name}", subtitle, self._sections(periods), figures
+            f"Audit of {self.role_table.table.name}", subtitle, self._sections(periods), figures
         )
 
     def _sections(self, periods: pl.DataFrame | None) -> list[Section]:
         period = self.timeline.period if self.timeline else ""
         searched = self.timeline is not None or bool(self.slices.columns)
         closed_only = any(found.check == "closed_only" and found.rows for found in self.findings)
-        notes = self.cases.table.notes
+        notes = self.role_table.table.notes
         reviews = self.labels.labelling.has_reviews or "review_size" in self.options.given()
         parts = [
             sections.rates_section(
-                self.rates, self.cases.names, self.review, self.labels, self.slices
+                self.rates, self.role_table.names, self.review, self.labels, self.slices
             ),
             sections.rarity_section(self.rarity, self.labels),
             states_section(self.labels, periods, period, self.late.filling if self.late else []),
@@ -115,7 +115,7 @@ class Audit(Reported):
 
     def _figures(self, periods: pl.DataFrame | None) -> dict[str, Any]:
         return {
-            "positive": self.cases.positive,
+            "positive": self.role_table.positive,
             **state_figures(self.labels),
             "rates": self.rates,
             "rarity": sections.rarity_figures(self.rarity, self.labels),
@@ -131,7 +131,7 @@ class Audit(Reported):
             "review_sample": self.sample.strata.select(
                 "stratum", "rows", "sampled", "review_probability"
             ),
-            "notes": self.cases.table.notes,
+            "notes": self.role_table.table.notes,
             "options": {
                 name: value for name, value in self.options.given().items() if name != "labels"
             },
@@ -154,26 +154,26 @@ def audit(table: Any, options: AuditOptions) -> Audit:
         (5000, True)
     """
     needed = [*options.critical_columns(), *filter(None, [options.score])]
-    cases, join = open_labelled(table, options, needed=needed)
-    refuse_synthetic(cases.table)
-    score, cases = _score_column(cases, options), parsed_once(cases)
+    role_table, join = open_labelled(table, options, needed=needed)
+    refuse_synthetic(role_table.table)
+    score, role_table = _score_column(role_table, options), parsed_once(role_table)
     with progress.task("Auditing", 4) as advance:
-        unweighted = label_states(cases, options)
+        unweighted = label_states(role_table, options)
         review, states = review_weighted(unweighted.rows), weighted_for_review(unweighted)
-        sliced = slices(states.rows.drop(_apart(cases, options)), cases.by, options)
+        sliced = slices(states.rows.drop(_apart(role_table, options)), role_table.by, options)
         advance(1)
         line, positives = timeline(states), states.positives()
         if line and line.ticks[ROWS].sum() < sum(states.counts.values()):
-            credible_span(cases)  # For its note on the rows that the timeline leaves out.
+            credible_span(role_table)  # For its note on the rows that the timeline leaves out.
         rates = rates_by_unit(states, sliced, positives)
         late = late_labels(states, line, positives, options.seed)
         advance(1)
         gaps = label_gaps(states, line, late, sliced, positives)
-        findings = check_rows(cases, states)
+        findings = check_rows(role_table, states)
         banded = replace(states, rows=with_bands(states.rows, sliced.bands))
         advance(1)
         return Audit(
-            cases=cases,
+            role_table=role_table,
             options=options,
             labels=states,
             join=join,
@@ -183,7 +183,7 @@ def audit(table: Any, options: AuditOptions) -> Audit:
             late=late,
             review=review,
             review_by_score=review_by_score(states, score) if score and review else None,
-            propensities=propensities(banded, cases.by, options.population),
+            propensities=propensities(banded, role_table.by, options.population),
             findings=findings,
             gaps=gaps,
             rarity={
@@ -198,16 +198,16 @@ def audit(table: Any, options: AuditOptions) -> Audit:
         )
 
 
-def _apart(cases: Cases, options: AuditOptions) -> list[str]:
+def _apart(role_table: RoleTable, options: AuditOptions) -> list[str]:
     """The columns that say nothing of which rows belong together."""
-    slicing = {*cases.by, *map(cases.table.find, options.critical_columns())}
-    return [name for name in {*cases.ignore, cases.names.get(role.ID)} - slicing if name]
+    slicing = {*role_table.by, *map(role_table.table.find, options.critical_columns())}
+    return [name for name in {*role_table.ignore, role_table.names.get(role.ID)} - slicing if name]
 
 
-def _score_column(cases: Cases, options: AuditOptions) -> str | None:
+def _score_column(role_table: RoleTable, options: AuditOptions) -> str | None:
     if options.score is None:
         return None
-    column = cases.table.column(options.score, "score")
-    if not cases.rows.collect_schema()[column].is_numeric():
+    column = role_table.table.column(options.score, "score")
+    if not role_table.rows.collect_schema()[column].is_numeric():
         raise InputError(f"--score must name a column of numbers, and {column!r} is not one.")
     return column

@@ -24,8 +24,8 @@ from baserate.options.monitoring import BacktestOptions
 from baserate.report.document import Report, Reported
 from baserate.report.sections.retraining import retraining_report
 from baserate.tables import role
-from baserate.workflow.preparation import Prepared, prepare
-from baserate.workflow.trials import Trial
+from baserate.workflow.training.preparation import Prepared, prepare
+from baserate.workflow.training.trials import Trial
 
 FEWEST_OF_A_CLASS = 5
 

@@ -27,7 +27,7 @@ from baserate.options.monitoring import (
 from baserate.options.reading import Reading
 from baserate.report.document import Report, Reported
 from baserate.report.sections import challenge as reports
-from baserate.tables import Cases, open_cases, refuse_synthetic
+from baserate.tables import RoleTable, open_with_roles, refuse_synthetic
 from baserate.workflow.challenge_models import CASE_KEY, FittedModel, ScoreFile, open_candidate
 
 
@@ -266,7 +266,7 @@ class ChallengeSet:
             return store.settings()
 
 
-def _open(table: Any, options: ChallengeAddOptions, settings: Settings) -> Cases:
+def _open(table: Any, options: ChallengeAddOptions, settings: Settings) -> RoleTable:
     if options.target is None:
         raise InputError("Name the column that holds the outcome with --target.")
     roles = CaseColumns(
@@ -276,7 +276,7 @@ def _open(table: Any, options: ChallengeAddOptions, settings: Settings) -> Cases
         entity=settings.entity,
         **options.values_of(Reading),
     )
-    cases = open_cases(table, roles)
+    cases = open_with_roles(table, roles)
     refuse_synthetic(cases.table)
     return cases
 

@@ -20,7 +20,7 @@ from baserate.evidence.score_columns import FLAG, SCORE, with_answers
 from baserate.options.history import Past
 from baserate.options.monitoring import CaseColumns, ChallengeRunOptions
 from baserate.options.reading import Reading
-from baserate.tables import collect, open_cases, open_table
+from baserate.tables import collect, open_table, open_with_roles
 from baserate.tables.engines.operations import reduce_batches
 from baserate.tables.io.paths import is_table_file
 
@@ -108,7 +108,7 @@ class ScoreFile:
             target=options.target, positive=options.positive, **options.values_of(Reading)
         )
         text = [name for name in (keys.id, keys.entity) if name]
-        training = open_cases(options.trained_on, roles, text=text)
+        training = open_with_roles(options.trained_on, roles, text=text)
         return cases_in(contents, training.table, training.rows, options.time)
 
     def answer(self, contents: Contents) -> Answers:

@@ -37,8 +37,8 @@ from baserate.report.sections.labels import state_blocks
 from baserate.report.sections.provenance import provenance_section
 from baserate.report.sections.training import features_section
 from baserate.tables import role
-from baserate.workflow.preparation import Prepared, prepare
-from baserate.workflow.trials import Trial
+from baserate.workflow.training.preparation import Prepared, prepare
+from baserate.workflow.training.trials import Trial
 
 USUAL_LEARNERS = ("boosting", "logistic", "tree", "default")
 
@@ -86,9 +86,9 @@ class Comparison(Reported):
         sample = self.prepared.sample
         positives = int(sample.y.sum())
         rows = positives + sample.negatives if sample.reduction else len(sample.y)
-        target, event = sample.cases.names[role.LABEL], sample.cases.positive
+        target, event = sample.role_table.names[role.LABEL], sample.role_table.positive
         subtitle = (
-            f"{sample.cases.table.name}: {plural(rows, 'usable row')}, "
+            f"{sample.role_table.table.name}: {plural(rows, 'usable row')}, "
             f"{positives:,} with {target} = {event}"
         )
         if sample.reduction:
@@ -99,7 +99,7 @@ class Comparison(Reported):
         if left_out or suspects:
             parts.append(features_section({}, [], left_out, suspects))
         if self.run is not None:
-            parts.append(provenance_section(self.run, sample.cases.table.notes))
+            parts.append(provenance_section(self.run, sample.role_table.table.notes))
         figures = {"rows": rows, "positives": positives, "positive": event, **self.figures}
         figures |= {"left_out": left_out, "run": self.run}
         figures["dependence"] = dependence_figures(self.prepared.dependence)
@@ -126,7 +126,9 @@ def compare(table: Any, options: CompareOptions) -> Comparison:
     _candidates(options)  # A wrong name is refused before the table is read.
     prepared = prepare(table, options)
     result = compare_prepared(prepared, options, is_pandas_dataframe(table))
-    return replace(result, run=provenance("compare", table, prepared.sample.cases.table, options))
+    return replace(
+        result, run=provenance("compare", table, prepared.sample.role_table.table, options)
+    )
 
 
 def compare_prepared(

@@ -15,7 +15,7 @@ from baserate.evidence.review.weighting import case_weight, review_weight
 from baserate.evidence.tallies import ROWS, sum_by
 from baserate.options.commands import DatasetOptions
 from baserate.options.labels import Slicing
-from baserate.tables import Cases, Rows, Table, collect, refuse_synthetic, role
+from baserate.tables import RoleTable, Rows, Table, collect, refuse_synthetic, role
 
 if TYPE_CHECKING:
     from baserate.features.history.fitted import FittedHistory
@@ -34,7 +34,7 @@ class TrainedHistory:
 class Dataset:
     """`usable` holds the mature, exposed and labelled rows, which the two counts describe."""
 
-    cases: Cases
+    role_table: RoleTable
     states: LabelStates
     join: LabelJoin | None
     objective: Objective
@@ -60,12 +60,12 @@ class Dataset:
 
     @property
     def table(self) -> Table:
-        return self.cases.table
+        return self.role_table.table
 
     @property
     def names(self) -> dict[str, str]:
         """The user's column for each role."""
-        return self.cases.names
+        return self.role_table.names
 
     @property
     def cost_columns(self) -> list[str]:
@@ -90,17 +90,17 @@ def open_dataset(
     numeric = [*(scores or ()), *objective.columns]
     critical = options.critical_columns() if isinstance(options, Slicing) else []
     reading = {"kinds": dict.fromkeys(numeric, "number"), "only_named": scores is not None}
-    cases, join = open_labelled(table, options, needed=[*numeric, *critical], **reading)
-    refuse_synthetic(cases.table)
-    named = [cases.table.column(name, "score") for name in scores or ()]
+    role_table, join = open_labelled(table, options, needed=[*numeric, *critical], **reading)
+    refuse_synthetic(role_table.table)
+    named = [role_table.table.column(name, "score") for name in scores or ()]
     with progress.task("Checking the labels"):
-        states = label_states(cases, options)
+        states = label_states(role_table, options)
         states.require_usable()
         usable, weight = states.usable, review_weight(states)
         if weight is not None:
             usable = usable.filter(weight > 0)
-        sizes = _checked_sizes(usable, cases, objective, named)
-    return Dataset(cases, states, join, objective, options.prevalence, weight, usable, *sizes)
+        sizes = _checked_sizes(usable, role_table, objective, named)
+    return Dataset(role_table, states, join, objective, options.prevalence, weight, usable, *sizes)
 
 
 def _check_options(options: DatasetOptions, objective: Objective) -> None:
@@ -119,11 +119,11 @@ def _check_options(options: DatasetOptions, objective: Objective) -> None:
 
 
 def _checked_sizes(
-    usable: Rows, cases: Cases, objective: Objective, scores: list[str]
+    usable: Rows, role_table: RoleTable, objective: Objective, scores: list[str]
 ) -> tuple[int, int]:
     """Count the positives and the negatives, and check every cost and score in the same pass."""
-    table, label = cases.table, nw.col(role.LABEL)
-    faults = _faults(cases, objective, scores)
+    table, label = role_table.table, nw.col(role.LABEL)
+    faults = _faults(role_table, objective, scores)
     terms = {f"fault_{number}": rows for number, rows in enumerate(faults.values())}
     miss = objective.costs and objective.costs.miss
     if isinstance(miss, str):
@@ -145,12 +145,12 @@ def _checked_sizes(
 
 
 def _faults(
-    cases: Cases, objective: Objective, scores: list[str]
+    role_table: RoleTable, objective: Objective, scores: list[str]
 ) -> dict[tuple[str, str], nw.Expr]:
     """The rows at fault, under what is wrong with them and the way out."""
     faults = {}
     for given in objective.columns:
-        cost = nw.col(name := cases.table.column(given)).cast(nw.Float64)
+        cost = nw.col(name := role_table.table.column(given)).cast(nw.Float64)
         way_out = "Give every row a cost of 0 or more, or use one number for all rows."
         faults[f"The cost {name!r} is blank or infinite", way_out] = (
             cost.is_null() | ~cost.is_finite()

@@ -16,11 +16,11 @@ from baserate.options.commands import CompareOptions, FitOptions
 from baserate.options.config import takes
 from baserate.tables import role
 from baserate.workflow.model import Model
-from baserate.workflow.preparation import Prepared, prepare
 from baserate.workflow.reports.fit import FitRecord
-from baserate.workflow.schema import Schema
-from baserate.workflow.trials import Trial
-from baserate.workflow.validation import validate
+from baserate.workflow.scoring.schema import Schema
+from baserate.workflow.training.preparation import Prepared, prepare
+from baserate.workflow.training.trials import Trial
+from baserate.workflow.training.validation import validate
 
 if TYPE_CHECKING:
     from baserate.workflow.compare import Comparison

@@ -123,7 +123,7 @@ class Measurement:
     @cached_property
     def entities(self) -> NDArray[np.uint32] | None:
         """A number for the entity that the user named. Dependence can join several in a group."""
-        if not self.sample.cases.has(role.ENTITY):
+        if not self.sample.role_table.has(role.ENTITY):
             return None
         return self.sample.rows[role.ENTITY].gather(self.tested).rank("dense").to_numpy()
 
@@ -275,7 +275,7 @@ class Measurement:
     @cached_property
     def slices(self) -> Slices | None:
         sample = self.sample
-        if not (sample.cases.by or self.options.critical):
+        if not (sample.role_table.by or self.options.critical):
             return None
         rows, weight = self._flagged_rows, sample.case_weight
         if weight is not None:
@@ -284,7 +284,7 @@ class Measurement:
             "flag": self.rule_evaluation and _FLAG,
             "sampling_weight": sample.reduction and SAMPLING_WEIGHT,
         }
-        return slices(rows, sample.cases.by, self.options, **scored)
+        return slices(rows, sample.role_table.by, self.options, **scored)
 
     @cached_property
     def groups(self) -> list[GroupFigures] | None:
@@ -304,7 +304,7 @@ class Measurement:
         rows = sample.rows.join(self._flags[role.ROW, _FLAG], role.ROW, maintain_order="left")
         if sample.reduction is None:
             return review_weighted(rows, flag=_FLAG)
-        given = pl.col(role.WEIGHT) if sample.cases.has(role.WEIGHT) else 1
+        given = pl.col(role.WEIGHT) if sample.role_table.has(role.WEIGHT) else 1
         rows = rows.with_columns((pl.col(SAMPLING_WEIGHT) * given).alias(role.WEIGHT))
         whole, model = review_weighted(sample.states.rows), review_weighted(rows, flag=_FLAG)
         if whole is None or model is None:

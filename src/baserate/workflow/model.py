@@ -22,9 +22,9 @@ from baserate.report.blocks import Facts, Section, Verdict
 from baserate.report.document import Report, Reported
 from baserate.tables import atomic_path
 from baserate.workflow.model_file import STATE_FAULTS, damaged, read_archive, write_archive
-from baserate.workflow.pipeline import FittedPipeline
-from baserate.workflow.schema import Schema
 from baserate.workflow.score import Scoring, open_scoring
+from baserate.workflow.scoring.pipeline import FittedPipeline
+from baserate.workflow.scoring.schema import Schema
 
 if TYPE_CHECKING:
     from baserate.serving.scorer import Scorer

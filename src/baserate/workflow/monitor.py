@@ -23,7 +23,7 @@ from baserate.monitoring.aggregates import AFTER, FEE, SOURCE, STAKE, Aggregates
 from baserate.monitoring.aggregation import Scope, aggregate
 from baserate.monitoring.alarms import Alarm
 from baserate.monitoring.drift import Drift, TrackedShare
-from baserate.monitoring.performance.outcomes import Training
+from baserate.monitoring.performance.outcomes import TrainedModel
 from baserate.monitoring.performance.verdict import Performance
 from baserate.monitoring.result import Cause, MonitoringResult, analyse
 from baserate.monitoring.tracked_shares import tracked_shares
@@ -33,7 +33,7 @@ from baserate.options.monitoring import MonitorOptions
 from baserate.options.reading import Reading
 from baserate.report.document import Report, Reported
 from baserate.report.sections.monitor import monitor_report
-from baserate.tables import Cases, refuse_synthetic, role
+from baserate.tables import RoleTable, refuse_synthetic, role
 from baserate.tables.engines.operations import hstack, time_literal
 from baserate.workflow.challenge_models import as_model, unchecked_scoring
 from baserate.workflow.monitored_model import recognised_by, training_of, with_model_roles
@@ -54,7 +54,7 @@ class Monitoring(Reported):
     """
 
     result: MonitoringResult
-    cases: Cases
+    role_table: RoleTable
     source: Any
     options: MonitorOptions
     notes: list[str]
@@ -92,9 +92,9 @@ class Monitoring(Reported):
     @cached_property
     def report(self) -> Report:  # type: ignore[override]
         """The report, to print or to save as HTML or JSON."""
-        run = provenance("monitor", self.source, self.cases.table, self.options)
-        event = f"{self.cases.names[role.LABEL]} = {self.cases.positive}"
-        return monitor_report(self.result, self.cases.table.name, event, self.notes, run)
+        run = provenance("monitor", self.source, self.role_table.table, self.options)
+        event = f"{self.role_table.names[role.LABEL]} = {self.role_table.positive}"
+        return monitor_report(self.result, self.role_table.table.name, event, self.notes, run)
 
 
 @takes(MonitorOptions)
@@ -119,28 +119,28 @@ def monitor(table: Any, options: MonitorOptions) -> Monitoring:
     with progress.task("Monitoring", 2) as advance:
         opened = read_aggregates(table, options)
         advance(1)
-        cases, aggregates = opened.cases, opened.aggregates
-        stated = opened.inputs if options.model is not None else [cases.names.get(role.AMOUNT)]
-        excuse = partial(_follows_outcome, aggregates, [*stated, cases.names.get(role.ENTITY)])
+        role_table, aggregates = opened.role_table, opened.aggregates
+        stated = opened.inputs if options.model is not None else [role_table.names.get(role.AMOUNT)]
+        excuse = partial(_follows_outcome, aggregates, [*stated, role_table.names.get(role.ENTITY)])
         found = analyse(
             aggregates, opened.tracked, opened.training, excuse, options.period, options.seed
         )
-    return Monitoring(found, cases, table, options, opened.notes + cases.table.notes)
+    return Monitoring(found, role_table, table, options, opened.notes + role_table.table.notes)
 
 
 @dataclass(frozen=True)
 class AggregatedTable:
     """An opened table, its aggregates, the columns to watch, and what a model file adds."""
 
-    cases: Cases
+    role_table: RoleTable
     aggregates: Aggregates
     inputs: list[str]
-    training: Training
+    training: TrainedModel
     notes: list[str]
 
     @property
     def tracked(self) -> list[TrackedShare]:
-        return tracked_shares(self.aggregates, self.inputs, self.cases.names.get(role.ENTITY))
+        return tracked_shares(self.aggregates, self.inputs, self.role_table.names.get(role.ENTITY))
 
 
 def read_aggregates(table: Any, options: MonitorOptions) -> AggregatedTable:
@@ -162,38 +162,46 @@ def read_aggregates(table: Any, options: MonitorOptions) -> AggregatedTable:
         )
     costs = _costs(options, model)
     numbers = [*filter(None, [options.score]), *(costs.columns if costs else ())]
-    cases, _ = open_labelled(table, options, kinds=dict.fromkeys(numbers, "number"))
-    refuse_synthetic(cases.table)
-    since, first = cases.moment(options.since, "since"), None
+    role_table, _ = open_labelled(table, options, kinds=dict.fromkeys(numbers, "number"))
+    refuse_synthetic(role_table.table)
+    since, first = role_table.moment(options.since, "since"), None
     if options.baseline_from is not None:
-        first = cases.moment(options.baseline_from, "baseline_from")
-    inputs, notes = _inputs(cases, options, model), _unnamed_columns(cases, model)
-    _add_columns(cases, table, options, model)
+        first = role_table.moment(options.baseline_from, "baseline_from")
+    inputs, notes = _inputs(role_table, options, model), _unnamed_columns(role_table, model)
+    _add_columns(role_table, table, options, model)
     if costs:
-        cases.rows = cases.rows.with_columns(**_stakes(cases, costs))
-    keys = [cases.names.get(role.ENTITY), *map(cases.table.find, recognised_by(model))]
+        role_table.rows = role_table.rows.with_columns(**_stakes(role_table, costs))
+    keys = [role_table.names.get(role.ENTITY), *map(role_table.table.find, recognised_by(model))]
     scope = Scope(
-        since, first, cases.by, inputs, cases.blanks > 0, options.seed, [*filter(None, keys)]
+        since,
+        first,
+        role_table.by,
+        inputs,
+        role_table.blanks > 0,
+        options.seed,
+        [*filter(None, keys)],
     )
-    aggregates = aggregate(_without_strays(parsed_once(cases), options, since), scope)
-    training = Training() if model is None else training_of(model, aggregates, notes)
-    return AggregatedTable(cases, aggregates, inputs, training, notes)
+    aggregates = aggregate(_without_strays(parsed_once(role_table), options, since), scope)
+    training = TrainedModel() if model is None else training_of(model, aggregates, notes)
+    return AggregatedTable(role_table, aggregates, inputs, training, notes)
 
 
-def _without_strays(cases: Cases, options: MonitorOptions, since: datetime | float) -> LabelStates:
+def _without_strays(
+    role_table: RoleTable, options: MonitorOptions, since: datetime | float
+) -> LabelStates:
     """Leave out rows with a mistyped time, and read the labels as of the last credible date."""
-    span, time = credible_span(cases), nw.col(role.TIME)
+    span, time = credible_span(role_table), nw.col(role.TIME)
     # A few rows that are all there is on one side of the date are meant.
     if span and span.strays and span.first < since <= span.last:  # type: ignore[operator]
         inside = (time >= time_literal(span.first)) & (time <= time_literal(span.last))
-        cases = replace(cases, rows=cases.rows.filter(inside))
-    if span and options.as_of is None and cases.has(role.KNOWN_AT):
-        known = credible_span(cases, role.KNOWN_AT)
+        role_table = replace(role_table, rows=role_table.rows.filter(inside))
+    if span and options.as_of is None and role_table.has(role.KNOWN_AT):
+        known = credible_span(role_table, role.KNOWN_AT)
         if known and known.strays and (last := max(span.last, known.last)) >= since:  # type: ignore[operator, type-var]
             options = replace(
                 options, as_of=str(last.date() if isinstance(last, datetime) else last)
             )
-    return label_states(cases, options)
+    return label_states(role_table, options)
 
 
 def _costs(options: MonitorOptions, model: "Model | None") -> Costs | None:
@@ -206,13 +214,13 @@ def _costs(options: MonitorOptions, model: "Model | None") -> Costs | None:
     return own or (Costs(options.amount) if options.amount and flags else None)
 
 
-def _stakes(cases: Cases, costs: Costs) -> dict[str, nw.Expr]:
+def _stakes(role_table: RoleTable, costs: Costs) -> dict[str, nw.Expr]:
     """Charge every flag as a false alarm, and refund that with each catch: fees need no label."""
 
     def cost(given: float | str | None, option: str) -> nw.Expr:
         if not isinstance(given, str):
             return nw.lit(float(given or 0))
-        cases.table.require([column := cases.table.column(given, option)])
+        role_table.table.require([column := role_table.table.column(given, option)])
         cells = nw.col(column).cast(nw.Float64)
         return nw.when(cells.is_finite() & (cells > 0)).then(cells).otherwise(0.0)
 
@@ -223,29 +231,31 @@ def _stakes(cases: Cases, costs: Costs) -> dict[str, nw.Expr]:
     }
 
 
-def _inputs(cases: Cases, options: MonitorOptions, model: "Model | None") -> list[str]:
+def _inputs(role_table: RoleTable, options: MonitorOptions, model: "Model | None") -> list[str]:
     """List the model's inputs or, without a model, every column that has no other part to play."""
-    table = cases.table
+    table = role_table.table
     named = (options.score, options.flag, options.source, *_ABOUT_LABELS)
-    taken = {*cases.ignore, *(table.find(name) for name in named if name)}
-    taken |= {name for part, name in cases.names.items() if part != role.AMOUNT}
+    taken = {*role_table.ignore, *(table.find(name) for name in named if name)}
+    taken |= {name for part, name in role_table.names.items() if part != role.AMOUNT}
     used = table.columns if model is None else [table.find(name) for name in model.columns]
     return [name for name in table.columns if name in used and name not in taken]
 
 
-def _add_columns(cases: Cases, source: Any, options: MonitorOptions, model: "Model | None") -> None:
+def _add_columns(
+    role_table: RoleTable, source: Any, options: MonitorOptions, model: "Model | None"
+) -> None:
     if options.source:
-        column = nw.col(cases.table.column(options.source, "source"))
-        cases.rows = cases.rows.with_columns(column.alias(SOURCE))
+        column = nw.col(role_table.table.column(options.source, "source"))
+        role_table.rows = role_table.rows.with_columns(column.alias(SOURCE))
     if options.score or options.flag:
         given = {SCORE: options.score, FLAG: options.flag or options.cutoff is not None}
         lacking = [name for name, named in given.items() if not named]
-        cases.rows = with_answers(cases.table, cases.rows, options).drop(lacking)
+        role_table.rows = with_answers(role_table.table, role_table.rows, options).drop(lacking)
     elif model is not None:
         reading = options.values_of(Reading)
         decided = unchecked_scoring(model, source, options, **reading | {"time_zone": None}).decided
         answers = {SCORE: nw.col("probability"), FLAG: nw.col("flag") == 1}
-        cases.rows = hstack(cases.rows, decided.select(role.ROW, **answers))
+        role_table.rows = hstack(role_table.rows, decided.select(role.ROW, **answers))
 
 
 def _follows_outcome(aggregates: Aggregates, stated: Sequence[str | None], change: Drift) -> bool:
@@ -269,12 +279,12 @@ def _follows_outcome(aggregates: Aggregates, stated: Sequence[str | None], chang
     )
 
 
-def _unnamed_columns(cases: Cases, model: "Model | None") -> list[str]:
+def _unnamed_columns(role_table: RoleTable, model: "Model | None") -> list[str]:
     notes, usual = [], {name: name for name in _ABOUT_LABELS}
     if model and model.schema.entity:
         usual["entity"] = model.schema.entity
     for name, called in usual.items():
-        if not cases.has(role.PREFIX + name) and (column := cases.table.find(called)):
+        if not role_table.has(role.PREFIX + name) and (column := role_table.table.find(called)):
             notes.append(
                 f"The column {column!r} was not used. Pass {flag(name)} {column} if it fits."
             )

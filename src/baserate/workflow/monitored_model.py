@@ -8,7 +8,7 @@ import polars as pl
 
 from baserate.challenge.fingerprints import Fingerprints
 from baserate.monitoring.aggregates import TICK, Aggregates
-from baserate.monitoring.performance.outcomes import Training
+from baserate.monitoring.performance.outcomes import TrainedModel
 from baserate.options.monitoring import MonitorOptions
 from baserate.stats import Estimate
 
@@ -36,7 +36,7 @@ def recognised_by(model: "Model | None") -> list[str]:
     return [name for kind in ("content", "id") if kind in sets for name in sets[kind].columns]
 
 
-def training_of(model: "Model", aggregates: Aggregates, notes: list[str]) -> Training:
+def training_of(model: "Model", aggregates: Aggregates, notes: list[str]) -> TrainedModel:
     """Find when the model's training rows end, and add to `notes` if that cannot be told."""
     # Row numbers start afresh in each file, so ids count only where contents cannot be matched.
     for kind in filter(model.fingerprints.sets.__contains__, ("content", "id")):
@@ -46,12 +46,12 @@ def training_of(model: "Model", aggregates: Aggregates, notes: list[str]) -> Tra
             last = max(
                 _last_known(known, rows) for rows in (aggregates.sample, aggregates.examples)
             )
-            return Training(last, _promises(model))
+            return TrainedModel(last, _promises(model))
     notes.append(
         "Could not tell which rows the model was trained on. They would flatter the baseline: "
         "leave any out with --baseline-from."
     )
-    return Training(promised=_promises(model))
+    return TrainedModel(promised=_promises(model))
 
 
 def _last_known(known: Fingerprints, rows: pl.DataFrame) -> int:

@@ -16,16 +16,16 @@ from baserate.errors import BaserateWarning, InputError
 from baserate.options.commands import ScoreOptions
 from baserate.report.blocks import Facts, Section, Text
 from baserate.report.document import Report
-from baserate.tables import Cases, Rows, collect, role, write_table
+from baserate.tables import RoleTable, Rows, collect, role, write_table
 from baserate.tables.engines.memory import require_room
 from baserate.tables.engines.operations import hstack, in_order, numbered, on_spark
 from baserate.tables.io.paths import table_format
 from baserate.tables.names import shown
-from baserate.workflow.annotation import Annotator
-from baserate.workflow.entity_queue import FLAGGED_ROWS, read_blocked
-from baserate.workflow.pacing import PartialPeriods, over_capacity
-from baserate.workflow.pipeline import FittedPipeline, chances_of
-from baserate.workflow.queue import (
+from baserate.workflow.scoring.annotation import Annotator
+from baserate.workflow.scoring.entity_queue import FLAGGED_ROWS, read_blocked
+from baserate.workflow.scoring.pacing import PartialPeriods, over_capacity
+from baserate.workflow.scoring.pipeline import FittedPipeline, chances_of
+from baserate.workflow.scoring.queue import (
     FLAG,
     PROBABILITY,
     RANK,
@@ -45,7 +45,7 @@ class Scoring:
 
     model: FittedPipeline
     source: Any
-    cases: Cases
+    role_table: RoleTable
     named: Rows
     options: ScoreOptions
     blocked: pl.Series | None
@@ -57,7 +57,7 @@ class Scoring:
     @cached_property
     def results(self) -> pl.DataFrame:
         """The columns that scoring adds."""
-        if not self.cases.table.in_memory:
+        if not self.role_table.table.in_memory:
             return collect(in_order(self.decided).drop(role.ROW))
         return decide_in_memory(self.inputs, self._assessor(self.options.jobs), self._over_capacity)
 
@@ -70,7 +70,7 @@ class Scoring:
     @cached_property
     def _partial(self) -> PartialPeriods | None:
         table, pacing, capacity = (
-            self.cases.table,
+            self.role_table.table,
             self.model.pacing,
             self.model.rule.objective.capacity,
         )
@@ -97,7 +97,7 @@ class Scoring:
     @cached_property
     def decided(self) -> Rows:
         """The same with `role.ROW`, on the engine of the table."""
-        table = self.cases.table
+        table = self.role_table.table
         if table.in_memory:
             return nw.from_native(numbered(self.results.lazy()))
         return decide(self.named, table.height, self._assessor(jobs=1), self._over_capacity)
@@ -113,7 +113,7 @@ class Scoring:
             if isinstance(given, nw.LazyFrame) or on_spark(rows):
                 return rows.to_native()
             way_out = "Pass a LazyFrame, or use model.scoring(table).write(path)."
-            require_room(rows, self.cases.table.height, "The scored table", way_out)
+            require_room(rows, self.role_table.table.height, "The scored table", way_out)
             return collect(rows)
         return self._beside(given, self.results)
 
@@ -130,10 +130,10 @@ class Scoring:
     def write(self, path: str | PathLike[str]) -> None:
         """Write the input's cells as they were given, with the results."""
         rows = self._rows(typed=table_format(Path(path)) in ("parquet", "xlsx"))
-        write_table(rows, path, non_text_columns=self.cases.table.non_text_columns)
+        write_table(rows, path, non_text_columns=self.role_table.table.non_text_columns)
 
     def _rows(self, typed: bool) -> Rows:
-        table = self.cases.table
+        table = self.role_table.table
         rows = table.as_written(typed).rename(self._make_room(table.columns))
         scored = hstack(rows, self.decided)
         return (self._grouped(scored) if self.options.by_entity else in_order(scored)).drop(
@@ -157,7 +157,7 @@ class Scoring:
 
     @property
     def report(self) -> Report:
-        table, figures = self.cases.table, self._totals()
+        table, figures = self.role_table.table, self._totals()
         names = "Flagged", "Events expected", "Expected among the flags", "Expected saving"
         values = [count(figures["flagged"]), *map(number, [*figures.values()][2:])]
         blocks = [
@@ -180,7 +180,7 @@ class Scoring:
         if self.model.rule.objective.costs:
             terms[SAVING] = flag * nw.col(SAVING)
         sums = collect(self.decided.select(**{name: term.sum() for name, term in terms.items()}))
-        return {"rows": self.cases.table.height, **sums.row(0, named=True)}
+        return {"rows": self.role_table.table.height, **sums.row(0, named=True)}
 
 
 def open_scoring(model: FittedPipeline, source: Any, options: ScoreOptions) -> Scoring:
@@ -197,8 +197,8 @@ def open_scoring(model: FittedPipeline, source: Any, options: ScoreOptions) -> S
     moved = {name: _moved_name(name, needed) for name in needed if name.casefold() in ours}
     kinds = schema.kinds | {new: schema.kinds[name] for name, new in moved.items()}
     blocked = None if options.blocked is None else read_blocked(options.blocked, schema.entity)
-    cases = replace(schema, kinds=kinds).open(source, options, needed, _roles(model, options))
-    table = cases.table
+    role_table = replace(schema, kinds=kinds).open(source, options, needed, _roles(model, options))
+    table = role_table.table
     found = {name: table.find(name) for name in needed}
     if all(
         table.find(name) for name in result_names(model.rule) if name != RANK
@@ -217,12 +217,12 @@ def open_scoring(model: FittedPipeline, source: Any, options: ScoreOptions) -> S
             )
         )
     aliases = [nw.col(str(column)).alias(name) for name, column in found.items() if column != name]
-    rows = cases.rows.with_columns(aliases) if aliases else cases.rows
+    rows = role_table.rows.with_columns(aliases) if aliases else role_table.rows
     for step in model.steps:
         rows = step.replay(rows, table, options)
-    rows = rows.select(*dict.fromkeys([*found, *model.features]), *cases.names, role.ROW)
+    rows = rows.select(*dict.fromkeys([*found, *model.features]), *role_table.names, role.ROW)
     model = replace(model, predictor=model.predictor.for_rows(table.height))
-    return Scoring(model, source, cases, rows, options, blocked)
+    return Scoring(model, source, role_table, rows, options, blocked)
 
 
 def _added_names(model: FittedPipeline, options: ScoreOptions) -> list[str]:

@@ -17,7 +17,7 @@ from baserate.features.history import planning
 from baserate.features.history.gaps import Cadence
 from baserate.features.history.keys import find_candidates
 from baserate.features.history.plan import DAY, HOUR, SECOND
-from baserate.features.history.planning import Planner, Request
+from baserate.features.history.planning import HistoryPlanner, Request
 from baserate.features.history.stream import TEACHES
 from baserate.tables import role
 from tests.features.history.streams import PLAN, lazy
@@ -44,7 +44,7 @@ def planner(rows, y, **request):
     roles = {role.TIME: "at", role.LABEL: pl.Series(y), TEACHES: True}
     sample = rows.with_columns(**roles).with_row_index(role.ROW).drop("at")
     asked = Request(**{"columns": rows.drop("at").columns, "keys": [], "auto": True} | request)
-    return Planner(sample, len(sample), asked)
+    return HistoryPlanner(sample, len(sample), asked)
 
 
 @pytest.mark.parametrize("seed", range(3))

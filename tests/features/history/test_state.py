@@ -17,7 +17,7 @@ from baserate.features.history.codes import key_codes
 from baserate.features.history.database import Database
 from baserate.features.history.plan import Key
 from baserate.features.history.records import ticks
-from baserate.features.history.state import State
+from baserate.features.history.state import HistoryState
 from baserate.tables import collect, role
 from tests.features.history.streams import HISTORY, PLAN, in_one_batch, lazy, stream
 
@@ -34,7 +34,7 @@ def path(tmp_path):
 
 def run(path, rows, past=None, events=None, history=HISTORY, allow_gap=False):
     with closing(Database(path, history.plan)) as database, database.transaction():
-        state = State(database, history)
+        state = HistoryState(database, history)
         if events is not None:
             state.add_events(key_codes(events[role.ID]), ticks(events[role.KNOWN_AT]))
         featured = state.replay(lazy(rows), lazy(past), len(rows), allow_gap)
@@ -198,7 +198,7 @@ def test_a_run_that_is_killed_leaves_the_state_whole(path, tmp_path):
     before = contents(path)
     with closing(Database(path, PLAN)) as database, database.transaction():
         database.execute("PRAGMA cache_size = 1")
-        State(database, HISTORY).replay(lazy(days(51, 99)), None, 150, False)
+        HistoryState(database, HISTORY).replay(lazy(days(51, 99)), None, 150, False)
         for suffix in ("", "-wal"):
             shutil.copy(f"{path}{suffix}", f"{tmp_path}/killed{suffix}")
     assert (tmp_path / "killed-wal").stat().st_size > 0

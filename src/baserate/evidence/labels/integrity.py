@@ -9,7 +9,7 @@ from baserate.evidence.labels.labelling import State
 from baserate.evidence.labels.maturity import midnight
 from baserate.evidence.labels.states import STATE, LabelStates
 from baserate.evidence.tallies import ROWS, sum_by
-from baserate.tables import Cases, Rows, collect, role, with_hash, with_local
+from baserate.tables import RoleTable, Rows, collect, role, with_hash, with_local
 
 # These say how a row came by its label, so two copies of a case may differ in them.
 _ABOUT_THE_LABEL = (
@@ -27,21 +27,21 @@ class IntegrityFinding:
     where: Rows | None = None
 
 
-def check_rows(cases: Cases, states: LabelStates) -> list[IntegrityFinding]:
+def check_rows(role_table: RoleTable, states: LabelStates) -> list[IntegrityFinding]:
     """Run every check that the table's columns allow. Those that pass have no rows."""
-    findings = _row_by_row(cases, states)
-    if cases.has(role.ID):
-        findings.insert(0, _duplicate_ids(cases, sum(states.counts.values())))
-    left_out = {*cases.ignore, *(cases.names.get(name) for name in _ABOUT_THE_LABEL)}
-    if content := [column for column in cases.table.columns if column not in left_out]:
-        findings.insert(cases.has(role.ID), _opposite_labels(states, content))
+    findings = _row_by_row(role_table, states)
+    if role_table.has(role.ID):
+        findings.insert(0, _duplicate_ids(role_table, sum(states.counts.values())))
+    left_out = {*role_table.ignore, *(role_table.names.get(name) for name in _ABOUT_THE_LABEL)}
+    if content := [column for column in role_table.table.columns if column not in left_out]:
+        findings.insert(role_table.has(role.ID), _opposite_labels(states, content))
     return findings
 
 
-def _duplicate_ids(cases: Cases, height: int) -> IntegrityFinding:
-    column = cases.names[role.ID]
-    repeats = find_repeats(cases.rows, column, height)
-    where = with_local(with_hash(cases.rows, HASH, [column]), repeats.hashes, HASH)
+def _duplicate_ids(role_table: RoleTable, height: int) -> IntegrityFinding:
+    column = role_table.names[role.ID]
+    repeats = find_repeats(role_table.rows, column, height)
+    where = with_local(with_hash(role_table.rows, HASH, [column]), repeats.hashes, HASH)
     return IntegrityFinding("duplicate_ids", repeats.rows, repeats.keys, where)
 
 
@@ -70,22 +70,22 @@ def _twins(states: LabelStates, content: list[str]) -> IntegrityFinding:
     )
 
 
-def _row_by_row(cases: Cases, states: LabelStates) -> list[IntegrityFinding]:
+def _row_by_row(role_table: RoleTable, states: LabelStates) -> list[IntegrityFinding]:
     label, known, happened = nw.col(role.LABEL), nw.col(role.KNOWN_AT), nw.col(role.TIME)
     faults = {}
-    if cases.has(role.KNOWN_AT) and cases.has(role.TIME):
+    if role_table.has(role.KNOWN_AT) and role_table.has(role.TIME):
         # An outcome that is dated by the day alone may seem to precede its row by some hours.
-        dated = not cases.rows.collect_schema()[role.TIME].is_numeric()
+        dated = not role_table.rows.collect_schema()[role.TIME].is_numeric()
         faults["outcome_before_event"] = known < (midnight(happened) if dated else happened)
-    if cases.has(role.KNOWN_AT):
+    if role_table.has(role.KNOWN_AT):
         faults["undated_positives"] = label & known.is_null()
-    if cases.has(role.EXPOSED):
+    if role_table.has(role.EXPOSED):
         faults["unexposed_positives"] = label & ~nw.col(role.EXPOSED)
-    if cases.has(role.REVIEWED) and cases.has(role.REVIEW_PROBABILITY):
+    if role_table.has(role.REVIEWED) and role_table.has(role.REVIEW_PROBABILITY):
         chance = nw.col(role.REVIEW_PROBABILITY).fill_null(0)
         faults["reviewed_without_chance"] = nw.col(role.REVIEWED) & (chance == 0)
         faults["certain_but_unreviewed"] = ~nw.col(role.REVIEWED) & (chance == 1)
-    if states.as_of_given and cases.has(role.TIME):
+    if states.as_of_given and role_table.has(role.TIME):
         faults["after_as_of"] = ~states.labelling.happened(states.as_of)
     if not faults:
         return []
@@ -95,9 +95,9 @@ def _row_by_row(cases: Cases, states: LabelStates) -> list[IntegrityFinding]:
             "open": known.is_null(),
             "negative": (~label & (known > happened)).fill_null(False),
         }
-    counts = collect(sum_by(cases.rows, {}, terms)).row(0, named=True)
+    counts = collect(sum_by(role_table.rows, {}, terms)).row(0, named=True)
     findings = [
-        IntegrityFinding(name, counts[name], None, cases.rows.filter(terms[name]))
+        IntegrityFinding(name, counts[name], None, role_table.rows.filter(terms[name]))
         for name in faults
     ]
     if counts.get("open") == 0 and counts["negative"]:
@@ -105,15 +105,17 @@ def _row_by_row(cases: Cases, states: LabelStates) -> list[IntegrityFinding]:
     return findings
 
 
-def rows_to_look_at(cases: Cases, findings: list[IntegrityFinding]) -> Rows:
+def rows_to_look_at(role_table: RoleTable, findings: list[IntegrityFinding]) -> Rows:
     """Each row that failed a check: its position from 1, its id, and the check."""
-    keys = {"row": nw.col(role.ROW) + 1} | ({"id": nw.col(role.ID)} if cases.has(role.ID) else {})
+    keys = {"row": nw.col(role.ROW) + 1} | (
+        {"id": nw.col(role.ID)} if role_table.has(role.ID) else {}
+    )
     failed = [
         (f.where, f.check)
         for f in findings
         if f.rows and f.where is not None and f.check != "after_as_of"
     ]
-    nothing = [(cases.rows.head(0), "")]
+    nothing = [(role_table.rows.head(0), "")]
     return nw.concat(
         [rows.select(**keys, check=nw.lit(check)) for rows, check in failed or nothing]
     ).sort("check", "row")

@@ -16,7 +16,7 @@ from baserate.evidence.labels.maturity import Window
 from baserate.evidence.labels.stray_dates import credible_span
 from baserate.options.delays import LONGEST_YEARS, parse_delay
 from baserate.options.labels import Labels
-from baserate.tables import Cases, Rows, collect, role
+from baserate.tables import RoleTable, Rows, collect, role
 from baserate.tables.engines.operations import time_literal
 
 STATE = role.PREFIX + "state"
@@ -139,14 +139,14 @@ def _count_states(tally: pl.DataFrame) -> dict[str, int]:
     return {state.key: int(tally[_COUNT].filter(tally[STATE] == state).sum()) for state in State}
 
 
-def label_states(cases: Cases, options: Labels) -> LabelStates:
+def label_states(cases: RoleTable, options: Labels) -> LabelStates:
     """Give each row its label state on the as-of date.
 
     By default that is the latest date in the table. Today's date would pass the open windows of an
     old extract as closed.
 
     Parameters:
-        cases: An open table with its roles. `baserate.audit(...).cases` is one.
+        cases: An open table with its roles. `baserate.audit(...).role_table` is one.
         options: The label options, such as `maturity` and `as_of`.
 
     Returns:
@@ -154,7 +154,7 @@ def label_states(cases: Cases, options: Labels) -> LabelStates:
 
     Examples:
         >>> import baserate as br
-        >>> cases = br.audit(pl.DataFrame({"y": [1, 0, 0]}), "y").cases
+        >>> cases = br.audit(pl.DataFrame({"y": [1, 0, 0]}), "y").role_table
         >>> label_states(cases, Labels()).counts["presumed_negative"]
         2
     """
@@ -179,7 +179,7 @@ def label_states(cases: Cases, options: Labels) -> LabelStates:
     return LabelStates(rows, labelling, as_of, bool(options.as_of))
 
 
-def _labelling(cases: Cases, options: Labels) -> Labelling:
+def _labelling(cases: RoleTable, options: Labels) -> Labelling:
     window = Window.parse(options.maturity) if options.maturity else None
     schema = cases.rows.collect_schema()
     clocks = [name for name in (role.TIME, role.KNOWN_AT, role.STATEMENT_DATE) if cases.has(name)]
@@ -207,7 +207,7 @@ def _labelling(cases: Cases, options: Labels) -> Labelling:
     return Labelling(frozenset(cases.names), window, options.statement_lag, delay)
 
 
-def _given_as_of(cases: Cases, written: str) -> datetime | float:
+def _given_as_of(cases: RoleTable, written: str) -> datetime | float:
     if not (cases.has(role.TIME) or cases.has(role.KNOWN_AT)):
         raise InputError("--as-of needs dates to compare with. Pass --time, --known-at or both.")
     moment = cases.moment(written, "as_of")
@@ -216,7 +216,7 @@ def _given_as_of(cases: Cases, written: str) -> datetime | float:
     return moment
 
 
-def _latest(cases: Cases, labelling: Labelling) -> datetime | float | None:
+def _latest(cases: RoleTable, labelling: Labelling) -> datetime | float | None:
     """Find the table's own date. No stray date, or placeholder such as 9999-12-31, may set it."""
     if labelling.window is None and not cases.has(role.KNOWN_AT):
         return None

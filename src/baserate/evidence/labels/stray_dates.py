@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from baserate._utils.formatting import moment, plural
-from baserate.tables import Cases, Rows, collect, role, with_uniform
+from baserate.tables import RoleTable, Rows, collect, role, with_uniform
 
 _MOST_STRAY, _FEWEST_ROWS = 0.01, 20
 # A wrong month or year moves a date by four weeks or more, and a wrong day does little harm.
@@ -48,17 +48,21 @@ def credible_ticks(ticks: NDArray[np.int64], rows: NDArray[np.int64]) -> slice:
     return slice(beyond(gaps[early][::-1]), len(ticks) - beyond(gaps[late]))
 
 
-def credible_span(cases: Cases, column: str = role.TIME, rows: Rows | None = None) -> Span | None:
+def credible_span(
+    role_table: RoleTable, column: str = role.TIME, rows: Rows | None = None
+) -> Span | None:
     """Find the span of a role's times in `rows`, by default all. None if they are all blank.
 
     Any strays are named in the table's notes.
     """
     time = nw.col(column)
-    rows = (cases.rows if rows is None else rows).select(column, role.ROW).filter(~time.is_null())
+    rows = (
+        (role_table.rows if rows is None else rows).select(column, role.ROW).filter(~time.is_null())
+    )
     tick = time.dt.date()
     if rows.collect_schema()[column].is_numeric():
         drawn = with_uniform(rows, _DRAW).filter(
-            nw.col(_DRAW) < _SAMPLE / max(cases.table.height, 1)
+            nw.col(_DRAW) < _SAMPLE / max(role_table.table.height, 1)
         )
         if (sample := collect(drawn)[column].to_numpy()).size == 0:
             return None
@@ -78,11 +82,11 @@ def credible_span(cases: Cases, column: str = role.TIME, rows: Rows | None = Non
     first, last, count = inside["first"][0], inside["last"][-1], int(strays["rows"].sum())
     if strays.height:
         note = (
-            f"Column {cases.names[column]!r} runs from {moment(first)} to {moment(last)}, except "
-            f"in {plural(count, 'row')} far outside that, as on "
-            f"{cases.table.place(strays['row'][-1])}. Such a time is taken as a mistake, and "
+            f"Column {role_table.names[column]!r} runs from {moment(first)} to {moment(last)}, "
+            f"except in {plural(count, 'row')} far outside that, as on "
+            f"{role_table.table.place(strays['row'][-1])}. Such a time is taken as a mistake, and "
             "moves no window."
         )
-        if note not in cases.table.notes:
-            cases.table.notes.append(note)
+        if note not in role_table.table.notes:
+            role_table.table.notes.append(note)
     return Span(first, last, count)

@@ -24,7 +24,7 @@ _SKILL_KEPT = 0.8
 
 
 @dataclass(frozen=True)
-class Window:
+class WindowFigures:
     """The figures of the rows between two moments, or between two ages of a model."""
 
     start: Moment | Age
@@ -36,7 +36,7 @@ class Window:
     roc_auc: Estimate
 
     @classmethod
-    def of(cls, ranking: Evaluation, start: Any, end: Any) -> "Window":
+    def of(cls, ranking: Evaluation, start: Any, end: Any) -> "WindowFigures":
         figures = ranking.prevalence, ranking.average_precision, ranking.roc_auc
         return cls(_python(start), _python(end), ranking.rows, ranking.positives, *figures)
 
@@ -49,9 +49,9 @@ class Periods:
     `uneven` if the latest are better with no steady rise: that is luck, so all are pooled.
     """
 
-    windows: list[Window]
+    windows: list[WindowFigures]
     recent: int
-    latest: Window
+    latest: WindowFigures
     trend: Trend
 
 
@@ -59,7 +59,7 @@ class Periods:
 class Ageing:
     """Figures by the time from training to scoring. `retrain_within` is set if skill decays."""
 
-    windows: list[Window]
+    windows: list[WindowFigures]
     headline_age: Age
     retrain_within: Age | None
 
@@ -103,7 +103,9 @@ def by_age(
         rows = np.flatnonzero(inside.any(axis=0))
         latest = len(cuts) - 1 - inside[::-1, rows].argmax(axis=0)
         bands.append(ranking.subset(rows).rescored(scores[latest, rows]))
-    windows = [Window.of(band, *span) for band, span in zip(bands, pairwise(edges), strict=True)]
+    windows = [
+        WindowFigures.of(band, *span) for band, span in zip(bands, pairwise(edges), strict=True)
+    ]
     headline_age = _python(own_age[period >= len(cuts) - recent].max())
     if not any(_decays(ranking, scores[0], period, own_age <= own_age.max() / n) for n in (3, 1)):
         return Ageing(windows, headline_age, None)
@@ -183,8 +185,8 @@ def _band_edges(ages: NDArray[Any], labels: NDArray[np.bool_]) -> list[Any]:
     return [*edges, oldest]
 
 
-def _during(ranking: Evaluation, times: NDArray[Any]) -> Window:
-    return Window.of(ranking, times.min(), times.max())
+def _during(ranking: Evaluation, times: NDArray[Any]) -> WindowFigures:
+    return WindowFigures.of(ranking, times.min(), times.max())
 
 
 def _python(value: Any) -> Any:

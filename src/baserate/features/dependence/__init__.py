@@ -3,11 +3,19 @@
 from baserate.features.dependence.result import (
     Areas,
     Category,
-    Contrast,
     Dependence,
     Finding,
-    Layout,
+    FoldContrast,
+    SplitConstraints,
 )
 from baserate.features.dependence.search import find_dependence
 
-__all__ = ["Areas", "Category", "Contrast", "Dependence", "Finding", "Layout", "find_dependence"]
+__all__ = [
+    "Areas",
+    "Category",
+    "Dependence",
+    "Finding",
+    "FoldContrast",
+    "SplitConstraints",
+    "find_dependence",
+]

@@ -38,7 +38,7 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Gap:
+class BlockingGap:
     """The log loss that blocking adds, in all, in standard errors and as a share of the gain."""
 
     loss: float
@@ -116,14 +116,14 @@ class QuickModel:
             self._score(scores, (fold != k) & (half != side), (fold == k) & (half == side))
         return self.areas(scores)
 
-    def gap(self, before: Codes | None, after: Codes) -> Gap:
+    def gap(self, before: Codes | None, after: Codes) -> BlockingGap:
         """Measure what is lost when the folds keep `after` whole, and not just `before`."""
         loose, strict = (np.nan_to_num(self.held_out(groups)) for groups in (before, after))
         guessing, losses = self._losses(np.zeros(len(loose))), self._losses(loose)
         added = self._losses(strict) - losses
         loss, gain = float(added.sum()), float(guessing.sum() - losses.sum())
         z = loss / max(float(np.sqrt(added @ added)), 1e-9)
-        return Gap(loss, z, loss / max(gain, 1e-9))
+        return BlockingGap(loss, z, loss / max(gain, 1e-9))
 
     def _losses(self, scores: Floats) -> Floats:
         """Recalibrate first, since greedy trees are overconfident."""

@@ -41,7 +41,7 @@ _SORT_KEYS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
+class RowOrder:
     """An order of the rows: by `column`, or that of the file. `is_time` if it surely is one."""
 
     table: Ranked
@@ -100,7 +100,7 @@ class Clock:
 class Signs:
     """What was found along one clock."""
 
-    clock: Clock
+    clock: RowOrder
     findings: tuple[Finding, ...]
     evidence: float
 
@@ -136,21 +136,21 @@ def find_order(
     return next((signs for signs in found if signs.evidence >= most / 2), None)
 
 
-def _clocks(table: Ranked, columns: list[RankedColumn]) -> Iterator[Clock]:
+def _clocks(table: Ranked, columns: list[RankedColumn]) -> Iterator[RowOrder]:
     """Give the orders that may be time, the likeliest first."""
     if role.TIME in table.rows.columns:
         time = table.rows[role.TIME]
-        yield Clock(table, RankedColumn(time, codes_of(time)), True)
+        yield RowOrder(table, RankedColumn(time, codes_of(time)), True)
         return
     numbers = [c for c in columns if c.values.dtype.is_numeric() and c.levels >= _FEWEST_COUNTS]
     times = [c for c in columns if c.kind == "date"] + [c for c in numbers if is_calendar(c.values)]
     for column in sorted(times, key=lambda column: not _is_sorted(column.codes)):
-        yield Clock(table, column, True)
+        yield RowOrder(table, column, True)
     for column in numbers:
         sorted_evenly = _is_sorted(column.codes) and is_even(column.values)
         if column not in times and (sorted_evenly or is_counter(column.values)):
-            yield Clock(table, column)
-    yield Clock(table, None)
+            yield RowOrder(table, column)
+    yield RowOrder(table, None)
 
 
 def _hidden_clocks(
@@ -159,7 +159,7 @@ def _hidden_clocks(
     """Find a number that is time although nothing in its values says so: a series runs along it."""
     for column in columns:
         if column.is_measurement and (_is_sorted(column.codes) or is_even(column.values)):
-            clock = Clock(table, column)
+            clock = RowOrder(table, column)
             signs = _signs(clock, held, None, None, needed(len(columns)))
             if signs.findings and not clock.follows_labels and clock.carries_a_series(held):
                 yield signs
@@ -172,7 +172,7 @@ def _is_sorted(codes: Codes, pairs: BinaryLabels | None = None) -> bool:
     return bool((steps > 0).any() != (steps < 0).any())
 
 
-def _daily_pattern(table: Ranked, clocks: list[Clock]) -> Floats:
+def _daily_pattern(table: Ranked, clocks: list[RowOrder]) -> Floats:
     """Give each row's chance from its hour and its weekday, which recur and which a model sees."""
     chance = np.full(len(table), table.y.mean())
     if (column := clocks[0].column) is not None and column.kind == "date":
@@ -183,7 +183,7 @@ def _daily_pattern(table: Ranked, clocks: list[Clock]) -> Floats:
     return chance
 
 
-def _beyond_sorting(clock: Clock, clocks: list[Clock], chance: Floats) -> Floats | None:
+def _beyond_sorting(clock: RowOrder, clocks: list[RowOrder], chance: Floats) -> Floats | None:
     """Allow for the columns that the rows were sorted by. None if the label is one of them."""
     table, order = clock.table, clock.order
     counters = {one.column for one in clocks}
@@ -202,7 +202,7 @@ def _beyond_sorting(clock: Clock, clocks: list[Clock], chance: Floats) -> Floats
 
 
 def _signs(
-    clock: Clock,
+    clock: RowOrder,
     held: Codes | None,
     chance: Floats | None,
     categories: list[RankedColumn] | None,
@@ -226,7 +226,7 @@ def _signs(
     return Signs(clock, tuple(shown), max(found.values()))
 
 
-def _without_bursts(clock: Clock, held: Codes | None) -> BinaryLabels:
+def _without_bursts(clock: RowOrder, held: Codes | None) -> BinaryLabels:
     """Count a held group's burst as one positive, unless the groups are slices of a series."""
     y = clock.table.y
     if held is None:
@@ -257,7 +257,7 @@ def _runs(y: BinaryLabels, places: Codes, chance: Floats | None) -> tuple[float,
     return max(found)
 
 
-def _drift(clock: Clock, rows: BinaryLabels, chance: Floats) -> float:
+def _drift(clock: RowOrder, rows: BinaryLabels, chance: Floats) -> float:
     """Weigh a change in the rate, and in the effect of each number."""
     y, position = clock.table.y[rows], clock.places[rows] / len(rows)
     found = [agreement(y, clock.periods(count)[rows], chance) for count in _PERIODS]
@@ -277,7 +277,7 @@ def _drift(clock: Clock, rows: BinaryLabels, chance: Floats) -> float:
 
 
 def _passing_risk(
-    clock: Clock, held: Codes | None, categories: list[RankedColumn]
+    clock: RowOrder, held: Codes | None, categories: list[RankedColumn]
 ) -> dict[Finding, float]:
     """Weigh how much more each category's labels agree by level and period than by level alone."""
     y, tried = clock.table.y, categories[:_MOST_CATEGORIES]

@@ -75,7 +75,7 @@ class Areas:
 
 
 @dataclass(frozen=True)
-class Contrast:
+class FoldContrast:
     """What one quick model scores on shuffled folds, and on folds that respect the findings."""
 
     shuffled: Areas
@@ -92,7 +92,7 @@ class Category:
 
 
 @dataclass(frozen=True)
-class Layout:
+class SplitConstraints:
     """How some rows may be split.
 
     `groups` stay whole. `crossing` groups cut across those, so each fold must hold some out. With
@@ -123,7 +123,7 @@ class Dependence:
     findings: tuple[Finding, ...] = ()
     clock: str | None = None
     categories: tuple[Category, ...] = ()
-    contrast: Contrast | None = None
+    contrast: FoldContrast | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     has_model: bool = True
 
@@ -153,7 +153,7 @@ class Dependence:
 
         return max(self.findings, key=together, default=None)
 
-    def arrange(self, rows: pl.DataFrame) -> Layout:
+    def arrange(self, rows: pl.DataFrame) -> SplitConstraints:
         """Combine the findings with the roles that `rows` has."""
         times = rows[role.TIME].to_numpy() if role.TIME in rows.columns else None
         is_found = times is None and self.is_ordered
@@ -174,7 +174,7 @@ class Dependence:
             y = rows[role.LABEL].to_numpy()
             blocks = blocks if _variance(y, blocks) > _variance(y, groups) else None
         times = None if is_found and not self.has_model else times
-        return Layout(groups, times, layout.crossing, is_found and lasting, blocks)
+        return SplitConstraints(groups, times, layout.crossing, is_found and lasting, blocks)
 
 
 def clock_of(rows: pl.DataFrame, name: str | None) -> pl.Series:
@@ -188,9 +188,9 @@ def clock_of(rows: pl.DataFrame, name: str | None) -> pl.Series:
     return column.to_physical().cast(pl.Float64)
 
 
-def named_layout(rows: pl.DataFrame) -> Layout:
+def named_layout(rows: pl.DataFrame) -> SplitConstraints:
     """Keep together the rows that share the user's entity, and those that share an id."""
-    layout = Layout()
+    layout = SplitConstraints()
     if role.ENTITY in rows.columns:
         layout = with_groups(layout, named_entities(rows))
     if role.ID in rows.columns and rows[role.ID].drop_nulls().is_duplicated().any():
@@ -203,12 +203,12 @@ def named_entities(rows: pl.DataFrame) -> Codes:
     return without_fillers(codes_of(rows[role.ENTITY]), least_share=0.4)
 
 
-def with_groups(layout: Layout, groups: Codes | None) -> Layout:
+def with_groups(layout: SplitConstraints, groups: Codes | None) -> SplitConstraints:
     if groups is None:
         return layout
     if (both := merged(layout.groups, groups)) is None:
-        return Layout(layout.groups, crossing=(*layout.crossing, numbered(groups)))
-    return Layout(both, crossing=layout.crossing)
+        return SplitConstraints(layout.groups, crossing=(*layout.crossing, numbered(groups)))
+    return SplitConstraints(both, crossing=layout.crossing)
 
 
 def _outlive_a_period(groups: Codes, ticks: NDArray[Any]) -> bool:

@@ -16,7 +16,7 @@ from baserate.features.dependence.agreement import (
     needed,
     trend,
 )
-from baserate.features.dependence.blocking import Gap, QuickModel
+from baserate.features.dependence.blocking import BlockingGap, QuickModel
 from baserate.features.dependence.columns import MANY_VALUES, Ranked, RankedColumn
 from baserate.features.dependence.groups import Codes, merged, numbered, usual_rows
 from baserate.features.dependence.keys import Candidate, candidates, looks_issued
@@ -24,10 +24,10 @@ from baserate.features.dependence.near_copies import clumped, find_radius
 from baserate.features.dependence.order import Signs, find_order
 from baserate.features.dependence.result import (
     Category,
-    Contrast,
     Dependence,
     Finding,
-    Layout,
+    FoldContrast,
+    SplitConstraints,
     named_layout,
     with_groups,
 )
@@ -95,7 +95,7 @@ class _Search:
     table: Ranked
     features: Collection[str] | None
     lasting: Collection[str]
-    layout: Layout
+    layout: SplitConstraints
     findings: list[Finding] = field(default_factory=list)
     categories: dict[str, Candidate] = field(default_factory=dict)
     keys: list[Candidate] = field(default_factory=list)
@@ -196,7 +196,7 @@ class _Search:
         coarser = held is not None and usual_rows(groups) > usual_rows(held)
         return coarser and merged(held, groups) is None
 
-    def _gap(self, groups: Codes, without: Collection[str] = ()) -> Gap | None:
+    def _gap(self, groups: Codes, without: Collection[str] = ()) -> BlockingGap | None:
         if self.features is None or self.gaps == _MOST_GAPS:
             return None
         self.gaps += 1
@@ -242,7 +242,7 @@ class _Search:
                     self._accept(Finding("near copies", names, radius), groups)
                     break
 
-    def contrast(self, found: Dependence) -> Contrast | None:
+    def contrast(self, found: Dependence) -> FoldContrast | None:
         """Score one model both ways, on the same rows."""
         table, groups = self.table, self.layout.groups
         is_timed = found.is_ordered or role.TIME in table.rows.columns
@@ -258,7 +258,7 @@ class _Search:
             )
         honest = model.areas(blocked)
         shuffled = model.areas(model.held_out(None), among=~np.isnan(blocked))
-        return Contrast(shuffled, honest) if honest and shuffled else None
+        return FoldContrast(shuffled, honest) if honest and shuffled else None
 
     def left_out(self, found: Dependence) -> dict[str, str]:
         """Name the columns that new rows cannot share. A number with an effect of its own stays."""
@@ -284,7 +284,7 @@ def _lasts(key: Candidate, signs: Signs) -> bool:
     return all(key.evidence_beyond(groups, None) >= needed(1) for groups in blocks)
 
 
-def _matters(gap: Gap | None) -> bool:
+def _matters(gap: BlockingGap | None) -> bool:
     return gap is not None and gap.z > _CLEAR_GAP and gap.share > _SHARE_OF_GAIN
 
 

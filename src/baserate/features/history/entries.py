@@ -3,7 +3,7 @@
 import numpy as np
 
 from baserate.features.history.database import AMONG, Database, as_list
-from baserate.features.history.kernels import BLANK, Cells, Flags, Floats, Integers, Layout
+from baserate.features.history.kernels import BLANK, Cells, Flags, Floats, Integers, KeyLayout
 from baserate.features.history.open_rows import CELLS, TIME, update_entries
 from baserate.features.history.plan import Plan
 
@@ -15,7 +15,7 @@ class Entries:
 
     def __init__(self, database: Database, plan: Plan, number: int) -> None:
         self.database, self.key, self.lateness = database, plan.keys[number], float(plan.lateness)
-        self.layout, self.table = Layout.of(plan, self.key), f"key_{number}"
+        self.layout, self.table = KeyLayout.of(plan, self.key), f"key_{number}"
         self.width = CELLS + self.layout.measures + self.layout.partners
         self._end, self._late = np.zeros(1, np.int64), np.zeros(1, np.bool_)
         self._read = f"SELECT entry FROM {self.table} WHERE code = ?"

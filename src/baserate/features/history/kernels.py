@@ -25,7 +25,7 @@ LAST, FIRST, LABELLED, LAST_EVENT, EVENT_SIZE, RUN, RUN_START, COUNTS = range(8)
 _PRIOR_ROWS = 0.25  # added below a rate, so that one old event does not read as 100% for ever
 
 
-class Layout(NamedTuple):
+class KeyLayout(NamedTuple):
     """What the kernel needs of a plan, for one key. `wait` is NaN if no label is used."""
 
     scales: Floats
@@ -67,7 +67,7 @@ class Layout(NamedTuple):
 
 @kernel
 def replay(
-    layout: Layout,
+    layout: KeyLayout,
     summaries: Floats,
     slots: Integers,
     times: Floats,
@@ -137,7 +137,7 @@ def replay(
 
 
 @callee
-def _prepare(layout: Layout, summaries: Floats, slot: int, now: float, decay: Floats) -> None:
+def _prepare(layout: KeyLayout, summaries: Floats, slot: int, now: float, decay: Floats) -> None:
     """Forget a key that has been silent too long, and find how far its counts have decayed."""
     elapsed = now - summaries[slot, LAST]
     if elapsed > layout.horizon:
@@ -156,7 +156,7 @@ def _decayed(elapsed: float, scale: float) -> float:
 
 @callee
 def _read(
-    layout: Layout,
+    layout: KeyLayout,
     summaries: Floats,
     slot: int,
     now: float,
@@ -240,7 +240,13 @@ def _standardised(difference: float, spread: float) -> float:
 
 @callee
 def _add_row(
-    layout: Layout, summaries: Floats, slot: int, now: float, decay: Floats, cells: Floats, row: int
+    layout: KeyLayout,
+    summaries: Floats,
+    slot: int,
+    now: float,
+    decay: Floats,
+    cells: Floats,
+    row: int,
 ) -> None:
     scales = len(decay)
     summaries[slot, LAST] = now
@@ -277,7 +283,7 @@ def _add_row(
 
 @callee
 def _add_label(
-    layout: Layout, summaries: Floats, slot: int, now: float, rows: float, events: float
+    layout: KeyLayout, summaries: Floats, slot: int, now: float, rows: float, events: float
 ) -> None:
     scales, rates = len(layout.scales), min(len(layout.scales), LABEL_SCALES)
     elapsed = now - summaries[slot, LABELLED]

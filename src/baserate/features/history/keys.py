@@ -12,7 +12,7 @@ FEWEST_TEXT_KEYS, FEWEST_NUMBER_KEYS, FEWEST_DOUBTFUL_KEYS = 50, 100, 20
 
 
 @dataclass(frozen=True)
-class Candidates:
+class CandidateColumns:
     """The columns that history could use, each list with the most distinct values first.
 
     Attributes:
@@ -26,7 +26,7 @@ class Candidates:
     categories: list[str]
 
 
-def find_candidates(rows: pl.DataFrame, columns: list[str]) -> Candidates:
+def find_candidates(rows: pl.DataFrame, columns: list[str]) -> CandidateColumns:
     """Sort `columns` by what their values show. `rows` are in order of time.
 
     >>> rng = np.random.default_rng(0)
@@ -34,7 +34,7 @@ def find_candidates(rows: pl.DataFrame, columns: list[str]) -> Candidates:
     >>> find_candidates(rows, ["a", "b"])
     Candidates(keys=['a'], doubtful=['b'], categories=[])
     """
-    found = Candidates([], [], [])
+    found = CandidateColumns([], [], [])
     levels = {name: rows[name].drop_nulls().n_unique() for name in columns if _is_exact(rows[name])}
     for name in sorted(levels, key=lambda name: (-levels[name], name)):
         cells, count = rows[name].drop_nulls(), levels[name]

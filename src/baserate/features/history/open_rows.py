@@ -15,7 +15,7 @@ from baserate.features.history.kernels import (
     Flags,
     Floats,
     Integers,
-    Layout,
+    KeyLayout,
     replay,
 )
 
@@ -27,7 +27,7 @@ ADD, READ, LABEL = range(3)
 
 @kernel
 def update_entries(
-    layout: Layout,
+    layout: KeyLayout,
     lateness: float,
     entries: Floats,
     entry_ends: Integers,
@@ -82,7 +82,7 @@ def update_entries(
 
 @callee
 def _replay_open(
-    layout: Layout,
+    layout: KeyLayout,
     lateness: float,
     summary: Floats,
     settled: float,

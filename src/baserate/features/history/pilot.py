@@ -32,7 +32,7 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Pilot:
+class HistoryPilot:
     """A sample of the labelled rows, split into `early` ones to learn from and later ones to test.
 
     Attributes:

@@ -11,8 +11,13 @@ import polars as pl
 from baserate.errors import InputError
 from baserate.features.history.codes import hashed, key_codes
 from baserate.features.history.kernels import Cells, Floats
-from baserate.features.history.keys import Candidates, find_candidates, has_own_clock, varies_within
-from baserate.features.history.pilot import Pilot
+from baserate.features.history.keys import (
+    CandidateColumns,
+    find_candidates,
+    has_own_clock,
+    varies_within,
+)
+from baserate.features.history.pilot import HistoryPilot
 from baserate.features.history.plan import DAY, MOST_PARTNERS, Key, Plan
 from baserate.features.history.records import ticks
 from baserate.features.history.scales import choose_scales
@@ -94,7 +99,7 @@ def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.sort(role.TIME, pl.lit(content))
 
 
-def _lead_key(request: Request, found: Candidates) -> str:
+def _lead_key(request: Request, found: CandidateColumns) -> str:
     for name in [*request.keys, *found.keys, *found.categories]:
         if name in request.keys or name not in request.amounts:
             return name
@@ -104,7 +109,7 @@ def _lead_key(request: Request, found: Candidates) -> str:
     )
 
 
-class Planner:
+class HistoryPlanner:
     """Study a sample of the stream. `height` is the size of the whole."""
 
     def __init__(self, sample: pl.DataFrame, height: int, request: Request) -> None:
@@ -165,12 +170,12 @@ class Planner:
         )
 
     @cached_property
-    def pilot(self) -> Pilot | None:
+    def pilot(self) -> HistoryPilot | None:
         """Times order no two keys that have their own clocks, so there it tests on other keys."""
         if self._outline.own_clock:
             order = hashed(key_codes(self.rows[self.lead])).astype(np.float64)
-            return Pilot.draw(self.usable, self.y, order, 0)
-        return Pilot.draw(self.usable, self.y, self.times, self._outline.wait or 0)
+            return HistoryPilot.draw(self.usable, self.y, order, 0)
+        return HistoryPilot.draw(self.usable, self.y, self.times, self._outline.wait or 0)
 
     @cached_property
     def _keys(self) -> list[str]:
@@ -201,11 +206,11 @@ class Planner:
         """Whether two columns are more than two names for the same things."""
         return varies_within(self.rows, one, other) or varies_within(self.rows, other, one)
 
-    def _ranked(self, pilot: Pilot, keys: list[str]) -> list[str]:
+    def _ranked(self, pilot: HistoryPilot, keys: list[str]) -> list[str]:
         worth = {k: pilot.unexplained(self._cells(pilot, Key(k)), self._raw_odds) for k in keys}
         return sorted(keys, key=lambda name: -worth[name])
 
-    def _proves_key(self, pilot: Pilot, name: str, keys: list[str]) -> bool:
+    def _proves_key(self, pilot: HistoryPilot, name: str, keys: list[str]) -> bool:
         """Whether a number's history adds clearly to its value and to the other keys' history."""
         own = self._cells(pilot, Key(name))
         if pilot.unexplained(own, self._raw_odds) < _SIGNIFICANT:
@@ -281,16 +286,16 @@ class Planner:
         raw = [name for name in self.raw if name not in self.found.keys]
         return self.pilot.log_odds(*self.pilot.encode(self.rows, raw), self.pilot.early)
 
-    def _cells(self, pilot: Pilot, *keys: Key) -> Cells:
+    def _cells(self, pilot: HistoryPilot, *keys: Key) -> Cells:
         return self._features(pilot, replace(self._outline, keys=keys))
 
-    def _features(self, pilot: Pilot, plan: Plan) -> Cells:
+    def _features(self, pilot: HistoryPilot, plan: Plan) -> Cells:
         """Describe the pilot's rows, with all the others as their past."""
         numbers = np.full(self.rows.height, -1)
         numbers[pilot.rows] = 0
         return Stream(plan).matrix(self.rows.with_columns(pl.Series(role.ROW, numbers)))
 
-    def _without_keys(self, pilot: Pilot, plan: Plan) -> tuple[Cells, list[int]]:
+    def _without_keys(self, pilot: HistoryPilot, plan: Plan) -> tuple[Cells, list[int]]:
         """Encode what a model with `plan` would see, if it saw no key."""
         raw, categories = pilot.encode(self.rows, [n for n in self.raw if n not in self._keys])
         return np.vstack([raw, self._features(pilot, plan)]), categories

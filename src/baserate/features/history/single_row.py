@@ -18,7 +18,7 @@ from baserate.features.history.kernels import BLANK, Cells, Floats, Integers
 from baserate.features.history.open_rows import ADD, CELLS, READ
 from baserate.features.history.plan import DAY, SECOND
 from baserate.features.history.records import LARGEST, UNNAMED
-from baserate.features.history.state import State, too_late
+from baserate.features.history.state import HistoryState, too_late
 
 _BITS = 2**52 - 1
 _PURPOSES = {purpose: np.array([purpose]) for purpose in (ADD, READ)}
@@ -132,10 +132,10 @@ class RowHistory:
         return np.frombuffer(features, "<f4").astype(np.float32).reshape(-1, 1)
 
     def add_event(self, id: int, known_at: float) -> None:
-        State(self.database, self.history).add_events(np.array([id]), np.array([known_at]))
+        HistoryState(self.database, self.history).add_events(np.array([id]), np.array([known_at]))
 
     def holds(self, id: int) -> bool:
         return bool(self.database.execute("SELECT 1 FROM rows WHERE id = ?", (id,)).fetchall())
 
     def expire_some(self, most: int) -> None:
-        State(self.database, self.history).expire_some(most)
+        HistoryState(self.database, self.history).expire_some(most)

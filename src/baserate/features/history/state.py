@@ -37,7 +37,7 @@ class _Progress:
     rows: int
 
 
-class State:
+class HistoryState:
     """One run's use of a state. Make it and use it within one transaction of `database`."""
 
     def __init__(self, database: Database, history: FittedHistory) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from baserate._utils import progress
 from baserate.features.history import kernels
 from baserate.features.history.codes import find_slots
-from baserate.features.history.kernels import BLANK, LAST, Cells, Integers, Layout
+from baserate.features.history.kernels import BLANK, LAST, Cells, Integers, KeyLayout
 from baserate.features.history.plan import Key, Plan
 from baserate.features.history.records import Records
 from baserate.tables import Rows, role
@@ -29,7 +29,7 @@ class _KeyStream:
     """One key's summaries, and the earlier rows whose labels are still to come."""
 
     def __init__(self, plan: Plan, key: Key) -> None:
-        self.key, self.layout = key, Layout.of(plan, key)
+        self.key, self.layout = key, KeyLayout.of(plan, key)
         self.table, self.used = np.full((1, 2), BLANK), 0
         self.summaries = np.empty((0, self.layout.size))
         self.waiting: list[NDArray[Any]] = [

@@ -17,7 +17,7 @@ from baserate.errors import InputError
 from baserate.features.history.fitted import FittedHistory
 from baserate.features.history.kernels import Cells
 from baserate.features.history.plan import in_ticks
-from baserate.features.history.planning import Planner, Request, sample_for_planning
+from baserate.features.history.planning import HistoryPlanner, Request, sample_for_planning
 from baserate.features.history.stream import TEACHES, stacked
 from baserate.features.inputs import as_frame, as_series, is_frame
 from baserate.options.base import texts
@@ -25,7 +25,7 @@ from baserate.options.data import Columns
 from baserate.options.delays import parse_delay
 from baserate.options.history import AUTO
 from baserate.options.labels import Labels
-from baserate.tables import Cases, Rows, binary_labels, collect, open_cases, role
+from baserate.tables import RoleTable, Rows, binary_labels, collect, open_with_roles, role
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,28 +96,28 @@ class HistoryTransformer(TransformerMixin, BaseEstimator):
         Returns:
             A float32 matrix of the history features alone, with NaN where there is no history.
         """
-        cases = self._open(X, None)
-        table, self._positive = cases.table, self.positive
+        role_table = self._open(X, None)
+        table, self._positive = role_table.table, self.positive
         keys = [table.column(name, "history") for name in texts(self.keys) if name != AUTO]
-        rows = self._labelled(cases, y)
-        unusable = {*cases.names.values(), *table.parse_errors}
+        rows = self._labelled(role_table, y)
+        unusable = {*role_table.names.values(), *table.parse_errors}
         request = Request(
             columns=[name for name in table.columns if name in keys or name not in unusable],
             keys=keys,
             auto=AUTO in texts(self.keys),
             taken=table.columns,
             delay=self._delay(dated=not rows.collect_schema()[role.TIME].is_numeric()),
-            known_at=cases.names.get(role.KNOWN_AT),
+            known_at=role_table.names.get(role.KNOWN_AT),
         )
         if y is None and (request.delay is not None or request.known_at):
             raise InputError("label_delay and known_at describe labels. Pass y, or drop them.")
         source = stacked(request.columns, rows, None).with_columns(nw.lit(True).alias(TEACHES))
         sample = sample_for_planning(source, table.height, request)
-        self.plan_ = Planner(sample, table.height, request).plan
+        self.plan_ = HistoryPlanner(sample, table.height, request).plan
         self._history, featured = FittedHistory.learn(self.plan_, rows, None, table.height, True)
         self._past = collect(stacked(self.plan_.columns, rows, None))
         self._kinds = {
-            name: table.kinds[name] for name in (*self.plan_.columns, *cases.names.values())
+            name: table.kinds[name] for name in (*self.plan_.columns, *role_table.names.values())
         }
         self.feature_names_in_ = np.array(as_frame(X).columns, object)
         self.n_features_in_ = len(self.feature_names_in_)
@@ -134,12 +134,12 @@ class HistoryTransformer(TransformerMixin, BaseEstimator):
             A float32 matrix of the history features alone, with NaN where there is no history.
         """
         check_is_fitted(self, "plan_")
-        cases = self._open(X, self._kinds, labelled=y is not None)
-        table, past = cases.table, nw.from_native(self._past.lazy())
+        role_table = self._open(X, self._kinds, labelled=y is not None)
+        table, past = role_table.table, nw.from_native(self._past.lazy())
         table.require(self.plan_.columns)
         named = {name: nw.col(table.column(name)) for name in self.plan_.columns}
         rows, height = (
-            self._labelled(cases, y).with_columns(**named),
+            self._labelled(role_table, y).with_columns(**named),
             table.height + len(self._past),
         )
         return self._matrix(self._history.replay(rows, past, height, self.allow_gap))
@@ -158,16 +158,16 @@ class HistoryTransformer(TransformerMixin, BaseEstimator):
 
     def _open(
         self, X: Any, kinds: dict[str, dict[str, str]] | None, labelled: bool = True
-    ) -> Cases:
+    ) -> RoleTable:
         if not is_frame(X):
             raise InputError("History reads columns by name. Pass a pandas, Polars or Arrow frame.")
         roles = _Roles(time=self.time, id=self.id, known_at=self.known_at if labelled else None)
-        return open_cases(as_frame(X), roles, kinds=kinds, allow_empty=kinds is not None)
+        return open_with_roles(as_frame(X), roles, kinds=kinds, allow_empty=kinds is not None)
 
-    def _labelled(self, cases: Cases, y: Any) -> Rows:
+    def _labelled(self, role_table: RoleTable, y: Any) -> Rows:
         rows, labels = (
-            collect(cases.rows),
-            pl.repeat(None, cases.table.height, dtype=pl.Boolean, eager=True),
+            collect(role_table.rows),
+            pl.repeat(None, role_table.table.height, dtype=pl.Boolean, eager=True),
         )
         if y is not None and len(known := (given := as_series(y, rows.height, "y")).drop_nulls()):
             events, self._positive = binary_labels(known.to_numpy(), self._positive)

@@ -56,7 +56,7 @@ class Member(Part, ABC):
         """Raise `InputError` unless this can safely score a matrix of `width` columns."""
 
 
-class Step(Part, ABC):
+class Transform(Part, ABC):
     """Turns one matrix into another, which may be laid out by column."""
 
     @abstractmethod
@@ -151,14 +151,14 @@ class Blend(Member, kind="blend"):
 class Transformed(Member, kind="chain"):
     """A member that reads the output of a step."""
 
-    step: Step
+    step: Transform
     member: Member
 
     def scores(self, matrix: Matrix, compiled: bool = True) -> Scores:
         return self.member.scores(self.step.apply(matrix, compiled), compiled)
 
     def check(self, width: int) -> None:
-        require(isinstance(self.step, Step), "a part is out of place")
+        require(isinstance(self.step, Transform), "a part is out of place")
         check_member(self.member, self.step.check(width))
 
 

@@ -165,7 +165,7 @@ class _Writer:
             single=(part.offsets, part.outputs, part.weights),
         )
 
-    def transform(self, part: base.Step, source: int, width: int) -> tuple[int, int]:
+    def transform(self, part: base.Transform, source: int, width: int) -> tuple[int, int]:
         """Add a step that makes new cells, and return where they start and their number."""
         target = self.room(made := part.check(width))
         whole: Arrays

@@ -9,7 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baserate.features.encoding import Matrix
-from baserate.models.inference.base import Scores, Step, require, require_numbers, require_positions
+from baserate.models.inference.base import (
+    Scores,
+    Transform,
+    require,
+    require_numbers,
+    require_positions,
+)
 from baserate.models.inference.formulas import is_marked, level_place
 from baserate.stats import special
 
@@ -18,7 +24,7 @@ _DEVIATIONS = np.linspace(-3, 3, 25)  # where the knots stand on a normal curve
 
 
 @dataclass(frozen=True, eq=False)
-class LevelValues(Step, kind="level_values"):
+class LevelValues(Transform, kind="level_values"):
     """Gives each category in `columns` new `codes`, and adds a column of its levels' `values`.
 
     Each column's part of these tables ends with the entry for a blank.
@@ -50,7 +56,7 @@ class LevelValues(Step, kind="level_values"):
 
 
 @dataclass(frozen=True, eq=False)
-class QuantileNormalizer(Step, kind="normal_scores"):
+class QuantileNormalizer(Transform, kind="normal_scores"):
     """A matrix without blanks or outliers, for members that measure distances or add up columns.
 
     Each of `columns` is mapped from its `knots` to `heights` by straight lines, and a blank to 0.

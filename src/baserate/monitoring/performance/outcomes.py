@@ -20,7 +20,7 @@ NAMED_FROM = math.log(20)
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainedModel:
     """What a model file adds: the last tick that it was trained on, and its report's figures."""
 
     last_tick: int = -1
@@ -28,7 +28,7 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class BeforeAndAfter:
     """One measure `before` the date, and `after` it or after the later tick `start`."""
 
     before: Estimate
@@ -44,7 +44,7 @@ class Outcomes:
     """The labels, as the analysis of causes reads them, of rows that are new to the model."""
 
     analysis: CauseAnalysis
-    training: Training
+    training: TrainedModel
 
     @cached_property
     def readings(self) -> list[Cohorts]:

@@ -13,7 +13,12 @@ from baserate.monitoring.causes import AT_ANY_PACE
 from baserate.monitoring.cohorts import Cohorts
 from baserate.monitoring.delay_shift import DelayShift
 from baserate.monitoring.incidence import Signal, Subset
-from baserate.monitoring.performance.outcomes import NAMED_FROM, NO_BASELINE, Comparison, Outcomes
+from baserate.monitoring.performance.outcomes import (
+    NAMED_FROM,
+    NO_BASELINE,
+    BeforeAndAfter,
+    Outcomes,
+)
 from baserate.monitoring.seasons import Season
 from baserate.monitoring.sequential_test import DOWN, UP, Contrast, log_mean
 from baserate.stats import Estimate, rate_limits
@@ -25,7 +30,7 @@ NAMING_LEVEL = math.exp(-NAMED_FROM)
 PER_ROWS = 1_000
 
 
-def compare_precision(outcomes: Outcomes) -> Comparison:
+def compare_precision(outcomes: Outcomes) -> BeforeAndAfter:
     aggregates = outcomes.analysis.aggregates
     sums, events = aggregates.sums, aggregates.events
     alerts = sums["judged_alerts" if sums["labelled_negatives"].any() else "weighted_alerts"]
@@ -50,7 +55,7 @@ def compare_precision(outcomes: Outcomes) -> Comparison:
     )
 
 
-def compare_saving(outcomes: Outcomes) -> Comparison:
+def compare_saving(outcomes: Outcomes) -> BeforeAndAfter:
     """Compare the money caught, less what the flags cost, in each 1,000 rows."""
     aggregates = outcomes.analysis.aggregates
     sums, events, volume = aggregates.sums, aggregates.events, aggregates.sums["volume"]
@@ -73,7 +78,7 @@ def compare_saving(outcomes: Outcomes) -> Comparison:
     return replace(found, before=net(found.before, before), after=net(found.after, after))
 
 
-def compare_calibration(outcomes: Outcomes) -> Comparison | None:
+def compare_calibration(outcomes: Outcomes) -> BeforeAndAfter | None:
     """Test whether observed over expected positives has moved away from 1."""
     analysis, aggregates = outcomes.analysis, outcomes.analysis.aggregates
     sums, expected = aggregates.sums, aggregates.sums["expected"]
@@ -156,10 +161,10 @@ class _Rate:
         counts = (np.array([one]) for one in (count, worth, expected / (expected + worth or 1)))
         return Contrast(next(counts), next(counts), next(counts)).log_evidence(DOWN)
 
-    def describe(self, signal: Signal | None, most: float = math.inf) -> Comparison:
+    def describe(self, signal: Signal | None, most: float = math.inf) -> BeforeAndAfter:
         start, where = (signal.start, signal.slice) if signal else (None, None)
         before, after = (self.estimate(side, start, where, most) for side in (False, True))
-        return Comparison(
+        return BeforeAndAfter(
             before, after, None, signal.log_evidence if signal else None, where, start
         )
 

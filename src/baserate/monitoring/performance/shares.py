@@ -13,7 +13,12 @@ import numpy as np
 from baserate.monitoring.causes import AT_ANY_PACE
 from baserate.monitoring.cohorts import Cohorts
 from baserate.monitoring.delay_shift import DelayShift
-from baserate.monitoring.performance.outcomes import NAMED_FROM, NO_BASELINE, Comparison, Outcomes
+from baserate.monitoring.performance.outcomes import (
+    NAMED_FROM,
+    NO_BASELINE,
+    BeforeAndAfter,
+    Outcomes,
+)
 from baserate.monitoring.seasons import Season
 from baserate.monitoring.sequential_test import UP, decaying_weights, log_mean, odds_log_evidence
 from baserate.stats import Estimate, proportion_limits
@@ -45,7 +50,7 @@ class ShareTest:
     chance: float = 0.0
     graded: bool = False
 
-    def compare(self) -> Comparison:
+    def compare(self) -> BeforeAndAfter:
         found = min(map(self._at_any_pace, self.outcomes.readings), key=_strength)
         plain, aggregates = self.outcomes.readings[0], self.outcomes.analysis.aggregates
         weight = self._weights(plain, self.size, self._paces(plain, self.size))
@@ -55,7 +60,7 @@ class ShareTest:
         estimates = (self._estimate(side, spread) for side in (before, after))
         return replace(found, before=next(estimates), after=next(estimates))
 
-    def _at_any_pace(self, reading: Cohorts) -> Comparison:
+    def _at_any_pace(self, reading: Cohorts) -> BeforeAndAfter:
         """Test again as if missed labels came sooner, or caught ones later, than they did."""
         found = self._test(reading, self._paces(reading, self._counted))
         if _strength(found) < AT_ANY_PACE or not reading.delay.any():
@@ -76,10 +81,10 @@ class ShareTest:
                     return doubted
         return found
 
-    def _test(self, reading: Cohorts, paces: Paces) -> Comparison:
+    def _test(self, reading: Cohorts, paces: Paces) -> BeforeAndAfter:
         aggregates, found = (
             reading.aggregates,
-            Comparison(NO_BASELINE, NO_BASELINE, self.promised, None),
+            BeforeAndAfter(NO_BASELINE, NO_BASELINE, self.promised, None),
         )
         weight = self._weights(reading, self._counted, paces)
         if not weight[aggregates.events.after].any():
@@ -267,7 +272,7 @@ class ShareTest:
         return Estimate(float(hits / total), float(low), float(high), "cohorts of equal age")
 
 
-def _strength(found: Comparison) -> float:
+def _strength(found: BeforeAndAfter) -> float:
     return -math.inf if found.log_evidence is None else found.log_evidence
 
 

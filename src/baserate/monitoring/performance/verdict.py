@@ -11,7 +11,12 @@ from baserate.evidence.score_columns import SCORE
 from baserate.monitoring.causes import CANNOT_TELL, NOT_SHOWN, SHOWN, CauseAnalysis
 from baserate.monitoring.drift import Drift
 from baserate.monitoring.performance import rates
-from baserate.monitoring.performance.outcomes import NAMED_FROM, Comparison, Outcomes, Training
+from baserate.monitoring.performance.outcomes import (
+    NAMED_FROM,
+    BeforeAndAfter,
+    Outcomes,
+    TrainedModel,
+)
 from baserate.monitoring.performance.shares import ShareTest
 from baserate.monitoring.sequential_test import ALPHA_OF_PERFORMANCE, e_value, log_mean
 from baserate.stats import Estimate
@@ -28,7 +33,7 @@ BROKEN_FEEDS = ("unit", "constant", "zeros", "flipped", "recoded", "missing")
 
 
 @dataclass(frozen=True)
-class Measure:
+class MonitoredMeasure:
     """One measure of a model, allowing for the labels that are still to come.
 
     Attributes:
@@ -70,7 +75,7 @@ class Performance:
     """
 
     verdict: str
-    measures: dict[str, Measure]
+    measures: dict[str, MonitoredMeasure]
     remedy: str | None
     moved_inputs: list[str]
     positives: int
@@ -78,14 +83,14 @@ class Performance:
 
 
 def judge_performance(
-    analysis: CauseAnalysis, training: Training, moved: Sequence[Drift]
+    analysis: CauseAnalysis, training: TrainedModel, moved: Sequence[Drift]
 ) -> Performance | None:
     """None where the table has neither scores nor flags. `moved` are the changes in the inputs."""
     aggregates = analysis.aggregates
     if not aggregates.scored:
         return None
     outcomes = Outcomes(analysis, training)
-    found = {} if aggregates.lacks_open_cases else _comparisons(outcomes)
+    found = {} if aggregates.lacks_open_with_roles else _comparisons(outcomes)
     logs = {name: one.log_evidence for name, one in found.items() if one.log_evidence is not None}
     worse: list[str] = []
     if logs:
@@ -96,7 +101,7 @@ def judge_performance(
         elif analysis.incidence.verdict == SHOWN and logs.get("calibration", 0) >= NAMED_FROM:
             worse = ["calibration"]  # An alarm stands already, so this adds no false one.
     measures = {
-        name: Measure(
+        name: MonitoredMeasure(
             one.before,
             one.after,
             one.promised,
@@ -121,7 +126,7 @@ def judge_performance(
     )
 
 
-def _comparisons(outcomes: Outcomes) -> dict[str, Comparison]:
+def _comparisons(outcomes: Outcomes) -> dict[str, BeforeAndAfter]:
     aggregates, promised = outcomes.analysis.aggregates, outcomes.training.promised
     events, found = aggregates.events, {}
     if "alerts" in aggregates.sums:
@@ -149,7 +154,7 @@ def _comparisons(outcomes: Outcomes) -> dict[str, Comparison]:
     return found
 
 
-def _remedy(measures: dict[str, Measure], moved: Sequence[Drift]) -> str:
+def _remedy(measures: dict[str, MonitoredMeasure], moved: Sequence[Drift]) -> str:
     """New probabilities and a new cutoff are enough only while the order of the rows is sound."""
     if any(one.kind in BROKEN_FEEDS for one in moved):
         return MEND_INPUTS

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from baserate._utils.formatting import decimal, moment, number, percent, plural
-from baserate.evidence.validation.backtest import Age, Ageing, Periods, Window
+from baserate.evidence.validation.backtest import Age, Ageing, Periods, WindowFigures
 from baserate.evidence.validation.verdict import Findings
 from baserate.report.blocks import Block, Cell, Grid, Plot, Section, Text, cell
 from baserate.report.render.plotting import BLUE, GREY, RED, label_ticks, shortened
@@ -116,7 +116,7 @@ def backtest_section(periods: Periods, ageing: Ageing | None, time: str | None) 
 
 
 def _table(
-    header: str, spans: Sequence[str], windows: Sequence[Window], caption: str, brief: bool
+    header: str, spans: Sequence[str], windows: Sequence[WindowFigures], caption: str, brief: bool
 ) -> Grid:
     rows: list[list[Cell | str]] = [
         [
@@ -130,7 +130,9 @@ def _table(
     return Grid([header, "Base rate", "Average precision", "ROC AUC"], rows, caption, brief=brief)
 
 
-def _draw(axes: "Axes", windows: Sequence[Window], place: Callable[[Any], Any], label: str) -> None:
+def _draw(
+    axes: "Axes", windows: Sequence[WindowFigures], place: Callable[[Any], Any], label: str
+) -> None:
     for one in windows:
         span, area = [place(one.start), place(one.end)], one.average_precision
         axes.fill_between(span, area.low, area.high, color=BLUE, alpha=0.15, linewidth=0)
@@ -141,7 +143,7 @@ def _draw(axes: "Axes", windows: Sequence[Window], place: Callable[[Any], Any], 
     label_ticks(axes, "y", number)
 
 
-def _against_chance(window: Window) -> str:
+def _against_chance(window: WindowFigures) -> str:
     return (
         f"{decimal(window.average_precision.value)} at a base rate of "
         f"{percent(window.base_rate.value)}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from baserate._utils.formatting import count, listed, number, plural, signed
 from baserate.challenge import comparison as compared
 from baserate.challenge import run_log
-from baserate.challenge.comparison import Change, PairedComparison
+from baserate.challenge.comparison import FlagRateChange, PairedComparison
 from baserate.challenge.fingerprints import Overlap
 from baserate.challenge.gate import SliceResult
 from baserate.challenge.run_log import LoggedRun, SetStatus
@@ -160,7 +160,7 @@ def _against(comparison: PairedComparison) -> Iterator[Block]:
         )
 
 
-def _points(change: Change | None) -> Cell | str:
+def _points(change: FlagRateChange | None) -> Cell | str:
     return cell(change.difference, signed(lambda share: number(100 * share, 2))) if change else ""
 
 

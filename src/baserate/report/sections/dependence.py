@@ -5,7 +5,7 @@ from typing import Any
 
 from baserate._utils.formatting import decimal, listed, plural
 from baserate.evidence.validation.levels import LevelFigures, SeenAndUnseen
-from baserate.features.dependence import Areas, Dependence, Finding, Layout
+from baserate.features.dependence import Areas, Dependence, Finding, SplitConstraints
 from baserate.report.blocks import Block, Bullets, Cell, Grid, Section, Text, cell
 
 _TITLE = "Dependence between rows"
@@ -18,7 +18,7 @@ def warning_for(dependence: Dependence) -> str:
     return f"{found} The test allows for that. To take the rows as they come, pass --independent."
 
 
-def unit_of(dependence: Dependence, layout: Layout, entity: str | None) -> str | None:
+def unit_of(dependence: Dependence, layout: SplitConstraints, entity: str | None) -> str | None:
     """Name what counts as one piece of evidence, to follow the word "each"."""
     if layout.groups is None:
         return None

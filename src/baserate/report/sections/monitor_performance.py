@@ -6,7 +6,7 @@ from baserate.monitoring.performance.verdict import (
     MEND_INPUTS,
     RECALIBRATE,
     RETRAIN,
-    Measure,
+    MonitoredMeasure,
     Performance,
 )
 from baserate.report.blocks import Block, Cell, Grid, Text, Verdict, cell
@@ -55,14 +55,14 @@ def performance_verdict(found: Performance) -> Verdict:
     return Verdict("Alarm: the model has got worse.", text, "bad", brief=True)
 
 
-def _fall(name: str, measure: Measure) -> str:
+def _fall(name: str, measure: MonitoredMeasure) -> str:
     title, form = _MEASURES[name]
     standards = {"before": measure.before, "in its report": measure.promised}
     known = [f"{form(one.value)} {when}" for when, one in standards.items() if one and one.defined]
     return f"{title} is {form(measure.after.value)}{_where(measure)}, against {listed(known)}."
 
 
-def _where(measure: Measure) -> str:
+def _where(measure: MonitoredMeasure) -> str:
     where = f" in {measure.slice}" if measure.slice else ""
     return where + ("" if measure.start is None else f" from about {moment(measure.start)}")
 
@@ -77,7 +77,7 @@ def performance_blocks(found: Performance) -> list[Block]:
         figures = [*[one.promised] * promised, one.before, one.after]
         worse = Cell("yes", tone="bad") if one.worse else _short_of_alarm(name, one)
         rows.append([Cell(title, _where(one).strip()), *(_figure(f, form) for f in figures), worse])
-    headers = ["Measure", *["In its report"] * promised, "Before", "Since", "Worse?"]
+    headers = ["MonitoredMeasure", *["In its report"] * promised, "Before", "Since", "Worse?"]
     caption = f"Each figure allows for the labels that are still to come. {WHY_STRICTER}"
     blocks: list[Block] = [Grid(headers, rows, caption, (0, len(headers) - 1), brief=True)]
     if found.trained_until is not None:
@@ -89,7 +89,7 @@ def performance_blocks(found: Performance) -> list[Block]:
     return blocks
 
 
-def _short_of_alarm(name: str, measure: Measure) -> str:
+def _short_of_alarm(name: str, measure: MonitoredMeasure) -> str:
     if measure.e_value is None:
         return "cannot tell"
     if measure.suspect:

@@ -3,7 +3,7 @@
 from datetime import date
 
 from baserate._utils.formatting import count, moment, number, percent, plural
-from baserate.evidence.outcome_table import SMALLEST_CELL, OutcomeTable, Summary
+from baserate.evidence.outcome_table import SMALLEST_CELL, ColumnSummary, OutcomeTable
 from baserate.report.blocks import Cell, Grid, Section
 
 _WITHHELD = "withheld"
@@ -41,7 +41,7 @@ def _share(rows: int | None, total: int) -> Cell | str:
     return f"{count(rows)} ({percent(rows / total)})"
 
 
-def _median(summary: Summary) -> Cell | str:
+def _median(summary: ColumnSummary) -> Cell | str:
     if summary.quartiles is None:
         return _WITHHELD
     low, median, high = (moment(q) if isinstance(q, date) else number(q) for q in summary.quartiles)

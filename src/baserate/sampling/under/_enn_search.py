@@ -134,10 +134,10 @@ def _race(
     if not asked.all():
         ours, witnesses = ours[asked], witnesses[asked]
     theirs = foes.nearest(e, rows=rows, within=ours).squared_distances[:, -1]
-    open_cases = np.flatnonzero(ours >= theirs)
-    radius = theirs[open_cases]
-    near = friends.nearest(h, rows=rows[open_cases], within=radius, enough=radius)
-    ours[open_cases], witnesses[open_cases] = _last_and_rows(near)
+    open_with_roles = np.flatnonzero(ours >= theirs)
+    radius = theirs[open_with_roles]
+    near = friends.nearest(h, rows=rows[open_with_roles], within=radius, enough=radius)
+    ours[open_with_roles], witnesses[open_with_roles] = _last_and_rows(near)
     return ours, theirs, witnesses
 
 

@@ -105,13 +105,15 @@ def evaluate_table(
     own_rules = not asks_for_a_rule(options)
     options = with_model_defaults(options, models) if models else options
     dataset = open_dataset(table, options, scores=options.score)
-    cases = dataset.cases
-    columns = [cases.table.column(name, "score") for name in options.score]
+    role_table = dataset.role_table
+    columns = [role_table.table.column(name, "score") for name in options.score]
     if len(set(names := [*columns, *options.model])) < len(names):
         option = "--model" if models else "--score"
         raise InputError(f"{option} names {names[0]!r} twice. Name two different ones, or one.")
-    if cases.names[role.LABEL] in columns:
-        raise InputError(f"Column {cases.names[role.LABEL]!r} cannot be both --target and --score.")
+    if role_table.names[role.LABEL] in columns:
+        raise InputError(
+            f"Column {role_table.names[role.LABEL]!r} cannot be both --target and --score."
+        )
     notes: list[str] = []
     if models:
         dataset = with_model_scores(dataset, table, models, options, notes)
@@ -129,7 +131,7 @@ def evaluate_table(
             measured[name] = SavedRuleMeasurement(*common, saved=models[name].rule, flags=flags)
         else:
             measured[name] = Measurement(*common)
-    return EvaluatedTable(measured, notes, provenance("evaluate", table, cases.table, options))
+    return EvaluatedTable(measured, notes, provenance("evaluate", table, role_table.table, options))
 
 
 def _counting(sample: Sample, number: int) -> Sample:
@@ -141,12 +143,12 @@ def _counting(sample: Sample, number: int) -> Sample:
 
 def _find_units(sample: Sample, scores: list[str]) -> Dependence:
     """Look for the unit of the intervals in the columns that play no role."""
-    taken = {*sample.names.values(), *sample.table.parse_errors, *sample.cases.ignore}
+    taken = {*sample.names.values(), *sample.table.parse_errors, *sample.role_table.ignore}
     columns = set(sample.table.columns).intersection(sample.rows.columns) - taken
     found = find_dependence(
         sample.split_rows,
         columns.union(scores),
-        lasting=sample.cases.by,
+        lasting=sample.role_table.by,
         not_clocks=scores,
         negative_weight=sample.negative_weight,
     )

@@ -33,11 +33,7 @@ from baserate.report.sections.specification import (
 from baserate.report.sections.training import features_section, split_section
 from baserate.report.sections.verdict import describe_verdict, verdict_section
 from baserate.tables import role
-from baserate.workflow.exposure import measure_exposure
-from baserate.workflow.history import history_summary
-from baserate.workflow.inspection import Inspection
 from baserate.workflow.measurement import Measurement
-from baserate.workflow.preparation import Prepared
 from baserate.workflow.reports.measurement import (
     evidence_sections,
     label_figures,
@@ -45,7 +41,11 @@ from baserate.workflow.reports.measurement import (
     subtitle,
 )
 from baserate.workflow.reports.methods import methods
-from baserate.workflow.validation import Validation
+from baserate.workflow.training.exposure import measure_exposure
+from baserate.workflow.training.history import history_summary
+from baserate.workflow.training.inspection import Inspection
+from baserate.workflow.training.preparation import Prepared
+from baserate.workflow.training.validation import Validation
 
 if TYPE_CHECKING:
     from baserate.workflow.compare import Comparison

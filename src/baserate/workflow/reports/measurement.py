@@ -17,9 +17,9 @@ from baserate.workflow.measurement import Measurement
 
 
 def subtitle(measured: Measurement) -> str:
-    cases, states = measured.sample.cases, measured.sample.states.counts
+    role_table, states = measured.sample.role_table, measured.sample.states.counts
     sizes = plural(sum(states.values()), "row"), plural(states["positive"], "positive")
-    return f"{', '.join(sizes)} ({cases.names[role.LABEL]} = {cases.positive})"
+    return f"{', '.join(sizes)} ({role_table.names[role.LABEL]} = {role_table.positive})"
 
 
 def labels_section(measured: Measurement, remarks: list[str]) -> Section:
@@ -27,7 +27,7 @@ def labels_section(measured: Measurement, remarks: list[str]) -> Section:
     target, positives = sample.names[role.LABEL], int(sample.y.sum())
     used = positives + sample.negatives if sample.reduction else len(sample.y)
     text = (
-        f"The event is {target} = {sample.cases.positive}. It is in {count(positives)} of the "
+        f"The event is {target} = {sample.role_table.positive}. It is in {count(positives)} of the "
         f"{plural(used, 'row')} used ({percent(positives / used)})."
     )
     blocks: list[Block] = [
@@ -90,7 +90,7 @@ def label_figures(measured: Measurement) -> dict[str, Any]:
         "rows": sum(states.counts.values()),
         "positives": states.counts["positive"],
         "target": sample.names[role.LABEL],
-        "positive": sample.cases.positive,
+        "positive": sample.role_table.positive,
         **state_figures(states),
         "join": sample.join,
         "sampling": measured.sampling,

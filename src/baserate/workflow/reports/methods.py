@@ -7,7 +7,7 @@ from baserate.models.candidates import Recipe
 from baserate.models.inference.predictor import PlainPredictor
 from baserate.options.commands import FitOptions
 from baserate.tables import role
-from baserate.workflow.preparation import Prepared
+from baserate.workflow.training.preparation import Prepared
 
 _LEARNERS = {
     "default": "A blend of gradient-boosted trees{forest} and a small neural network. Inner "
@@ -30,11 +30,11 @@ def methods(
     """Describe each step in a sentence or two, under its item number."""
     sample, recipe = prepared.sample, Recipe.of(options.learner, options.remedy)
     stated = {}
-    if sample.cases.has(role.TIME):
+    if sample.role_table.has(role.TIME):
         times = sample.rows[role.TIME]
         stated["5b Dates"] = f"From {moment(times.min())} to {moment(times.max())}."  # type: ignore[arg-type]
     window = sample.states.labelling.window
-    outcome = f"{sample.names[role.LABEL]} = {sample.cases.positive}"
+    outcome = f"{sample.names[role.LABEL]} = {sample.role_table.positive}"
     remedies = [name for name in recipe.remedies if name != "firth"]
     return stated | {
         "8a Outcome": f"{outcome}, reported within {window}." if window else f"{outcome}.",

@@ -12,7 +12,7 @@ from baserate.tables import Table, open_table
 from baserate.tables.engines.operations import on_spark
 from baserate.workflow.resample.in_memory import resample_in_memory
 from baserate.workflow.resample.inputs import Setup, build_sampler
-from baserate.workflow.resample.result import Change, Resampling
+from baserate.workflow.resample.result import Resampling, SamplerChange
 from baserate.workflow.resample.summary import Summary
 
 MOST_CELLS, STREAMED_CELLS = 10**9, 50_000_000
@@ -52,7 +52,7 @@ def resample(table: Any, options: ResampleOptions) -> Resampling:
 
 def _run(
     table: Table, target: str, sampler: Sampler, options: ResampleOptions
-) -> tuple[Setup, Change]:
+) -> tuple[Setup, SamplerChange]:
     if not _stays_on_engine(table, sampler):
         return resample_in_memory(table, target, options)
     from baserate.workflow.resample.streaming import resample_streamed  # It loads Numba.

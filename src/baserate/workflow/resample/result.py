@@ -27,7 +27,7 @@ class Parts(NamedTuple):
     new: Sequence[Rows]
 
 
-class Change(Protocol):
+class SamplerChange(Protocol):
     """What a sampler did to a table, in memory or on an engine."""
 
     @property
@@ -60,7 +60,7 @@ class Resampling(Reported):
     report: Report
     sampler: Sampler
     _input: Table
-    _change: Change
+    _change: SamplerChange
     _with_origin: bool
 
     @property

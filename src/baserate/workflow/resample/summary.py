@@ -20,7 +20,7 @@ from baserate.sampling.projection import Changes, Count
 from baserate.sampling.streaming import KEPT
 from baserate.tables import Rows, Table, collect, role
 from baserate.workflow.resample.inputs import Setup, scales
-from baserate.workflow.resample.result import GROUP, Change, Parts
+from baserate.workflow.resample.result import GROUP, Parts, SamplerChange
 
 MOST_STREAMED_SLICES = 100_000
 _BLANK = "(blank)"
@@ -38,7 +38,9 @@ class Summary:
     picture: Callable[[], Changes]
 
     @classmethod
-    def of(cls, table: Table, target: str, setup: Setup, change: Change, by: list[str]) -> Self:
+    def of(
+        cls, table: Table, target: str, setup: Setup, change: SamplerChange, by: list[str]
+    ) -> Self:
         """Count the rows of each class, and of each slice of the columns in `by`."""
         by_code = _counts(change.grouped(None), target, most=None)
         by_code.pop(_BLANK, None)

@@ -89,7 +89,7 @@ def training_sample(even: Sample, columns: list[Column], seed: int) -> Sample:
     """`even` holds the positives and an even sample of the negatives, from which to plan."""
     features = Features(tuple(columns))
     design = _plan(even, features, seed)
-    roles = [name for name in (role.WEIGHT, role.REVIEWED) if even.cases.has(name)]
+    roles = [name for name in (role.WEIGHT, role.REVIEWED) if even.role_table.has(name)]
     inputs = list(dict.fromkeys([*features.names, *even.cost_columns, *roles]))
     with progress.task("Sampling the negatives", even.negatives) as advance, in_small_pieces():
         negatives = even.usable.filter(~nw.col(role.LABEL))

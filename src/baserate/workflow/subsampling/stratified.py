@@ -63,7 +63,7 @@ def score_sample(even: Sample, scores: list[str], seed: int) -> Sample:
         *scores,
         *even.cost_columns,
         _WEIGHT,
-        *[role.REVIEWED] * even.cases.has(role.REVIEWED),
+        *[role.REVIEWED] * even.role_table.has(role.REVIEWED),
     ]
     plans = [_Strata(name, _thresholds(even, name)) for name in scores]
     plans[0] = replace(plans[0], rivals=_rivals(even, scores))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from baserate._utils import progress
 from baserate._utils.formatting import plural
 from baserate.errors import InputError
-from baserate.features.dependence import Dependence, Layout
+from baserate.features.dependence import Dependence, SplitConstraints
 from baserate.features.history.keys import has_own_clock
 from baserate.features.leakage import refuse_costs_from_outcome
 from baserate.metrics.counts import ScoreCounts
@@ -121,7 +121,7 @@ class Sample(Dataset):
         if self.history is not None:
             return self.history.fitted.plan.own_clock
         pair, rows = [role.ENTITY, role.TIME], self.rows
-        if not (all(map(self.cases.has, pair)) and rows[role.TIME].dtype.is_numeric()):
+        if not (all(map(self.role_table.has, pair)) and rows[role.TIME].dtype.is_numeric()):
             return False
         if self.reduction is not None:  # A sample lacks most entities' first rows.
             rows = collect(self.usable.select(pair).head(FEWEST_NEGATIVES))
@@ -133,7 +133,7 @@ class Sample(Dataset):
         return self.rows.drop(role.TIME) if self.time_is_age else self.rows
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> SplitConstraints:
         return self.dependence.arrange(self.split_rows)
 
     @property

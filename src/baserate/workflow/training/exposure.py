@@ -12,7 +12,7 @@ def measure_exposure(measured: Measurement, predictor: PlainPredictor) -> Exposu
     if (exposure := predictor.exposure) is None:
         return None
     sample, power, reach = measured.sample, exposure.power, 1.96 * exposure.power_error
-    names = dict.fromkeys([exposure.name, *sample.cases.by])
+    names = dict.fromkeys([exposure.name, *sample.role_table.by])
     columns = pl.DataFrame([sample.rows[name].gather(measured.tested) for name in names])
     estimate = Estimate(power, power - reach, power + reach, "cluster-robust Wald")
     return exposure_findings(measured.ranking, columns, exposure.offset, estimate)

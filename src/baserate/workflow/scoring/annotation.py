@@ -10,7 +10,7 @@ from baserate._utils.validation import Floats
 from baserate.errors import InputError
 from baserate.explain.reasons import Explainer, reason_names
 from baserate.options.commands import ScoreOptions
-from baserate.workflow.pipeline import FittedPipeline
+from baserate.workflow.scoring.pipeline import FittedPipeline
 
 RATE = "rate"
 

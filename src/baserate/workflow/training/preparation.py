@@ -17,12 +17,12 @@ from baserate.models.training_data import TrainingData
 from baserate.options.commands import PreparationOptions
 from baserate.report.sections.dependence import warning_for
 from baserate.tables import role
-from baserate.workflow.columns import select_columns
 from baserate.workflow.dataset import open_dataset
-from baserate.workflow.history import with_history
 from baserate.workflow.subsampling.importance import table_columns, training_sample
 from baserate.workflow.subsampling.uniform import Sample, first_sample, require_both_classes
-from baserate.workflow.trials import Trial, plan_trials
+from baserate.workflow.training.columns import select_columns
+from baserate.workflow.training.history import with_history
+from baserate.workflow.training.trials import Trial, plan_trials
 
 FEWEST_OF_A_CLASS = 3
 
@@ -100,7 +100,7 @@ def prepare(table: Any, options: PreparationOptions) -> Prepared:
     sample = first_sample(dataset, options.seed, FEWEST_OF_A_CLASS)
     kept = [sample.table.column(name, "keep") for name in options.keep]
     sample.table.require(kept)
-    kept += [sample.names[role.EXPOSURE]] if sample.cases.has(role.EXPOSURE) else []
+    kept += [sample.names[role.EXPOSURE]] if sample.role_table.has(role.EXPOSURE) else []
     chosen = select_columns(sample, kept, search=not options.independent)
     if not dataset.derived:
         chosen.require_features()
@@ -109,7 +109,7 @@ def prepare(table: Any, options: PreparationOptions) -> Prepared:
     if found.joins_rows or (found.is_ordered and role.TIME not in sample.split_rows):
         warnings.warn(warning_for(found), BaserateWarning, stacklevel=4)
     for name, why in sample.table.parse_errors.items():
-        if name not in (*sample.cases.ignore, *sample.names.values()):
+        if name not in (*sample.role_table.ignore, *sample.names.values()):
             warnings.warn(f"{why} The column is left out.", BaserateWarning, stacklevel=4)
     known = table_columns(sample, features, options.seed) if sample.reduction else []
     sample = training_sample(sample, known, options.seed) if known else sample

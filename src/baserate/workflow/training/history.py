@@ -15,11 +15,11 @@ from baserate.features.history.plan import in_ticks
 from baserate.features.history.summary import HistorySummary
 from baserate.options.commands import PreparationOptions
 from baserate.options.history import AUTO
-from baserate.tables import Cases, Rows, role
-from baserate.workflow.columns import reasons_by_role
+from baserate.tables import RoleTable, Rows, role
 from baserate.workflow.dataset import Dataset, TrainedHistory
-from baserate.workflow.past import LabelReader, open_past, past_rows
-from baserate.workflow.schema import Schema
+from baserate.workflow.scoring.past import LabelReader, open_past, past_rows
+from baserate.workflow.scoring.schema import Schema
+from baserate.workflow.training.columns import reasons_by_role
 
 if TYPE_CHECKING:
     from baserate.features.history.planning import Request
@@ -33,10 +33,10 @@ def with_history(dataset: Dataset, options: PreparationOptions) -> Dataset:
         if options.past is not None:
             raise InputError("--past feeds history. Pass --history auto with it, or drop it.")
         return dataset
-    if not dataset.cases.has(role.TIME):
+    if not dataset.role_table.has(role.TIME):
         raise InputError("--history needs to know which rows came first. Name that with --time.")
     from baserate.features.history.fitted import FittedHistory
-    from baserate.features.history.planning import Planner, sample_for_planning
+    from baserate.features.history.planning import HistoryPlanner, sample_for_planning
 
     table, rows = dataset.table, dataset.states.rows
     kept = [table.column(name, "keep") for name in options.keep]
@@ -47,7 +47,7 @@ def with_history(dataset: Dataset, options: PreparationOptions) -> Dataset:
     height = table.height + past_height
     with progress.task("Choosing the history"):
         source = _for_planning(rows, request, past)
-        planner = Planner(sample_for_planning(source, height, request), height, request)
+        planner = HistoryPlanner(sample_for_planning(source, height, request), height, request)
         plan, raw_keys = planner.plan, [*planner.winning_keys(), *kept]
         keys = [key.column for key in plan.keys]
         found = [name for name in keys if name not in request.keys]
@@ -65,9 +65,9 @@ def history_summary(dataset: Dataset) -> HistorySummary | None:
     """Describe a fit's history or, where it has times and no history, what history would add."""
     if dataset.history is not None:
         return dataset.history.summary
-    if not dataset.cases.has(role.TIME):
+    if not dataset.role_table.has(role.TIME):
         return None
-    from baserate.features.history.planning import NoKeyError, Planner, sample_for_planning
+    from baserate.features.history.planning import HistoryPlanner, NoKeyError, sample_for_planning
 
     table, request = dataset.table, _request(dataset, [AUTO], [])
     source, height = _for_planning(dataset.states.rows, request, None), table.height
@@ -76,7 +76,7 @@ def history_summary(dataset: Dataset) -> HistorySummary | None:
     try:
         with progress.task("Trying history"):
             sample = sample_for_planning(source, height, request, _ROWS_FOR_ADVICE)
-            planner = Planner(sample, height, request)
+            planner = HistoryPlanner(sample, height, request)
             plan, gain = planner.plan, planner.gain()
     except NoKeyError:
         return None
@@ -98,7 +98,7 @@ def _request(dataset: Dataset, asked: Collection[str], kept: list[str]) -> "Requ
                 f"{names[part]!r} is the target or a time, so it cannot be a key. Give --history "
                 "a column such as the card or the machine, or auto."
             )
-    unusable = {*reasons_by_role(dataset).keys() - kept, *dataset.cases.ignore}
+    unusable = {*reasons_by_role(dataset).keys() - kept, *dataset.role_table.ignore}
     unusable |= {names[role.LABEL], names[role.TIME], *table.parse_errors}
     return Request(
         columns=[name for name in table.columns if name in keys or name not in unusable],
@@ -129,7 +129,7 @@ def _with_past(
     return request, past_rows(past, request.columns, labels, events, due), past.table.height
 
 
-def _shared(request: "Request", past: Cases) -> list[str]:
+def _shared(request: "Request", past: RoleTable) -> list[str]:
     readable = set(past.table.columns) - set(past.table.parse_errors)
     shared = [n for n in request.columns if n in request.keys or past.table.find(n) in readable]
     if lacking := [repr(name) for name in request.columns if name not in shared]:

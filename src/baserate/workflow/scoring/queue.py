@@ -21,9 +21,9 @@ from baserate.tables.engines.operations import (
     with_rank,
 )
 from baserate.tables.engines.selection import LAST, ROOM, last_keys
-from baserate.workflow.annotation import Annotator
-from baserate.workflow.entity_queue import cap_entities, entity_lines
-from baserate.workflow.pacing import PERIOD, PartialPeriods, periods_of, with_periods
+from baserate.workflow.scoring.annotation import Annotator
+from baserate.workflow.scoring.entity_queue import cap_entities, entity_lines
+from baserate.workflow.scoring.pacing import PERIOD, PartialPeriods, periods_of, with_periods
 
 PROBABILITY, FLAG, SAVING, RANK = "probability", "flag", "expected_saving", "rank"
 _OURS = {name: role.PREFIX + name for name in (PROBABILITY, FLAG, SAVING, RANK)}

@@ -8,7 +8,7 @@ from baserate.errors import InputError
 from baserate.options.data import Columns
 from baserate.options.reading import Reading
 from baserate.report.render.json import plain
-from baserate.tables import Cases, open_cases, role
+from baserate.tables import RoleTable, open_with_roles, role
 from baserate.tables.kinds import NUMBER
 from baserate.tables.target import label_key
 
@@ -45,12 +45,12 @@ class Schema:
             kept |= {*plan.columns, plan.known_at}
         return cls(
             names[role.LABEL],
-            plain(dataset.cases.positive),
+            plain(dataset.role_table.positive),
             time,
             entity,
             id,
             {name: kinds[name] for name in kinds if name in kept and name != names[role.LABEL]},
-            dataset.cases.time_zone,
+            dataset.role_table.time_zone,
             list(missing),
         )
 
@@ -65,7 +65,7 @@ class Schema:
 
     def open(
         self, source: object, reading: Reading, needed: Collection[str], roles: Collection[str]
-    ) -> Cases:
+    ) -> RoleTable:
         """Open a table with the training table's types, clock and blanks, and these `roles`."""
         if reading.time_zone not in (None, self.time_zone):
             clock = f"in {self.time_zone}" if self.time_zone else "as they are written"
@@ -81,4 +81,4 @@ class Schema:
             id=self.id if role.ID in roles else None,
             **alike,
         )
-        return open_cases(source, options, needed=needed, kinds=self.kinds, allow_empty=True)
+        return open_with_roles(source, options, needed=needed, kinds=self.kinds, allow_empty=True)

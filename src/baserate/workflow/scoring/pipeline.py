@@ -23,7 +23,7 @@ from baserate.options.commands import ScoreOptions
 from baserate.options.history import Past
 from baserate.tables import Rows, Table, collect, role, to_polars, with_uniform
 from baserate.tables.engines.operations import in_order
-from baserate.workflow.schema import Schema
+from baserate.workflow.scoring.schema import Schema
 
 if TYPE_CHECKING:
     from baserate.features.history.fitted import FittedHistory
@@ -94,7 +94,7 @@ class FittedPipeline:
         checked = [known.get(name) or Column(name, "number") for name in names]
         if self.history is None:
             return [InputCheck(checked, self.profiles, self.fingerprints)]
-        from baserate.workflow.history_replay import HistoryReplay
+        from baserate.workflow.scoring.history_replay import HistoryReplay
 
         # The check comes first, so that a table which it refuses never enters a state.
         return [

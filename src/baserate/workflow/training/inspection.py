@@ -15,7 +15,7 @@ from baserate.models.inference.predictor import PlainPredictor
 from baserate.models.learning_curve import LearningCurve, learning_curve
 from baserate.models.training_data import TrainingData
 from baserate.options.data import Run
-from baserate.workflow.validation import Validation
+from baserate.workflow.training.validation import Validation
 
 _EFFECTS, _COLUMNS_BY_FOLD, _SWAPS_BY_FOLD, _FOLDS_FOR_CURVE = 4, 8, 100, 3
 _POOL = 20_000

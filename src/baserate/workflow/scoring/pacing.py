@@ -70,7 +70,7 @@ def over_capacity(
     from baserate.features.history.codes import hashed, key_codes
     from baserate.features.history.database import Database
     from baserate.features.history.records import ticks
-    from baserate.serving.state import Ledger
+    from baserate.serving.state import CapacityLedger
 
     rows = rows.sort(PLACE)
     times, unit = ticks(rows[role.TIME]), role.ENTITY if capacity.entities else role.ID
@@ -84,7 +84,7 @@ def over_capacity(
         identity = np.where(unnamed.to_numpy(), identity, named)
     periods, flagged = periods_of(capacity, rows), rows[FLAGGED].arg_true().to_list()
     with closing(Database(state, plan)) as database, database.transaction():
-        ledger = Ledger(database, capacity)
+        ledger = CapacityLedger(database, capacity)
         cases = list(zip(periods.tolist(), ledger.places(periods, identity), strict=True))
         for case in cases if capacity.percent else ():
             ledger.admit(*case, wanted=False)

@@ -11,18 +11,27 @@ from baserate._utils.formatting import listed
 from baserate.errors import BaserateWarning, InputError
 from baserate.options.data import Columns
 from baserate.options.reading import Reading
-from baserate.tables import Cases, Rows, Table, collect, open_cases, open_table, role, with_local
+from baserate.tables import (
+    RoleTable,
+    Rows,
+    Table,
+    collect,
+    open_table,
+    open_with_roles,
+    role,
+    with_local,
+)
 from baserate.tables.engines.operations import on_spark
 from baserate.tables.kinds import TEXT
 from baserate.tables.names import shown
 from baserate.tables.target import label_key
-from baserate.workflow.schema import Schema
+from baserate.workflow.scoring.schema import Schema
 
 _LISTED, _LISTED_AT = role.PREFIX + "listed", role.PREFIX + "listed_at"
 _FEWEST_EVENTS_TO_MISS = 20
 
 
-def open_past(source: object, schema: Schema, reading: Reading, beside: Rows) -> Cases:
+def open_past(source: object, schema: Schema, reading: Reading, beside: Rows) -> RoleTable:
     """Open the earlier rows, which must be on the same engine as the rows `beside` them."""
     past = schema.open(source, reading, (), (role.TIME, role.ID))
     if on_spark(past.rows) != on_spark(beside):
@@ -31,7 +40,7 @@ def open_past(source: object, schema: Schema, reading: Reading, beside: Rows) ->
 
 
 def past_rows(
-    past: Cases,
+    past: RoleTable,
     columns: Collection[str],
     labels: "LabelReader | None",
     listed_events: pl.DataFrame | None,
@@ -104,7 +113,7 @@ class LabelReader:
         # Other columns might say that a row is no event, so only a bare list may lack the target.
         if table.find(schema.target) or len(table.columns) > len(roles):
             roles = self.roles(table)
-        rows = open_cases(table, Columns(id=schema.id)).rows.with_columns(**roles)
+        rows = open_with_roles(table, Columns(id=schema.id)).rows.with_columns(**roles)
         events = collect(rows.filter(nw.col(role.LABEL)).select(role.ID, *[*roles][1:]))
         return events.drop_nulls(role.ID).group_by(role.ID).min()
 

@@ -48,7 +48,7 @@ def known_share(sample: Sample, trials: Sequence[Trial]) -> float:
 
 
 def _as_known(sample: Sample, fold: Fold) -> Trial:
-    if fold.cut is None or not sample.cases.has(role.TIME):
+    if fold.cut is None or not sample.role_table.has(role.TIME):
         return Trial(fold, sample.y[fold.train])
     roles = sample.rows.select(pl.selectors.starts_with(role.PREFIX))
     usable, labels = sample.states.at_cut(roles[fold.train], fold.cut)

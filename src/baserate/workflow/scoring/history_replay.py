@@ -12,12 +12,12 @@ from baserate.features.history.codes import key_codes
 from baserate.features.history.database import Database
 from baserate.features.history.fitted import FittedHistory
 from baserate.features.history.records import ticks
-from baserate.features.history.state import State
+from baserate.features.history.state import HistoryState
 from baserate.options.commands import ScoreOptions
 from baserate.tables import Rows, Table, collect, role, with_local
 from baserate.tables.engines.operations import on_spark
-from baserate.workflow.past import LabelReader, open_past, past_rows, with_listed
-from baserate.workflow.schema import Schema
+from baserate.workflow.scoring.past import LabelReader, open_past, past_rows, with_listed
+from baserate.workflow.scoring.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class HistoryReplay:
         if options.state is None:
             return self.history.replay(rows, past, height, options.allow_gap)
         with closing(Database(options.state, plan)) as database, database.transaction():
-            state = State(database, self.history)
+            state = HistoryState(database, self.history)
             if listed is not None:
                 dates = listed.get_column(role.KNOWN_AT, default=pl.Series([None] * len(listed)))
                 held = state.add_events(key_codes(listed[role.ID]), ticks(dates))

@@ -19,8 +19,8 @@ from baserate.report.sections.dependence import unit_of
 from baserate.stats import special
 from baserate.tables import role
 from baserate.workflow.measurement import Measurement
-from baserate.workflow.preparation import Prepared
-from baserate.workflow.trials import Trial, known_share
+from baserate.workflow.training.preparation import Prepared
+from baserate.workflow.training.trials import Trial, known_share
 
 
 @dataclass(frozen=True)

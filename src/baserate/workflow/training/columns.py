@@ -8,7 +8,7 @@ from baserate.features.leakage import find_leaks
 from baserate.features.screening import screen_typed, stands_in_for
 from baserate.tables import role
 from baserate.workflow.dataset import Dataset
-from baserate.workflow.queue import FLAG, PROBABILITY, RANK, SAVING
+from baserate.workflow.scoring.queue import FLAG, PROBABILITY, RANK, SAVING
 from baserate.workflow.subsampling.uniform import Sample
 
 SCORE_COLUMNS = (PROBABILITY, FLAG, SAVING, RANK)
@@ -63,7 +63,7 @@ def select_columns(sample: Sample, kept: list[str], *, search: bool) -> Selectio
     age = sample.names[role.TIME] if sample.time_is_age else ""
     if sample.history is None:  # History has a feature for the age.
         by_role.pop(age, None)
-    by_role |= dict.fromkeys(sample.cases.ignore, "named in --ignore")
+    by_role |= dict.fromkeys(sample.role_table.ignore, "named in --ignore")
     by_role.pop(sample.names[role.LABEL], None)
     # Sorted, so that the order of the columns in the file changes nothing.
     columns = set(table.columns) - {sample.names[role.LABEL], *by_role}
@@ -81,7 +81,7 @@ def select_columns(sample: Sample, kept: list[str], *, search: bool) -> Selectio
     chosen = chosen.without(unless_kept(doubts))
     if not search:
         return chosen
-    ignored = set(sample.cases.ignore) - {*table.parse_errors, *sample.names.values()}
+    ignored = set(sample.role_table.ignore) - {*table.parse_errors, *sample.names.values()}
     found = find_dependence(
         rows,
         (columns | ignored) - {*leaks.outcomes, *leaks.one_sided},
@@ -95,14 +95,16 @@ def select_columns(sample: Sample, kept: list[str], *, search: bool) -> Selectio
 
 def reasons_by_role(dataset: Dataset) -> dict[str, str]:
     """Name the columns that play a role or were written afterwards, each with its reason."""
-    cases, columns = dataset.cases, dataset.table.columns
+    role_table, columns = dataset.role_table, dataset.table.columns
     named = {name: _AFTERWARDS for name in columns if name.casefold() in _NAMED_AFTERWARDS}
     if set(SCORE_COLUMNS[:2]) <= set(columns):
         named |= {name: "written by an earlier score" for name in SCORE_COLUMNS if name in columns}
-    reasons = {name: f"unreadable: {why}" for name, why in cases.table.parse_errors.items()} | named
-    reasons |= {cases.names[name]: why for name, why in _ROLES.items() if cases.has(name)}
-    if cases.has(role.TIME) and cases.rows.collect_schema()[role.TIME].is_numeric():
-        reasons[cases.names[role.TIME]] = "a raw time, which only decides the split"
+    reasons = {
+        name: f"unreadable: {why}" for name, why in role_table.table.parse_errors.items()
+    } | named
+    reasons |= {role_table.names[name]: why for name, why in _ROLES.items() if role_table.has(name)}
+    if role_table.has(role.TIME) and role_table.rows.collect_schema()[role.TIME].is_numeric():
+        reasons[role_table.names[role.TIME]] = "a raw time, which only decides the split"
     if role.SYNTHETIC in columns:
         reasons[role.SYNTHETIC] = "written by resample"
     return reasons

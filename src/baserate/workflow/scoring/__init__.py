@@ -1,0 +1,1 @@
+"""The stages of `score`, from a table's columns to its queue."""
