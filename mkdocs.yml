@@ -41,6 +41,10 @@ nav:
   - Tasks:
       - fit.md
       - history.md
+      - text.md
+      - exposure.md
+      - reasons.md
+      - serving.md
       - evaluate.md
       - decisions.md
       - sign-off.md
@@ -82,7 +86,12 @@ nav:
       - methods/monitoring.md
   - Benchmarks:
       - benchmarks/quality.md
+      - benchmarks/honesty.md
       - benchmarks/history.md
+      - benchmarks/text.md
+      - benchmarks/exposure.md
+      - benchmarks/reasons.md
+      - benchmarks/serving.md
       - benchmarks/coverage.md
       - benchmarks/remedies.md
       - benchmarks/labels.md

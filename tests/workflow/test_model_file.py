@@ -12,6 +12,7 @@ import baserate as br
 from baserate.workflow import model_file
 
 RELEASED = Path(__file__).parent / "format_1"
+FORMAT_2 = Path(__file__).parent / "format_2"
 
 
 @pytest.fixture(scope="module")
@@ -122,3 +123,14 @@ def test_files_of_format_1_still_decide_as_they_did(path):
     assert queue["probability"].to_numpy() == pytest.approx(expected["probability"], rel=1e-4)
     assert queue["flag"].equals(expected["flag"])
     assert model.report.to_dict()["rows"] == 1_500
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_2.glob("*.baserate")), ids=lambda path: path.stem)
+def test_files_of_format_2_still_decide_and_explain_as_they_did(path):
+    """As above: never make these files again."""
+    queue = br.load(path).apply(FORMAT_2 / "rows.csv")
+    expected = pl.read_csv(path.with_suffix(".csv"))
+    assert queue["probability"].to_numpy() == pytest.approx(expected["probability"], rel=1e-4)
+    assert queue["flag"].equals(expected["flag"])
+    cause = pl.col("reason_1").str.extract(r"^(?:the \w+ of )?(\w+)")  # The words may change.
+    assert queue.select(cause).equals(expected.select(cause))
