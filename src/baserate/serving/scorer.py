@@ -26,6 +26,7 @@ from baserate.options.serving import ScorerOptions
 from baserate.serving.judge import Judge
 from baserate.serving.state import CapacityLedger, StoredAnswers
 from baserate.serving.values import FieldError, Label, RowReader, Values, ticks_of
+from baserate.tables.kinds import TEXT
 
 if TYPE_CHECKING:
     from baserate.workflow.scoring.pipeline import FittedPipeline
@@ -160,7 +161,8 @@ class Scorer:
         """Take a row and its label into a state in memory, so that no later call loads anything."""
         schema, history = self._model.schema, self._model.history
         values = dict.fromkeys(self.fields) | self._judge.example
-        values |= dict.fromkeys(history.plan.code_columns if history else (), "a")
+        for name in history.plan.code_columns if history else ():
+            values[name] = "a" if schema.kinds.get(name, {}).get("type") == TEXT else 1
         values[schema.time or ""] = self._read.any_time
         with closing(_Connection("", self._model, allow_gap=True)) as scratch:
             self._decide(scratch, values)
