@@ -137,7 +137,7 @@ def measure(case: Case, with_history: bool) -> list[str]:
         options = HISTORY | {"past": case.past} | ({} if is_dated else {"label_delay": None})
         scoring = {"past": case.before}
     model = br.fit(case.training, **case.roles, **options)
-    queue = model.apply(case.later, accept_change=list(model.profiles), **scoring)
+    queue = model.apply(case.later, **scoring)
     counted = queue if case.tested is None else queue.filter(case.tested)
     target = case.roles["target"]
     figures = [

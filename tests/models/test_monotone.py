@@ -47,6 +47,14 @@ def test_fit_takes_the_directions_as_options():
     assert steps(model.probabilities, "income").min() >= 0
 
 
+def test_history_leaves_a_monotone_column_alone():
+    table = X.with_columns(y=Y, time=np.arange(len(Y)), card=np.arange(len(Y)) % 90)
+    options = {"time": "time", "history": "card", "learner": "logistic", "jobs": 1}
+    model = br.fit(table, "y", **options, increasing="debt")
+    assert {name for name in model.features if "debt" in name} == {"debt"}
+    assert any(name.startswith("card_income") for name in model.features)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -50,7 +50,7 @@ def fit(table: Any, options: FitOptions) -> Model:
             f"--cutoff is a probability here, between 0 and 1, and got {options.cutoff:g}. "
             "Write a half as 0.5 or 50%."
         )
-    prepared = prepare(table, options)
+    prepared = prepare(table, options, (*options.increasing, *options.decreasing))
     sample = prepared.sample
     few = sample.times is None and sample.y.sum() < _PLENTY_OF_POSITIVES
     trials = prepared.trials(5 if few else 3, seed=options.seed)
@@ -93,8 +93,8 @@ def _monotone(prepared: Prepared, given: tuple[str, ...], option: str) -> list[s
     for name in names:
         if history and name in history.fitted.plan.columns:
             raise InputError(
-                f"--{option} {name} could not hold, as history features are made from that "
-                "column too. Drop one of the two options."
+                f"--{option} {name} could not hold, as that column is also a key of the history. "
+                "Drop one of the two options."
             )
     return [name for name in names if name in prepared.features]
 

@@ -200,9 +200,8 @@ def open_scoring(model: FittedPipeline, source: Any, options: ScoreOptions) -> S
     role_table = replace(schema, kinds=kinds).open(source, options, needed, _roles(model, options))
     table = role_table.table
     found = {name: table.find(name) for name in needed}
-    if all(
-        table.find(name) for name in result_names(model.rule) if name != RANK
-    ):  # It was scored before.
+    was_scored = all(table.find(name) for name in result_names(model.rule) if name != RANK)
+    if was_scored:
         found |= {name: column for name, new in moved.items() if (column := table.find(new))}
         table.require(
             new for name, new in moved.items() if name.casefold() in result_names(model.rule)

@@ -27,8 +27,13 @@ if TYPE_CHECKING:
 _ROWS_FOR_ADVICE = 100_000
 
 
-def with_history(dataset: Dataset, options: PreparationOptions) -> Dataset:
-    """Add the features that `--history` asks for. They need every row, so sample afterwards."""
+def with_history(
+    dataset: Dataset, options: PreparationOptions, monotone: Collection[str] = ()
+) -> Dataset:
+    """Add the features that `--history` asks for. They need every row, so sample afterwards.
+
+    None is made from a `monotone` column, since the risk could then move against it.
+    """
     if not options.history:
         if options.past is not None:
             raise InputError("--past feeds history. Pass --history auto with it, or drop it.")
@@ -41,6 +46,8 @@ def with_history(dataset: Dataset, options: PreparationOptions) -> Dataset:
     table, rows = dataset.table, dataset.states.rows
     kept = [table.column(name, "keep") for name in options.keep]
     request = _request(dataset, options.history, kept)
+    spared = {table.find(name) for name in monotone} - set(request.keys)
+    request = replace(request, columns=[name for name in request.columns if name not in spared])
     past, past_height = None, 0
     if options.past is not None:
         request, past, past_height = _with_past(dataset, request, options)

@@ -1,6 +1,7 @@
 """From a table to what a learner may see, and the folds that test it."""
 
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -94,9 +95,9 @@ class Prepared:
         return estimator.fit_probabilities(data, known_columns=self.known_columns)
 
 
-def prepare(table: Any, options: PreparationOptions) -> Prepared:
+def prepare(table: Any, options: PreparationOptions, monotone: Collection[str] = ()) -> Prepared:
     """Sample the usable rows, and choose the columns that a learner may see."""
-    dataset = with_history(open_dataset(table, options), options)
+    dataset = with_history(open_dataset(table, options), options, monotone)
     sample = first_sample(dataset, options.seed, FEWEST_OF_A_CLASS)
     kept = [sample.table.column(name, "keep") for name in options.keep]
     sample.table.require(kept)
