@@ -147,6 +147,15 @@ def test_the_gain_is_clear_only_where_history_helps():
     assert not (on_noise.is_clear or on_noise.labels_matter)
 
 
+@pytest.mark.parametrize("names", ["bcd", "dcb", "cDb"])
+def test_the_names_of_the_columns_do_not_change_the_plan(names):
+    rows, y = payments()
+    rows = rows.with_columns(c=pl.col("b").round(), d=np.arange(SIZE) % 7 / 2)
+    rows = rows.rename(dict(zip("bcd", names, strict=True)))
+    plan = planner(rows, y, keys=["a"], delay=DAY).plan
+    assert (plan.keys[0].measures, plan.event_size) == (tuple(names), names[0])
+
+
 def test_the_order_of_the_file_does_not_change_the_plan():
     rows, y = payments()
     noise = np.random.default_rng(1).normal(size=(9, SIZE))

@@ -122,7 +122,9 @@ class HistoryPlanner:
         teaching = self.rows.select(request.columns).filter(self.usable)
         leaks = find_leaks(teaching, self.y[self.usable])
         outcomes = {*leaks.outcomes, *leaks.one_sided} - set(request.trusted)
-        columns = sorted(set(request.columns) - outcomes - set(request.keys))
+        # Ties go to the finer column, so that neither the names nor the file's order decide them.
+        self.order = sorted(request.columns, key=lambda name: (-self.rows[name].n_unique(), name))
+        columns = [name for name in self.order if name not in {*outcomes, *request.keys}]
         self.found = find_candidates(self.rows, [n for n in columns if n not in request.amounts])
         self.lead = _lead_key(request, self.found)
         screened = screen_typed(self.rows.select(columns), times=self.times) if columns else {}
@@ -241,11 +243,12 @@ class HistoryPlanner:
         spares = events < _AMPLE_EVENTS and self.height <= _MOST_ROWS_FOR_SPARES
         measures = self._best(measures, SPARE_MEASURES if spares else 1, MOST_MEASURES)
         pairs = self._best(pairs, SPARE_PAIRS if spares else 0, MOST_PAIRS)
+        paired = {(one.column, *one.partners) for one in pairs}
         followed = tuple(
             Key(
                 key,
-                tuple(sorted(one.measures[0] for one in measures if one.column == key)),
-                tuple(sorted(one.partners[0] for one in pairs if one.column == key)),
+                tuple(name for name in self.order if Key(key, (name,)) in measures),
+                tuple(name for name in self.order if (key, name) in paired),
                 max((one.remembered for one in pairs if one.column == key), default=0),
             )
             for key in keys

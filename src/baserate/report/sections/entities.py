@@ -9,6 +9,7 @@ def entities_section(found: EntityEvaluation, name: str = "entity") -> Section:
     """`name` is the entity's column."""
     outcomes = found.outcomes
     time = _duration if outcomes.dated else number
+    unit = "" if outcomes.dated else ", in the units of --time"
     facts: list[tuple[str, Cell | str]] = [("Affected entities caught", cell(outcomes.caught))]
     notes = [
         f"{plural(outcomes.affected, 'entity', 'entities')} ({name}) had an event. The rule's "
@@ -19,13 +20,13 @@ def entities_section(found: EntityEvaluation, name: str = "entity") -> Section:
         facts.append(("Money lost before the first alert", cell(outcomes.money_lost)))
         notes.append("The money lost includes that of the entities that get no alert.")
     if outcomes.warning_time is not None and found.events_are_countdowns:
-        facts.append(("Mean warning time", cell(outcomes.warning_time, time)))
+        facts.append((f"Mean warning time{unit}", cell(outcomes.warning_time, time)))
         notes.append(
             "The warning time (lead time) runs from the start of the unbroken flags to the last "
             "row of a run of events, for the runs that get an alert."
         )
     elif outcomes.time_to_alert is not None:
-        facts.append(("Mean time to the first alert", cell(outcomes.time_to_alert, time)))
+        facts.append((f"Mean time to the first alert{unit}", cell(outcomes.time_to_alert, time)))
     blocks: list[Block] = [Facts(facts, brief=True), Text(" ".join(notes))]
     if found.precision_at:
         blocks.append(_precision_grid(found))

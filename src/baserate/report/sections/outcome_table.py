@@ -45,4 +45,4 @@ def _median(summary: ColumnSummary) -> Cell | str:
     if summary.quartiles is None:
         return _WITHHELD
     low, median, high = (moment(q) if isinstance(q, date) else number(q) for q in summary.quartiles)
-    return f"{median} ({low} to {high})"
+    return Cell(median, f"{low} to {high}")

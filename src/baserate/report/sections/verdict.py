@@ -40,11 +40,12 @@ def describe_verdict(findings: Findings, time: str | None = None) -> Verdict:
         f"gives {decimal(ranking.prevalence.value)}."
     ]
     if (outcome := findings.outcome) is not None and (cost := outcome.cost) is not None:
+        beyond = ", which the capacity rules out" * bool(outcome.rule.objective.capacity)
         sentences.insert(
             0,
             f"On the rows tested the rule costs {number(cost.total.value)} in all, against "
             f"{number(cost.flag_nothing.value)} for flagging nothing and "
-            f"{number(cost.flag_everything.value)} for flagging everything.",
+            f"{number(cost.flag_everything.value)} for flagging everything{beyond}.",
         )
     if suspects := [*findings.suspects]:
         sentences.append(
