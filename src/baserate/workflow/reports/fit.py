@@ -44,7 +44,7 @@ from baserate.workflow.reports.methods import methods
 from baserate.workflow.training.exposure import measure_exposure
 from baserate.workflow.training.history import history_summary
 from baserate.workflow.training.inspection import Inspection
-from baserate.workflow.training.preparation import Prepared
+from baserate.workflow.training.preparation import Prepared, dependence_notes
 from baserate.workflow.training.validation import Validation
 
 if TYPE_CHECKING:
@@ -126,7 +126,9 @@ class FitRecord:
         yield [verdict_section(self.verdict, ranking, outcome)], {"verdict": self.verdict.headline}
         remarks = [f"{plural(held_back, 'row')} of the challenge set stayed out."]
         labels = labels_section(measured, remarks if self.options.challenge else [])
-        yield [labels], label_figures(measured) | {"challenge_rows": held_back}
+        sample = self.prepared.sample
+        notes = [*sample.table.notes, *dependence_notes(self.prepared.dependence, sample)]
+        yield [labels], label_figures(measured) | {"notes": notes, "challenge_rows": held_back}
         yield [split_section(validation.split)], {"split": validation.split}
         dependence = self.prepared.dependence, validation.levels, validation.set_apart
         yield dependence_section(*dependence), {"dependence": dependence_figures(*dependence)}

@@ -107,8 +107,8 @@ def prepare(table: Any, options: PreparationOptions, monotone: Collection[str] =
         chosen.require_features()
     features = [*chosen.features, *dataset.derived]
     found = chosen.dependence
-    if found.joins_rows or (found.is_ordered and role.TIME not in sample.split_rows):
-        warnings.warn(warning_for(found), BaserateWarning, stacklevel=4)
+    for note in dependence_notes(found, sample):
+        warnings.warn(note, BaserateWarning, stacklevel=4)
     for name, why in sample.table.parse_errors.items():
         if name not in (*sample.role_table.ignore, *sample.names.values()):
             warnings.warn(f"{why} The column is left out.", BaserateWarning, stacklevel=4)
@@ -126,6 +126,12 @@ def prepare(table: Any, options: PreparationOptions, monotone: Collection[str] =
         held_back,
         {column.name: column for column in known},
     )
+
+
+def dependence_notes(found: Dependence, sample: Sample) -> list[str]:
+    """Say so if a finding has changed the folds from those that the options asked for."""
+    changes_folds = found.joins_rows or (found.is_ordered and role.TIME not in sample.split_rows)
+    return [warning_for(found)] if changes_folds else []
 
 
 def _without_challenge(sample: Sample, features: list[str], challenge: str) -> tuple[Sample, int]:
