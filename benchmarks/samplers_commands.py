@@ -6,14 +6,13 @@ FOLDER receives the simulated files: 1.1 GB for 5 million rows, and as much for 
 """
 
 import argparse
-import resource
 import sys
 import tempfile
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.harness import print_table, run_process
+from benchmarks.harness import duration, print_table, run_process
 from benchmarks.scale_data import write_payments
 
 FIRST_CALL = """
@@ -41,11 +40,15 @@ SCRIPTED = ("random-under", "smote")
 ROLES = ("--target", "fraud", "--time", "ts", "--entity", "customer", "--id", "id")
 
 
-def cost(*command):
-    """CPU seconds on all threads, and the peak memory."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    peak = run_process(command)[1]
-    return f"{sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before:.1f} s, {peak:.2f} GiB"
+def cost(*command, repeats=3):
+    """The best wall time, and the peak memory. A long command runs once."""
+    runs = [run_process(command)]
+    runs += [run_process(command) for _ in range(repeats - 1 if runs[0][0] < 5 else 0)]
+    return min(runs)
+
+
+def shown(seconds, peak):
+    return f"{duration(seconds)}, {peak:.2f} GiB"
 
 
 def first_calls():
@@ -55,8 +58,8 @@ def first_calls():
             for module in (f"imblearn.{home}", "baserate.sampling")
         )
         with tempfile.TemporaryDirectory() as cache:
-            cold, warm = (cost("env", f"NUMBA_CACHE_DIR={cache}", *ours) for _ in range(2))
-        yield kind, cost(*peer), warm, cold
+            cold, warm = (cost("env", f"NUMBA_CACHE_DIR={cache}", *ours, repeats=n) for n in (1, 3))
+        yield kind, *(duration(seconds) for seconds, _ in (cost(*peer), warm, cold))
 
 
 def commands(folder, sizes, methods):
@@ -69,8 +72,9 @@ def commands(folder, sizes, methods):
             ratio = ("--ratio", "0.1") if method in SCRIPTED else ()
             options = (*ROLES, "--method", method, *ratio, "-o", output, "--quiet")
             ours = cost(sys.executable, "-m", "baserate", "resample", file, *options)
-            peer = cost(sys.executable, "-c", SCRIPT, file, method, output) if ratio else "–"
-            yield f"{rows:,}", file.suffix, method, peer, ours
+            peer = cost(sys.executable, "-c", SCRIPT, file, method, output) if ratio else None
+            beside = (shown(*peer), f"{peer[0] / ours[0]:.1f}×") if peer else ("–", "–")
+            yield f"{rows:,}", file.suffix, method, shown(*ours), *beside
 
 
 def main():
@@ -81,7 +85,7 @@ def main():
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
     lines = commands(given.folder, given.rows, given.methods)
-    print_table(["Rows", "File", "Method", "Script", "baserate resample"], lines)
+    print_table(["Rows", "File", "Method", "`baserate resample`", "Script", "Ratio"], lines)
     print_table(["First call", "imbalanced-learn", "baserate", "Empty cache"], first_calls())
 
 
