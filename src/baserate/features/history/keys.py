@@ -32,7 +32,7 @@ def find_candidates(rows: pl.DataFrame, columns: list[str]) -> CandidateColumns:
     >>> rng = np.random.default_rng(0)
     >>> rows = pl.DataFrame({"a": rng.integers(500, size=9_000), "b": rng.poisson(900, 9_000)})
     >>> find_candidates(rows, ["a", "b"])
-    Candidates(keys=['a'], doubtful=['b'], categories=[])
+    CandidateColumns(keys=['a'], doubtful=['b'], categories=[])
     """
     found = CandidateColumns([], [], [])
     levels = {name: rows[name].drop_nulls().n_unique() for name in columns if _is_exact(rows[name])}
