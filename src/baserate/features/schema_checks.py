@@ -271,7 +271,7 @@ def check_columns(
     """
     for column in (column for column in columns if column.name not in accepted):
         then = trained[column.name]
-        if frame.schema[column.name] == pl.Date and frame[column.name].count():
+        if column.kind == "date" and _are_bare_dates(frame[column.name]):
             refuse_bare_dates(column.name, then)
         is_closed = column.kind == "category" and not then.unseen
         if frame.height < FEWEST_ROWS and not is_closed:
@@ -289,6 +289,10 @@ def check_columns(
             raise _refusal(column.name, fault)
         if change := _moved(then, now, values):
             _warn(column, change)
+
+
+def _are_bare_dates(cells: pl.Series) -> bool:
+    return cells.dtype == pl.Date and cells.count() > 0
 
 
 def refuse_bare_dates(name: str, trained: Profile) -> None:

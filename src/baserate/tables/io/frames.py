@@ -1,6 +1,7 @@
 """Frames of any library as Polars frames, without pyarrow."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, TypeGuard
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 TEXT_COLUMNS = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
+_SHORT, _MANY = 2_000, 20
 
 
 def to_polars(frame: Any) -> pl.DataFrame:
@@ -45,10 +47,7 @@ def to_polars(frame: Any) -> pl.DataFrame:
             else frame
         )
     if dependencies.is_pandas_dataframe(frame):
-        names = checked_names(frame.columns.tolist())
-        return pl.DataFrame(
-            [_from_pandas(n, cells) for n, (_, cells) in zip(names, frame.items(), strict=True)]
-        )
+        return _from_pandas_frame(frame)
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
         return pl.DataFrame([_from_array(str(i), cells) for i, cells in enumerate(frame.T)])
     if dependencies.is_pyarrow_table(frame):
@@ -73,6 +72,30 @@ def with_plain_names(rows: pl.LazyFrame) -> pl.LazyFrame:
     if not any(map(is_pattern, names)):
         return rows
     return rows.rename(dict(zip(names, checked_names(names), strict=True)))
+
+
+def _from_pandas_frame(frame: "pd.DataFrame") -> pl.DataFrame:
+    names, ready = checked_names(frame.columns.tolist()), _number_blocks(frame)
+    rest = frame.take([i for i in range(len(names)) if i not in ready], axis=1) if ready else frame
+    columns = (cells for _, cells in rest.items())
+    return pl.DataFrame(
+        [
+            _from_array(name, ready[i]) if i in ready else _from_pandas(name, next(columns))
+            for i, name in enumerate(names)
+        ]
+    )
+
+
+def _number_blocks(frame: "pd.DataFrame") -> dict[int, np.ndarray]:
+    """Take a short frame's numbers a type at a time: pandas is slow to hand out one column."""
+    alike, ready = defaultdict(list), dict[int, np.ndarray]()
+    is_short_and_wide = len(frame) <= _SHORT and frame.shape[1] >= _MANY
+    for position, dtype in enumerate(frame.dtypes.tolist() if is_short_and_wide else ()):
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            alike[dtype].append(position)
+    for positions in (some for some in alike.values() if len(some) >= _MANY):
+        ready.update(zip(positions, frame.take(positions, axis=1).to_numpy().T, strict=True))
+    return ready
 
 
 def _from_pandas(name: str, column: "pd.Series[Any]") -> pl.Series:

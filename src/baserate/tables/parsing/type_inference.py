@@ -117,8 +117,9 @@ def _clock(
         return zone
     if any(kind.type == DATE for kind in expected.values()):
         return None
-    timed = [name for name, kind in expected.items() if kind.type == TIME and name in sample.schema]
-    for column in (sample[name] for name in (*timed, *sorted(sample.columns))):
+    others = sorted(sample.drop(pl.selectors.numeric()).columns)
+    timed = [name for name, kind in expected.items() if kind.type == TIME and name in others]
+    for column in (sample[name] for name in (*timed, *others)):
         if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
             return column.dtype.time_zone
         first = (

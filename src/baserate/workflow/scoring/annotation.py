@@ -45,8 +45,11 @@ class Annotator:
             added.append(
                 pl.Series(RATE, self._rates(rows, chances, exposure.name), nan_to_null=True)
             )
-        if not self.reasons:
-            return added
+        if not (self.reasons and flags.any()):
+            return added + [
+                pl.Series(name, dtype=pl.String).clear(len(rows))
+                for name in reason_names(self.reasons)
+            ]
         found = self.explainer.reasons(rows.filter(flags), self.reasons, self.jobs)
         place = np.where(flags, flags.cumsum(), 0)
         for rank, name in enumerate(reason_names(self.reasons)):
