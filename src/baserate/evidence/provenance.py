@@ -4,9 +4,13 @@ import hashlib
 import os
 import platform
 from dataclasses import asdict, dataclass
+from datetime import date
 from importlib import metadata
+from numbers import Number
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from baserate import __version__
 from baserate.options.data import Run
@@ -33,8 +37,7 @@ def provenance(command: str, source: Any, table: Table, options: Run) -> Provena
         given |= {f"{name}_cost": cost for name, cost in asdict(costs).items() if cost is not None}
     if "capacity" in given:
         given["capacity"] = str(given["capacity"])
-    for name in given.keys() & {"labels", "past"}:
-        given[name] = given[name] if _is_path(given[name]) else name.upper()
+    given = {name: value if _is_plain(value) else name.upper() for name, value in given.items()}
     for name in ("config", "jobs"):  # The config is spelled out, and cores change no figure.
         given.pop(name, None)
     versions = {"baserate": __version__, "Python": platform.python_version()}
@@ -45,6 +48,12 @@ def provenance(command: str, source: Any, table: Table, options: Run) -> Provena
 
 def _is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
+
+
+def _is_plain(value: object) -> bool:
+    """Whether a shell could pass it. A table or a model would spill its contents into a report."""
+    values = value if isinstance(value, tuple | list) else [value]
+    return all(_is_path(one) or isinstance(one, Number | np.generic | date) for one in values)
 
 
 def _checksum(source: Any, table: Table) -> str | None:
