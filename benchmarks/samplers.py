@@ -1,6 +1,7 @@
 """Wall time of the samplers against imbalanced-learn, both warm and both on every core.
 
-python -m benchmarks.samplers cleaning combined condensed others awkward frames scaling memory
+python -m benchmarks.samplers cleaning combined skewed others awkward frames
+python -m benchmarks.samplers condensed scaling memory
 python -m benchmarks.samplers real --data FOLDER
 python -m benchmarks.samplers large   # the peer takes minutes: see --only and --without-peer
 """
@@ -20,7 +21,7 @@ from imblearn import combine, over_sampling, under_sampling
 from baserate.neighbors import Clusters, Points
 from baserate.sampling import SAMPLERS, make_sampler
 from benchmarks.harness import duration, print_table, seconds
-from benchmarks.sampler_data import clustered, duplicated, five_classes, overlapping, text
+from benchmarks.sampler_data import clustered, duplicated, five_classes, overlapping, skewed, text
 
 CLEANERS = ["tomek", "enn", "ncl", "all-knn", "oss"]
 OTHERS = [
@@ -28,6 +29,7 @@ OTHERS = [
     *("smote", "smote-nc", "smote-n", "borderline-smote", "borderline-smote-2", "adasyn"),
     "kmeans-smote",
 ]
+NEAR_MISSES = [name for name in OTHERS if name.startswith("near-miss")]
 COMBINED = ["smote-enn", "smote-tomek", "cluster-centroids"]
 FITTED = ["svm-smote", "instance-hardness"]
 EVERY = [*CLEANERS, "repeated-enn", "cnn", *COMBINED, *OTHERS, *FITTED]
@@ -242,6 +244,7 @@ def main():
         "cleaning": (versus, medium([*CLEANERS, "repeated-enn"])),
         "combined": (versus, medium(COMBINED)),
         "others": (versus, medium(OTHERS)),
+        "skewed": (versus, simulated([skewed], arguments, 50_000, 500, NEAR_MISSES)),
         "condensed": (versus, sized(10_000, 100, ["cnn"])),
         "large": (versus, sized(284_807, 492, ["tomek", "enn", "ncl"])),
         "real": (versus, real(arguments)),
