@@ -54,6 +54,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where the tables are written")
     parser.add_argument("--rows", type=int, nargs="+", default=[5_000, 5_000_000])
     options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore", br.BaserateWarning)
     br.fit(card_transactions(1_000, rate=0.05).table, "fraud")  # loads the compiled kernels
     print_table(

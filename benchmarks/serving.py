@@ -241,7 +241,7 @@ def pacing() -> None:
             paced = np.array([one.flag for one in scorer.decide_all(new.to_dicts())])
         free = sum(one.flag for one in model.scorer().decide_all(new.to_dicts()))
         promised = model.report.to_dict()["pacing"]["recall"]
-        found = [events @ flags / events.sum() for flags in (ranked, paced)]
+        found = [flags[events == 1].mean() for flags in (ranked, paced)]
         recalls = (f"{whole:.1%} and {singly:.1%}" for whole, singly in (promised, found))
         return [capacity, *recalls, f"{ranked.sum():,}", f"{paced.sum():,}", f"{free:,}"]
 
