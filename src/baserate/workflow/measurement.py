@@ -299,6 +299,8 @@ class Measurement:
     def review(self) -> ReviewWeighted | None:
         """Where negatives were sampled, only the model's figures have to rest on the sample."""
         sample = self.sample
+        if not {role.REVIEWED, role.REVIEW_PROBABILITY} & {*sample.rows.columns}:
+            return None
         if sample.reviewed_only or self.rule_evaluation is None:
             return review_weighted(sample.states.rows)
         rows = sample.rows.join(self._flags[role.ROW, _FLAG], role.ROW, maintain_order="left")

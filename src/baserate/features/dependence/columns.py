@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from baserate._utils.validation import Floats
-from baserate.features.dependence.groups import ALONE, Codes, codes_of, sizes_of
+from baserate.features.dependence.groups import ALONE, Codes, codes_by_column, sizes_of
 from baserate.features.folds import BinaryLabels
 
 MANY_VALUES = 20
@@ -30,8 +30,8 @@ class RankedColumn:
         if isinstance(dtype, pl.Date | pl.Datetime):
             return "date"
         if dtype.is_float() or dtype.is_decimal():
-            numbers = self.values.cast(pl.Float64).fill_nan(None)
-            return "whole" if (numbers == numbers.round()).all() else "fraction"
+            numbers = self.values.cast(pl.Float64).to_numpy()
+            return "whole" if np.array_equal(numbers, numbers.round(), True) else "fraction"
         return "whole" if dtype.is_integer() or dtype.is_temporal() else "text"
 
     @cached_property
@@ -71,8 +71,8 @@ class Ranked:
 
     @classmethod
     def of(cls, rows: pl.DataFrame, names: Collection[str], y: BinaryLabels, weight: float) -> Self:
-        plain = (rows[name] for name in names if not _holds_objects(rows[name]))
-        ranked = (RankedColumn(column, codes_of(column)) for column in plain)
+        plain = pl.DataFrame([rows[name] for name in names if not _holds_objects(rows[name])])
+        ranked = map(RankedColumn, plain, codes_by_column(plain))
         varying = [column for column in ranked if column.levels and np.ptp(column.codes)]
         by_content = sorted(varying, key=lambda c: (-c.levels, c.kind, c.codes[:200].tolist()))
         return cls(rows, by_content, y, weight)

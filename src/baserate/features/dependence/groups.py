@@ -19,11 +19,17 @@ _MOST_IN_ONE_GROUP = 0.25
 
 def codes_of(column: pl.Series) -> Codes:
     """Number the values in ascending order."""
-    if column.dtype.is_float():
-        column = column.fill_nan(None)
-    elif not (column.dtype.is_numeric() or column.dtype.is_temporal()):
-        column = column.cast(pl.String)
-    return column.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1
+    return codes_by_column(column.to_frame("values"))[0]
+
+
+def codes_by_column(frame: pl.DataFrame) -> list[Codes]:
+    """Do so for each column, in one call: on a wide table the calls cost more than the sorting."""
+    ordered = pl.selectors.numeric() | pl.selectors.temporal()
+    values = frame.lazy().with_columns(
+        pl.selectors.float().fill_nan(None), (~ordered).cast(pl.String)
+    )
+    ranks = values.select(pl.all().rank("dense").fill_null(0)).collect(engine="in-memory")
+    return [column.to_numpy().astype(np.intp) - 1 for column in ranks]
 
 
 def crossed(parts: Sequence[Codes]) -> Codes:
