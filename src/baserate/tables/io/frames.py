@@ -80,21 +80,22 @@ def _from_pandas_frame(frame: "pd.DataFrame") -> pl.DataFrame:
     columns = (cells for _, cells in rest.items())
     return pl.DataFrame(
         [
-            _from_array(name, ready[i]) if i in ready else _from_pandas(name, next(columns))
+            ready[i].rename(name) if i in ready else _from_pandas(name, next(columns))
             for i, name in enumerate(names)
         ]
     )
 
 
-def _number_blocks(frame: "pd.DataFrame") -> dict[int, np.ndarray]:
-    """Take a short frame's numbers a type at a time: pandas is slow to hand out one column."""
-    alike, ready = defaultdict(list), dict[int, np.ndarray]()
-    is_short_and_wide = len(frame) <= _SHORT and frame.shape[1] >= _MANY
+def _number_blocks(frame: "pd.DataFrame") -> dict[int, pl.Series]:
+    """Convert a short frame's numbers a type at a time: each column has a fixed cost otherwise."""
+    alike, ready, height = defaultdict(list), dict[int, pl.Series](), len(frame)
+    is_short_and_wide = height <= _SHORT and frame.shape[1] >= _MANY
     for position, dtype in enumerate(frame.dtypes.tolist() if is_short_and_wide else ()):
         if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
             alike[dtype].append(position)
     for positions in (some for some in alike.values() if len(some) >= _MANY):
-        ready.update(zip(positions, frame.take(positions, axis=1).to_numpy().T, strict=True))
+        cells = _from_array("", frame.take(positions, axis=1).to_numpy().ravel(order="F"))
+        ready |= {position: cells.slice(n * height, height) for n, position in enumerate(positions)}
     return ready
 
 
