@@ -112,6 +112,16 @@ def test_a_wide_table_keeps_the_measurement_whose_history_matters():
     assert len(key.measures) == planning.SPARE_MEASURES
 
 
+def test_many_events_on_few_entities_still_keep_spare_measurements():
+    rows, _ = payments()
+    noise = np.random.default_rng(1).normal(size=(10, SIZE))
+    wide = rows.with_columns(**{f"n{i}": cells for i, cells in enumerate(noise)})
+    y = (rows["a"].to_numpy() < 60) & (np.random.default_rng(2).random(SIZE) < 0.4)
+    assert 0.4 * y.sum() > 2 * planning._AMPLE_EVENTS
+    (key,) = planner(wide, y).plan.keys
+    assert len(key.measures) >= planning.SPARE_MEASURES
+
+
 def test_few_machines_with_plain_numbers_are_found_by_their_events():
     rows, _ = payments()
     rng = np.random.default_rng(2)

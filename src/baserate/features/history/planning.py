@@ -239,8 +239,7 @@ class HistoryPlanner:
             for name in others
             if name != key and varies_within(rows, key, name)
         ]
-        events = 0 if self.pilot is None else np.count_nonzero(self.pilot.y & self.pilot.early)
-        spares = events < _AMPLE_EVENTS and self.height <= _MOST_ROWS_FOR_SPARES
+        spares = self._early_events < _AMPLE_EVENTS and self.height <= _MOST_ROWS_FOR_SPARES
         measures = self._best(measures, SPARE_MEASURES if spares else 1, MOST_MEASURES)
         pairs = self._best(pairs, SPARE_PAIRS if spares else 0, MOST_PAIRS)
         paired = {(one.column, *one.partners) for one in pairs}
@@ -259,6 +258,13 @@ class HistoryPlanner:
         ]
         size = sizes[0] if sizes and self._outline.uses_labels else None
         return replace(self._outline, keys=followed, event_size=size)
+
+    @property
+    def _early_events(self) -> int:
+        """Count each entity once: the last ten rows of one machine are one failure."""
+        if (pilot := self.pilot) is None:
+            return 0
+        return self.rows[self.lead].gather(pilot.rows[pilot.y & pilot.early]).n_unique()
 
     def _remembered(self, key: str, partner: str) -> int:
         """Leave room for twice the partners that most keys had, as they go on meeting more."""
