@@ -169,3 +169,11 @@ def test_every_option_that_the_reader_advises_is_tried():
         "--entity",
         "--exposure",
     }
+
+
+def test_a_sampler_that_lacks_events_names_a_way_out_that_fit_takes():
+    table = pl.DataFrame({"x": np.random.default_rng(0).normal(size=600)})
+    table = table.with_columns(y=pl.int_range(600) % 100 == 7)
+    with pytest.raises(InputError, match=r"SMOTE needs 6 rows.* pass --remedy weights\.$"):
+        br.fit(table, "y", learner="logistic", remedy="smote")
+    assert br.fit(table, "y", learner="logistic", remedy="weights").features == ["x"]

@@ -18,7 +18,7 @@ class SamplerError(InputError):
 
     def __init__(self, cause: str, in_python: str, in_command: str) -> None:
         super().__init__(cause, in_python, in_command)
-        self.command_message = f"{cause} {in_command}"
+        self.cause, self.command_message = cause, f"{cause} {in_command}"
 
     def __str__(self) -> str:
         return " ".join(self.args[:2])

@@ -17,6 +17,7 @@ from baserate.models.splitters import Fold, ForwardSplit, choose_splitter, witho
 from baserate.models.training_data import TrainingData
 from baserate.options.commands import PreparationOptions
 from baserate.report.sections.dependence import warning_for
+from baserate.sampling.checks import SamplerError
 from baserate.tables import role
 from baserate.workflow.dataset import open_dataset
 from baserate.workflow.subsampling.importance import table_columns, training_sample
@@ -92,7 +93,13 @@ class Prepared:
         data = self.data
         if trial is not None:
             data = replace(data.take(trial.fold.train), y=trial.labels)
-        return estimator.fit_probabilities(data, known_columns=self.known_columns)
+        try:
+            return estimator.fit_probabilities(data, known_columns=self.known_columns)
+        except SamplerError as error:  # Its own advice names parameters that are no options here.
+            raise InputError(
+                f"The remedy cannot run on the training rows. {error.cause} Drop --remedy, or pass "
+                "--remedy weights."
+            ) from None
 
 
 def prepare(table: Any, options: PreparationOptions, monotone: Collection[str] = ()) -> Prepared:
