@@ -1,4 +1,5 @@
 import csv
+import re
 from dataclasses import replace
 from datetime import datetime
 from itertools import permutations
@@ -59,6 +60,16 @@ def test_the_first_reason_names_the_planted_cause_and_only_flagged_rows_have_one
         reasons = queue.filter(flag=1, cause=code)["reason_1"]
         assert len(reasons) > 15
         assert reasons.str.contains(f"^{words}$").mean() >= 0.97
+
+
+def test_readings_far_from_zero_keep_the_digits_in_which_they_differ():
+    speed = 2388 + np.tile(np.arange(20), 50) / 100
+    table = pl.DataFrame({"speed": speed, "event": np.tile(np.arange(20) == 19, 50)})
+    table = table.with_columns(pl.col("event") | (pl.int_range(1_000) % 100 == 0))
+    model = br.fit(table, "event", learner="boosting", independent=True, keep="speed", jobs=1)
+    reason = model.apply(table[19:20].drop("event"))["reason_1"].item()
+    assert re.fullmatch(r"speed is 2,388\.19 \(usually 2,388\.0[45] to 2,388\.1[45]\)", reason)
+    assert "2,388 to 2,388" not in model.report.to_html()
 
 
 @pytest.mark.parametrize("learner", ["default", "logistic"])

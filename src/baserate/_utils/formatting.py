@@ -1,8 +1,9 @@
 """How numbers read in reports and messages."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -29,6 +30,19 @@ def number(value: float, digits: int = 3) -> str:
     places = max(0, digits - 1 - math.floor(math.log10(abs(value))))
     written = f"{value:,.{places}f}".replace("-", "−")
     return written.rstrip("0").rstrip(".") if places else written
+
+
+def resolving(values: Iterable[float], digits: int = 3) -> Format:
+    """`number`, with more digits where values far from zero differ only in their last ones.
+
+    >>> [*map(resolving(readings := [2388.06, 2388.31]), readings)]
+    ['2,388.06', '2,388.31']
+    """
+    if finite := [value for value in values if math.isfinite(value)]:
+        size, spread = max(map(abs, finite)), max(finite) - min(finite)
+        if 0 < spread < size:
+            digits = max(digits, math.floor(math.log10(size)) - math.floor(math.log10(spread)) + 2)
+    return partial(number, digits=min(digits, 15))
 
 
 def count(value: float) -> str:

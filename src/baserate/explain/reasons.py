@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from baserate._utils.formatting import number
+from baserate._utils.formatting import Format, number, resolving
 from baserate._utils.threads import map_threads
 from baserate._utils.validation import Floats
 from baserate.explain.contributions import contributions, log_odds, reference_of
@@ -170,14 +170,15 @@ class Explainer:
             return f"{later} is {_duration(abs(encoded))} after {earlier}"
         if isinstance(value, _UNMEASURED):
             return f"{name} is {str(value).lower()}"
-        size = _float(value)
-        return f"{name} is {value if size is None else number(size, 4)} {self._usual[position]}"
+        size, (form, usual) = _float(value), self._usual[position]
+        return f"{name} is {value if size is None else form(size)} (usually {usual})"
 
     @cached_property
-    def _usual(self) -> list[str]:
+    def _usual(self) -> list[tuple[Format, str]]:
+        """How to write each column's numbers, and its quartiles so written."""
         quartiles = reference_of(self.predictor).quartiles.tolist()
-        spans = (dict.fromkeys(number(end, 4) for end in pair) for pair in quartiles)
-        return [f"(usually {' to '.join(span)})" for span in spans]
+        forms = ((resolving(pair, 4), pair) for pair in quartiles)
+        return [(form, " to ".join(dict.fromkeys(map(form, pair)))) for form, pair in forms]
 
 
 def _float(value: object) -> float | None:

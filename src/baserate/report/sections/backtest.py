@@ -1,7 +1,7 @@
 """The section on performance over time: by period, and by the age of the model."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -141,6 +141,8 @@ def _draw(
         axes.plot(span, np.full(2, one.base_rate.value), color=GREY, linestyle="--", linewidth=1)
     axes.set(xlabel=label, ylabel="Average precision", ylim=(0, None))
     label_ticks(axes, "y", number)
+    if not isinstance(span[0], date):
+        axes.locator_params(axis="x", nbins=5)  # Row numbers are wide.
 
 
 def _against_chance(window: WindowFigures) -> str:

@@ -101,6 +101,7 @@ def calibration_plot(bins: Sequence[CalibrationBin]) -> Plot:
         axes.plot(predicted, seen, "o", color=BLUE, markersize=5, clip_on=False)
         axes.set(xscale="log", yscale="log", xlabel="Predicted", ylabel="Observed")
         axes.set(xlim=(least, most), ylim=(least, most))
+        axes.locator_params(axis="x", numticks=6)  # Labels such as 0.0001% are wide.
         for side in ("x", "y"):
             label_ticks(axes, side, percent)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from baserate._utils.formatting import number, percent
+from baserate._utils.formatting import percent, resolving
 from baserate.explain.effects import Effect
 from baserate.report.blocks import Plot, Section, Text
 from baserate.report.render.plotting import BLUE, FAINT, GREY, ORANGE, label_ticks, shortened
@@ -31,7 +31,8 @@ def _plot(effect: Effect) -> Plot:
 
 
 def _draw_levels(axes: "Axes", effect: Effect) -> None:
-    names = [shortened(v, 20) if isinstance(v, str) else number(v) for v in effect.values]
+    form = resolving(v for v in effect.values if not isinstance(v, str))
+    names = [shortened(v, 20) if isinstance(v, str) else form(v) for v in effect.values]
     shares = effect.shares if isinstance(effect.values[0], str) else np.diff([0, *effect.shares])
     bars = list(zip(names, shares, effect.risks, [BLUE] * len(names), strict=True))
     if effect.blank_risk is not None:
@@ -48,7 +49,8 @@ def _draw_curve(axes: "Axes", effect: Effect) -> None:
     places = np.array(effect.shares) / filled
     axes.plot(places, effect.risks, color=BLUE, marker="o", markersize=3)
     marked = np.unique(np.abs(places - np.linspace(0, 1, 5)[:, None]).argmin(axis=1))
-    ticks = {places[index].item(): number(float(effect.values[index])) for index in marked}
+    values = [float(effect.values[index]) for index in marked]
+    ticks = dict(zip(places[marked].tolist(), map(resolving(values), values), strict=True))
     if effect.blank_risk is not None:
         axes.axvspan(1.1, 1.3, color=FAINT, linewidth=0)
         axes.plot(1.2, effect.blank_risk, "o", color=ORANGE, markeredgecolor=GREY)

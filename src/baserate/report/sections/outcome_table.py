@@ -1,8 +1,9 @@
 """The section that describes the rows by outcome."""
 
+from collections.abc import Iterator, Sequence
 from datetime import date
 
-from baserate._utils.formatting import count, moment, number, percent, plural
+from baserate._utils.formatting import count, moment, percent, plural, resolving
 from baserate.evidence.outcome_table import SMALLEST_CELL, ColumnSummary, OutcomeTable
 from baserate.report.blocks import Cell, Grid, Section
 
@@ -20,7 +21,7 @@ def outcome_section(table: OutcomeTable) -> Section:
                 *(_share(s.counts[at], n) for s, n in zip(sides, sizes, strict=True)),
             ]
             for at, level in enumerate(column.levels)
-        ] or [["median (quartiles)", *map(_median, sides)]]
+        ] or [["median (quartiles)", *_medians(sides)]]
         if any(side.blank != 0 for side in sides):
             blanks = (_share(s.blank, n) for s, n in zip(sides, sizes, strict=True))
             lines.append(["blank (missing)", *blanks])
@@ -41,8 +42,13 @@ def _share(rows: int | None, total: int) -> Cell | str:
     return f"{count(rows)} ({percent(rows / total)})"
 
 
-def _median(summary: ColumnSummary) -> Cell | str:
-    if summary.quartiles is None:
-        return _WITHHELD
-    low, median, high = (moment(q) if isinstance(q, date) else number(q) for q in summary.quartiles)
-    return Cell(median, f"{low} to {high}")
+def _medians(sides: Sequence[ColumnSummary]) -> Iterator[Cell | str]:
+    form = resolving(q for side in sides for q in side.quartiles or () if not isinstance(q, date))
+    for side in sides:
+        if side.quartiles is None:
+            yield _WITHHELD
+        else:
+            low, median, high = (
+                moment(q) if isinstance(q, date) else form(q) for q in side.quartiles
+            )
+            yield Cell(median, f"{low} to {high}")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from baserate._utils.formatting import count, decimal, interval, number, plural, signed
+from baserate._utils.formatting import count, decimal, interval, number, plural, resolving, signed
 from baserate.evidence.validation.adequacy import Adequacy
 from baserate.explain.equation import Addend, Equation, OddsRatio
 from baserate.models.learning_curve import LearningCurve
@@ -129,9 +129,9 @@ def _ratio(value: float) -> str:
 def _contrast(ratio: OddsRatio) -> str:
     if ratio.value is None or ratio.reference is None:
         return "one unit more"
-    value, reference = (
-        s if isinstance(s, str) else number(s) for s in (ratio.value, ratio.reference)
-    )
+    sides = ratio.value, ratio.reference
+    form = resolving(side for side in sides if not isinstance(side, str))
+    value, reference = (side if isinstance(side, str) else form(side) for side in sides)
     return f"{value} against {reference}"
 
 
