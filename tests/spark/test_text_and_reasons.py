@@ -10,7 +10,7 @@ from tests.spark.frames import gathered, spread
 
 def test_fit_and_score(spark):
     table = planted(1_500, 0)[0].select("amount", "note", "event")
-    table = table.with_columns(years=np.random.default_rng(0).uniform(0.5, 1, 1_500))
+    table = table.with_columns(years=np.random.default_rng(1).uniform(0.5, 1, 1_500))
     options = {"exposure": "years", "learner": "logistic", "independent": True, "jobs": 1}
     there, here = (br.fit(rows, "event", **options) for rows in (spread(spark, table), table))
     added = ["probability", "flag", "rate", "reason_1", "reason_2"]
