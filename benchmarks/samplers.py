@@ -124,7 +124,7 @@ def timed(sampler, X, y, budget):
             outputs[0] = sampler.fit_resample(X, y)
 
     first = seconds(run, repeats=1)
-    if first > 0.5:
+    if first > 2:
         return first, outputs[0]
     # The other library's threads may still spin, or Python collect its garbage, during a call.
     return min(first, seconds(run, 8, max(budget, 1.5 * first))), outputs[0]
