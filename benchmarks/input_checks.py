@@ -16,7 +16,8 @@ import polars as pl
 from baserate.challenge.fingerprints import Fingerprints
 from baserate.errors import BaserateWarning, InputError
 from baserate.features.encoding import Column, Features
-from baserate.features.schema_checks import FEWEST_ROWS, Profile, check_columns, profile_columns
+from baserate.features.profiles import FEWEST_ROWS, Profile, profile_columns
+from baserate.features.schema_checks import check_columns
 from baserate.tables import to_polars
 from benchmarks.harness import print_table
 from benchmarks.real_data import load_sets

@@ -7,7 +7,8 @@ import pytest
 
 from baserate.errors import BaserateWarning, InputError
 from baserate.features.encoding import Features
-from baserate.features.schema_checks import Profile, check_columns, profile_columns
+from baserate.features.profiles import Profile, profile_columns
+from baserate.features.schema_checks import check_columns
 
 pytestmark = pytest.mark.filterwarnings("ignore::baserate.errors.BaserateWarning")
 FORMAT_1 = ("blank", "unseen", "distinct", "quartiles", "limits")

@@ -9,7 +9,7 @@ from baserate.errors import BaserateWarning, InputError
 from baserate.evidence.provenance import provenance
 from baserate.explain.contributions import with_reference
 from baserate.features.encoding import Column
-from baserate.features.schema_checks import profile_columns
+from baserate.features.profiles import profile_columns
 from baserate.models.candidates import build_candidate
 from baserate.models.frame_classifier import FrameClassifier
 from baserate.options.commands import CompareOptions, FitOptions

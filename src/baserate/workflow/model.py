@@ -13,7 +13,7 @@ from baserate.challenge.fingerprints import Fingerprints
 from baserate.decisions import Rule
 from baserate.decisions.pacing import Pacing
 from baserate.errors import InputError
-from baserate.features.schema_checks import Profile
+from baserate.features.profiles import Profile
 from baserate.models.inference.predictor import restore
 from baserate.options.commands import ScoreOptions
 from baserate.options.config import choose, forwards, takes

@@ -16,7 +16,8 @@ from baserate.decisions import Rule
 from baserate.decisions.pacing import Pacing
 from baserate.explain.reasons import Explainer
 from baserate.features.encoding import Column
-from baserate.features.schema_checks import Profile, check_columns
+from baserate.features.profiles import Profile
+from baserate.features.schema_checks import check_columns
 from baserate.models.inference.predictor import PlainPredictor
 from baserate.models.unlabelled.correction import event_probabilities
 from baserate.options.commands import ScoreOptions
