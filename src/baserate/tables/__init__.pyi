@@ -13,11 +13,11 @@ from .io.write import write_table as write_table
 from .role import SYNTHETIC as SYNTHETIC
 from .roles import RoleTable as RoleTable
 from .roles import open_with_roles as open_with_roles
+from .synthetic import refuse_synthetic as refuse_synthetic
 from .table import Table as Table
-from .table import TypedFrame as TypedFrame
 from .table import open_table as open_table
-from .table import refuse_synthetic as refuse_synthetic
-from .table import type_columns as type_columns
 from .target import TRUTH_WORDS as TRUTH_WORDS
 from .target import binary_labels as binary_labels
 from .target import label_key as label_key
+from .typed_frame import TypedFrame as TypedFrame
+from .typed_frame import type_columns as type_columns

@@ -13,7 +13,7 @@ from baserate.sampling import Origin, Sampler
 from baserate.sampling.projection import Changes, Count
 from baserate.sampling.streaming import PARTNER, STEP
 from baserate.tables import Rows, Table, collect, role, table_format, write_table
-from baserate.tables.table import is_marked
+from baserate.tables.synthetic import is_marked
 
 GROUP = role.PREFIX + "group"
 _TRACES = {"baserate_source": role.ROW, "baserate_partner": PARTNER, "baserate_step": STEP}
