@@ -150,7 +150,7 @@ def options_in_errors(folder):
 def test_every_option_that_an_error_names_exists():
     import typer.main
 
-    from baserate.cli.app import app
+    from tests.cli.program import app
 
     def options_of(command):
         yield from (name for parameter in command.params for name in parameter.opts)

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from baserate.cli.app import app
 from baserate.datasets import card_transactions
+from tests.cli.program import app
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```(python|sh|toml title=\"\S+\")\n(.*?)^```", re.MULTILINE | re.DOTALL)

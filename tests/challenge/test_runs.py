@@ -9,12 +9,12 @@ from typer.testing import CliRunner
 
 import baserate as br
 from baserate.challenge.comparison import sign_flip_p
-from baserate.cli.app import app
 from baserate.datasets import card_transactions
 from baserate.errors import InputError
 from baserate.stats import proportion
 from benchmarks.challenge import claims
 from tests.challenge.sets import VERIFIED, answers, new_set, some_cases
+from tests.cli.program import app
 
 ID = pl.col("id")
 

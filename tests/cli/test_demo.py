@@ -4,7 +4,7 @@ import shlex
 import pytest
 from typer.testing import CliRunner
 
-from baserate.cli.app import app
+from tests.cli.program import app
 
 
 def run(*words):

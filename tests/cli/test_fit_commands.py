@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from baserate.cli.app import app
 from baserate.workflow import fit
+from tests.cli.program import app
 from tests.workflow.cards import cards
 
 FIT = "fit txns.csv --target fraud --time ts --entity customer --miss-cost amount --review-cost 5 --capacity 5/day --learner logistic -o out"  # noqa: E501

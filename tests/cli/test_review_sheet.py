@@ -3,7 +3,7 @@ from pathlib import Path
 import polars as pl
 from typer.testing import CliRunner
 
-from baserate.cli.app import app
+from tests.cli.program import app
 
 
 def test_a_sheet_is_replaced_until_someone_changes_it(tmp_path, monkeypatch):

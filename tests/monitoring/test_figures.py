@@ -7,7 +7,6 @@ import pytest
 from typer.testing import CliRunner
 
 import baserate as br
-from baserate.cli.app import app
 from baserate.datasets import card_transactions
 from baserate.errors import InputError
 from baserate.monitoring.causes import CauseAnalysis
@@ -16,6 +15,7 @@ from baserate.options.monitoring import MonitorOptions
 from baserate.stats import proportion
 from baserate.workflow.monitor import read_aggregates
 from benchmarks.monitoring import FULL, until
+from tests.cli.program import app
 from tests.monitoring.worlds import AFTER, SINCE, labelled, on_day, reviewing, watch, world
 
 DRAW, DAY, AMOUNT = pl.col("draw"), pl.col("day"), pl.col("amount")

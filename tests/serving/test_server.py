@@ -15,11 +15,11 @@ from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
 import baserate as br
-from baserate.cli.app import app as program
 from baserate.options.serving import ServeOptions
 from baserate.serving import app
 from baserate.serving.deployment import ModelWatcher
 from baserate.workflow.serve import TOKEN, app_of, checked
+from tests.cli.program import app as program
 from tests.serving.streams import stream
 
 pytestmark = pytest.mark.filterwarnings("ignore::baserate.BaserateWarning")

@@ -7,7 +7,6 @@ import pytest
 from typer.testing import CliRunner
 
 import baserate as br
-from baserate.cli.app import app
 from baserate.datasets import card_transactions
 from baserate.errors import InputError
 from baserate.evidence.labels import distinct_counts
@@ -16,6 +15,7 @@ from baserate.options.commands import EvaluateOptions
 from baserate.stats import cases_needed
 from baserate.tables import collect, role
 from baserate.workflow.dataset import open_dataset
+from tests.cli.program import app
 from tests.evidence.tables import moments
 
 DATED = {"target": "fraud", "time": "ts", "entity": "customer", "known_at": "known_at"}

@@ -6,10 +6,10 @@ import pytest
 from typer.testing import CliRunner
 
 import baserate as br
-from baserate.cli.app import app
 from baserate.decisions.rule_comparison import paired_saving
 from baserate.metrics import Evaluation
 from baserate.metrics.row_costs import RowCosts
+from tests.cli.program import app
 
 COSTS = {"miss_cost": "amount", "review_cost": 4}
 

@@ -13,7 +13,6 @@ from sklearn.tree import DecisionTreeClassifier
 from typer.testing import CliRunner
 
 import baserate as br
-from baserate.cli.app import app
 from baserate.datasets import card_transactions, gaussian_classes
 from baserate.errors import InputError
 from baserate.models.candidates import Recipe
@@ -23,6 +22,7 @@ from baserate.models.comparison.leaderboard import rank
 from baserate.models.comparison.runner import OUT_OF_TIME, CandidateRun
 from baserate.models.measures import Measure, over_folds
 from baserate.models.training_data import TrainingData
+from tests.cli.program import app
 
 QUICK = {"learner": "logistic", "remedy": "class-weights", "repeats": 1, "jobs": 1}
 

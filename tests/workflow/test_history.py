@@ -8,8 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 import baserate as br
-from baserate.cli.app import app
 from baserate.metrics import average_precision
+from tests.cli.program import app
 
 ROLES = {"target": "fraud", "time": "ts", "entity": "customer", "id": "id"}
 QUICK = {"learner": "boosting", "jobs": 1}

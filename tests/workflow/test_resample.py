@@ -11,10 +11,10 @@ from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 import baserate as br
-from baserate.cli.app import app
 from baserate.errors import InputError
 from baserate.sampling import SAMPLERS, SMOTE, EditedNearestNeighbours, TomekLinks, changes
 from baserate.tables import SYNTHETIC
+from tests.cli.program import app
 
 
 @pytest.fixture
